@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
-KERNELS := $(wildcard kernels/*)
+KERNELS := $(wildcard kernels/*.txt kernels/*/*)
 
 .PHONY: demo test lint sanitize oldest install-check clean
 .PHONY: cluster-checks endurance-check network-check seaweedfs-check deploy-check
@@ -15,8 +15,8 @@ test: .venv/installed .venv/extra-test
 lint: .venv/installed .venv/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(WITH_TOOLS) $(BIN)/cython-lint kernels/*.pyx kernels/*.pxd benchmarks/baselines/*.pyx
-	! grep -nE 'except *[?*].*nogil' kernels/*  # Cython checks these with the GIL, which stalls the other threads
+	$(WITH_TOOLS) $(BIN)/cython-lint kernels/*/*.pyx kernels/*/*.pxd benchmarks/baselines/*.pyx
+	! grep -nE 'except *[?*].*nogil' kernels/*/*  # Cython checks these with the GIL, which stalls the other threads
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -26,7 +26,7 @@ sanitize:
 	build/sanitize/bin/pip install -q -e ".[test]" -C cmake.define.SANITIZE=ON -C build-dir=build/sanitize/kernels
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	build/sanitize/bin/pytest -n auto tests/search tests/analysis tests/association tests/input tests/synthetic
+	build/sanitize/bin/pytest -n auto $(addprefix tests/,search database measures advice association hiding input synthetic)
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 oldest:

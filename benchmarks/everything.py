@@ -27,7 +27,8 @@ from benchmarks.harness import Bench, best_of, command, generated, run_command, 
 from benchmarks.harness.tables import Row
 from benchmarks.reading import awkward_shapes
 from benchmarks.writing import write_flat_csv
-from huodist.output import formats, transactions
+from huodist.database import export as transactions
+from huodist.results.formats import choice as formats
 
 _SEED = 41
 _OCCUPANCY, _CONFIDENCE = 0.3, 0.9

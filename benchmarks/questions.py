@@ -13,7 +13,7 @@ import numpy as np
 import huodist
 from benchmarks.harness import Bench, best_of, command, run_huodist, scratch
 from benchmarks.harness.data import Case, nine_cases, standard
-from huodist.analysis.details import DETAILS
+from huodist.measures.evaluator import DETAILS
 
 _TOP = 100
 _RETAIL_COLUMNS = {

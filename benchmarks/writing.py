@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 import huodist
 from benchmarks.harness import Bench, best_of, command, scratch
 from huodist.model.arrays import offsets_of
+from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.kinds import is_list
 from huodist.model.patterns import Patterns
-from huodist.output.columns import Catalog, pattern_batch
-from huodist.output.formats import ENDINGS
-from huodist.output.result import About, Result
+from huodist.results.formats.choice import ENDINGS
+from huodist.results.result import About, Result
 
 _ITEMS = 119
 _LENGTH = 9.4  # on average, as in a dense search

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from huodist.api.read import read
     from huodist.api.report import report
     from huodist.api.rules import count_rules, rules
-    from huodist.association.outcome import Hidden
-    from huodist.model.transactions import Transactions
-    from huodist.output.result import Result
+    from huodist.database.transactions import Transactions
+    from huodist.hiding.outcome import Hidden
+    from huodist.results.result import Result
 
 __all__ = [
     "Hidden",
@@ -47,9 +47,9 @@ __all__ = [
 _HOMES = {
     "count": "api.mine",
     "count_rules": "api.rules",
-    "Hidden": "association.outcome",
-    "Result": "output.result",
-    "Transactions": "model.transactions",
+    "Hidden": "hiding.outcome",
+    "Result": "results.result",
+    "Transactions": "database.transactions",
 }
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.model.arrays import offsets_of
+from huodist.model.columns import Catalog, pattern_batch
+from huodist.model.origin import LeftOut, Origin
 from huodist.model.patterns import Patterns
-from huodist.model.transactions import LeftOut, Origin
-from huodist.output.columns import Catalog, pattern_batch
-from huodist.output.result import About, Result
+from huodist.results.result import About, Result
 
 HOSTILE = [
     "<script>window.hacked = 1</script>",

@@ -13,12 +13,12 @@ from benchmarks.harness.data import Case, generated_data
 from benchmarks.harness.simulation import VirtualCores, task_overhead
 from benchmarks.harness.tables import Row
 from benchmarks.harness.timing import Phases, best_of
-from huodist.analysis.findings import prepare
+from huodist.database.scope import scopes
 from huodist.model.question import Question
+from huodist.pipeline.findings import prepare
 from huodist.runtime.progress import watching
 from huodist.runtime.threads import Threads
 from huodist.search.driver import count_patterns
-from huodist.search.scope import scopes
 
 PHASES = ("read", "build", "search", "total")
 

@@ -4,8 +4,8 @@ from os import PathLike
 from typing import Any
 
 from huodist.api.read import as_transactions
+from huodist.database.export import check_transactions_output, write_transactions
 from huodist.errors import InputError
-from huodist.output.transactions import check_transactions_output, write_transactions
 from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import phase
 from huodist.storage import locate

@@ -2,13 +2,13 @@
 
 from typing import Any, get_args
 
-from huodist.analysis.description import Description, description
-from huodist.analysis.measure import first_possible
+from huodist.advice.description import Description, description
 from huodist.api.read import as_transactions
+from huodist.database.choice import first_possible
+from huodist.database.scope import Negative
 from huodist.model.question import Measure
 from huodist.model.request import Request
 from huodist.runtime.choice import open_runner
-from huodist.search.scope import Negative
 
 
 def describe(

@@ -3,16 +3,16 @@
 from os import PathLike
 from typing import Any
 
-from huodist.analysis.evaluation import evaluation
-from huodist.analysis.given import Given
-from huodist.analysis.measure import first_possible
 from huodist.api.load import load
 from huodist.api.read import as_transactions
+from huodist.database.choice import first_possible
+from huodist.database.scope import Negative
+from huodist.measures.evaluation import evaluation
+from huodist.measures.given import Given
 from huodist.model.question import Measure
-from huodist.output.formats import check_result_output
-from huodist.output.result import Result
+from huodist.results.formats.choice import check_result_output
+from huodist.results.result import Result
 from huodist.runtime.choice import open_runner
-from huodist.search.scope import Negative
 from huodist.storage import locate
 
 

@@ -4,13 +4,13 @@ from os import PathLike
 from typing import Any
 
 from huodist.api.read import as_transactions
-from huodist.association.audit import audit
-from huodist.association.hiding import edit
-from huodist.association.outcome import Hidden
-from huodist.association.promise import HideRequest
+from huodist.database.export import check_transactions_output, write_transactions
+from huodist.hiding.audit import audit
+from huodist.hiding.editing import edit
+from huodist.hiding.outcome import Hidden
+from huodist.hiding.promise import HideRequest
 from huodist.model.lookup import Items
 from huodist.model.numbers import Number
-from huodist.output.transactions import check_transactions_output, write_transactions
 from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import phase
 from huodist.storage import locate

@@ -2,9 +2,9 @@
 
 from os import PathLike
 
-from huodist.output.folder import read_folder
-from huodist.output.reading import read_result
-from huodist.output.result import Result
+from huodist.results.folder import read_folder
+from huodist.results.loading import read_result
+from huodist.results.result import Result
 from huodist.storage import Location, locate
 
 

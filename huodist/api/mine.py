@@ -4,20 +4,20 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from huodist.analysis.findings import Findings, count_rows, find, prepare, why_empty
-from huodist.analysis.rows import RowMaker, as_result
 from huodist.api.outputs import check_outputs, reported
 from huodist.api.read import Column, as_transactions
+from huodist.database.scope import Negative, for_measure, scopes
+from huodist.database.transactions import Transactions
+from huodist.model.about import About
 from huodist.model.lookup import Items
 from huodist.model.numbers import Number
 from huodist.model.request import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER, Request
-from huodist.model.transactions import Transactions
-from huodist.output.about import About
-from huodist.output.folder import Folder, fill_folder, open_folder, seal_folder
-from huodist.output.result import Result
+from huodist.pipeline.findings import Findings, count_rows, find, prepare, why_empty
+from huodist.pipeline.rows import RowMaker, as_result
+from huodist.results.folder import Folder, fill_folder, open_folder, seal_folder
+from huodist.results.result import Result
 from huodist.runtime.choice import open_runner
 from huodist.runtime.runner import Runner
-from huodist.search.scope import Negative, for_measure, scopes
 from huodist.search.task import too_many
 from huodist.storage import Location
 
@@ -161,7 +161,7 @@ def _mine_in_memory(data: Transactions, request: Request, details: bool, runner:
 def _mine_into_folder(
     data: Transactions, request: Request, details: bool, location: Location, resume: bool, runner: Runner
 ) -> Result:
-    from huodist.search.identity import identity_of
+    from huodist.pipeline.identity import identity_of
 
     with open_folder(location, identity_of(data, request, details), resume) as finished:
         if finished or not request.compares_rows:
@@ -174,7 +174,7 @@ def _mine_into_folder(
 def _write_on_workers(
     data: Transactions, request: Request, details: bool, location: Location, runner: Runner
 ) -> Folder:
-    from huodist.search.job import write_parts
+    from huodist.pipeline.job import write_parts
 
     asked = [(scope, request.question(data, scope.chosen)) for scope in scopes(data, request.by)]
     for scope, question in asked if request.by == "utility" else ():

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import PurePath
 
 from huodist.errors import InputError
-from huodist.output.folder import check_folder
-from huodist.output.formats import check_result_output
-from huodist.output.result import Result
+from huodist.results.folder import check_folder
+from huodist.results.formats.choice import check_result_output
+from huodist.results.result import Result
 from huodist.storage import Location, locate
 
 Path = str | PathLike[str]

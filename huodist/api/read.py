@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.layout import folded
-from huodist.input.options import Options
+from huodist.input.plan.layout import folded
+from huodist.input.plan.options import Options
 from huodist.input.reading import read_transactions
-from huodist.model.transactions import Transactions
 from huodist.runtime.choice import open_runner
 from huodist.runtime.runner import Runner
 

@@ -5,8 +5,8 @@ from os import PathLike
 
 from huodist.api.load import load
 from huodist.errors import InputError
-from huodist.output.formats import ending_of
-from huodist.output.result import Result
+from huodist.results.formats.choice import ending_of
+from huodist.results.result import Result
 from huodist.runtime.progress import phase
 from huodist.storage import Location, check_output, locate, whole_file
 
@@ -36,7 +36,7 @@ def report(result: Result | Place, output: Place, *, title: str | None = None) -
     ...     "<h1>Breakfast</h1>" in page.read_text("utf-8")
     True
     """
-    from huodist.output.report import render_report  # Plotly takes long to import
+    from huodist.display.report import render_report  # Plotly takes long to import
 
     location = locate(output)
     stored = [] if isinstance(result, Result) else [str(locate(result))]

@@ -11,16 +11,16 @@ from huodist.association import derivation
 from huodist.association.findings import Findings, count_rows, derivations, find, hint
 from huodist.association.request import RuleRequest
 from huodist.association.rows import RowMaker, as_result, write_parts
+from huodist.database.scope import scopes
+from huodist.database.transactions import Transactions
+from huodist.model.about import About
 from huodist.model.lookup import Items
 from huodist.model.numbers import Number
 from huodist.model.request import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
-from huodist.model.transactions import Transactions
-from huodist.output.about import About
-from huodist.output.folder import open_folder, seal_folder
-from huodist.output.result import Result
+from huodist.results.folder import open_folder, seal_folder
+from huodist.results.result import Result
 from huodist.runtime.choice import open_runner
 from huodist.runtime.runner import Runner
-from huodist.search.scope import scopes
 from huodist.storage import Location, require_shared_folder
 
 _ASKED = set(RuleRequest.of.__annotations__)

@@ -1,1 +1,1 @@
-"""Association rules, and hiding the sensitive ones."""
+"""Association rules."""

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from huodist._kernels.blocks import Blocks
-from huodist._kernels.rules import Deriver
+from huodist._kernels.common.blocks import Blocks
+from huodist._kernels.rules.rules import Deriver
 from huodist.association.lattice import Lattice, Runs
 from huodist.association.request import RuleQuestion
 from huodist.errors import TooManyPatterns

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from huodist.association.derivation import Derivation, add_best_rules, count_rules, list_rules, within
 from huodist.association.itemsets import lattices
 from huodist.association.request import ZERO, RuleRequest
+from huodist.database.scope import Scope
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 from huodist.search.merge import result_order
 from huodist.search.pile import Pile
-from huodist.search.scope import Scope
 
 _FIRST_BAND = 1 << 12  # itemsets
 _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, --consequent or --exclude."
@@ -20,7 +20,7 @@ _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The rules of one scope, as `kernels/rules.pyx` encodes them."""
+    """The rules of one scope, as `kernels/rules/rules.pyx` encodes them."""
 
     scope: Scope
     derivation: Derivation

@@ -6,18 +6,18 @@ from itertools import combinations
 
 import numpy as np
 
-from huodist.analysis.details import Evaluator
-from huodist.analysis.findings import prepare
 from huodist.association.lattice import Lattice
+from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
+from huodist.measures.evaluator import Evaluator
 from huodist.model.arrays import Counts, offsets_of, to_numpy
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
 from huodist.model.request import MOST_PATTERNS
+from huodist.pipeline.findings import prepare
 from huodist.runtime.memory import memory_limit
 from huodist.runtime.runner import Runner
 from huodist.search.gather import all_patterns, bands
-from huodist.search.scope import Scope
 from huodist.search.task import too_many
 
 _BYTES_PER_ITEMSET = 400  # with its slots, its links and the copies on the way, at a dozen items

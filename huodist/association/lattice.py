@@ -6,17 +6,17 @@ from itertools import count
 
 import numpy as np
 
-from huodist._kernels import lattice as kernel
+from huodist._kernels.rules import lattice as kernel
+from huodist.database.scope import Scope
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.patterns import Patterns
-from huodist.search.scope import Scope
 
 Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
 
 
 @dataclass(eq=False)
 class Lattice:
-    """Row 0 is the empty itemset. `kernels/lattice.pxd` explains the keys."""
+    """Row 0 is the empty itemset. `kernels/rules/lattice.pxd` explains the keys."""
 
     itemsets: Patterns
     item_keys: np.ndarray

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
 from huodist.model import numbers
 from huodist.model.lookup import Items, as_texts, find_items
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, Question
 from huodist.model.request import Request
-from huodist.search.scope import Scope
 
 _LARGEST = 2**62  # above any product of two supports
 

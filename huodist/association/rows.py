@@ -7,20 +7,20 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.rules import sides
-from huodist.analysis.details import Evaluator
-from huodist.analysis.rows import BATCH_ROWS, across
+from huodist._kernels.rules.rules import sides
 from huodist.association.derivation import Derivation
 from huodist.association.findings import Findings
 from huodist.association.lattice import Lattice
+from huodist.database.scope import Scope
+from huodist.measures.evaluator import Evaluator
+from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow
+from huodist.model.columns import Catalog
 from huodist.model.patterns import Patterns
-from huodist.output.about import About
-from huodist.output.columns import Catalog
-from huodist.output.parts import Part, PartWriter
-from huodist.output.result import Result
+from huodist.pipeline.rows import BATCH_ROWS, across
+from huodist.results.parts import Part, PartWriter
+from huodist.results.result import Result
 from huodist.runtime.runner import Runner, Stop
-from huodist.search.scope import Scope
 from huodist.storage import Location
 
 _EXPLAINED = ("customers", "largest_customer")

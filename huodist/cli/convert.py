@@ -8,7 +8,7 @@ from huodist.api import convert as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
 from huodist.cli.summary import show_fact, show_input
-from huodist.output.transactions import check_transactions_output
+from huodist.database.export import check_transactions_output
 from huodist.storage import locate
 
 

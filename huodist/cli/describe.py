@@ -9,8 +9,8 @@ import click
 from huodist.api import describe as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
-from huodist.output.text import counted, printable
-from huodist.search.scope import Negative
+from huodist.database.scope import Negative
+from huodist.model.text import counted, printable
 from huodist.storage.urls import argument_without_secrets
 
 

@@ -9,9 +9,9 @@ from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
 from huodist.cli.show import show
 from huodist.cli.summary import show_fact
+from huodist.database.scope import Negative
 from huodist.model.arrays import to_numpy
-from huodist.output.text import counted
-from huodist.search.scope import Negative
+from huodist.model.text import counted
 
 
 @click.command()

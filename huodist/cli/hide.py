@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from huodist.api import hide as api
-from huodist.association.promise import HideRequest
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
 from huodist.cli.summary import show_fact, show_input
-from huodist.output.transactions import check_transactions_output
+from huodist.database.export import check_transactions_output
+from huodist.hiding.promise import HideRequest
 from huodist.storage import locate
 
 

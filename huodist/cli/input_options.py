@@ -8,9 +8,9 @@ import click
 from click.core import ParameterSource
 
 from huodist.cli.execution import Command
-from huodist.input.options import FORMATS, ROLES, Options
+from huodist.database.transactions import Transactions
+from huodist.input.plan.options import FORMATS, ROLES, Options
 from huodist.input.reading import check_columns, read_transactions
-from huodist.model.transactions import Transactions
 from huodist.runtime.choice import open_runner
 from huodist.storage import without_secrets
 

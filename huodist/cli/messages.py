@@ -6,7 +6,7 @@ import textwrap
 
 import click
 
-from huodist.output.text import printable
+from huodist.model.text import printable
 
 
 def show_error(message: str) -> None:

@@ -10,8 +10,8 @@ from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
 from huodist.cli.searching import check_destination, checked, constraint_options, result_options, show_count
 from huodist.cli.show import show
+from huodist.database.scope import for_measure
 from huodist.model.request import Request
-from huodist.search.scope import for_measure
 
 
 @click.command()

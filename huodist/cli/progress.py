@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from huodist.cli.summary import note as say
-from huodist.output.text import printable
+from huodist.model.text import printable
 from huodist.runtime.progress import Watcher
 
 if TYPE_CHECKING:

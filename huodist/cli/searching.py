@@ -11,8 +11,8 @@ from huodist.api.outputs import check_outputs
 from huodist.cli.execution import Command
 from huodist.cli.input_options import Input
 from huodist.cli.summary import show_input
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
-from huodist.model.transactions import Transactions
 
 Request = TypeVar("Request")
 

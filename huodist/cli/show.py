@@ -5,9 +5,9 @@ import sys
 
 from huodist.cli.summary import show_fact, show_input
 from huodist.errors import RunError
-from huodist.output.formats import write_text
-from huodist.output.result import Result
-from huodist.output.text import counted
+from huodist.model.text import counted
+from huodist.results.formats.choice import write_text
+from huodist.results.result import Result
 from huodist.storage import without_secrets
 
 

@@ -3,9 +3,9 @@
 import click
 
 from huodist.cli.messages import wrapped
-from huodist.model.transactions import Origin
-from huodist.output.facts import columns_used, what_was_left_out, what_was_read
-from huodist.output.text import printable
+from huodist.display.facts import columns_used, what_was_left_out, what_was_read
+from huodist.model.origin import Origin
+from huodist.model.text import printable
 
 _INDENT = " " * 10
 

@@ -9,12 +9,12 @@ from rich.console import Console, NewLine
 from rich.table import Table
 from rich.text import Text
 
+from huodist.display.cautions import Caution, cautions_for
+from huodist.display.leaders import Leaders
+from huodist.display.wording import Row, wording
 from huodist.model.arrays import Counts
-from huodist.output.cautions import Caution, cautions_for
-from huodist.output.leaders import Leaders
-from huodist.output.result import Result
-from huodist.output.rows import Row, wording
-from huodist.output.text import counted
+from huodist.model.text import counted
+from huodist.results.result import Result
 
 Cells = dict[str, str]  # of one row, by heading
 

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.amounts import Numbers, settle_marks
-from huodist.input.assembly import assemble
-from huodist.input.cells import TEXT, decoded
-from huodist.input.layout import lay_out
-from huodist.input.options import Options
-from huodist.input.plan import ReadPlan
-from huodist.input.products import Products, key_of
+from huodist.input.group.assembly import assemble
+from huodist.input.lines.shapes import from_onehot
+from huodist.input.parse.amounts import Numbers, settle_marks
+from huodist.input.parse.cells import TEXT, decoded
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.layout import lay_out
+from huodist.input.plan.options import Options
+from huodist.input.plan.products import Products, key_of
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.source import Source
-from huodist.input.rows import Rows
-from huodist.input.shapes import from_onehot
 from huodist.input.sources import open_sources
 from huodist.input.tasks import read_lines
-from huodist.model.transactions import Origin, Transactions
+from huodist.model.origin import Origin
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
 

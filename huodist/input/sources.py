@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from huodist.errors import InputError
-from huodist.input.options import Options
+from huodist.input.plan.options import Options
 from huodist.input.readers.frames import arrow_frame, as_frame
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.plain import table_of

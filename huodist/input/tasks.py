@@ -6,11 +6,11 @@ from functools import partial
 from itertools import islice, takewhile
 
 from huodist.errors import RunError
-from huodist.input.lines import Lines, to_lines
-from huodist.input.plan import ReadPlan
+from huodist.input.lines.encoding import Lines, to_lines
+from huodist.input.parse.rows import BLOCK_ROWS, merged
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Block, Source
-from huodist.input.rows import BLOCK_ROWS, merged
 from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 
 import pyarrow as pa
 
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.transactions import Transactions
 
 Item = str | int
 Items = Item | Iterable[Item] | None

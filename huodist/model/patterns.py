@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from huodist._kernels import ragged
+from huodist._kernels.common import ragged
 from huodist.model.arrays import Codes, Counts, Floats
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, get_args
 
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
 from huodist.model import numbers
 from huodist.model.arrays import Counts
 from huodist.model.lookup import Items, as_texts, find_items
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, Condensed, Measure, Question
-from huodist.model.transactions import Transactions
 
 MOST_PATTERNS = 20_000_000
 MOST_PATTERNS_IN_FOLDER = 10_000_000_000

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from huodist._kernels import lists as kernel
+from huodist._kernels.search import lists as kernel
+from huodist.database.scope import Scope
 from huodist.errors import RunError
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.question import Question
 from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
-from huodist.search.scope import Scope
 
 MOST_CELLS = 2**32 - 2**20  # an entry holds its cell's position in 32 bits
 _ENTRIES_PER_TASK = 100_000
@@ -20,7 +20,7 @@ _BASE, _LEFT_OUT = 0, -1
 
 @dataclass(frozen=True, eq=False)
 class Lists:
-    """The revised transactions and each item's list of entries, laid out as `kernels/layout.pxd` says."""
+    """The revised transactions and each item's list of entries, laid out as `kernels/search/layout.pxd` says."""
 
     items: Codes  # by label. From `first` up they are the paper's order, backwards.
     first: int  # the labels from 1 up to this are perfect: they are in every transaction

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from huodist._kernels import ordering, supersets
+from huodist._kernels.select import ordering, supersets
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
 from huodist.model.question import Condensed

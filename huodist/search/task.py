@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from huodist._kernels.bar import Bar
-from huodist._kernels.blocks import Blocks
-from huodist._kernels.harvest import WIDEST, Harvest
-from huodist._kernels.lists import HAS_AVX2
+from huodist._kernels.common.blocks import Blocks
+from huodist._kernels.search.bar import Bar
+from huodist._kernels.search.harvest import WIDEST, Harvest
+from huodist._kernels.search.lists import HAS_AVX2
 from huodist.errors import RunError, TooManyPatterns
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
@@ -21,7 +21,7 @@ from huodist.search.lists import Lists
 from huodist.search.plan import Frame, Rank, Task
 
 # The walk is compiled twice from one source, and the processor that runs the task picks.
-Walker = import_module("huodist._kernels.walk_avx2" if HAS_AVX2 else "huodist._kernels.walk").Walker
+Walker = import_module("huodist._kernels.search.walk_avx2" if HAS_AVX2 else "huodist._kernels.search.walk").Walker
 
 # Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
 _idle_walkers: WeakKeyDictionary[Lists, list[Any]] = WeakKeyDictionary()

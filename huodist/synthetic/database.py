@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from huodist._kernels import synthetic
+from huodist._kernels.synthetic import synthetic
 from huodist.errors import InputError
 from huodist.model.arrays import to_arrow
 from huodist.model.numbers import Number, whole

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from huodist._kernels import synthetic
+from huodist._kernels.synthetic import synthetic
 from huodist.model.arrays import Codes
 from huodist.synthetic.draws import Seed, cumulative
 

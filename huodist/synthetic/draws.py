@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from huodist._kernels import synthetic
+from huodist._kernels.synthetic import synthetic
 from huodist.model.arrays import Floats
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from huodist._kernels import synthetic
+from huodist._kernels.synthetic import synthetic
 from huodist.model.arrays import Codes, offsets_of
 from huodist.runtime.memory import require_memory
 from huodist.synthetic.draws import Seed, cumulative

@@ -11,8 +11,8 @@ from processes import HUODIST, until
 from rows import same_rows
 
 import huodist
+from huodist.database.transactions import Transactions
 from huodist.model.arrays import to_arrow
-from huodist.model.transactions import Transactions
 from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import Watcher, watching
 

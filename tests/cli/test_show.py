@@ -9,7 +9,7 @@ import pytest
 from made_results import ABOUT, generated, patterns
 
 from huodist.cli.show import show
-from huodist.output.result import Result
+from huodist.results.result import Result
 
 
 @pytest.fixture

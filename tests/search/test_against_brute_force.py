@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import huodist
-from huodist._kernels import walk
+from huodist._kernels.search import walk
 from huodist.search import task
 
 

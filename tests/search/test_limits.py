@@ -7,7 +7,7 @@ import oracle
 import pytest
 
 import huodist
-from huodist.analysis import findings
+from huodist.pipeline import findings
 from huodist.runtime import memory
 from huodist.search import gather, lists, task
 

@@ -6,10 +6,10 @@ import oracle
 import pytest
 
 import huodist
+from huodist.database.scope import scopes
 from huodist.model.question import Question
 from huodist.runtime.threads import Threads
 from huodist.search.lists import build_lists
-from huodist.search.scope import scopes
 
 FIGURE_6 = {
     "A": (1.4526, 1.3569),

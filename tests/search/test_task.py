@@ -2,12 +2,12 @@ import oracle
 import pytest
 
 import huodist
-from huodist.analysis.findings import prepare
+from huodist.database.scope import scopes
 from huodist.model.question import Question
+from huodist.pipeline.findings import prepare
 from huodist.runtime.runner import Stop
 from huodist.runtime.threads import Threads
 from huodist.search.plan import Frame, Task, plan
-from huodist.search.scope import scopes
 from huodist.search.task import walk
 
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 from pyarrow import csv
 
 from huodist.errors import InputError
-from huodist.input.cells import filled, plain, shown, without_blanks
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.cells import filled, plain, shown, without_blanks
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import SEPARATORS, Records, chunks, split, whole_records
-from huodist.input.rows import Rows
 from huodist.model.arrays import to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"

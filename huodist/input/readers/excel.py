@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.advice import listed
-from huodist.input.cells import filled
-from huodist.input.layout import find
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.cells import filled
+from huodist.input.plan.advice import listed
+from huodist.input.plan.layout import find
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File
 from huodist.model.kinds import is_number

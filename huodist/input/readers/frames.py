@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.cells import plain
-from huodist.input.options import Options
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.cells import plain
+from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
+from huodist.input.plan.options import Options
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.plain import column_of
 from huodist.input.readers.source import SAMPLE_ROWS, Block, Source
-from huodist.input.rows import BLOCK_ROWS, Rows, Span
 
 LABEL = "the table"
 

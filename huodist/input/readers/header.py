@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from huodist.input.layout import folded
-from huodist.input.options import Options
+from huodist.input.plan.layout import folded
+from huodist.input.plan.options import Options
 
 HEAD_ROWS = 100
 

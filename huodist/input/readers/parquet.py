@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from huodist.errors import InputError
-from huodist.input.cells import plain
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.cells import plain
+from huodist.input.parse.rows import BLOCK_ROWS, Rows
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.pruning import row_groups_to_read
 from huodist.input.readers.source import Block, File, Source
-from huodist.input.rows import BLOCK_ROWS, Rows
 from huodist.model.kinds import is_text
 from huodist.runtime.runner import Runner
 from huodist.storage import Location

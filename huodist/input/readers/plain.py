@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.cells import without_blanks
-from huodist.input.layout import folded
-from huodist.input.options import Options
+from huodist.input.parse.cells import without_blanks
+from huodist.input.plan.layout import folded
+from huodist.input.plan.options import Options
 from huodist.model.arrays import offsets_of
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)

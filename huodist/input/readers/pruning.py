@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from huodist.input.amounts import Numbers
-from huodist.input.cells import strings
-from huodist.input.plan import ReadPlan
-from huodist.input.rows import Rows, Span
-from huodist.input.where import Condition, Expression
+from huodist.input.parse.amounts import Numbers
+from huodist.input.parse.cells import strings
+from huodist.input.parse.rows import Rows, Span
+from huodist.input.plan.conditions import Condition, Expression
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
 from huodist.model.kinds import is_list, is_text
 from huodist.storage import Location

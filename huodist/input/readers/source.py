@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from huodist.input.cells import TEXT, strings
-from huodist.input.plan import ReadPlan
-from huodist.input.rows import Rows, Span
+from huodist.input.parse.cells import TEXT, strings
+from huodist.input.parse.rows import Rows, Span
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
 from huodist.storage import Location
 

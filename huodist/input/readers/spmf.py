@@ -8,14 +8,14 @@ from itertools import chain
 
 import pyarrow as pa
 
-from huodist._kernels.records import count_lines
-from huodist._kernels.spmf import Fault, Parser
+from huodist._kernels.parse.records import count_lines
+from huodist._kernels.parse.spmf import Fault, Parser
 from huodist.errors import InputError
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import chunks
-from huodist.input.rows import Rows
 from huodist.model.arrays import to_arrow
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels import records
+from huodist._kernels.parse import records
 from huodist.errors import InputError
-from huodist.input.cells import text_array
-from huodist.input.plan import ReadPlan
+from huodist.input.parse.cells import text_array
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
 from huodist.storage import Location
 

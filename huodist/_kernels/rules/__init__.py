@@ -1,0 +1,1 @@
+"""Deriving rules, and hiding them."""

@@ -1,0 +1,1 @@
+"""The GUO-ILs, and the walk over their prefixes."""

@@ -1,0 +1,1 @@
+"""Sorting patterns, and choosing among them."""

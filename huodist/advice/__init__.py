@@ -1,0 +1,1 @@
+"""What helps a user to choose thresholds: `describe`, and the hints after a search."""

@@ -1,1 +1,0 @@
-"""What is computed about patterns and data, beside the search."""

@@ -1,0 +1,102 @@
+"""What would mislead a reader of some rows, and the option that deals with it."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from huodist.display.leaders import OVERLAP
+from huodist.display.wording import Row
+from huodist.model.about import About
+from huodist.model.text import listed, printable
+
+_TELLING_ROWS = 5  # among fewer, a shared item is no sign of anything
+_CHANCE_LIFT = 1.1
+
+
+@dataclass(frozen=True)
+class Caution:
+    finding: str
+    option: str
+    effect: str  # completes a sentence that starts with the option
+
+
+def cautions_for(rows: Sequence[Row], distinct: int, about: About) -> list[Caution]:
+    """Caution on rows that are numbered from 1. `distinct` of those with several items are no near-copies."""
+    bundles = [row for row in rows if len(row.items) > 1]
+    return [
+        *_common_item(bundles, about),
+        *_near_copies(len(bundles), distinct, about),
+        *_one_transaction(rows, about),
+        *_one_customer(rows, about),
+        *_chance(rows, about),
+    ]
+
+
+def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
+    asked = {str(item) for key in ("include", "antecedent", "consequent") for item in about.given(key)}
+    uses = Counter(item for row in bundles for item in row.items if asked.isdisjoint((item.id, item.label)))
+    count = max(uses.values(), default=0)
+    if len(bundles) >= _TELLING_ROWS and count > len(bundles) / 2:
+        common = [item for item, used in uses.most_common(3) if used == count]
+        verb, them = ("is", "it") if len(common) == 1 else ("are each", "them")
+        yield Caution(
+            f"{listed([item.label for item in common])} {verb} in {count} of these {len(bundles)} "
+            f"{'rules' if about.kind == 'rules' else 'bundles'}.",
+            " ".join(f"--exclude {printable(shlex.quote(item.id))}" for item in common),
+            f"shows what goes together without {them}",
+        )
+
+
+def _near_copies(bundles: int, distinct: int, about: About) -> Iterator[Caution]:
+    unfiltered = about.kind == "patterns" and not about.given("max_overlap")
+    if unfiltered and bundles >= _TELLING_ROWS and distinct <= bundles / 2:
+        yield Caution(
+            f"{bundles - distinct} of these {bundles} bundles are near-copies of a better one.",
+            f"--max-overlap {float(OVERLAP)}",
+            "keeps the distinct ones",
+        )
+
+
+def _one_transaction(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+    if about.origin.has_values and (numbers := _above_half(rows, "largest_transaction")):
+        finding = f"One transaction supplies over half of the utility of {_rows(numbers)}."
+        if about.by == "utility":
+            yield Caution(finding, "--by occupancy", "gives every transaction the same weight")
+        else:
+            support = max(rows[number - 1].values["support"] for number in numbers)
+            yield Caution(finding, f"--min-support {support + 1}", "asks for more transactions")
+
+
+def _one_customer(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+    habits = _above_half(rows, "largest_customer")
+    anonymous = [
+        number for number, row in enumerate(rows, 1) if row.values.get("customers") in (0, 1) and row.values["support"]
+    ]
+    if numbers := sorted({*habits, *anonymous}):
+        who = "One customer" if numbers == habits else "One customer, or none that is known,"
+        customers = max(rows[number - 1].values["customers"] for number in numbers)
+        yield Caution(
+            f"{who} supplies over half of {_rows(numbers)}.",
+            f"--min-customers {max(customers + 1, 2)}",
+            "asks for more customers",
+        )
+
+
+def _chance(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+    lifts = [row.values.get("lift") if row.values["support"] else None for row in rows]
+    numbers = [number for number, lift in enumerate(lifts, 1) if lift is not None and lift < _CHANCE_LIFT]
+    if numbers and not about.given("min_lift"):
+        yield Caution(
+            f"With a lift under {_CHANCE_LIFT}, {_rows(numbers)} could be chance.",
+            "--min-lift 1.5",
+            "keeps the items that attract each other",
+        )
+
+
+def _above_half(rows: Sequence[Row], share: str) -> list[int]:
+    return [number for number, row in enumerate(rows, 1) if (row.values.get(share) or 0) > 0.5]
+
+
+def _rows(numbers: list[int]) -> str:
+    return f"{'no.' if len(numbers) == 1 else 'nos.'} {listed(list(map(str, numbers)), 8)}"

@@ -1,0 +1,39 @@
+"""What was read and what was asked, in words, for the summary and the report."""
+
+import shlex
+
+from huodist.model.about import About
+from huodist.model.origin import LeftOut, Origin
+from huodist.model.text import counted, listed, printable, shortened
+
+
+def what_was_read(origin: Origin, transactions: int, items: int | None) -> str:
+    size = counted(transactions, "transactions") + ("" if items is None else f" of {counted(items, 'items')}")
+    lines = f"{counted(origin.lines, 'lines')} of " if origin.lines else ""
+    sources = [shortened(source, 200) for source in origin.sources]
+    return f"{size}, from {lines}{listed(sources, 3)}" if sources else size
+
+
+def columns_used(origin: Origin) -> str:
+    """The column of each role, and what stands in for values if there are none."""
+    roles = [role if column == role else f"{role}={shortened(column, 60)}" for role, column in origin.columns.items()]
+    unvalued = [] if origin.has_values else ["no values, so each mention of an item counts as 1"]
+    return "; ".join(filter(None, [", ".join(roles), *unvalued]))
+
+
+def what_was_left_out(origin: Origin) -> list[str]:
+    return [_left_out(part) for part in origin.left_out if part.count]
+
+
+def _left_out(part: LeftOut) -> str:
+    worth = "" if part.value is None else f", worth {part.value:,.2f}".removesuffix(".00")
+    return counted(part.count, printable(part.reason)) + worth
+
+
+def flags_given(about: About) -> list[str]:
+    """The options as they would be typed."""
+    return [
+        f"--{option.replace('_', '-')}" + ("" if value is True else f" {printable(shlex.quote(str(value)))}")
+        for option in about.options
+        for value in about.given(option)
+    ]

@@ -1,0 +1,131 @@
+"""The best rows of a result of any size, from which the terminal and the report choose."""
+
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist._kernels.common import ragged
+from huodist._kernels.select import overlap
+from huodist.display.wording import Row, rows_of
+from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
+from huodist.model.columns import sides_of
+
+if TYPE_CHECKING:
+    from huodist.results.result import Result
+
+OVERLAP = Fraction(1, 2)  # rows that share more than this of the shorter one are near-copies
+
+_POSITION = "position"  # in the result, which is how `explain` knows a row
+
+
+class Leaders:
+    """At most `count` rows of the result, best first. A place is a position among them.
+
+    Segments take turns, so that a small one, whose few baskets make high scores, can't crowd out the rest.
+    """
+
+    def __init__(self, result: "Result", count: int) -> None:
+        self._result = result
+        self.table = _best(result, count)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def lengths(self) -> Counts:
+        return _lengths(self.table)
+
+    @property
+    def bundles(self) -> Counts:
+        """The places of the rows with several items."""
+        return np.flatnonzero(self.lengths > 1)
+
+    @property
+    def singles(self) -> Counts:
+        return np.flatnonzero(self.lengths == 1)
+
+    def in_result_order(self, places: Counts) -> Counts:
+        """The same places, with each segment's rows together if the result has them so."""
+        return places[np.argsort(_numbers(self.table[_POSITION])[places])] if self._result.ordered else places
+
+    def distinct(self, places: Counts, limit: int) -> Counts:
+        """Those of the places that `--max-overlap` would keep."""
+        offsets, codes = _item_sets(self.table.take(to_arrow(places)))
+        return places[overlap.distinct(offsets, codes, OVERLAP.numerator, OVERLAP.denominator, limit)]
+
+    def rows(self, places: Counts | None = None, details: bool = True) -> list[Row]:
+        """The rows at these places, with every detail that the result can give."""
+        table = self.table if places is None else self.table.take(to_arrow(places))
+        if details and len(table) and self._result.explain:
+            explained = self._result.explain(_numbers(table[_POSITION]))
+            for name in explained.column_names:
+                if name not in table.column_names:
+                    table = table.append_column(name, explained[name])
+        return rows_of(table)
+
+
+def _best(result: "Result", count: int) -> pa.Table:
+    ranked = result.ordered and "segment" not in result.schema.names
+    schema = result.schema.append(pa.field(_POSITION, pa.int64()))
+    best, seen = pa.Table.from_batches([], schema), 0
+    for batch in result.encoded_batches():
+        wanted = batch.slice(0, count - seen) if ranked else batch
+        positions = to_arrow(np.arange(seen, seen + len(wanted)))
+        arrivals = wanted.cast(result.schema).append_column(_POSITION, positions)
+        best = pa.concat_tables([best, pa.Table.from_batches([arrivals])])
+        seen += len(batch)
+        if ranked and seen >= count:
+            break
+        if len(best) > 4 * count:  # so that sorting costs a constant for each row
+            best = _ranked(best, result.about.by, count)
+    return best if ranked else _ranked(best, result.about.by, count)
+
+
+def _ranked(table: pa.Table, by: str, count: int) -> pa.Table:
+    keys = pa.table({"measure": table[by], "support": table["support"], "brevity": to_arrow(-_lengths(table))})
+    order = to_numpy(pc.sort_indices(keys, [(name, "descending") for name in keys.column_names]))
+    if "segment" in table.column_names:
+        order = order[np.argsort(_earlier_equals(_codes(table["segment"])[order]), kind="stable")]
+    return table.take(to_arrow(order[:count]))
+
+
+def _earlier_equals(codes: Codes) -> Counts:
+    """For each code, how many times it has come before."""
+    grouped = np.argsort(codes, kind="stable")
+    earlier = np.empty(len(codes), np.int64)
+    earlier[grouped] = np.arange(len(codes)) - offsets_of(np.bincount(codes))[codes[grouped]]
+    return earlier
+
+
+def _lengths(table: pa.Table) -> Counts:
+    return np.sum([_side_lengths(table[side]) for side in sides_of(table.schema)], axis=0)
+
+
+def _side_lengths(lists: pa.ChunkedArray) -> Counts:
+    return _numbers(pc.list_value_length(lists)).astype(np.int64)
+
+
+def _item_sets(table: pa.Table) -> tuple[Counts, Codes]:
+    """Each row's items as codes. A rule's sides count together, and no two segments share a code."""
+    sides = [table[side] for side in sides_of(table.schema)]
+    lists = pa.chunked_array([chunk for side in sides for chunk in side.chunks], sides[0].type)
+    # The sides lie one column after the other, and this order brings each row's runs together.
+    runs = np.arange(len(lists)).reshape(len(sides), -1).T.ravel()
+    offsets, codes = ragged.take(offsets_of(_side_lengths(lists)), _codes(pc.list_flatten(lists)), runs)
+    offsets = offsets[:: len(sides)].copy()
+    if "segment" in table.column_names:
+        segments = np.repeat(_codes(table["segment"]).astype(np.int64), np.diff(offsets))
+        codes = _codes(pa.chunked_array([to_arrow(segments << 32 | codes)]))
+    return offsets, codes
+
+
+def _codes(values: pa.ChunkedArray) -> Codes:
+    return _numbers(pc.index_in(values, pc.unique(values)))
+
+
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    return to_numpy(pa.concat_arrays([pa.nulls(0, column.type), *column.chunks]))

@@ -1,0 +1,75 @@
+"""The first rows of a result, for the Python prompt and for notebooks."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from huodist.display.wording import rows_of, wording
+from huodist.model.text import counted, shortened
+
+if TYPE_CHECKING:
+    from huodist.results.result import Result
+
+_ROWS = 10
+_ITEMS = 24
+_TITLE_WIDTH = 90
+
+
+def headline(result: "Result") -> str:
+    about = result.about
+    source = "" if about.transactions is None else f", from {counted(about.transactions, 'transactions')}"
+    return f"{counted(len(result), about.kind)} by {about.by}{source}"
+
+
+def as_text(result: "Result") -> str:
+    grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in _grid(result)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in grid]
+    return "\n".join(filter(None, [headline(result), *lines, _footnote(result)]))
+
+
+def as_html(result: "Result") -> str:
+    lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(_grid(result))]
+    # The classes keep a notebook from typesetting what lies between two dollar signs.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'
+        f"<table>{''.join(lines)}</table><p>{escape(_footnote(result))}</p></div>"
+    )
+
+
+def _html_row(cells: list[str], tag: str) -> str:
+    sides = ["left"] + ["right"] * (len(cells) - 1)
+    marked = (
+        f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in zip(sides, cells, strict=True)
+    )
+    return f"<tr>{''.join(marked)}</tr>"
+
+
+def _grid(result: "Result") -> list[list[str]]:
+    """A heading and the first rows, or nothing if there are none."""
+    rows = rows_of(_head(result))
+    if not rows:
+        return []
+    words = wording(rows, result.about)
+    segmented = "segment" in result.schema.names
+    heading = ["rule" if result.about.kind == "rules" else "items", *words, *["segment"] * segmented]
+    return [heading] + [
+        [row.title(_ITEMS), *(word(row.values[name]) for name, word in words.items())] + [row.segment or ""] * segmented
+        for row in rows
+    ]
+
+
+def _head(result: "Result") -> pa.Table:
+    head: list[pa.RecordBatch] = []
+    for batch in result.encoded_batches():
+        head.append(batch.slice(0, _ROWS).cast(result.schema))
+        if sum(map(len, head)) >= _ROWS:
+            break
+    return pa.Table.from_batches(head, result.schema).slice(0, _ROWS)
+
+
+def _footnote(result: "Result") -> str:
+    if len(result) > _ROWS:
+        return f"and {len(result) - _ROWS:,} more{'' if result.ordered else ', in no order'}"
+    return "" if len(result) else shortened(result.about.hint or "", 1000)

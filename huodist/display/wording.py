@@ -1,0 +1,91 @@
+"""The few rows that a person looks at, and how their items and numbers are worded."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from huodist.model.about import About
+from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.text import abridged, shortened
+
+Words = dict[str, Callable[[Any], str]]
+
+_MEASURES = ("support", "occupancy", "utility", "confidence", "lift", "leverage", "conviction", "customers")
+_LONGEST_LABEL = 100
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    label: str  # safe to show, and unlike that of any other item shown
+
+
+@dataclass(frozen=True)
+class Row:
+    sides: tuple[tuple[Item, ...], ...]  # one for a pattern, and two for a rule
+    values: dict[str, Any]  # the measures and the details, by column
+    segment: str | None = None
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        return sum(self.sides, ())
+
+    def labels(self, most: int) -> list[list[str]]:
+        """The labels of each side, with a count in the place of the items past `most`."""
+        return [abridged([item.label for item in side], most) for side in self.sides]
+
+    def title(self, most: int) -> str:
+        return " → ".join(map(" + ".join, self.labels(most)))
+
+
+def rows_of(table: pa.Table) -> list[Row]:
+    sides = sides_of(table.schema)
+    records = table.to_pylist()
+    names = {
+        item: name
+        for record in records
+        for side in sides
+        for item, name in zip(record[side], record.get(NAMES_OF[side], record[side]), strict=True)
+    }
+    labels = {item: shortened(str(name), _LONGEST_LABEL) for item, name in names.items()}
+    uses = Counter(labels.values())
+    items = {
+        item: Item(str(item), label if uses[label] == 1 else f"{label} ({shortened(str(item), 30)})")
+        for item, label in labels.items()
+    }
+    return [
+        Row(tuple(tuple(map(items.__getitem__, record[side])) for side in sides), record, _segment(record))
+        for record in records
+    ]
+
+
+def _segment(record: dict[str, Any]) -> str | None:
+    if "segment" not in record:
+        return None
+    return "(none)" if record["segment"] is None else shortened(str(record["segment"]), _LONGEST_LABEL)
+
+
+def wording(rows: Sequence[Row], about: About) -> Words:
+    """The measures worth showing for these rows, each with the function that words its values."""
+    known = {name: [value for row in rows if (value := row.values.get(name)) is not None] for name in _MEASURES}
+    if not about.origin.has_values and about.by != "utility":  # it would only count items
+        del known["utility"]
+    return {name: _worder(_layout(name, values)) for name, values in known.items() if values}
+
+
+def _layout(measure: str, values: list[float]) -> str:
+    if measure != "utility":
+        by_measure = {"occupancy": ".1%", "confidence": ".1%", "leverage": ".4f"}
+        return by_measure.get(measure, ",.2f" if measure in ("lift", "conviction") else ",.0f")
+    sizes = sorted(map(abs, values))
+    if not 1 <= sizes[-1] < 1e15:
+        return ".3g"
+    return ",.0f" if sizes[0] >= 100 or all(size % 1 == 0 for size in sizes) else ",.2f"
+
+
+def _worder(layout: str) -> Callable[[Any], str]:
+    return lambda value: "–" if value is None else "∞" if value == math.inf else format(value, layout)

@@ -1,0 +1,1 @@
+"""Editing transactions so that sensitive rules can't be mined from them."""

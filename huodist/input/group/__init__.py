@@ -1,0 +1,1 @@
+"""From encoded lines to transactions."""

@@ -1,0 +1,65 @@
+"""One name for each item, from lines that may disagree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.input.parse.cells import TEXT, decoded, strings
+from huodist.input.parse.ids import encode, unify
+from huodist.input.parse.ranking import Coded
+from huodist.model.arrays import Codes, Counts, to_arrow
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """How many lines of a block give each of its items each name."""
+
+    items: Counts  # positions in the block's items
+    names: pa.Array
+    counts: Counts
+
+    @classmethod
+    def of(cls, items: Coded, column: pa.Array) -> "Mentions":
+        names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
+        width = max(len(names.values), 1)
+        pairs, counts = np.unique(items.positions * np.int64(width) + names.positions, return_counts=True)
+        return cls(pairs // width, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
+
+
+def choose_names(
+    item_ids: pa.Array, mentions: Sequence[Mentions], codes: Sequence[Codes]
+) -> tuple[pa.Array, dict[int, tuple[str, ...]]]:
+    """Each item's most frequent name, and all the names of those that have several.
+
+    `codes` turns each block's positions into item codes, or into -1.
+    """
+    names, given = unify([part.names for part in mentions], "of names")
+    items = np.concatenate([table[part.items] for part, table in zip(mentions, codes, strict=True)])
+    counts = np.concatenate([part.counts for part in mentions])
+    known, width = (items >= 0) & (given >= 0), max(len(names), 1)
+    pairs, positions = np.unique(items[known] * np.int64(width) + given[known], return_inverse=True)
+    totals = np.bincount(positions, counts[known], len(pairs))
+    items, given = np.divmod(pairs[np.lexsort((-totals, pairs // width))], width)  # stable, so ties stay sorted
+    starts = np.flatnonzero(np.diff(items, prepend=-1))
+    best = np.full(len(item_ids), -1)
+    best[items[starts]] = given[starts]
+
+    several = np.bincount(items, minlength=len(item_ids))[items] > 1
+    renamed: dict[int, list[str]] = {}
+    for item, name in zip(items[several].tolist(), names.take(to_arrow(given[several])).to_pylist(), strict=True):
+        renamed.setdefault(item, []).append(name)
+    chosen = names.take(to_arrow(best, best >= 0))
+    return _or_id(chosen, item_ids), {item: tuple(texts) for item, texts in renamed.items()}
+
+
+def label(item_ids: pa.Array, labels: dict[int, str]) -> pa.Array:
+    """The names that a source gave apart from its lines."""
+    found = pc.index_in(item_ids.cast(TEXT), value_set=strings([str(item) for item in labels]))
+    return _or_id(strings(list(labels.values())).take(found), item_ids)
+
+
+def _or_id(names: pa.Array, item_ids: pa.Array) -> pa.Array:
+    return pc.coalesce(decoded(names).cast(pa.string()), item_ids.cast(pa.string()))

@@ -1,0 +1,1 @@
+"""From cells of any type to ids, numbers and times."""

@@ -1,0 +1,100 @@
+"""The ids that cells mean, whatever their type in each file."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist._kernels.parse.spelling import integers
+from huodist.errors import InputError
+from huodist.input.parse.cells import TEXT, decoded, only_where, present, text_buffers, trimmed
+from huodist.input.parse.ranking import Coded, distinct, rank
+from huodist.model.arrays import Codes, to_arrow, to_numpy
+from huodist.model.kinds import is_text
+
+
+def encode(array: pa.Array, untyped: bool) -> Coded:
+    """The column's ids. Two cells that differ can be one id, which is then among the values twice."""
+    if pa.types.is_dictionary(array.type):
+        used = distinct(array.indices)
+        return Coded(used.positions, clean(array.dictionary.take(used.values), untyped))
+    coded = distinct(_integers_if_all(array) if untyped else array)
+    return Coded(coded.positions, clean(coded.values, untyped))
+
+
+def clean(array: pa.Array, untyped: bool) -> pa.Array:
+    """The ids that the cells mean: 17850.0 is 17850, padding is no part of one, and a blank is null.
+
+    Text from a format that has no types is `untyped`, and becomes integers if nothing is lost.
+    """
+    array = decoded(array)
+    if pa.types.is_floating(array.type):
+        array = only_where(array, ~np.isnan(to_numpy(array)))
+        return _cast_if_all(array, pa.int64())
+    if pa.types.is_decimal(array.type):
+        return _cast_if_all(array, pa.int64())
+    if _is_binary(array.type):
+        array = _cast_if_all(array.cast(pa.large_binary()), TEXT)
+    if untyped:
+        array = _integers_if_all(array)
+    if is_text(array.type):
+        array = trimmed(array).cast(TEXT)
+        return _integers_if_all(array) if untyped else array
+    return array
+
+
+def unify(parts: Sequence[pa.Array], column: str) -> tuple[pa.Array, Codes]:
+    """The distinct ids of all the parts, ascending, and each cell's position in them. Null is -1."""
+    kinds = {part.type for part in parts if part.null_count < len(part)}
+    kind = _common_type(kinds, parts, column)
+    alike = [part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind) for part in parts]
+    ids, codes = rank(pa.nulls(0, kind), *alike)
+    if len(kinds) > 1 and (numbers := _integers_if_all(ids)) is not ids:
+        ids, ranks = rank(numbers)
+        codes = np.append(ranks, np.int32(-1))[codes]
+    if ids.type == TEXT and ids.nbytes < 2**31:
+        ids = ids.cast(pa.string())
+    return ids, codes
+
+
+def _integers_if_all(array: pa.Array) -> pa.Array:
+    if not is_text(array.type):
+        return array
+    offsets, text = text_buffers(array)
+    if (numbers := integers(offsets, text)) is None:
+        return array
+    valid = (offsets[1:] > offsets[:-1]) & present(array)
+    return to_arrow(numbers, None if valid.all() else valid)
+
+
+def _cast_if_all(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return array.cast(kind)
+    return array
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
+
+
+def _common_type(kinds: set[pa.DataType], parts: Sequence[pa.Array], column: str) -> pa.DataType:
+    if len(kinds) <= 1:
+        return next(iter(kinds), pa.int64())
+    if all(map(pa.types.is_integer, kinds)):
+        huge = any(pc.max(part).as_py() >= 2**63 for part in parts if part.type == pa.uint64() and len(part))
+        return TEXT if huge else pa.int64()
+    if all(map(pa.types.is_timestamp, kinds)) and len(zones := {kind.tz for kind in kinds}) == 1:
+        return pa.timestamp("ns", zones.pop())
+    fractional = [kind for kind in kinds if pa.types.is_floating(kind) or pa.types.is_decimal(kind)]
+    if len(fractional) == 1 and kinds == {fractional[0], pa.int64()}:
+        return fractional[0]
+    if kinds == {TEXT, pa.large_binary()}:
+        return pa.large_binary()
+    if not any(pa.types.is_timestamp(kind) or _is_binary(kind) for kind in kinds):
+        return TEXT
+    raise InputError(
+        f"The column {column} holds {' in one file and '.join(sorted(map(str, kinds))[:2])} in another, "
+        "so its ids can't be matched. Give it one type in all files."
+    )

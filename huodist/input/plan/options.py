@@ -1,0 +1,85 @@
+"""The options that say how to read the input."""
+
+import codecs
+from dataclasses import dataclass, field
+from typing import Any
+
+from huodist.errors import InputError
+from huodist.input.plan.conditions import Condition, Expression, parse
+from huodist.model.numbers import whole
+
+FORMATS = ("lines", "onehot", "baskets", "spmf")
+VALUE_ROLES = ("utility", "quantity", "price")
+ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "per")
+DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `huodist.read`, checked."""
+
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
+    where: tuple[Condition | Expression, ...] = ()
+    min_basket_items: int | None = None
+    format: str | None = None
+    no_header: bool = False
+    no_values: bool = False
+    skip_invalid: bool = False
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    date_format: str | None = None
+    sheet: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()  # the user's command without its column flags; empty in Python
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        given = {name: value for name, value in given.items() if value is not None}
+        named = {role: tuple(map(str, _several(given.pop(role)))) for role in ROLES if role in given}
+        given["columns"] = {role: columns for role, columns in named.items() if columns}
+        given["where"] = tuple(map(parse, _several(given.get("where", ()))))
+        given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
+        given["min_basket_items"] = whole("--min-basket-items", given.get("min_basket_items"))
+        if given.get("separator") in ("tab", r"\t"):
+            given["separator"] = "\t"
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        for role, columns in self.columns.items():
+            if role != "transaction" and len(columns) > 1:
+                raise InputError(f"--{role} takes one column, and got {len(columns)}.")
+        if "utility" in self.columns and "price" in self.columns:
+            raise InputError("--utility is a line's whole value, and --price that of one unit. Give only one.")
+        if self.no_values and ("utility" in self.columns or "price" in self.columns):
+            raise InputError("--no-values counts each line as 1, so it takes no --utility or --price.")
+        if self.format not in (None, *FORMATS):
+            raise InputError(f"--format must be one of {', '.join(FORMATS)}, and is {self.format!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be . or , and is {self.decimal!r}.")
+        if self.separator is not None and not _can_separate(self.separator):
+            raise InputError(f"--separator must be one character such as ; or tab, and is {self.separator!r}.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding} is not known. Give one such as cp1252, latin-1 or utf-16."
+            ) from None
+
+    def asked(self, role: str) -> tuple[str, ...]:
+        """The columns that the user named for the role, or else its default name."""
+        return self.columns.get(role, (role,) if role in DEFAULT_COLUMNS else ())
+
+    @property
+    def mentioned(self) -> list[str]:
+        """Every column that these options could use, as the user wrote it."""
+        names = [name for role in ROLES for name in self.asked(role)]
+        names += [condition.column for condition in self.where if isinstance(condition, Condition)]
+        return list(dict.fromkeys(names + [name.removesuffix(":date") for name in names]))
+
+
+def _several(value: Any) -> tuple:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
+def _can_separate(text: Any) -> bool:
+    return isinstance(text, str) and len(text) == 1 and text.isascii() and text not in '"\r\n\0'

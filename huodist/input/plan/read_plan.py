@@ -1,0 +1,55 @@
+"""What each task is told: which columns to read, and how."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from huodist.errors import InputError
+from huodist.input.plan.advice import listed
+from huodist.input.plan.layout import Layout, find, folded
+from huodist.input.plan.options import Options
+from huodist.input.plan.products import Products
+
+
+@dataclass(frozen=True)
+class ReadPlan:
+    options: Options
+    layout: Layout | None = None  # None asks for every column
+    products: Products | None = None
+    marks: dict[str, str] = field(default_factory=dict)  # the decimal marks that an earlier pass settled
+
+    @property
+    def wants_all(self) -> bool:
+        return self.layout is None or self.options.format == "onehot"
+
+    def wants(self, name: str) -> bool:
+        """Whether to add a column that a file's path gives. In a one-hot table it would pass for an item."""
+        if self.layout is not None:
+            return name in self.layout.own
+        return self.options.format != "onehot" or folded(name) in map(folded, self.options.mentioned)
+
+    def pick(self, names: Sequence[str], source: str, elsewhere: Collection[str] = ()) -> dict[str, int]:
+        """The columns to read from a source, by their names in the first one, with their positions.
+
+        The source's path gives the columns `elsewhere`.
+        """
+        if self.layout is None or self.wants_all:
+            return self._all(names)
+        picked = {name: find(name, names) for name in self.layout.own}
+        if lacking := [name for name, at in picked.items() if at is None and name not in elsewhere]:
+            raise InputError(
+                f"{source} has no column {lacking[0]}, which the first input has. Its columns are: "
+                f"{listed(names)}. Name only files that have the same columns."
+            )
+        if extra := [name for name in names if folded(name) in self.layout.absent]:
+            raise InputError(
+                f"{source} has a column {extra[0]}, and the first input has none, so their values would "
+                "differ in kind. Name only files that have the same columns."
+            )
+        return {name: at for name, at in picked.items() if at is not None}
+
+    def _all(self, names: Sequence[str]) -> dict[str, int]:
+        if len(set(names)) < len(names):
+            needed = names if self.options.format == "onehot" else self.options.mentioned
+            for name in filter(None, needed):
+                find(name, names)  # refuses a name that is there twice
+        return {name: at for at, name in enumerate(names)}

@@ -1,0 +1,1 @@
+"""Measuring given patterns, and the filters that need those measures."""

@@ -1,1 +1,0 @@
-"""Results, and the forms that they are written in."""

@@ -1,0 +1,62 @@
+"""The formats of a result file, which its ending picks."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import PurePath
+
+import pyarrow as pa
+from dask.system import CPU_COUNT
+
+from huodist.errors import InputError
+from huodist.model.about import About
+from huodist.model.numbers import whole
+from huodist.results.formats.parquet import write_parquet
+from huodist.storage import Location, check_output, whole_file
+
+Batches = Callable[[], Iterable[pa.RecordBatch]]
+
+ENDINGS = (".parquet", ".csv", ".jsonl", ".txt")
+
+
+def ending_of(location: Location) -> str:
+    return PurePath(location.name).suffix.lower()
+
+
+def check_result_output(location: Location, inputs: Iterable[str] = ()) -> None:
+    """Refuse an output that has no known ending, that can't be written, or that is an input."""
+    if not location.is_folder_path and ending_of(location) not in ENDINGS:
+        raise InputError(
+            f"--output {location} has no known ending. End it in {', '.join(ENDINGS)}, "
+            "or in / for a folder of Parquet parts."
+        )
+    check_output(location, inputs)
+
+
+def write_file(location: Location, schema: pa.Schema, batches: Batches, about: About, threads: int | None) -> None:
+    """Write a file of these rows, whole or not at all."""
+    with whole_file(location) as stream:
+        if ending_of(location) == ".parquet":
+            write_parquet(stream, schema, batches(), about)
+        else:
+            write_text(stream.write, ending_of(location), schema, batches, threads)
+
+
+def write_text(
+    write: Callable[[pa.Buffer], object], ending: str, schema: pa.Schema, batches: Batches, threads: int | None = None
+) -> None:
+    """Hand the rows to `write` in a text format, piece by piece."""
+    # Imported here, so that a run that writes Parquet doesn't pay for them.
+    from huodist.results.formats.csv import csv_text
+    from huodist.results.formats.jsonl import jsonl_text
+    from huodist.results.formats.spmf import spmf_text
+
+    threads = whole("--threads", threads) or CPU_COUNT
+    if ending == ".csv":
+        pieces = csv_text(schema, batches(), threads)
+    elif ending == ".jsonl":
+        pieces = jsonl_text(batches(), threads)
+    else:
+        pieces = spmf_text(schema, batches, threads)
+    with closing(pieces):
+        for piece in pieces:
+            write(piece)

@@ -1,0 +1,71 @@
+"""A result file, read back."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.errors import InputError
+from huodist.model.about import About
+from huodist.model.columns import COUNTS, FLOATS, NAMES_OF, decoded, sides_of
+from huodist.model.kinds import is_list, is_number
+from huodist.results.formats.choice import ending_of
+from huodist.results.formats.csv import read_csv
+from huodist.results.formats.jsonl import read_jsonl
+from huodist.results.formats.parquet import read_parquet
+from huodist.results.result import Result
+from huodist.storage import Location
+
+
+def read_result(location: Location) -> Result:
+    ending = ending_of(location)
+    if ending not in (".parquet", ".csv", ".jsonl"):
+        cause = "is for export only" if ending == ".txt" else "has no known ending"
+        raise InputError(f"{location} {cause}. Give a result in .parquet, .csv or .jsonl, or a folder of parts.")
+    with location.open() as file:
+        try:
+            if ending == ".parquet":
+                table, about = read_parquet(file, location)
+            else:
+                table, about = (read_csv if ending == ".csv" else read_jsonl)(file.read_buffer()), None
+        except InputError:
+            raise
+        except (ValueError, TypeError, OSError) as error:
+            cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+            raise InputError(
+                f"{location} is damaged, or is not a result: {cause}. Give a file that huodist wrote with -o."
+            ) from None
+    _check_columns(table, location)
+    table = table.cast(decoded(table.schema))
+    return Result.of(table, about or _evident(table))
+
+
+def _check_columns(table: pa.Table, location: Location) -> None:
+    types = dict(zip(table.column_names, table.schema.types, strict=True))
+    lists = [*sides_of(table.schema), *(name for name in NAMES_OF.values() if name in types)]
+    faults = [
+        *(f"lists in `{name}`" for name in lists if not (name in types and _is_filled_list(table[name]))),
+        *(f"numbers in `{name}`" for name in COUNTS + FLOATS if name in types and not is_number(types[name])),
+    ]
+    if faults:
+        raise InputError(
+            f"{location} is not a result: it needs {faults[0]}. Its columns are {', '.join(types)}. "
+            "Give a file that huodist wrote with -o."
+        )
+
+
+def _is_filled_list(column: pa.ChunkedArray) -> bool:
+    return is_list(column.type) and not column.null_count
+
+
+def _evident(table: pa.Table) -> About:
+    """What the rows themselves tell: their kind, and the measure that they are sorted by."""
+    if "antecedent" in table.column_names:
+        return About("rules", "confidence")
+    measures = [name for name in ("occupancy", "utility", "support") if name in table.column_names]
+    return About("patterns", min(measures, key=lambda name: _rises(table[name]), default="support"))
+
+
+def _rises(column: pa.ChunkedArray) -> float:
+    """How often a row is above the one before it."""
+    if column.null_count:
+        return float("inf")
+    return pc.sum(pc.greater(column[1:], column[: max(len(column) - 1, 0)]), min_count=0).as_py()

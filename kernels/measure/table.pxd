@@ -1,0 +1,52 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from ..common.intrinsics cimport flag_t
+
+cdef enum:
+    END = 0  # no column
+
+cdef struct Weights:
+    int64_t share, utility
+
+cdef struct Largest:
+    double transaction, customer
+
+cdef struct Buyer:
+    int64_t stamp, amount
+
+
+cdef class Table:
+    cdef bint weighs, has_customers
+    cdef int64_t height, words, width  # its rows, the words of a set of them, and its columns with END
+    cdef int64_t weighed  # the words of the first rows, whose cells have the weights of all
+    cdef int64_t[::1] labels  # by column
+    cdef uint64_t* holders  # by column: the set of rows that hold its item
+    cdef Weights* cells  # by column and row, where the row holds the item
+
+    cdef void clear(self) noexcept nogil
+    cdef int32_t column(self, int32_t label) noexcept nogil
+    cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1
+    cdef double occupancy(self, const uint64_t* rows, int64_t count, int64_t share) noexcept nogil
+    cdef int64_t count_customers(self, const uint64_t* rows) noexcept nogil
+    cdef Largest largest(self, const uint64_t* rows, const Weights* sums) noexcept nogil
+
+    cdef const int64_t[::1] _offsets, _items_by_label
+    cdef const int32_t[::1] _items, _customers
+    cdef const double[::1] _values, _unlisted
+    cdef double _scale
+    cdef bint _signed
+    cdef int32_t[::1] _columns  # by item
+    cdef Buyer[::1] _buyers
+    cdef int64_t _stamp
+    cdef list _held
+    cdef uint64_t* _mixed  # the rows with values of both signs
+    cdef uint64_t* _credits  # the rows with only negative ones
+    cdef int32_t* _row_customers
+    cdef _kinds(self, const uint32_t[::1] transactions)
+    cdef void _fill_row(self, int64_t row, int64_t kind, int64_t transaction) noexcept nogil
+    cdef bint _check_signs(
+        self, int64_t row, const double* values, int64_t count, double unlisted
+    ) noexcept nogil
+
+
+cdef void* take(list held, int64_t count, size_t size) except NULL

@@ -1,0 +1,167 @@
+"""Lines of SPMF text, `1 2 3:13:6 6 1`, and of FIMI text, `1 2 3`."""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport NAN, fabs, isfinite
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
+
+from .digits cimport EXACT_POWERS, Digits, add_digit, is_digit, read_exponent, value_of
+from ..common.rounding cimport nearest_whole
+
+cpdef enum Fault:
+    NONE
+    BAD_ITEM
+    BAD_NUMBER
+    BAD_FIELDS
+    BAD_COUNT
+    LOW_TOTAL
+
+cdef enum:
+    NO_ITEM = -1
+
+
+@cython.final
+cdef class Parser:
+    """Gives a list of items and a list of values for each line. Blank lines and comments have empty ones.
+
+    The part of a stated total that no item has is one more entry, with the item -1. So is a line that
+    is skipped for its fault, with the value NaN.
+    """
+
+    cdef const uint8_t[::1] text
+    cdef const uint8_t* at
+    cdef const uint8_t* end
+    cdef readonly object offsets, items, values
+    cdef int64_t[::1] item_cells
+    cdef double[::1] value_cells
+    cdef Py_ssize_t size
+    cdef int64_t places  # the most that a number of the line has
+    cdef bint valued
+
+    def __init__(self, const uint8_t[::1] text, bint valued):
+        self.text, self.valued = text, valued
+        self.at, self.end = &text[0], &text[0] + text.shape[0]
+        self.item_cells = self.items = np.empty(text.shape[0] // 2 + 1, np.int64)
+        self.value_cells = self.values = np.empty(text.shape[0] // 2 + 1 if valued else 0)
+
+    def run(self, Py_ssize_t most_lines, bint skip_invalid):
+        """The fault that ended the parse, if any. `offsets` then ends where its line starts."""
+        cdef Py_ssize_t lines = 0
+        cdef Fault fault = NONE
+        offsets = np.zeros(most_lines + 1, np.int64)
+        cdef int64_t[::1] starts = offsets
+        with nogil:
+            while self.at < self.end and lines < most_lines:
+                fault = self.read_line()
+                if fault and not (skip_invalid and self.valued and fault != BAD_ITEM):
+                    break
+                if fault:
+                    self.size, fault = starts[lines], NONE
+                    self.add_unlisted(NAN)
+                self.next_line()
+                lines += 1
+                starts[lines] = self.size
+        self.offsets = offsets[: lines + 1]
+        self.items, self.values = self.items[: starts[lines]], self.values[: starts[lines]]
+        return fault
+
+    cdef inline uint8_t peek(self) noexcept nogil:
+        """The next byte that is no padding. Every end of a line is a line feed."""
+        while self.at < self.end and (self.at[0] == c" " or self.at[0] == c"\t"):
+            self.at += 1
+        return self.at[0] if self.at < self.end and self.at[0] != c"\r" else c"\n"
+
+    cdef inline void next_line(self) noexcept nogil:
+        while self.peek() != c"\n":
+            self.at += 1
+        if self.at < self.end:
+            self.at += 1 + (self.end - self.at > 1 and self.at[0] == c"\r" and self.at[1] == c"\n")
+
+    cdef inline void add_unlisted(self, double value) noexcept nogil:
+        self.item_cells[self.size], self.value_cells[self.size] = NO_ITEM, value
+        self.size += 1
+
+    cdef inline Fault read_line(self) noexcept nogil:
+        cdef Py_ssize_t first = self.size
+        cdef uint8_t byte = self.peek()
+        if byte == c"\n" or byte == c"#" or byte == c"%" or byte == c"@":
+            return NONE
+        while is_digit(self.peek()):
+            if not self.read_item():
+                return BAD_ITEM
+        byte = self.peek()
+        if byte != c":" and byte != c"\n":
+            return BAD_ITEM
+        if self.valued != (byte == c":"):
+            return BAD_FIELDS
+        return self.read_values(first) if self.valued else NONE
+
+    cdef inline bint read_item(self) noexcept nogil:
+        cdef const uint8_t* at = self.at
+        cdef int64_t item = 0
+        while at < self.end and is_digit(at[0]):
+            if at - self.at >= 18 and item > (INT64_MAX - (at[0] - c"0")) // 10:
+                return False
+            item = item * 10 + (at[0] - c"0")
+            at += 1
+        self.item_cells[self.size], self.at = item, at
+        self.size += 1
+        return True
+
+    cdef inline Fault read_values(self, Py_ssize_t entry) noexcept nogil:
+        cdef double stated, value, net = 0, positive = 0, size = 0
+        self.at += 1
+        self.places = 0
+        stated = self.read_number()
+        if not isfinite(stated):
+            return BAD_NUMBER
+        if self.peek() != c":":
+            return BAD_FIELDS
+        self.at += 1
+        while self.peek() != c"\n":
+            if self.peek() == c":":
+                return BAD_FIELDS
+            value = self.read_number()
+            if not isfinite(value):
+                return BAD_NUMBER
+            if entry == self.size:
+                return BAD_COUNT
+            self.value_cells[entry] = value
+            entry += 1
+            net += value
+            positive += max(value, 0.0)
+            size += fabs(value)
+        if entry < self.size:
+            return BAD_COUNT
+        # With negative values, some files state the sum of all, and others that of the positive ones.
+        value = self.without_noise(stated - positive, size)
+        if value < 0:
+            value = self.without_noise(stated - net, size)
+        if value > 0:
+            self.add_unlisted(value)
+        return LOW_TOTAL if value < 0 else NONE
+
+    cdef inline double without_noise(self, double difference, double size) noexcept nogil:
+        if fabs(difference) <= 1e-13 * size:
+            return 0
+        if self.places > 15:
+            return difference
+        return nearest_whole(difference * EXACT_POWERS[self.places]) / EXACT_POWERS[self.places]
+
+    cdef inline double read_number(self) noexcept nogil:
+        cdef Digits digits = Digits(0, 0)
+        cdef bint negative = self.peek() == c"-", fractional = False, any_digit = False
+        cdef const uint8_t* at = self.at + negative
+        while at < self.end and (is_digit(at[0]) or (at[0] == c"." and not fractional)):
+            if at[0] == c".":
+                fractional = True
+            else:
+                add_digit(&digits, at[0], fractional)
+                any_digit = True
+            at += 1
+        self.at = at = read_exponent(&digits, at, self.end)
+        if not any_digit or (at < self.end and at[0] > c" " and at[0] != c":"):
+            return NAN
+        self.places = max(self.places, -digits.exponent)
+        return -value_of(digits) if negative else value_of(digits)
