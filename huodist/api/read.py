@@ -29,7 +29,10 @@ def read(
     level: Column | None = None,
     min_basket_items: int | None = None,
     customer: Column | None = None,
+    time: Column | None = None,
     per: Column | None = None,
+    returns: str = "match",
+    duplicates: str | None = None,
     format: str | None = None,
     no_header: bool = False,
     separator: str | None = None,
@@ -45,7 +48,7 @@ def read(
 ) -> Transactions:
     """Read transactions into memory, where they can be mined any number of times.
 
-    Repeated lines are summed and returns are left out. The result's `origin` says which columns
+    Repeated lines are summed, and returns cancel their sales. The result's `origin` says which columns
     were used, and what was left out.
 
     Parameters
@@ -72,8 +75,14 @@ def read(
         Leave out transactions with fewer items.
     customer : str, optional
         The column of who made the transaction.
+    time : str, optional
+        The column of when a transaction took place. The earliest of its lines counts.
     per : str, optional
         Search each value of this column on its own.
+    returns : {"match", "ignore"}
+        Whether a return cancels its sale in another transaction, or is only left out.
+    duplicates : {"drop", "sum"}, optional
+        Count once, or add up, the transactions that several files repeat, which are otherwise an error.
     format : {"lines", "onehot", "baskets", "spmf"}, optional
         The shape of the data, where the file's ending and the columns' types don't say it.
     no_header : bool

@@ -10,7 +10,7 @@ from huodist.model.numbers import whole
 
 FORMATS = ("lines", "onehot", "baskets", "spmf")
 VALUE_ROLES = ("utility", "quantity", "price")
-ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "per")
+ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
@@ -21,6 +21,8 @@ class Options:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
     where: tuple[Condition | Expression, ...] = ()
     min_basket_items: int | None = None
+    returns: str = "match"
+    duplicates: str | None = None
     format: str | None = None
     no_header: bool = False
     no_values: bool = False
@@ -54,6 +56,10 @@ class Options:
             raise InputError("--no-values counts each line as 1, so it takes no --utility or --price.")
         if self.format not in (None, *FORMATS):
             raise InputError(f"--format must be one of {', '.join(FORMATS)}, and is {self.format!r}.")
+        if self.returns not in ("match", "ignore"):
+            raise InputError(f"--returns must be match or ignore, and is {self.returns!r}.")
+        if self.duplicates not in (None, "drop", "sum"):
+            raise InputError(f"--duplicates must be drop or sum, and is {self.duplicates!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and is {self.decimal!r}.")
         if self.separator is not None and not _can_separate(self.separator):
