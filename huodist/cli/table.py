@@ -9,8 +9,8 @@ from rich.console import Console, NewLine
 from rich.table import Table
 from rich.text import Text
 
+from huodist.display.best import BestRows
 from huodist.display.cautions import Caution, cautions_for
-from huodist.display.leaders import Leaders
 from huodist.display.wording import Row, wording
 from huodist.model.arrays import Counts
 from huodist.model.text import counted
@@ -25,17 +25,16 @@ _CANDIDATES = 50_000
 _ITEMS = 16
 _LONG_TITLE = 100  # if the titles average more, half as many rows fill the screen
 _NARROWEST_TITLE = 26  # with less room than this, a row's measures go below its items
-_HIDDEN = ("leverage", "conviction")
 
 
 def show_table(result: Result, console: Console | None = None) -> None:
     if not len(result):
         return
     console = console or Console()
-    about, leaders = result.about, Leaders(result, _CANDIDATES)
-    bundles, singles = _places(leaders, bool(about.given("top")))
-    rows = leaders.rows(np.concatenate([leaders.in_result_order(part) for part in (bundles, singles)]))
-    words = {name: word for name, word in wording(rows, about).items() if name not in _HIDDEN}
+    about, best = result.about, BestRows(result, _CANDIDATES)
+    bundles, singles = _places(best, bool(about.given("top")))
+    rows = best.rows(np.concatenate([best.in_result_order(part) for part in (bundles, singles)]))
+    words = wording(rows, about, brief=True)
     cells = [
         ({} if row.segment is None else {"segment": row.segment})
         | {name: word(row.values.get(name)) for name, word in words.items()}
@@ -48,15 +47,15 @@ def show_table(result: Result, console: Console | None = None) -> None:
     console.print(NewLine(), _table(rows, cells, sections, about.by, console.width), NewLine())
     if left := len(result) - len(rows):
         console.print(Text(f"{counted(left, f'more {about.kind}')} not shown. -o FILE writes them all.", "dim"))
-    if cautions := cautions_for(rows, len(leaders.distinct(bundles, len(rows))), about):
+    if cautions := cautions_for(rows, len(best.distinct(bundles, len(rows))), about):
         console.print(_notes(cautions))
 
 
-def _places(leaders: Leaders, asked: bool) -> tuple[Counts, Counts]:
-    titles = [row.title(_ITEMS) for row in leaders.rows(leaders.bundles[:_ROWS], details=False)]
+def _places(best: BestRows, asked: bool) -> tuple[Counts, Counts]:
+    titles = [row.title(_ITEMS) for row in best.rows(best.bundles[:_ROWS], details=False)]
     most = _ASKED_ROWS if asked else _ROWS // 2 if sum(map(len, titles)) > _ROWS * _LONG_TITLE else _ROWS
-    bundles = leaders.bundles[:most]
-    return bundles, leaders.singles[: max(_SINGLES, most - len(bundles))]
+    bundles = best.bundles[:most]
+    return bundles, best.singles[: max(_SINGLES, most - len(bundles))]
 
 
 def _table(rows: Sequence[Row], cells: list[Cells], sections: dict[str, range], by: str, width: int) -> Table:

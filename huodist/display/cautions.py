@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from huodist.display.leaders import OVERLAP
+from huodist.display.best import OVERLAP
 from huodist.display.wording import Row
 from huodist.model.about import About
 from huodist.model.text import listed, printable

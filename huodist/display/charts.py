@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from huodist.display.wording import Item, Row, wording
 from huodist.model.about import About
+from huodist.model.measures import MEASURES
 from huodist.model.text import shortened
 
 _SIZES = {"1 item": "#9aa5b1", "2 items": "#2a7ab9", "3 items": "#1b9e77", "4 or more": "#d98e04"}
@@ -60,8 +61,8 @@ def scatter(rows: Sequence[Row], about: About, numbered: Sequence[Row] = ()) -> 
 
 
 def _axis(measure: str, rows: Sequence[Row]) -> dict:
-    axis = {"title": measure.capitalize(), "automargin": True, "zeroline": False}
-    if measure in ("occupancy", "confidence"):
+    axis = {"title": measure.replace("_", " ").capitalize(), "automargin": True, "zeroline": False}
+    if measure in MEASURES and "%" in (MEASURES[measure].layout or ""):
         return axis | {"tickformat": ".1~%"}
     values = [_value(row, measure) or 0 for row in rows] or [0]
     spread = 0 < 20 * min(values) < max(values)  # then a few rows would press the others against the edge

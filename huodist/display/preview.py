@@ -1,35 +1,32 @@
 """The first rows of a result, for the Python prompt and for notebooks."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from huodist.display.showable import Showable
 from huodist.display.wording import rows_of, wording
 from huodist.model.text import counted, shortened
-
-if TYPE_CHECKING:
-    from huodist.results.result import Result
 
 _ROWS = 10
 _ITEMS = 24
 _TITLE_WIDTH = 90
 
 
-def headline(result: "Result") -> str:
+def headline(result: Showable) -> str:
     about = result.about
     source = "" if about.transactions is None else f", from {counted(about.transactions, 'transactions')}"
     return f"{counted(len(result), about.kind)} by {about.by}{source}"
 
 
-def as_text(result: "Result") -> str:
+def as_text(result: Showable) -> str:
     grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in _grid(result)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in grid]
     return "\n".join(filter(None, [headline(result), *lines, _footnote(result)]))
 
 
-def as_html(result: "Result") -> str:
+def as_html(result: Showable) -> str:
     lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(_grid(result))]
     # The classes keep a notebook from typesetting what lies between two dollar signs.
     return (
@@ -46,7 +43,7 @@ def _html_row(cells: list[str], tag: str) -> str:
     return f"<tr>{''.join(marked)}</tr>"
 
 
-def _grid(result: "Result") -> list[list[str]]:
+def _grid(result: Showable) -> list[list[str]]:
     """A heading and the first rows, or nothing if there are none."""
     rows = rows_of(_head(result))
     if not rows:
@@ -60,7 +57,7 @@ def _grid(result: "Result") -> list[list[str]]:
     ]
 
 
-def _head(result: "Result") -> pa.Table:
+def _head(result: Showable) -> pa.Table:
     head: list[pa.RecordBatch] = []
     for batch in result.encoded_batches():
         head.append(batch.slice(0, _ROWS).cast(result.schema))
@@ -69,7 +66,7 @@ def _head(result: "Result") -> pa.Table:
     return pa.Table.from_batches(head, result.schema).slice(0, _ROWS)
 
 
-def _footnote(result: "Result") -> str:
+def _footnote(result: Showable) -> str:
     if len(result) > _ROWS:
         return f"and {len(result) - _ROWS:,} more{'' if result.ordered else ', in no order'}"
     return "" if len(result) else shortened(result.about.hint or "", 1000)

@@ -8,11 +8,12 @@ import numpy as np
 from plotly.offline import get_plotlyjs
 
 from huodist.display import charts, facts
+from huodist.display.best import BestRows
 from huodist.display.cautions import cautions_for
-from huodist.display.leaders import Leaders
+from huodist.display.showable import Showable
 from huodist.display.wording import Row, Words, wording
+from huodist.model.measures import MEASURES, measures_of
 from huodist.model.text import counted, printable
-from huodist.results.result import Result
 from huodist.version import __version__
 
 MOST_BYTES = 9_500_000  # about half of it is the plotting library
@@ -22,23 +23,22 @@ _CARDS = 12
 _SINGLE_CARDS = 3  # beside those of bundles
 _ROWS = 5000
 _ENTRIES = 200_000  # items in all the table's rows
-_DETAILS = {"patterns": ("occupancy", "utility", "lift"), "rules": ()}
 
 
-def render_report(result: Result, title: str | None = None) -> bytes:
+def render_report(result: Showable, title: str | None = None) -> bytes:
     """The page, with as many of the best rows as fit."""
-    leaders = Leaders(result, _CANDIDATES)
-    bundles = leaders.distinct(leaders.bundles, _CARDS)
-    picks = np.concatenate([bundles, leaders.singles[: _SINGLE_CARDS if len(bundles) else _CARDS]])
-    shown = 1 + int(np.searchsorted(np.cumsum(leaders.lengths[: _ROWS - 1]), _ENTRIES))
-    rows = leaders.rows(np.concatenate([picks, np.arange(min(shown, len(leaders)))]))
+    best = BestRows(result, _CANDIDATES)
+    bundles = best.distinct(best.bundles, _CARDS)
+    picks = np.concatenate([bundles, best.singles[: _SINGLE_CARDS if len(bundles) else _CARDS]])
+    shown = 1 + int(np.searchsorted(np.cumsum(best.lengths[: _ROWS - 1]), _ENTRIES))
+    rows = best.rows(np.concatenate([picks, np.arange(min(shown, len(best)))]))
     cards, rows = rows[: len(picks)], rows[len(picks) :]
-    while len(page := _page(result, title, cards, rows, len(leaders))) > MOST_BYTES and rows:
+    while len(page := _page(result, title, cards, rows, len(best))) > MOST_BYTES and rows:
         rows = rows[: len(rows) // 2]
     return page
 
 
-def _page(result: Result, title: str | None, cards: list[Row], rows: list[Row], candidates: int) -> bytes:
+def _page(result: Showable, title: str | None, cards: list[Row], rows: list[Row], candidates: int) -> bytes:
     about = result.about
     words = wording([*cards, *rows], about)
     bundles = [card for card in cards if len(card.items) > 1]
@@ -59,9 +59,8 @@ def _page(result: Result, title: str | None, cards: list[Row], rows: list[Row], 
             height=charts.height_of(rows, about),
             segments=sorted({row.segment for row in rows if row.segment is not None}),
             cautions=cautions_for(cards, len(cards), about),
-            missing=[]
-            if result.explain
-            else [name for name in _DETAILS[about.kind] if name not in result.schema.names],
+            missing=_missing(result),
+            measures=MEASURES,
             facts=facts,
             counted=counted,
             version=__version__,
@@ -70,6 +69,12 @@ def _page(result: Result, title: str | None, cards: list[Row], rows: list[Row], 
         )
         .encode()
     )
+
+
+def _missing(result: Showable) -> list[str]:
+    """The measures that a stored result was written without."""
+    possible = [measure.name for measure in measures_of(result.about.kind) if measure.needs != "customers"]
+    return [] if result.explain else [name for name in possible if name not in result.schema.names]
 
 
 def _table(rows: Sequence[Row], words: Words) -> dict[str, Any]:

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from huodist.model.about import About
 from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.measures import MEASURES
 from huodist.model.text import abridged, shortened
 
 Words = dict[str, Callable[[Any], str]]
 
-_MEASURES = ("support", "occupancy", "utility", "confidence", "lift", "leverage", "conviction", "customers")
 _LONGEST_LABEL = 100
 
 
@@ -69,18 +69,22 @@ def _segment(record: dict[str, Any]) -> str | None:
     return "(none)" if record["segment"] is None else shortened(str(record["segment"]), _LONGEST_LABEL)
 
 
-def wording(rows: Sequence[Row], about: About) -> Words:
-    """The measures worth showing for these rows, each with the function that words its values."""
-    known = {name: [value for row in rows if (value := row.values.get(name)) is not None] for name in _MEASURES}
-    if not about.origin.has_values and about.by != "utility":  # it would only count items
-        del known["utility"]
-    return {name: _worder(_layout(name, values)) for name, values in known.items() if values}
+def wording(rows: Sequence[Row], about: About, brief: bool = False) -> Words:
+    """The measures worth showing for these rows, each with the function that words its values.
+
+    `brief` keeps to those that fit a terminal.
+    """
+    words = {}
+    for name, measure in MEASURES.items():
+        values = [value for row in rows if (value := row.values.get(name)) is not None]
+        idle = (measure.needs == "values" and not about.origin.has_values) or (brief and not measure.in_terminal)
+        if values and (name == about.by or not idle):
+            words[name] = _worder(measure.layout or amount_layout(values))
+    return words
 
 
-def _layout(measure: str, values: list[float]) -> str:
-    if measure != "utility":
-        by_measure = {"occupancy": ".1%", "confidence": ".1%", "leverage": ".4f"}
-        return by_measure.get(measure, ",.2f" if measure in ("lift", "conviction") else ",.0f")
+def amount_layout(values: Sequence[float]) -> str:
+    """How to format amounts of these sizes, with no more places than tell them apart."""
     sizes = sorted(map(abs, values))
     if not 1 <= sizes[-1] < 1e15:
         return ".3g"

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from huodist.model.origin import Origin
 
+Kind = Literal["patterns", "rules", "comparisons", "offers", "matches"]  # what the rows are, as a user is told
+
 
 @dataclass(frozen=True)
 class About:
     """What was asked, and of which data. CSV and JSONL files don't record it, so counts can be None."""
 
-    kind: Literal["patterns", "rules"] = "patterns"
+    kind: Kind = "patterns"
     by: str = "occupancy"  # the column that the rows are sorted by
     options: dict[str, Any] = field(default_factory=dict)  # thresholds and constraints, by keyword, as given
     min_support: int | None = None  # as a count

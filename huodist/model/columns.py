@@ -10,15 +10,27 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from huodist.model.about import Kind
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.kinds import is_list, is_text
+from huodist.model.measures import MEASURES
 from huodist.model.patterns import Patterns
 
 NAMES_OF = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names"}
-COUNTS = ("support", "customers")
-FLOATS = ("occupancy", "utility", "confidence", "lift", "leverage", "conviction")
+LISTS = (*NAMES_OF, *NAMES_OF.values(), "because", "missing")  # of items, by id or by name
+IDS = ("segment", "transaction", "customer", "item")  # these have the type that they had in the input
+TYPES = {"rank": pa.int64(), "transactions": pa.int64(), "name": pa.string(), "verdict": pa.string()} | {
+    name: measure.type for name, measure in MEASURES.items()
+}
 
-_PATTERN_COLUMNS = ("items", "names", "support", "occupancy", "utility", "lift", "customers")
+_PATTERN_COLUMNS = ("items", "names", *MEASURES)
+_KINDS: dict[str, Kind] = {  # a column that tells each kind; the first that a table has decides
+    "antecedent": "rules",
+    "because": "offers",
+    "verdict": "comparisons",
+    "transaction": "matches",
+    "customer": "matches",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +84,12 @@ def _decoded(kind: pa.DataType) -> pa.DataType:
     return pa.string() if is_text(kind) else kind
 
 
+def kind_of(schema: pa.Schema) -> Kind:
+    """The kind of result that has these columns."""
+    return next((kind for column, kind in _KINDS.items() if column in schema.names), "patterns")
+
+
 def sides_of(schema: pa.Schema) -> tuple[str, ...]:
-    """The columns of item ids: one for patterns, and two for rules."""
-    return ("antecedent", "consequent") if "antecedent" in schema.names else ("items",)
+    """The columns with lists of item ids: two for rules, none for offers, and else one."""
+    kind = kind_of(schema)
+    return ("antecedent", "consequent") if kind == "rules" else () if kind == "offers" else ("items",)

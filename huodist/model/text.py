@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_FIRST_PLURAL = re.compile(r"s\b")
+_FIRST_PLURAL = re.compile(r"(?<=tch)es\b|s\b")
 _CONTROLS = (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A))
 _STRAY_BYTES = range(0xDC80, 0xDD00)  # how Python holds a path or an argument that is not UTF-8
 _ESCAPES = {code: chr(code).encode("unicode_escape").decode() for code in (*_CONTROLS, *_STRAY_BYTES)}

@@ -5,8 +5,9 @@ import pyarrow.compute as pc
 
 from huodist.errors import InputError
 from huodist.model.about import About
-from huodist.model.columns import COUNTS, FLOATS, NAMES_OF, decoded, sides_of
+from huodist.model.columns import NAMES_OF, decoded, kind_of, sides_of
 from huodist.model.kinds import is_list, is_number
+from huodist.model.measures import MEASURES
 from huodist.results.formats.choice import ending_of
 from huodist.results.formats.csv import read_csv
 from huodist.results.formats.jsonl import read_jsonl
@@ -43,7 +44,7 @@ def _check_columns(table: pa.Table, location: Location) -> None:
     lists = [*sides_of(table.schema), *(name for name in NAMES_OF.values() if name in types)]
     faults = [
         *(f"lists in `{name}`" for name in lists if not (name in types and _is_filled_list(table[name]))),
-        *(f"numbers in `{name}`" for name in COUNTS + FLOATS if name in types and not is_number(types[name])),
+        *(f"numbers in `{name}`" for name in MEASURES if name in types and not is_number(types[name])),
     ]
     if faults:
         raise InputError(
@@ -58,10 +59,10 @@ def _is_filled_list(column: pa.ChunkedArray) -> bool:
 
 def _evident(table: pa.Table) -> About:
     """What the rows themselves tell: their kind, and the measure that they are sorted by."""
-    if "antecedent" in table.column_names:
-        return About("rules", "confidence")
-    measures = [name for name in ("occupancy", "utility", "support") if name in table.column_names]
-    return About("patterns", min(measures, key=lambda name: _rises(table[name]), default="support"))
+    kind = kind_of(table.schema)
+    sorters = ("confidence", "lift", "leverage", "support") if kind == "rules" else ("occupancy", "utility", "support")
+    present = [name for name in sorters if name in table.column_names]
+    return About(kind, min(present, key=lambda name: _rises(table[name]), default="support"))
 
 
 def _rises(column: pa.ChunkedArray) -> float:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from huodist.display.showable import Explain
 from huodist.model.about import About
-from huodist.model.arrays import Counts
 from huodist.model.columns import decoded
 from huodist.model.numbers import whole
 from huodist.results.folder import Folder, write_folder
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     import plotly.graph_objects
 
 __all__ = ["About", "Explain", "Result"]
-
-Explain = Callable[[Counts], pa.Table]
 
 _BATCH_ROWS = 1 << 16
 
@@ -137,10 +135,10 @@ class Result:
         >>> huodist.mine([["tea", "jam"], ["tea"]], min_support=1).plot().layout.yaxis.title.text
         'Occupancy'
         """
+        from huodist.display.best import BestRows
         from huodist.display.charts import scatter
-        from huodist.display.leaders import Leaders
 
-        return scatter(Leaders(self, whole("limit", limit) or 1).rows(details=False), self.about)
+        return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
 
     def write(self, path: str | PathLike[str] | Location, *, threads: int | None = None) -> None:
         """Write the rows, whole or not at all.

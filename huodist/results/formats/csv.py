@@ -15,15 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.model.arrays import strings
-from huodist.model.columns import COUNTS, FLOATS, NAMES_OF
+from huodist.model.columns import IDS, LISTS, TYPES
 from huodist.model.kinds import is_list, is_text
 from huodist.results.formats.jsonl import read_jsonl
 from huodist.results.formats.lines import bytes_of, concatenated, each_distinct, json_parts, lines_of, plain
 from huodist.results.formats.overlap import overlapped
 
 _FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
-_LISTS = (*NAMES_OF, *NAMES_OF.values())
-_COLUMNS = (*_LISTS, *COUNTS, *FLOATS, "segment")
+_COLUMNS = (*LISTS, *IDS, *TYPES)
 _HEADER = re.compile(rb'(?im)^(\xef\xbb\xbf|[^\r\n]*[,;\t])?[ "]*(items|antecedent)[ "]*([,;\t][^\r\n]*|(?=\r|$))')
 _HEADER_BYTES = 1 << 14  # to look for it in, below any title
 _BLOCK_BYTES = 1 << 24  # a line has to fit in one
@@ -60,8 +59,8 @@ def read_csv(text: pa.Buffer) -> pa.Table:
 
     head = text[:_BLOCK_BYTES].to_pybytes()
     start, separator, names = _header(head)
-    types = dict.fromkeys(_LISTS, pa.string())
-    types |= dict.fromkeys(COUNTS, pa.int64()) | dict.fromkeys(FLOATS, pa.float64())
+    types = dict.fromkeys(LISTS, pa.string())
+    types |= TYPES
     # The segment ends a line, and only text is quoted. Left to guess, Arrow would read "007" as 7.
     if "segment" in names and re.search(rb'"\r?\n', head[start:]):
         types["segment"] = pa.string()
@@ -107,7 +106,7 @@ def _header(head: bytes) -> tuple[int, str, list[str]]:
 
 
 def _restored(name: str, column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    if name in _LISTS:
+    if name in LISTS:
         parsed = overlapped(_parse_lists, filter(len, column.chunks), pa.cpu_count())
         chunks = [chunk for lists in parsed for chunk in lists.chunks]
         # Ids that are huge or have a fraction can start in any chunk, and then decide the type of all.
@@ -115,8 +114,8 @@ def _restored(name: str, column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
         return pa.chunked_array([chunk.cast(kinds[0]) for chunk in chunks], kinds[0])
     if not is_text(column.type):
         return column
-    if name in COUNTS + FLOATS:
-        return _numbers(column, mark).cast(pa.int64() if name in COUNTS else pa.float64())
+    if name in TYPES and not is_text(TYPES[name]):
+        return _numbers(column, mark).cast(TYPES[name])
     return pc.replace_substring_regex(column, "^'", "", max_replacements=1)
 
 

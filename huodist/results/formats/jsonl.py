@@ -8,7 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from huodist.model.columns import COUNTS, FLOATS, NAMES_OF
+from huodist.model.columns import IDS, LISTS, TYPES
+from huodist.model.measures import measures_in
 from huodist.results.formats.lines import concatenated, json_parts, lines_of
 
 _BLOCK_BYTES = 1 << 24  # a line has to fit in one
@@ -34,12 +35,13 @@ def read_jsonl(text: pa.Buffer) -> pa.Table:
     known = {name: kind for name, value in row.items() if (kind := _type_of(name, value))}
     table = _parse(text, known)
     # Arrow takes an id from 2^63 on for a float, and would round it.
-    if rounded := {name: kind for name in (*NAMES_OF, "segment") if (kind := _unsigned(table, name))}:
+    if rounded := {name: kind for name in (*LISTS, *IDS) if (kind := _unsigned(table, name))}:
         with suppress(pa.ArrowInvalid):
             table = _parse(text, known | rounded)
     columns = {name: table[name] for name in (*row, *table.column_names)}
-    if "conviction" in columns:  # the one measure that can be infinite
-        columns["conviction"] = columns["conviction"].fill_null(math.inf)
+    for measure in measures_in(columns):
+        if measure.unbounded:
+            columns[measure.name] = columns[measure.name].fill_null(math.inf)
     return pa.table(columns)
 
 
@@ -60,8 +62,8 @@ def _parse(text: pa.Buffer, types: dict[str, pa.DataType]) -> pa.Table:
 
 def _type_of(name: str, value: Any) -> pa.DataType | None:
     """The type, where Arrow's guess can be wrong: it takes `1` for an integer and some text for times."""
-    if name in COUNTS + FLOATS:
-        return pa.int64() if name in COUNTS else pa.float64()
+    if name in TYPES:
+        return TYPES[name]
     if isinstance(value, list) and value and isinstance(value[0], str):
         return pa.list_(pa.string())
     return pa.string() if isinstance(value, str) else None

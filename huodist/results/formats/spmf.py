@@ -10,18 +10,11 @@ import pyarrow.compute as pc
 
 from huodist.model.arrays import strings, to_arrow, to_numpy
 from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.measures import MEASURES
 from huodist.model.text import printable
 from huodist.results.formats.lines import Spell, concatenated, each_distinct, joined, lines_of, or_else, plain
 
-_TAGS = {
-    "support": "SUP",
-    "occupancy": "UO",
-    "utility": "UTIL",
-    "confidence": "CONF",
-    "lift": "LIFT",
-    "customers": "CUSTOMERS",
-    "segment": "SEGMENT",
-}
+_TAGS = {name: measure.tag for name, measure in MEASURES.items() if measure.tag} | {"segment": "SEGMENT"}
 _OCCUPANCY_PLACES = 4
 
 

@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,25 +9,23 @@ import pyarrow.compute as pc
 
 from huodist._kernels.common import ragged
 from huodist._kernels.select import overlap
+from huodist.display.showable import Showable
 from huodist.display.wording import Row, rows_of
 from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.columns import sides_of
-
-if TYPE_CHECKING:
-    from huodist.results.result import Result
 
 OVERLAP = Fraction(1, 2)  # rows that share more than this of the shorter one are near-copies
 
 _POSITION = "position"  # in the result, which is how `explain` knows a row
 
 
-class Leaders:
+class BestRows:
     """At most `count` rows of the result, best first. A place is a position among them.
 
     Segments take turns, so that a small one, whose few baskets make high scores, can't crowd out the rest.
     """
 
-    def __init__(self, result: "Result", count: int) -> None:
+    def __init__(self, result: Showable, count: int) -> None:
         self._result = result
         self.table = _best(result, count)
 
@@ -68,7 +65,7 @@ class Leaders:
         return rows_of(table)
 
 
-def _best(result: "Result", count: int) -> pa.Table:
+def _best(result: Showable, count: int) -> pa.Table:
     ranked = result.ordered and "segment" not in result.schema.names
     schema = result.schema.append(pa.field(_POSITION, pa.int64()))
     best, seen = pa.Table.from_batches([], schema), 0

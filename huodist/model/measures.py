@@ -1,0 +1,124 @@
+"""The measures that a result can have. Files, the terminal and the report all follow this table."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+import pyarrow as pa
+
+_COUNT, _FLOAT = pa.int64(), pa.float64()
+_PATTERNS, _RULES, _BOTH = ("patterns",), ("rules",), ("patterns", "rules")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A column of numbers: how it is stored, shown and explained."""
+
+    name: str
+    type: pa.DataType
+    layout: str | None  # for `format`; None for an amount, whose places depend on its size
+    meaning: str  # for a reader who knows no mining
+    _: KW_ONLY
+    of: tuple[str, ...] = ()  # the kinds of result that have it with --details
+    needs: Literal["values", "customers"] | None = None  # without these in the data, it says nothing
+    tag: str | None = None  # in SPMF text, which leaves out a measure that has none
+    caption: str | None = None  # follows the number on a report's card, if it is on one
+    in_terminal: bool = True  # and in a notebook
+    unbounded: bool = False  # whether it can be infinite, which JSON has to write as null
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ").capitalize()
+
+
+# In the order of a result's columns.
+_TABLE = (
+    Measure(
+        "support",
+        _COUNT,
+        ",.0f",
+        "How many transactions hold all the items.",
+        of=_BOTH,
+        tag="SUP",
+        caption="transactions",
+    ),
+    Measure(
+        "occupancy",
+        _FLOAT,
+        ".1%",
+        "How much of the basket the items make up, on average, in the transactions that hold them: by value, "
+        "if the data has values. A high occupancy means that they are what the customer came for.",
+        of=_PATTERNS,
+        tag="UO",
+        caption="of the basket",
+    ),
+    Measure(
+        "utility",
+        _FLOAT,
+        None,
+        "The value of the items, summed over the transactions that hold all of them. Rows share items and "
+        "transactions, so their values don't add up to anything.",
+        of=_PATTERNS,
+        needs="values",
+        tag="UTIL",
+        caption="in value",
+    ),
+    Measure(
+        "confidence",
+        _FLOAT,
+        ".1%",
+        "Of the transactions that hold the first items, the share that also hold the others.",
+        of=_RULES,
+        tag="CONF",
+        caption="of the time",
+    ),
+    Measure(
+        "lift",
+        _FLOAT,
+        ",.2f",
+        "How many times more often the items occur together than chance would have it. A lift near 1 is "
+        "coincidence. A bundle has the lift of the item with the weakest tie to the rest.",
+        of=_BOTH,
+        tag="LIFT",
+        caption="× chance",
+    ),
+    Measure(
+        "leverage",
+        _FLOAT,
+        ".4f",
+        "The share of all transactions that hold both sides, less the share that chance would give.",
+        of=_RULES,
+        in_terminal=False,
+    ),
+    Measure(
+        "conviction",
+        _FLOAT,
+        ",.2f",
+        "How many times more often the rule would fail if its sides were unrelated.",
+        of=_RULES,
+        in_terminal=False,
+        unbounded=True,
+    ),
+    Measure(
+        "customers",
+        _COUNT,
+        ",.0f",
+        "How many different customers made those transactions.",
+        of=_PATTERNS,
+        needs="customers",
+        tag="CUSTOMERS",
+    ),
+)
+
+MEASURES = {measure.name: measure for measure in _TABLE}
+
+
+def measures_in(columns: Iterable[str]) -> list[Measure]:
+    """The measures among these columns, in the table's order."""
+    present = set(columns)
+    return [measure for measure in _TABLE if measure.name in present]
+
+
+def measures_of(kind: str) -> list[Measure]:
+    """The measures that this kind of result has with --details, if the data has what they need."""
+    return [measure for measure in _TABLE if kind in measure.of]
