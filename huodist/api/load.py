@@ -2,8 +2,7 @@
 
 from os import PathLike
 
-from huodist.results.folder import read_folder
-from huodist.results.loading import read_result
+from huodist.loading.stored import read_result
 from huodist.results.result import Result
 from huodist.storage import Location, locate
 
@@ -17,6 +16,16 @@ def load(path: str | PathLike[str] | Location) -> Result:
         A path or a URL. Parquet comes back whole, with its thresholds in `about`. CSV and JSONL give
         equal rows. A folder of parts is read only as its rows are asked for.
 
+    Returns
+    -------
+    Result
+        The rows, in the order in which they were stored.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is no result, or is for export only: SPMF text, a workbook, or `long` rows.
+
     Examples
     --------
     >>> import huodist, tempfile
@@ -25,7 +34,4 @@ def load(path: str | PathLike[str] | Location) -> Result:
     ...     list(huodist.load(f"{folder}/found.csv"))
     [{'items': ['tea'], 'support': 2, 'occupancy': 0.75}]
     """
-    location = locate(path)
-    if location.is_folder_path or location.is_folder:
-        return Result.in_folder(read_folder(location))
-    return read_result(location)
+    return read_result(locate(path))

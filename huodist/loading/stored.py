@@ -4,22 +4,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.errors import InputError
+from huodist.loading.from_csv import read_csv
+from huodist.loading.from_jsonl import read_jsonl
 from huodist.model.about import About
 from huodist.model.columns import NAMES_OF, decoded, kind_of, sides_of
 from huodist.model.kinds import is_list, is_number
 from huodist.model.measures import MEASURES
-from huodist.results.formats.choice import ending_of
-from huodist.results.formats.csv import read_csv
-from huodist.results.formats.jsonl import read_jsonl
+from huodist.results.folder import read_folder
+from huodist.results.formats.choice import ENDINGS, ending_of
 from huodist.results.formats.parquet import read_parquet
+from huodist.results.long import is_long
 from huodist.results.result import Result
 from huodist.storage import Location
 
+_FIX = "Give a file that huodist wrote with -o."
+
 
 def read_result(location: Location) -> Result:
+    """The result in a file, or in a folder of parts."""
+    if location.is_folder_path or location.is_folder:
+        result = Result.in_folder(read_folder(location))
+        check_columns(result.schema.empty_table(), location, _FIX)
+        return result
     ending = ending_of(location)
     if ending not in (".parquet", ".csv", ".jsonl"):
-        cause = "is for export only" if ending == ".txt" else "has no known ending"
+        cause = "is for export only" if ending in ENDINGS else "has no known ending"
         raise InputError(f"{location} {cause}. Give a result in .parquet, .csv or .jsonl, or a folder of parts.")
     with location.open() as file:
         try:
@@ -31,15 +40,16 @@ def read_result(location: Location) -> Result:
             raise
         except (ValueError, TypeError, OSError) as error:
             cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
-            raise InputError(
-                f"{location} is damaged, or is not a result: {cause}. Give a file that huodist wrote with -o."
-            ) from None
-    _check_columns(table, location)
+            raise InputError(f"{location} is damaged, or is not a result: {cause}. {_FIX}") from None
+    check_columns(table, location, _FIX)
     table = table.cast(decoded(table.schema))
-    return Result.of(table, about or _evident(table))
+    return Result.of(table, about or evident(table))
 
 
-def _check_columns(table: pa.Table, location: Location) -> None:
+def check_columns(table: pa.Table, source: object, fix: str) -> None:
+    """Refuse a table that is no result."""
+    if is_long(table.schema):
+        raise InputError(f"{source} has a row for each item, which is for export only. Write it without --long.")
     types = dict(zip(table.column_names, table.schema.types, strict=True))
     lists = [*sides_of(table.schema), *(name for name in NAMES_OF.values() if name in types)]
     faults = [
@@ -47,17 +57,14 @@ def _check_columns(table: pa.Table, location: Location) -> None:
         *(f"numbers in `{name}`" for name in MEASURES if name in types and not is_number(types[name])),
     ]
     if faults:
-        raise InputError(
-            f"{location} is not a result: it needs {faults[0]}. Its columns are {', '.join(types)}. "
-            "Give a file that huodist wrote with -o."
-        )
+        raise InputError(f"{source} is not a result: it needs {faults[0]}. Its columns are {', '.join(types)}. {fix}")
 
 
 def _is_filled_list(column: pa.ChunkedArray) -> bool:
     return is_list(column.type) and not column.null_count
 
 
-def _evident(table: pa.Table) -> About:
+def evident(table: pa.Table) -> About:
     """What the rows themselves tell: their kind, and the measure that they are sorted by."""
     kind = kind_of(table.schema)
     sorters = ("confidence", "lift", "leverage", "support") if kind == "rules" else ("occupancy", "utility", "support")

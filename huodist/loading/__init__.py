@@ -1,0 +1,1 @@
+"""Results that come back: from a file, a folder or a data frame."""
