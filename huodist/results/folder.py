@@ -19,7 +19,8 @@ from huodist.model.about import About
 from huodist.results import metadata
 from huodist.results.parts import Part, PartWriter, batches_of, is_part, schema_of
 from huodist.storage import Location, whole_file
-from huodist.storage.writing import discard, is_scratch, require_empty
+from huodist.storage.scratch.owner import close_finished
+from huodist.storage.writing import UNFINISHED, discard, is_temporary, require_empty
 from huodist.version import __version__
 
 # It covers what a stored task means too, and so the labels that the walk gives. A test resumes a stored job.
@@ -118,10 +119,12 @@ def seal_folder(
         raise RunError(f"Something else has written {location / stranger}. Move it away, then --resume.")
     listed = [asdict(part) for part in parts]
     write_record(location / MARKER, {"about": json.loads(metadata.encode(about)), "ordered": ordered, "parts": listed})
-    for name in filter(is_scratch, contents):
+    for name in filter(is_temporary, contents):
         discard(location / name)
     with suppress(OSError):
         location.filesystem.delete_dir((location / RECEIPTS).path)
+    discard(location / UNFINISHED)
+    close_finished(location)
     return Folder(location, parts, about, ordered)
 
 
@@ -182,5 +185,5 @@ def _first_lost(contents: dict[str, Any], parts: list[Part]) -> str | None:
 
 
 def _first_stranger(contents: dict[str, Any], is_expected: Callable[[str], bool]) -> str | None:
-    own = ("", JOB, RECEIPTS, MARKER)
-    return next((name for name in contents if not (name in own or is_scratch(name) or is_expected(name))), None)
+    own = ("", JOB, RECEIPTS, MARKER, UNFINISHED)
+    return next((name for name in contents if not (name in own or is_temporary(name) or is_expected(name))), None)

@@ -9,19 +9,27 @@ from dask.system import CPU_COUNT
 
 from huodist.errors import InputError
 from huodist.model.numbers import whole
+from huodist.runtime.memory import memory_budget
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 
 
 @contextmanager
 def open_runner(
-    threads: int | None = None, workers: int | None = None, scheduler: str | None = None, client: Any = None
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    scratch: Any = None,
+    job: Any = None,
 ) -> Iterator[Runner]:
     """The runner that these options ask for. What it starts or connects to ends with the block."""
     clusters = sum(option is not None for option in (workers, scheduler, client))
     if clusters > 1:
         raise InputError("--workers starts a cluster, and --scheduler or client= uses one. Give only one.")
-    local = Threads(whole("--threads", threads, most=4096) or CPU_COUNT)
+    budget = None if memory is None else memory_budget(memory)
+    local = Threads(whole("--threads", threads, most=4096) or CPU_COUNT, budget, scratch, job)
     if not clusters and threads is None:
         client = _active_client()
     if not clusters and client is None:
@@ -30,14 +38,20 @@ def open_runner(
 
     from huodist.runtime.cluster import open_cluster
 
-    with open_cluster(local, whole("--workers", workers, most=1024), scheduler, client) as cluster:
+    with open_cluster(local, whole("--workers", workers, most=1024), scheduler, client, budget) as cluster:
         yield cluster
 
 
 def _active_client() -> Any:
+    """The default client, unless waiting for its tasks could block the very thread that they need."""
     if "distributed" not in sys.modules:  # then there is no client, and its slow import is saved
         return None
+    from distributed import default_client
+    from distributed.worker import thread_state
+
     try:
-        return sys.modules["distributed"].default_client()
+        client = default_client()
     except ValueError:
         return None
+    in_task = hasattr(thread_state, "execution_state")
+    return None if in_task or client.asynchronous or client.status != "running" else client

@@ -17,6 +17,7 @@ from distributed import Client, LocalCluster, Security
 
 from huodist.errors import InputError, RunError
 from huodist.runtime.dispatch import timeout
+from huodist.runtime.memory import memory_budget
 
 _LOOPBACK = "127.0.0.1"
 # Dask watches itself a hundred times a second, on the cores that the kernels need.
@@ -25,6 +26,8 @@ _QUIET = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "3s",
 }
+# Tasks are sized to keep within a worker's limit. Dask would step in well below it.
+_UNMANAGED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")}
 
 
 class _Client(Client):
@@ -44,25 +47,27 @@ class _Client(Client):
 
 
 @contextmanager
-def start_local(workers: int, threads: int) -> Iterator[Client]:
+def start_local(workers: int, threads: int, memory: int | None = None) -> Iterator[Client]:
     """A client of new worker processes, on loopback: whoever reaches a cluster can run code on it."""
+    memory = memory or memory_budget(None, workers)
     with _main_script_hidden(), ExitStack() as stack:
         with ThreadPoolExecutor(1) as starter:  # Ctrl-C waits for it, since half a cluster can't be closed
-            cluster = starter.submit(lambda: stack.enter_context(_local_cluster(workers, threads))).result()
+            cluster = starter.submit(lambda: stack.enter_context(_local_cluster(workers, threads, memory))).result()
         yield stack.enter_context(_Client(cluster, set_as_default=False))
 
 
-def _local_cluster(workers: int, threads: int) -> LocalCluster:
+def _local_cluster(workers: int, threads: int, memory: int) -> LocalCluster:
     # A terminal sends Ctrl-C to the workers too, but it is the driver that ends the run. They inherit
     # this thread's mask, which starting the tracker would undo.
     resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     security = Security()
-    with warnings.catch_warnings(), dask.config.set(_QUIET):
+    with warnings.catch_warnings(), dask.config.set(_QUIET | _UNMANAGED):
         warnings.filterwarnings("ignore", "Port 8787 is already in use")  # then it takes a free one
         return LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
+            memory_limit=memory,
             host=_LOOPBACK,
             protocol="tls://" if security.require_encryption else "tcp://",
             security=security,

@@ -4,6 +4,7 @@ import pkgutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from typing import Any
 
 from distributed import Client
@@ -13,15 +14,18 @@ from huodist.runtime.clients import connect, start_local
 from huodist.runtime.dispatch import VERSION_NAME, Dispatch, lost_scheduler, other_version
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
+from huodist.runtime.worker import size_of_worker
 from huodist.version import __version__
 
 _COUNT_EVERY = 1.0  # seconds
 
 
 class Cluster(Runner):
-    def __init__(self, client: Client, local: Runner) -> None:
+    def __init__(self, client: Client, local: Runner, memory: int | None = None) -> None:
         self.client = client
         self.local = local
+        self.scratch, self.job = local.scratch, local.job
+        self._most_memory = memory
         self._cores, self._counted = 0, 0.0
 
     @property
@@ -31,6 +35,32 @@ class Cluster(Runner):
             with _scheduler_needed():
                 self._cores, self._counted = sum(self.client.nthreads().values()), time.monotonic()
         return max(self._cores, 1)
+
+    @property
+    def memory(self) -> int:
+        smallest = min(memory for memory, _ in self._sizes)
+        return min(smallest, self._most_memory or smallest)
+
+    @property
+    def threads(self) -> int:
+        return max(threads for _, threads in self._sizes)
+
+    @cached_property
+    def _sizes(self) -> list[tuple[int, int]]:
+        return list(self.on_each_worker(size_of_worker).values())
+
+    def on_each_worker(self, function: Callable[..., Value]) -> dict[str, Value]:
+        while True:
+            with _scheduler_needed():
+                answers = self.client.run(function, on_error="return")
+            # A worker that has just died gives an OSError.
+            answers = {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+            for answer in answers.values():
+                if isinstance(answer, Exception):
+                    raise answer
+            if answers:
+                return answers
+            self.map("wait", abs, [0])  # a task has an adaptive cluster start its first worker
 
     def unfold(
         self,
@@ -51,18 +81,20 @@ class Cluster(Runner):
 
 
 @contextmanager
-def open_cluster(local: Runner, workers: int | None, scheduler: str | None, client: Any) -> Iterator[Runner]:
+def open_cluster(
+    local: Runner, workers: int | None, scheduler: str | None, client: Any, memory: int | None
+) -> Iterator[Runner]:
     """A runner on a new local cluster, on the scheduler's, or on the client's, which is left open."""
     with ExitStack() as stack:
         if workers is not None:
-            client = stack.enter_context(start_local(workers, max(local.cores // workers, 1)))
+            client = stack.enter_context(start_local(workers, max(local.cores // workers, 1), memory))
         elif scheduler is not None:
             client = stack.enter_context(connect(scheduler))
         elif not isinstance(client, Client) or client.asynchronous or client.status != "running":
             raise InputError("client= takes a distributed.Client that is open and not asynchronous.")
         with _scheduler_needed():
             _require_same_version(client)
-        yield Cluster(client, local)
+        yield Cluster(client, local, memory)
 
 
 def _require_same_version(client: Client) -> None:

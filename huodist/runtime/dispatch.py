@@ -19,9 +19,9 @@ from distributed import Client, Future, KilledWorker
 from distributed.protocol import to_serialize
 
 from huodist.errors import RunError
-from huodist.runtime.guest import Outcome, too_large
-from huodist.runtime.keeper import Keeper, chunks
 from huodist.runtime.packing import Frames, pack, unpack
+from huodist.runtime.scheduler import RunsPlugin, chunks
+from huodist.runtime.worker import Outcome, too_large
 from huodist.version import __version__
 
 VERSION_NAME = "huodist.version:__version__"
@@ -71,7 +71,7 @@ class Dispatch:
         """Hand the scheduler what every task needs."""
         frames = pack(value)
         sizes = [len(frame) for frame in frames]
-        self._client.register_plugin(Keeper())
+        self._client.register_plugin(RunsPlugin())
         if sum(sizes) > (free := self._call("begin", client=self._client.id, sizes=sizes)):
             raise too_large(sum(sizes), free, "the scheduler")
         for frame, part in chunks(sizes):
@@ -166,7 +166,7 @@ def _entry() -> Callable[[str, bytes], Frames | str | None]:
             found = pkgutil.resolve_name(version_name)
         except ImportError:
             return None
-        return pkgutil.resolve_name("huodist.runtime.guest:run_task")(run, task) if found == version else found
+        return pkgutil.resolve_name("huodist.runtime.worker:run_task")(run, task) if found == version else found
 
     return run_task
 

@@ -1,32 +1,63 @@
-"""Refusing work that can't fit in memory, before the system kills the process for it."""
+"""How much memory a process may use, and refusing work that can't fit before the system kills it."""
 
 import resource
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import psutil
-from dask.utils import format_bytes
+from dask.utils import format_bytes, parse_bytes
 
-from huodist.errors import RunError
+from huodist.errors import InputError, RunError
+
+LEAST_MEMORY = 300 * 10**6  # bytes: the interpreter, its libraries, and room for the smallest partitions
+SAFE_PART = 0.7  # of a limit. Dask pauses a worker at 0.8, and a machine has other work too.
+
+_CGROUP_FILES = {"": ("memory.max", "memory.high"), "memory": ("memory.limit_in_bytes",)}  # version 2, and 1
+
+
+def memory_budget(given: int | str | None, processes: int = 1) -> int:
+    """The bytes that --memory gives a process, or else its share of a safe part of the limit."""
+    if given is None:
+        return max(int(SAFE_PART * memory_limit() / processes), min(LEAST_MEMORY, memory_limit()))
+    try:
+        size = parse_bytes(given)
+    except (ValueError, TypeError, AttributeError, OverflowError):
+        raise InputError(f"--memory can't read {given!r} as a size. Give one such as 500MB or 4GB.") from None
+    if size < LEAST_MEMORY:
+        raise InputError(f"--memory {given} is too little. The least that works is {LEAST_MEMORY // 10**6}MB.")
+    return min(size, memory_limit())
 
 
 def memory_limit() -> int:
-    """The bytes that this process may use, by the machine's size, its container and its limits.
+    """The bytes that this process may use, by the machine's size, its control groups and its own limits.
 
-    `distributed.system.memory_limit` does the same, but importing it takes longer than most runs.
+    `distributed.system.memory_limit` misses a job's own group, and importing it takes longer than most runs.
     """
-    return min(limit for limit in (*_fixed_limits(), resource.getrlimit(resource.RLIMIT_AS)[0]) if limit > 0)
+    own = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_RSS))
+    return min(limit for limit in (_fixed_limit(), *own) if limit > 0)
 
 
 @cache
-def _fixed_limits() -> list[int]:
-    """They are read once, since every search asks, and --per can make thousands."""
-    limits = [psutil.virtual_memory().total]
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return limits
+def _fixed_limit() -> int:
+    """It is read once, since every search asks, and --per can make thousands."""
+    return min([psutil.virtual_memory().total, *cgroup_limits(Path("/"))])
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """The limits of this process's control group, and of each group above it."""
+    groups = {"": "/", "memory": "/"}
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups.update(dict.fromkeys(controllers.split(","), group))
+    for controller, files in _CGROUP_FILES.items():
+        # A container sees its own group as the top one, and the folders on the way there don't exist.
+        path = PurePosixPath(groups[controller].lstrip("/"))
+        for file in (folder / name for folder in (path, *path.parents) for name in files):
+            with suppress(OSError, ValueError):  # "max" stands for no limit
+                yield int((root / "sys/fs/cgroup" / controller / file).read_text())
 
 
 def require_memory(size: int, what: str, fix: str) -> None:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 from huodist.runtime.progress import current_watcher
@@ -20,11 +19,27 @@ class Runner(ABC):
 
     client: Any = None  # the `distributed.Client`, on a cluster
     local: "Runner"  # the driver's own threads, for tasks that work in its memory
+    scratch: Any = None  # the path or URL under which data may be stored for the run, if one was given
+    job: Any = None  # the `Location` of the job folder that the run writes, if it writes one
 
     @property
     @abstractmethod
     def cores(self) -> int:
         """How many tasks can run at once."""
+
+    @property
+    def memory(self) -> int:
+        """The bytes that a process which runs tasks may use, for all of them together."""
+        return self.local.memory
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once in one such process."""
+        return self.cores
+
+    def on_each_worker(self, function: Callable[[], Value]) -> dict[str, Value]:
+        """What the function gives in each worker process that there is now, by address."""
+        return {}
 
     @abstractmethod
     def unfold(
@@ -43,7 +58,7 @@ class Runner(ABC):
         """
 
     def map(self, name: str, function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
-        """`function(task)` for each task, in the tasks' order."""
+        """`function(task)` for each task, in the tasks' order. The function travels once to each worker."""
         numbered = list(enumerate(tasks))
         values: dict[int, Value] = {}
         watcher = current_watcher()
@@ -53,9 +68,9 @@ class Runner(ABC):
             watcher.advance(name, len(values) / len(numbered))
             return []
 
-        self.unfold(name, partial(_apply, function), None, numbered, collect)
+        self.unfold(name, _apply, function, numbered, collect)
         return [values.pop(number) for number, _ in numbered]
 
 
-def _apply(function: Callable[[Task], Value], shared: None, task: tuple[int, Task], stop: Stop) -> Value:
+def _apply(function: Callable[[Task], Value], task: tuple[int, Task], stop: Stop) -> Value:
     return function(task[1])

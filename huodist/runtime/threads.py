@@ -8,18 +8,24 @@ from typing import Any
 
 import dask.threaded
 
+from huodist.runtime.memory import memory_budget
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 
 
 class Threads(Runner):
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
+    def __init__(self, threads: int, memory: int | None = None, scratch: Any = None, job: Any = None) -> None:
+        self._threads, self._memory = threads, memory
+        self.scratch, self.job = scratch, job
         self.local = self
 
     @property
     def cores(self) -> int:
         return self._threads
+
+    @property
+    def memory(self) -> int:
+        return self._memory or memory_budget(None)
 
     def map(self, name: str, function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
         """A lone task runs on the calling thread. Scheduling would cost a small segment more than its work."""

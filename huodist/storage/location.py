@@ -51,6 +51,11 @@ class Location:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
     @property
+    def is_in_bucket(self) -> bool:
+        """Whether it is in an object store, where folders need no making and files can't be moved."""
+        return self.filesystem.type_name in ("s3", "gcs", "abfs")
+
+    @property
     def info(self) -> fs.FileInfo:
         with self.reading():
             return self.filesystem.get_file_info(self.path)
@@ -72,6 +77,10 @@ class Location:
         """The file, for random access."""
         with self.reading():
             return self.filesystem.open_input_file(self.path)
+
+    def read(self) -> bytes:
+        with self.open() as file, self.reading():
+            return file.read()
 
     def contents(self, recursive: bool = False) -> dict[str, fs.FileInfo]:
         """What the folder holds, by path within it. A folder that doesn't exist holds nothing."""

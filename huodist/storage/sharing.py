@@ -8,7 +8,7 @@ from typing import Any
 from huodist.errors import InputError
 from huodist.runtime.runner import Runner, Task, Value
 from huodist.storage.location import Location
-from huodist.storage.writing import discard, scratch_in, whole_file
+from huodist.storage.writing import discard, temporary_in, whole_file
 
 _TAIL = 4096  # bytes of a file that its fingerprint covers
 
@@ -40,17 +40,22 @@ def map_where_visible(
 
 def require_shared_folder(runner: Runner, location: Location) -> None:
     """Refuse to go on unless each worker finds a file that the driver has just put in the folder."""
+    if worker := worker_without(runner, location):
+        raise unshared(location, f"The worker at {worker}")
+
+
+def worker_without(runner: Runner, folder: Location) -> str | None:
+    """The address of a worker that doesn't see the folder, if there is one."""
     if runner.client is None:
-        return
-    token = scratch_in(location)
+        return None
+    token = temporary_in(folder)
     with whole_file(token):
         pass
     try:
-        seen = runner.client.run(_fingerprint, token, on_error="ignore")
+        seen = runner.on_each_worker(partial(_fingerprint, token))
     finally:
         discard(token)
-    if blind := sorted(worker for worker, fingerprint in seen.items() if fingerprint is None):
-        raise unshared(location, f"The worker at {blind[0]}")
+    return min((worker for worker, fingerprint in seen.items() if fingerprint is None), default=None)
 
 
 def unshared(folder: Location, worker: str) -> InputError:

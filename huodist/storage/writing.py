@@ -14,17 +14,18 @@ from huodist.errors import InputError, RunError
 from huodist.storage.location import Location, locate
 from huodist.storage.urls import is_url, without_secrets
 
-_OBJECT_STORES = ("s3", "gcs", "abfs")
-_SCRATCH = re.compile(r"\.huodist-[0-9a-f]{16}\.tmp")
+UNFINISHED = "0-UNFINISHED-huodist-is-still-writing-or-was-stopped.parquet"
+
+_TEMPORARY = re.compile(r"\.huodist-[0-9a-f]{16}\.tmp")
 
 
-def scratch_in(folder: Location) -> Location:
+def temporary_in(folder: Location) -> Location:
     """A new name in the folder, which readers of datasets pass over."""
     return folder / f".huodist-{os.urandom(8).hex()}.tmp"
 
 
-def is_scratch(name: str) -> bool:
-    return bool(_SCRATCH.fullmatch(name))
+def is_temporary(name: str) -> bool:
+    return bool(_TEMPORARY.fullmatch(name))
 
 
 def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
@@ -36,15 +37,20 @@ def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
                 "Choose another --output."
             )
     try:
-        probe = scratch_in(_folder_to_probe(location))
+        probe = temporary_in(_folder_to_probe(location))
         probe.filesystem.open_output_stream(probe.path).close()
     except (OSError, NotImplementedError) as error:
         raise InputError(f"Can't write {location}: {location.explain(error)}") from None
     discard(probe)
 
 
+def is_empty(location: Location) -> bool:
+    """Whether the folder holds no more than a run leaves that ends before it has written anything."""
+    return all(is_temporary(name) or name == UNFINISHED for name in location.contents())
+
+
 def require_empty(location: Location) -> None:
-    if not all(map(is_scratch, location.contents())):
+    if not is_empty(location):
         raise InputError(f"The folder {location} is not empty. Choose another --output, or remove it.")
 
 
@@ -52,22 +58,28 @@ def create_folder(location: Location) -> None:
     """Make the folder for a new dataset. One that holds anything is refused."""
     require_empty(location)
     with _writing(location):
-        if location.filesystem.type_name not in _OBJECT_STORES:
+        if not location.is_in_bucket:
             location.filesystem.create_dir(location.path)
 
 
 @contextmanager
 def whole_file(location: Location) -> Iterator[pa.NativeFile]:
     """A stream whose bytes appear at the location when the block ends, unless it ends in an error."""
-    stage = _in_memory if location.filesystem.type_name in _OBJECT_STORES else _beside
+    stage = _in_memory if location.is_in_bucket else _beside
     with _writing(location), stage(location) as stream:
         yield stream
 
 
 def discard(location: Location) -> None:
-    """Remove a scratch file. It is harmless where that isn't allowed."""
+    """Remove a temporary file. It is harmless where that isn't allowed."""
     with suppress(OSError):
         location.filesystem.delete_file(location.path)
+
+
+def discard_folder(location: Location) -> None:
+    """Remove a folder with all that it holds, as far as that is allowed."""
+    with suppress(OSError):
+        location.filesystem.delete_dir(location.path)
 
 
 @contextmanager
@@ -83,16 +95,16 @@ def _in_memory(location: Location) -> Iterator[pa.NativeFile]:
 def _beside(location: Location) -> Iterator[pa.NativeFile]:
     if location.is_local:  # write through a link, and leave the link
         location = replace(location, path=os.path.realpath(location.path))
-    filesystem, scratch = location.filesystem, scratch_in(location.parent)
+    filesystem, temporary = location.filesystem, temporary_in(location.parent)
     filesystem.create_dir(location.parent.path)
     try:
-        with filesystem.open_output_stream(scratch.path) as stream:
+        with filesystem.open_output_stream(temporary.path) as stream:
             if location.is_local and location.exists:  # a private file stays private
-                Path(scratch.path).chmod(Path(location.path).stat().st_mode & 0o777)
+                Path(temporary.path).chmod(Path(location.path).stat().st_mode & 0o777)
             yield stream
-        filesystem.move(scratch.path, location.path)
+        filesystem.move(temporary.path, location.path)
     except BaseException:
-        discard(scratch)
+        discard(temporary)
         raise
 
 

@@ -16,10 +16,10 @@ from distributed import Client, LocalCluster
 from processes import HUODIST, Processes, free_port, until
 
 from huodist import InputError, RunError
-from huodist.runtime import guest
+from huodist.runtime import worker
 from huodist.runtime.choice import open_runner
-from huodist.runtime.keeper import CHUNK, Keeper
 from huodist.runtime.progress import Watcher, watching
+from huodist.runtime.scheduler import CHUNK, RunsPlugin
 
 
 @pytest.fixture
@@ -49,9 +49,9 @@ def values_of(runner, function, shared, tasks):
 
 def is_idle(client):
     kept = client.run_on_scheduler(
-        lambda dask_scheduler: len(dask_scheduler.plugins[Keeper.name].runs) + len(dask_scheduler.tasks)
+        lambda dask_scheduler: len(dask_scheduler.plugins[RunsPlugin.name].runs) + len(dask_scheduler.tasks)
     )
-    busy = client.run(lambda dask_worker: len(guest._stays) + len(dask_worker.active_threads))
+    busy = client.run(lambda dask_worker: len(worker._runs) + len(dask_worker.active_threads))
     return not kept and not any(busy.values())
 
 
@@ -239,3 +239,10 @@ def test_a_worker_with_another_huodist_is_refused_early_or_late(in_process, tmp_
             runner.map("abs", abs, [1])
         with pytest.raises(RunError, match=message), open_runner(client=client):
             pass
+
+
+def test_the_smallest_worker_sets_the_memory(in_process):
+    client = in_process(n_workers=2, threads_per_worker=3, memory_limit="4GB")
+    client.cluster.workers[1].memory_manager.memory_limit = 2 * 10**9
+    with open_runner(client=client) as runner, open_runner(client=client, memory="1GB") as limited:
+        assert (runner.memory, runner.threads, limited.memory) == (pytest.approx(1.4e9), 3, 10**9)

@@ -8,11 +8,6 @@ from huodist.runtime.choice import open_runner
 from huodist.storage import check_output, create_folder, locate, map_where_visible, require_shared_folder, whole_file
 
 
-@pytest.fixture(params=["disk", "s3"])
-def folder(request, tmp_path):
-    return locate(tmp_path if request.param == "disk" else request.getfixturevalue("bucket"))
-
-
 def test_a_file_appears_whole_or_not_at_all(folder):
     file = folder / "out.csv.gz"
     check_output(file)
@@ -78,15 +73,6 @@ def test_a_folder_with_anything_in_it_is_refused(folder):
         pass
     with pytest.raises(InputError, match="not empty"):
         create_folder(folder / "out/")
-
-
-@pytest.fixture
-def unshared(tmp_path, monkeypatch):
-    """A path that is another folder in each process."""
-    if not os.path.exists("/proc/self/cwd"):  # noqa: PTH110
-        pytest.skip("needs Linux's /proc")
-    monkeypatch.chdir(tmp_path)
-    return locate("/proc/self/cwd/")
 
 
 def test_the_driver_takes_the_tasks_whose_files_the_workers_do_not_see(cluster_client, tmp_path, unshared):

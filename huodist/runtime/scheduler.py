@@ -30,7 +30,7 @@ class _Run:
     over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Keeper(SchedulerPlugin):
+class RunsPlugin(SchedulerPlugin):
     """Adds each method below to the scheduler's remote calls, as `huodist_METHOD`."""
 
     name = f"huodist-{__version__}"

@@ -14,10 +14,10 @@ from distributed import Worker, get_worker
 from distributed.utils import offload
 
 from huodist.errors import RunError
-from huodist.runtime.keeper import chunks
-from huodist.runtime.memory import memory_limit
+from huodist.runtime.memory import SAFE_PART, memory_budget, memory_limit
 from huodist.runtime.packing import Frames, pack, unpack
 from huodist.runtime.runner import Stop
+from huodist.runtime.scheduler import chunks
 
 
 class Outcome(NamedTuple):
@@ -28,13 +28,22 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class _Stay:
+class _JoinedRun:
     fetched: asyncio.Task[Any]
     stop: Stop = field(default_factory=lambda: Stop(1))
     leaving: asyncio.Task[None] | None = None  # held, because the event loop's own reference is weak
 
 
-_stays: dict[tuple[str, str], _Stay] = {}  # by worker and run, since workers can share a process
+_runs: dict[tuple[str, str], _JoinedRun] = {}  # by worker and run, since workers can share a process
+
+
+def size_of_worker(dask_worker: Worker) -> tuple[int, int]:
+    """The bytes that its process may use, and its threads. Dask passes the argument by this name."""
+    manager = dask_worker.memory_manager
+    if not manager.memory_limit:
+        return memory_budget(None), dask_worker.state.nthreads
+    part = SAFE_PART / 0.8 * manager.memory_pause_fraction if manager.memory_pause_fraction else 1
+    return int(part * min(manager.memory_limit, memory_limit())), dask_worker.state.nthreads
 
 
 def run_task(run: str, task: bytes) -> Frames:
@@ -62,20 +71,20 @@ def _attempt(run: str, task: bytes) -> Outcome:
 
 
 async def _join(worker: Worker, run: str) -> tuple[Any, Stop]:
-    if (stay := _stays.get((worker.id, run))) is None:
-        stay = _stays[worker.id, run] = _Stay(asyncio.create_task(_fetch(worker, run)))
-        stay.leaving = asyncio.create_task(_leave_when_over(worker, run))
-    return await stay.fetched, stay.stop
+    if (joined := _runs.get((worker.id, run))) is None:
+        joined = _runs[worker.id, run] = _JoinedRun(asyncio.create_task(_fetch(worker, run)))
+        joined.leaving = asyncio.create_task(_leave_when_over(worker, run))
+    return await joined.fetched, joined.stop
 
 
 async def _leave_when_over(worker: Worker, run: str) -> None:
-    # A broken connection ends the stay too. If the run goes on, its next task starts another.
+    # A broken connection has the worker leave too. If the run goes on, its next task joins it again.
     try:
         with suppress(Exception):  # the tasks report a failed fetch
-            if await _stays[worker.id, run].fetched is not None:
+            if await _runs[worker.id, run].fetched is not None:
                 await worker.scheduler.huodist_wait(run=run)
     finally:
-        _stays.pop((worker.id, run)).stop[0] = 1
+        _runs.pop((worker.id, run)).stop[0] = 1
 
 
 async def _fetch(worker: Worker, run: str) -> Any:
