@@ -34,6 +34,8 @@ def read(
     returns: str = "match",
     duplicates: str | None = None,
     format: str | None = None,
+    ignore: Column | Sequence[Column] | None = None,
+    item_separator: str | None = None,
     no_header: bool = False,
     separator: str | None = None,
     decimal: str | None = None,
@@ -54,8 +56,9 @@ def read(
     Parameters
     ----------
     source : path, list of paths, data frame, list or dict
-        Files, folders, globs or URLs of Parquet, CSV, TSV, xlsx or SPMF text. A pandas, polars, Arrow or
-        Dask frame, or a DuckDB result. A list of baskets, each a list of items or a dict of item to utility.
+        Files, folders, globs or URLs of Parquet, CSV, TSV, xlsx, JSON, SPMF text or zip, or `"-"` for standard
+        input. A pandas, polars, Arrow or Dask frame, a DuckDB result, or a 0/1 matrix of NumPy or SciPy.
+        A list of baskets, each a list of items or a dict of item to utility.
     transaction : str or list of str, optional
         The column or columns that identify a transaction. `"COLUMN:date"` is a timestamp's day.
     item, name : str, optional
@@ -83,8 +86,12 @@ def read(
         Whether a return cancels its sale in another transaction, or is only left out.
     duplicates : {"drop", "sum"}, optional
         Count once, or add up, the transactions that several files repeat, which are otherwise an error.
-    format : {"lines", "onehot", "baskets", "spmf"}, optional
+    format : {"lines", "onehot", "attributes", "wide", "baskets", "spmf"}, optional
         The shape of the data, where the file's ending and the columns' types don't say it.
+    ignore : str or list of str, optional
+        The columns of a one-hot, attributes or wide table that hold no items.
+    item_separator : str, optional
+        What parts the items where one cell holds several, as in `tea, mug` or `['tea', 'mug']`.
     no_header : bool
         The file has no header, and its columns go by number from 1.
     separator, decimal, encoding, date_format : str, optional

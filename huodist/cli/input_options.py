@@ -33,6 +33,8 @@ _FLAGS = {
     "returns": ("HOW", "match (the default) lets a return cancel its sale; ignore only leaves it out."),
     "duplicates": ("HOW", "drop or sum the transactions that several files repeat."),
     "format": ("SHAPE", f"The shape of the data: {', '.join(FORMATS)}."),
+    "ignore": ("COLUMN...", "In a table of attributes, wide or one-hot, this column holds no items; repeatable."),
+    "item-separator": ("TEXT", "The item's cell holds several, as in 'tea, mug' or ['tea', 'mug']."),
     "no-header": (None, "There is no header, and columns go by number from 1."),
     "separator": ("CHAR", "What separates the cells of a text file, such as ; or tab."),
     "decimal": ("MARK", "The decimal mark, . or , where numbers can be read two ways."),

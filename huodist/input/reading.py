@@ -10,7 +10,7 @@ import pyarrow as pa
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.group.assembly import assemble
-from huodist.input.lines.shapes import from_onehot
+from huodist.input.lines.shapes import reshape
 from huodist.input.parse.amounts import Numbers, settle_marks
 from huodist.input.parse.cells import TEXT, decoded
 from huodist.input.parse.rows import Rows
@@ -53,8 +53,7 @@ def _plan_reading(sources: Sequence[Source], products: Rows | None, options: Opt
     sample = next((rows for source in sources if (rows := source.sample(plan)) is not None), None)
     if sample is None:
         return plan
-    if options.format == "onehot":
-        sample = from_onehot(sample, options, Numbers(options.decimal, {}))
+    sample = reshape(sample, options, Numbers(options.decimal, {}))
     if products is None:
         return ReadPlan(options, lay_out(sample, None, options))
     key = key_of(products, options.asked("item")[0])
@@ -63,7 +62,7 @@ def _plan_reading(sources: Sequence[Source], products: Rows | None, options: Opt
 
 
 def _read_products(given: Any, options: Options) -> tuple[Rows, list[str]]:
-    plan = ReadPlan(replace(options, format="lines", no_header=False, sheet=(), separator=None))
+    plan = ReadPlan(replace(options, format="lines", ignore=(), no_header=False, sheet=(), separator=None))
     sources, paths = open_sources(given, plan.options, threads=1)
     blocks = [block() for source in sources for block in source.blocks(plan)]
     if not blocks:

@@ -48,3 +48,10 @@ def offsets_of(lengths: np.ndarray) -> Counts:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def lists_of(offsets: np.ndarray, members: pa.Array, valid: Flags | None = None) -> pa.Array:
+    """An Arrow array of the lists that start at these offsets, null where `valid` is false."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
+    return pa.Array.from_buffers(pa.large_list(members.type), len(offsets) - 1, buffers, children=[members])

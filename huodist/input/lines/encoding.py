@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from huodist._kernels.parse.decimals import survey
 from huodist.errors import InputError
 from huodist.input.lines.names import Mentions
-from huodist.input.lines.shapes import from_lists, from_onehot
+from huodist.input.lines.shapes import from_lists, reshape
 from huodist.input.parse.amounts import Numbers, Spelling
 from huodist.input.parse.cells import filled, flags, present, shown
 from huodist.input.parse.ids import clean, encode
@@ -76,8 +76,7 @@ class _Block:
         assert plan.layout is not None
         self.options, self.layout = plan.options, plan.layout
         self.numbers = Numbers(self.options.decimal, plan.marks)
-        if self.options.format == "onehot":
-            rows = from_onehot(rows, self.options, self.numbers)
+        rows = reshape(rows, self.options, self.numbers, self.layout.own)
         self.rows = from_lists(rows, self.layout.columns["item"])
         self.read = len(self.rows) + rows.passed_over
         self.left_out = [LeftOut(FILTERED, rows.passed_over)] if rows.passed_over else []

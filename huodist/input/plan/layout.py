@@ -58,7 +58,7 @@ def lay_out(sample: Rows, products: Rows | None, options: Options) -> Layout:
     keys = found.pop("transaction")
     columns = {role: names[0] for role, names in found.items() if names}
     listed = "item" in columns and is_list(table.type_of(columns["item"]))
-    if not keys and not listed and options.format != "onehot":
+    if not keys and not listed:
         table.missing.setdefault("--transaction", "transaction")
     if "item" not in columns or columns["item"] not in sample.columns:
         table.missing.setdefault("--item", options.asked("item")[0])
@@ -123,6 +123,8 @@ class _Table:
         if role in VALUE_ROLES and role not in _default_values(self.options):
             return ()
         taken = {folded(name) for other, names in self.options.columns.items() for name in names}
+        if self.options.spread:  # a column that is kept for a condition says nothing about each item
+            taken |= {folded(name) for name, cells in self.parts[0].columns.items() if not is_list(cells.type)}
         if role in ("transaction", "item"):  # they can serve twice, as in --item item --level item
             taken = set()
         return tuple(found for name in self.options.asked(role) if name not in taken and (found := self.look(name)))

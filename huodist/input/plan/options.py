@@ -8,7 +8,8 @@ from huodist.errors import InputError
 from huodist.input.plan.conditions import Condition, Expression, parse
 from huodist.model.numbers import whole
 
-FORMATS = ("lines", "onehot", "baskets", "spmf")
+SPREAD = ("onehot", "attributes", "wide")
+FORMATS = ("lines", *SPREAD, "baskets", "spmf")
 VALUE_ROLES = ("utility", "quantity", "price")
 ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
@@ -24,6 +25,8 @@ class Options:
     returns: str = "match"
     duplicates: str | None = None
     format: str | None = None
+    ignore: tuple[str, ...] = ()
+    item_separator: str | None = None
     no_header: bool = False
     no_values: bool = False
     skip_invalid: bool = False
@@ -40,10 +43,10 @@ class Options:
         named = {role: tuple(map(str, _several(given.pop(role)))) for role in ROLES if role in given}
         given["columns"] = {role: columns for role, columns in named.items() if columns}
         given["where"] = tuple(map(parse, _several(given.get("where", ()))))
+        given["ignore"] = tuple(map(str, _several(given.get("ignore", ()))))
         given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
         given["min_basket_items"] = whole("--min-basket-items", given.get("min_basket_items"))
-        if given.get("separator") in ("tab", r"\t"):
-            given["separator"] = "\t"
+        given |= {name: "\t" for name in ("separator", "item_separator") if given.get(name) in ("tab", r"\t")}
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -56,6 +59,12 @@ class Options:
             raise InputError("--no-values counts each line as 1, so it takes no --utility or --price.")
         if self.format not in (None, *FORMATS):
             raise InputError(f"--format must be one of {', '.join(FORMATS)}, and is {self.format!r}.")
+        if self.ignore and not self.spread:
+            raise InputError("--ignore needs --format attributes, wide or onehot. Other shapes use only named columns.")
+        if self.item_separator is not None and not (isinstance(self.item_separator, str) and self.item_separator):
+            raise InputError(f"--item-separator must be text such as , or ' + ', and is {self.item_separator!r}.")
+        if self.item_separator and self.format not in (None, "lines"):
+            raise InputError(f"--item-separator splits the column of --item, so it takes no --format {self.format}.")
         if self.returns not in ("match", "ignore"):
             raise InputError(f"--returns must be match or ignore, and is {self.returns!r}.")
         if self.duplicates not in (None, "drop", "sum"):
@@ -70,6 +79,11 @@ class Options:
             raise InputError(
                 f"--encoding {self.encoding} is not known. Give one such as cp1252, latin-1 or utf-16."
             ) from None
+
+    @property
+    def spread(self) -> bool:
+        """Whether each row is a transaction whose items are spread over the columns."""
+        return self.format in SPREAD
 
     def asked(self, role: str) -> tuple[str, ...]:
         """The columns that the user named for the role, or else its default name."""

@@ -19,13 +19,15 @@ class ReadPlan:
 
     @property
     def wants_all(self) -> bool:
-        return self.layout is None or self.options.format == "onehot"
+        return self.layout is None or self.options.spread
 
     def wants(self, name: str) -> bool:
-        """Whether to add a column that a file's path gives. In a one-hot table it would pass for an item."""
+        """Whether to add a column that a file's path gives. In a one-hot or wide table it would pass for an item."""
+        if self.options.format == "attributes":
+            return True
         if self.layout is not None:
             return name in self.layout.own
-        return self.options.format != "onehot" or folded(name) in map(folded, self.options.mentioned)
+        return not self.options.spread or folded(name) in map(folded, self.options.mentioned)
 
     def pick(self, names: Sequence[str], source: str, elsewhere: Collection[str] = ()) -> dict[str, int]:
         """The columns to read from a source, by their names in the first one, with their positions.
@@ -34,7 +36,7 @@ class ReadPlan:
         """
         if self.layout is None or self.wants_all:
             return self._all(names)
-        picked = {name: find(name, names) for name in self.layout.own}
+        picked = dict(_whole_column(name, names) for name in self.layout.own)
         if lacking := [name for name, at in picked.items() if at is None and name not in elsewhere]:
             raise InputError(
                 f"{source} has no column {lacking[0]}, which the first input has. Its columns are: "
@@ -49,7 +51,15 @@ class ReadPlan:
 
     def _all(self, names: Sequence[str]) -> dict[str, int]:
         if len(set(names)) < len(names):
-            needed = names if self.options.format == "onehot" else self.options.mentioned
+            needed = names if self.options.spread else self.options.mentioned
             for name in filter(None, needed):
                 find(name, names)  # refuses a name that is there twice
         return {name: at for at, name in enumerate(names)}
+
+
+def _whole_column(name: str, names: Sequence[str]) -> tuple[str, int | None]:
+    """The column and its position. A field such as `lines.sku` is read with its struct."""
+    for whole in (name, *(name[:at] for at, letter in enumerate(name) if letter == ".")):
+        if (position := find(whole, names)) is not None:
+            return whole, position
+    return name, None

@@ -11,13 +11,15 @@ import pyarrow as pa
 from pyarrow import csv
 
 from huodist.errors import InputError
+from huodist.input.lines.spread import null_if_blank
 from huodist.input.parse.cells import filled, plain, shown, without_blanks
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.item_columns import item_columns
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import SEPARATORS, Records, chunks, split, whole_records
-from huodist.model.arrays import to_arrow, to_numpy
+from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"
 _TITLE_ROWS = 6
@@ -49,7 +51,7 @@ class TableFile(File):
         self, plan: ReadPlan, separator: str, picked: dict[str, int], width: int, header: bytes, part: Records
     ) -> Rows:
         text = part.text
-        if header and not plan.wants_all and header in text:  # files that were joined end to end
+        if header and plan.layout and header in text:  # files that were joined end to end
             text = re.sub(rb"(?m)^(?:\xef\xbb\xbf)?%s(?=\r?$)" % re.escape(header), b"", text)
         positions, columns = sorted(set(picked.values())), None
         if len(text) > _SMALL and not part.padded:
@@ -57,11 +59,26 @@ class TableFile(File):
                 columns = _regular(text, separator, positions, width)
         if columns is None:
             lists = split(text, separator)[0]
+            if plan.layout and plan.options.format == "wide":
+                return self._wide_rows(plan, lists, picked, part.first, separator)
             if plan.layout:
                 self._refuse_spare_cells(lists, separator, width, part.first)
             columns = _ragged(lists, positions)
         count = len(columns[positions[0]])
         return self.text_rows(plan, {name: columns[at] for name, at in picked.items()}, part.first, count, separator)
+
+    def _wide_rows(self, plan: ReadPlan, lists: pa.Array, picked: dict[str, int], first: int, separator: str) -> Rows:
+        """Ragged rows keep their items as lists, so a long one costs the others nothing, and can pass the header."""
+        items = set(item_columns(list(picked), plan.options, str(self.location)))
+        others = {name: at for name, at in picked.items() if name not in items}
+        cells = _ragged(lists, list(others.values()))
+        rows = self.text_rows(plan, {name: cells[at] for name, at in others.items()}, first, len(lists), separator)
+        offsets, kept = to_numpy(lists.offsets), filled(lists.values)
+        for at in others.values():
+            kept[(offsets[:-1] + at)[np.diff(offsets) > at]] = False
+        members = lists.values if kept.all() else lists.values.take(to_arrow(np.flatnonzero(kept)))
+        item = {plan.options.asked("item")[0]: null_if_blank(lists_of(offsets_of(kept)[offsets], members), rows)}
+        return rows.adding(item, item)
 
     def _refuse_spare_cells(self, lists: pa.Array, separator: str, width: int, first: int) -> None:
         offsets = to_numpy(lists.offsets)
@@ -137,6 +154,8 @@ class BasketFile(File):
 
     def _parse(self, plan: ReadPlan, separator: str, item: str, part: Records) -> Rows:
         baskets = without_blanks(split(part.text, separator)[0])
+        offsets = to_numpy(baskets.offsets)
+        baskets = lists_of(offsets, baskets.values, np.diff(offsets) > 0)  # a blank line is no basket
         return self.text_rows(plan, {item: baskets}, part.first, len(baskets), separator)
 
 

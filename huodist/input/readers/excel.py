@@ -46,7 +46,7 @@ class Workbook(File):
             return found
         most = max(header.matches for _, header in found.values())
         best = [name for name, (_, header) in found.items() if header.matches == most]
-        if len(best) > 1 and (most or plan.options.no_header or plan.options.format == "onehot"):
+        if len(best) > 1 and (most or plan.options.no_header or plan.options.spread):
             raise InputError(
                 f"Several sheets of {self.location} could hold the data: {listed(best)}. "
                 "Name each one to read with --sheet."

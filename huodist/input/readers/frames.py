@@ -72,7 +72,7 @@ def _with_index(frame: Any, options: Options) -> Any:
     """An index that says something is a column too. One without a name is called `index`."""
     names = [name or "index" for name in frame.index.names]
     silent = frame.index.names == [None] and frame.index.is_unique and frame.index.dtype.kind in "iu"
-    if options.format == "onehot" and not set(names) & set(options.mentioned):  # else it would be an item
+    if options.spread and not set(names) & {*options.mentioned, *options.ignore}:  # else it would be an item
         is_id = len(names) == 1 and frame.index.is_unique and "transaction" not in options.columns
         names, silent = ["transaction"], silent or not is_id
     if silent or set(names) & set(frame.columns) or len(set(names)) < len(names):

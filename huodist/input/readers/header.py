@@ -1,11 +1,12 @@
 """The header of a sheet or a text file: the first row that has the columns asked for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
 from huodist.input.plan.layout import folded
-from huodist.input.plan.options import Options
+from huodist.input.plan.options import DEFAULT_COLUMNS, Options
 
 HEAD_ROWS = 100
 
@@ -29,14 +30,26 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
         return None
     if options.no_header:
         return Header([str(number + 1) for number in range(max(map(len, rows)))], 0, 0)
-    asked = set(map(folded, options.mentioned))
+    asked = set(map(folded, [*options.mentioned, *options.ignore]))
+    if options.format in ("attributes", "wide"):  # where a cell of the data can be any word
+        asked -= set(DEFAULT_COLUMNS) - {"transaction"}
     matches = [len(asked.intersection(map(folded, row))) for row in rows]
     at = matches.index(max(matches))
     if not matches[at]:
         usual = max(fullness) if options.format == "onehot" else median_high(filter(None, fullness))
+        if options.format == "wide":  # a header can name fewer columns than the baskets fill
+            usual = min(usual, 2)
         enough = max(usual - 1, min(usual, 2))
         at = next(at for at, count in enumerate(fullness) if count >= enough)
-    return Header(rows[at], at + 1, matches[at])
+    return Header(_told_apart(rows[at], options), at + 1, matches[at])
+
+
+def _told_apart(names: list[str], options: Options) -> list[str]:
+    """A column of items that has no name of its own goes by its number. A nameless first one numbers the rows."""
+    if options.format not in ("attributes", "wide"):
+        return names
+    repeated = {name for name, count in Counter(names).items() if count > 1} if options.format == "wide" else set()
+    return [str(at + 1) if at and (not name or name in repeated) else name for at, name in enumerate(names)]
 
 
 def _fullness(row: list[str]) -> int:

@@ -61,7 +61,7 @@ def _is_basket(cell: Any) -> bool:
 
 def _names_columns(data: Mapping, options: Options) -> bool:
     names = {*options.columns, *(folded(str(key)) for key in data)}
-    return options.format == "onehot" or not names.isdisjoint(("item", "transaction"))
+    return options.spread or not names.isdisjoint(("item", "transaction"))
 
 
 def _is_record(row: Mapping, options: Options) -> bool:
@@ -70,7 +70,7 @@ def _is_record(row: Mapping, options: Options) -> bool:
     item, transaction = (folded(options.asked(role)[0]) for role in ("item", "transaction"))
     named = not {"item", "transaction"}.isdisjoint(options.columns)
     worded = any(isinstance(value, str) or _is_basket(value) for value in cells.values())
-    return options.format == "onehot" or worded or (item in cells and (named or transaction in cells))
+    return options.spread or worded or (item in cells and (named or transaction in cells))
 
 
 def _from_columns(columns: Mapping) -> pa.Table:
@@ -83,8 +83,10 @@ def _from_columns(columns: Mapping) -> pa.Table:
 
 
 def _from_baskets(baskets: Sequence, options: Options) -> pa.Table:
-    if options.format == "onehot":
-        raise InputError("A one-hot table needs its items' names. Give a data frame, or a dict of columns.")
+    if options.format in ("onehot", "attributes"):
+        raise InputError(
+            f"--format {options.format} needs the columns' names. Give a data frame, or a dict of columns."
+        )
     item = options.asked("item")[0]
     if {list, tuple, set, frozenset}.issuperset(map(type, baskets)):  # which spares the slow checks of each
         return pa.table({item: without_blanks(_lists(baskets))})

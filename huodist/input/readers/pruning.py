@@ -12,7 +12,7 @@ from huodist.input.parse.rows import Rows, Span
 from huodist.input.plan.conditions import Condition, Expression
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
-from huodist.model.kinds import is_list, is_text
+from huodist.model.kinds import is_text
 from huodist.storage import Location
 
 _UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
@@ -31,7 +31,9 @@ def row_groups_to_read(
     if plan.layout is None or not plan.layout.where or plan.wants_all:
         return wanted
     schema = file.schema_arrow
-    if any(is_list(schema.field(name).type) for name in columns.values()):  # its lines can't be counted unread
+    if any(
+        pa.types.is_nested(schema.field(name).type) for name in columns.values()
+    ):  # its lines can't be counted unread
         return wanted
     for condition in plan.layout.where:
         if isinstance(condition, Expression):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-import pyarrow as pa
+import numpy as np
 
 from huodist._kernels.parse.records import count_lines
 from huodist._kernels.parse.spmf import Fault, Parser
@@ -16,7 +16,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import chunks
-from huodist.model.arrays import to_arrow
+from huodist.model.arrays import lists_of, to_arrow
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")
@@ -66,8 +66,9 @@ class SpmfFile(File):
             raise InputError(f"{self.location}, row {first + count} ({shown!r}): {_FAULTS[fault]}.")
         listed = parser.items >= 0
         cells = [to_arrow(parser.items, None if listed.all() else listed), to_arrow(parser.values)]
-        offsets = to_arrow(parser.offsets)
-        columns = {name: pa.LargeListArray.from_arrays(offsets, cells[at]) for name, at in picked.items()}
+        columns = {
+            name: lists_of(parser.offsets, cells[at], np.diff(parser.offsets) > 0) for name, at in picked.items()
+        }
         labels = {int(item): name.decode().strip() for item, name in _ITEM_NAME.findall(text) if name.strip()}
         return replace(self.rows(plan, columns, first, count), labels=labels)
 

@@ -1,0 +1,102 @@
+"""Cells that hold several items, such as `tea, mug` or `['tea', 'mug']`, as lists."""
+
+import json
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.input.lines.spread import null_if_blank
+from huodist.input.parse.cells import TEXT, decoded, filled, flags, strings, text_buffers
+from huodist.input.parse.ranking import distinct
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.layout import find
+from huodist.input.plan.options import VALUE_ROLES, Options
+from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
+
+# As Python, JSON, R and SQL print a collection. "[new] tea, mug [XL]" is none.
+_COLLECTION = r"""(?s)^(?:\[[^\[\]]*\]|\{[^{}]*\}|\(\)|[\[({]\s*(?:'.*'|".*"),?\s*[\])}])$"""
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_MISSING = "None|null|NULL|nan"
+_BREAK = "\x1f"  # ASCII's unit separator
+
+
+def from_separated(rows: Rows, options: Options) -> Rows:
+    """The items' cells as lists, and also the cells of their names and values, which must then match them."""
+    assert options.item_separator
+    names = list(rows.columns)
+    found = {
+        role: names[at]
+        for role in ("item", "name", *VALUE_ROLES)
+        if (at := find(options.asked(role)[0], names)) is not None
+        and not pa.types.is_nested(rows.columns[names[at]].type)
+    }
+    if "item" not in found:
+        return rows
+    if "name" in found and "name" not in options.columns:  # more likely the buyer's than the items'
+        rows = rows.without({found.pop("name")} - {found["item"]})
+    if options.no_values:
+        found = {role: name for role, name in found.items() if role not in VALUE_ROLES}
+    lists = {name: _split(decoded(rows.columns[name]).cast(TEXT), options.item_separator) for name in found.values()}
+    lists[found["item"]] = null_if_blank(lists[found["item"]], rows)
+    return rows.adding(lists, lists)
+
+
+def _split(cells: pa.Array, separator: str) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    if not (printed := _collections(cells)).any():
+        return _members(pc.split_pattern(cells, separator))
+    if (printed | ~filled(cells)).all():
+        return _split_collections(cells, separator.strip() or separator)
+    parts = [_split(cells.take(to_arrow(np.flatnonzero(kind))), separator) for kind in (printed, ~printed)]
+    order = np.argsort(np.argsort(~printed, kind="stable"))
+    return pa.concat_arrays([part.cast(pa.large_list(TEXT)) for part in parts]).take(to_arrow(order))
+
+
+def _collections(cells: pa.Array) -> np.ndarray:
+    offsets, text = text_buffers(cells)
+    if not np.isin(text[offsets[:-1][offsets[:-1] < offsets[1:]]], list(b"[({")).any():
+        return np.zeros(len(cells), np.bool_)
+    return flags(pc.match_substring_regex(cells, _COLLECTION))
+
+
+def _split_collections(cells: pa.Array, separator: str) -> pa.Array:
+    inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
+    lists = _members(pc.split_pattern(inner, separator))
+    words = lists.values.dictionary
+    whole = flags(pc.match_substring_regex(words, f"""(?s)^(?:{_QUOTED}|[^'"].*)$"""))
+    if not (whole | ~filled(words)).all():  # a separator within quotes, or none between them as NumPy prints
+        mark = re.escape(separator)
+        member = rf"(?s)\s*(?:({_QUOTED})\s*(?:{mark})?|(.*?)(?:{mark}|$))"
+        lists = _members(pc.split_pattern(pc.replace_substring_regex(inner, member, rf"\1\2{_BREAK}"), _BREAK))
+    members = lists.values
+    return _without_blanks(to_numpy(lists.offsets), to_numpy(members.indices), _unquoted(members.dictionary))
+
+
+def _members(lists: pa.Array) -> pa.Array:
+    coded = distinct(lists.values)
+    return _without_blanks(to_numpy(lists.offsets), coded.positions, pc.utf8_trim_whitespace(coded.values))
+
+
+def _without_blanks(offsets: np.ndarray, positions: np.ndarray, words: pa.Array) -> pa.Array:
+    if not (there := filled(words)).all():
+        kept = there[positions]
+        offsets, positions = offsets_of(kept)[offsets], positions[kept]
+    return lists_of(offsets, pa.DictionaryArray.from_arrays(to_arrow(positions), words, safe=False))
+
+
+def _unquoted(words: pa.Array) -> pa.Array:
+    """The distinct members without their quotes. What a program prints for a missing one is blank."""
+    if pc.any(pc.match_substring(words, "\\")).as_py():
+        return strings([_unescaped(word) for word in words.to_pylist()])
+    return pc.replace_substring_regex(words, f"""(?s)^(?:'(.*)'|"(.*)"|{_MISSING})$""", r"\1\2")
+
+
+def _unescaped(word: str) -> str:
+    if re.fullmatch(_QUOTED, word):
+        with suppress(ValueError):
+            return json.loads(word)
+        return re.sub(r"""\\(['"\\])""", r"\1", word[1:-1])
+    return "" if re.fullmatch(_MISSING, word) else word

@@ -1,0 +1,151 @@
+"""Tables that spread a transaction over a row's columns, as the same rows with a list of items."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.errors import InputError
+from huodist.input.parse.amounts import Numbers
+from huodist.input.parse.cells import TEXT, decoded, filled, flags, shown, strings, text_buffers
+from huodist.input.parse.ids import encode
+from huodist.input.parse.ranking import Coded, distinct
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.item_columns import item_columns, spare_columns
+from huodist.input.plan.options import Options
+from huodist.model.arrays import Counts, lists_of, offsets_of, to_arrow, to_numpy
+from huodist.model.kinds import is_list, is_text
+
+_YES = ("true", "t", "yes", "y", "x")
+_NO = ("false", "f", "no", "n", "?", "nan")
+
+Lists = dict[str, pa.Array]  # by role
+
+
+def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
+    """The rows with their columns of items replaced by one list. An empty row of a file has null."""
+    item = options.asked("item")[0]
+    if item in rows.columns and is_list(rows.columns[item].type):  # a reader of sparse or ragged data has done it
+        return rows.without(set(spare_columns(list(rows.columns), options)) - {item, options.asked("quantity")[0]})
+    names = item_columns(list(rows.columns), options, rows.spans[0].source)
+    if nested := [name for name in names if pa.types.is_nested(rows.columns[name].type)]:
+        raise InputError(
+            f"The column {nested[0]} holds {rows.columns[nested[0]].type}, and --format {options.format} takes one "
+            "value from each cell. Leave it out with --ignore."
+        )
+    if options.format == "onehot":
+        lists = from_quantities(len(rows), names, [_quantities(rows, name, names, numbers) for name in names])
+    else:
+        lists = _from_cells(rows, names, labelled=options.format == "attributes")
+    lists["item"] = null_if_blank(lists["item"], rows)
+    others = rows.without(spare_columns(list(rows.columns), options))
+    return others.adding({options.asked(role)[0]: cells for role, cells in lists.items()}, [item])
+
+
+def from_quantities(count: int, names: Sequence[str], columns: Sequence[tuple[Counts, np.ndarray]]) -> Lists:
+    """`count` baskets, from each item's rows and its quantities in them."""
+    offsets, places = _by_row(count, [holders for holders, _ in columns])
+    codes, amounts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    for code, (at, (_, quantities)) in enumerate(zip(places, columns, strict=True)):
+        codes[at], amounts[at] = code, quantities
+    items = pa.DictionaryArray.from_arrays(to_arrow(codes), strings(names), safe=False)
+    return {"item": lists_of(offsets, items), "quantity": lists_of(offsets, to_arrow(amounts))}
+
+
+def null_if_blank(lists: pa.Array, rows: Rows) -> pa.Array:
+    """An empty list is a transaction, but an empty row of a text file or a sheet is none."""
+    blank = np.flatnonzero(np.diff(to_numpy(lists.offsets)) == 0)
+    for name, cells in rows.columns.items():
+        if len(blank) and not (name in rows.untyped and pa.types.is_dictionary(cells.type)):  # a folder's name
+            blank = blank[~filled(cells.take(to_arrow(blank)))] if name in rows.untyped else blank[:0]
+    if not len(blank):
+        return lists
+    there = np.ones(len(lists), np.bool_)
+    there[blank] = False
+    return lists_of(to_numpy(lists.offsets), lists.values, there)
+
+
+def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
+    """An item for each filled cell: its text, or `column=text`."""
+    holders, codes, texts, count = [], [], [pa.nulls(0, TEXT)], 0
+    for name in names:
+        coded = _texts(rows.columns[name])
+        holders.append(np.flatnonzero(~coded.missing) if coded.values.null_count else np.arange(len(rows)))
+        codes.append((coded.positions[holders[-1]] if coded.values.null_count else coded.positions) + count)
+        prefix, glue = strings([name, "="])
+        texts.append(pc.binary_join_element_wise(prefix, coded.values, glue) if labelled else coded.values)
+        count += len(coded.values)
+    offsets, places = _by_row(len(rows), holders)
+    positions = np.empty(offsets[-1], np.int32)
+    for at, part in zip(places, codes, strict=True):
+        positions[at] = part
+    shared = encode(pa.concat_arrays(texts), untyped=False)
+    items = pa.DictionaryArray.from_arrays(to_arrow(shared.positions[positions]), shared.values, safe=False)
+    return {"item": lists_of(offsets, items)}
+
+
+def _texts(column: pa.Array) -> Coded:
+    """A whole number reads alike in every block, also where gaps or fractions have made it a float."""
+    coded = encode(column, untyped=False)
+    texts = coded.values.cast(TEXT)
+    if pa.types.is_decimal(coded.values.type):
+        texts = pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
+    return Coded(coded.positions, texts)
+
+
+def _by_row(count: int, holders: Sequence[Counts]) -> tuple[Counts, list[Counts]]:
+    """Where each row's list starts, and where the cells of each column go. A column has a row at most once."""
+    offsets = offsets_of(np.bincount(np.concatenate([np.empty(0, np.int64), *holders]), minlength=count))
+    free, places = offsets[:-1].copy(), []
+    for rows in holders:
+        at = slice(None) if len(rows) == count else rows
+        places.append(free[at].copy())
+        free[at] += 1
+    return offsets, places
+
+
+def _quantities(rows: Rows, name: str, names: Sequence[str], numbers: Numbers) -> tuple[Counts, np.ndarray]:
+    """The rows whose cell isn't false, empty or 0, and their quantities."""
+    column = rows.columns[name]
+    values = flags(column) if pa.types.is_boolean(column.type) else _numbers(rows, name, numbers)
+    if name in (names[0], names[-1]) and len(values) > 5 and (values[1:] > values[:-1]).all():
+        raise InputError(
+            f"The column {name} only counts upwards, as ids do, and would be mined as an item. "
+            "Name it with --transaction, or leave it out with --ignore."
+        )
+    holders = np.flatnonzero(values.astype(np.bool_, copy=False))
+    return holders, values[holders]
+
+
+def _numbers(rows: Rows, name: str, numbers: Numbers) -> np.ndarray:
+    column = decoded(rows.columns[name])
+    if not is_text(column.type):
+        values = numbers.of(rows, name)
+        return np.where(np.isnan(values), 0, values) if values.dtype.kind == "f" else values
+    if (digits := _digits(column)) is not None:
+        return digits
+    coded = distinct(column)
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(coded.values))
+    yes, no = (flags(pc.is_in(words, value_set=strings(known))) for known in (_YES, _NO))
+    values = yes[coded.positions]
+    if not len(others := np.flatnonzero((filled(words) & ~yes & ~no)[coded.positions])):
+        return values
+    quantities = numbers.of(rows.without(rows.columns.keys() - {name}).take(others), name)
+    if len(bad := others[np.isnan(quantities)]):
+        raise InputError(
+            f"{rows.place(bad[0], name)}: {shown(column, bad[0])} is neither true, false nor a quantity. "
+            "If the column is no item, name it with --transaction or --customer, or leave it out with --ignore."
+        )
+    values = values.astype(np.float64)
+    values[others] = quantities
+    return values
+
+
+def _digits(column: pa.Array) -> np.ndarray | None:
+    """The usual column of text, with one digit in each cell, needs no parsing."""
+    offsets, text = text_buffers(column)
+    if column.null_count or offsets[-1] - offsets[0] != len(column) or (offsets[1:] == offsets[:-1]).any():
+        return None
+    digits = text[offsets[0] : offsets[-1]] - np.uint8(ord("0"))
+    return digits if digits.max(initial=0) <= 9 else None
