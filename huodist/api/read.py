@@ -5,7 +5,7 @@ from typing import Any
 
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.plan.layout import folded
+from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
 from huodist.input.reading import read_transactions
 from huodist.runtime.choice import open_runner
@@ -25,8 +25,9 @@ def read(
     price: Column | None = None,
     no_values: bool = False,
     products: Any = None,
+    join: Any = None,
     where: Any = None,
-    level: Column | None = None,
+    level: Column | Sequence[Column] | None = None,
     min_basket_items: int | None = None,
     customer: Column | None = None,
     time: Column | None = None,
@@ -60,7 +61,8 @@ def read(
         input. A pandas, polars, Arrow or Dask frame, a DuckDB result, or a 0/1 matrix of NumPy or SciPy.
         A list of baskets, each a list of items or a dict of item to utility.
     transaction : str or list of str, optional
-        The column or columns that identify a transaction. `"COLUMN:date"` is a timestamp's day.
+        The column or columns that identify a transaction. `"COLUMN:date"` is a timestamp's day,
+        here and wherever a column is named. So are `:week`, `:month`, `:quarter`, `:year`, `:weekday` and `:hour`.
     item, name : str, optional
         The columns of the item's id and of its name.
     utility, quantity, price : str, optional
@@ -70,10 +72,13 @@ def read(
         Count each line as 1, whatever numbers the table has.
     products : path or data frame, optional
         A table with a row for each item, whose columns serve any other keyword.
+    join : dict, optional
+        For each column, a path or data frame with a row for each of its values: `{"order": "orders.csv"}`.
+        Later joins can use the columns of earlier ones.
     where : str, Arrow expression or list of them, optional
         Keep only the lines that meet each condition, such as `"Country in France,Spain"`.
-    level : str, optional
-        Mine this column's values, such as a category, in place of the items.
+    level : str or list of str, optional
+        Mine this column's values, such as a category, in place of the items. Several columns make one item.
     min_basket_items : int, optional
         Leave out transactions with fewer items.
     customer : str, optional
@@ -125,16 +130,16 @@ def read(
     given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
     options = Options.of(**given)
     with open_runner(threads, workers, scheduler, client) as runner:
-        return read_transactions(source, products, options, runner)
+        return read_transactions(source, options, runner)
 
 
-_NOT_OPTIONS = ("source", "products", "threads", "workers", "scheduler", "client")
+_NOT_OPTIONS = ("source", "threads", "workers", "scheduler", "client")
 
 
 def as_transactions(source: Any, runner: Runner, per: Column | None = None) -> Transactions:
     """Transactions as they are, and anything else as `read` reads it with no other option."""
     if not isinstance(source, Transactions):
-        return read_transactions(source, None, Options.of(per=per), runner)
+        return read_transactions(source, Options.of(per=per), runner)
     if per is not None and folded(str(per)) != folded(source.origin.columns.get("per", "")):
         raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
     return source

@@ -12,7 +12,7 @@ from huodist.database.transactions import Transactions
 from huodist.input.plan.options import FORMATS, ROLES, Options
 from huodist.input.reading import check_columns, read_transactions
 from huodist.runtime.choice import open_runner
-from huodist.storage import without_secrets
+from huodist.storage.urls import argument_without_secrets
 
 # flag: what it takes (None for a switch, and ... if it can be repeated), and its help
 _FLAGS = {
@@ -24,12 +24,13 @@ _FLAGS = {
     "price": ("COLUMN", "Column of the price of one unit."),
     "no-values": (None, "Count each line as 1, whatever numbers the table has."),
     "products": ("FILE", "A table with a row per item, whose columns serve any flag."),
+    "join": ("COLUMN=FILE...", "A table with a row per value of the column, such as orders; repeatable."),
     "where": ("CONDITION...", "Keep lines such as 'Country = France' or 'sku not in A,B'; repeatable."),
-    "level": ("COLUMN", "Mine this column, such as a category, in place of the items."),
+    "level": ("COLUMN...", "Mine this column, such as a category, in place of the items; repeatable."),
     "min-basket-items": ("N", "Leave out transactions with fewer items."),
     "customer": ("COLUMN", "Column of who made the transaction."),
     "time": ("COLUMN", "Column of when the transaction took place."),
-    "per": ("COLUMN", "Treat each value of this column as data of its own."),
+    "per": ("COLUMN", "Treat each value of this column, or of COLUMN:month, as data of its own."),
     "returns": ("HOW", "match (the default) lets a return cancel its sale; ignore only leaves it out."),
     "duplicates": ("HOW", "drop or sum the transactions that several files repeat."),
     "format": ("SHAPE", f"The shape of the data: {', '.join(FORMATS)}."),
@@ -50,29 +51,28 @@ class Input:
     """What a command is to read."""
 
     inputs: tuple[str, ...]
-    products: str | None
     options: Options
 
     @property
     def paths(self) -> tuple[str, ...]:
-        return self.inputs if self.products is None else (*self.inputs, self.products)
+        return (*self.inputs, *(join.table for join in self.options.joins))
 
     def read(self, **execution: Any) -> Transactions:
         with open_runner(**execution) as runner:
-            return read_transactions(self.inputs, self.products, self.options, runner)
+            return read_transactions(self.inputs, self.options, runner)
 
     def check_columns(self, suggesting: tuple[str, ...]) -> None:
         """Refuse input that lacks a column, with these further flags in the command to copy."""
-        check_columns(self.inputs, self.products, replace(self.options, command=(*self.options.command, *suggesting)))
+        check_columns(self.inputs, replace(self.options, command=(*self.options.command, *suggesting)))
 
 
 def input_options(command: Command) -> Command:
     """Add INPUT... and its flags. The command gets them as `source`."""
 
     @wraps(command)
-    def run(inputs: tuple[str, ...], products: str | None, **options: Any) -> None:
+    def run(inputs: tuple[str, ...], **options: Any) -> None:
         given = {name: options.pop(name) for flag in _FLAGS if (name := flag.replace("-", "_")) in options}
-        command(source=Input(inputs, products, Options.of(**given, command=_command())), **options)
+        command(source=Input(inputs, Options.of(**given, command=_command())), **options)
 
     for flag, (takes, text) in reversed(_FLAGS.items()):
         metavar, repeats = takes and takes.removesuffix("..."), bool(takes and takes.endswith("..."))
@@ -91,5 +91,5 @@ def _command() -> tuple[str, ...]:
         value = context.params[name]
         flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []
         for part in value if isinstance(value, tuple) else [value]:
-            words += flag if isinstance(part, bool) else [*flag, without_secrets(str(part))]
+            words += flag if isinstance(part, bool) else [*flag, argument_without_secrets(str(part))]
     return tuple(words)

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 _URL = re.compile(r"(?P<wrappers>(\w+::)*)(?P<address>[a-z][a-z0-9+.-]+://.*)", re.IGNORECASE | re.DOTALL)
-_FLAG = re.compile(r"--[\w-]+=")
+_FLAG = re.compile(r"(?:(?!://).)*=")
 _SECRET = re.compile(
     r"""
       (?<=://) (?<!http://) (?<!https://) [^/:@?]* : (?!:) .* @  # a key, which can hold a bare slash
@@ -31,7 +31,7 @@ def without_secrets(text: str) -> str:
 
 
 def argument_without_secrets(word: str) -> str:
-    """A word of a command line, where a URL can also follow a flag.
+    """A word of a command line, where a URL can also follow `--flag=` or `COLUMN=`.
 
     >>> argument_without_secrets("--products=s3://key:secret@bucket/products.csv")
     '--products=s3://bucket/products.csv'

@@ -78,7 +78,14 @@ def test_ids_that_are_digits_for_a_million_rows_can_end_in_text(read_text):
 
 
 def test_ids_stay_as_typed(read_text, any_path):
-    for ids in (["007", "7"], ["1E5", "100000"], ["NA", "None", "null", "nan"], ["-0", "0"], ["+1", "1"], ["1.0", "1"]):
+    for ids in (
+        ["007", "7"],
+        ["1E5", "100000"],
+        ["NA", "None", "null", "nan"],
+        ["-0", "0"],
+        ["+1", "1"],
+        ["1.0", "1", "1.5"],
+    ):
         assert read_text("transaction,item\n" + "".join(f"1,{each}\n" for each in ids)).item_ids.to_pylist() == sorted(
             ids
         )

@@ -16,7 +16,6 @@ from huodist.input.parse.cells import filled, flags, present, shown
 from huodist.input.parse.ids import clean, encode
 from huodist.input.parse.ranking import Coded
 from huodist.input.parse.rows import BLOCK_ROWS, Rows
-from huodist.input.parse.times import days
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import Codes, Flags, Floats, to_arrow
 from huodist.model.origin import LeftOut
@@ -27,7 +26,7 @@ NO_SEGMENT = "lines with no value for --per"
 INVALID = "lines with a missing or unreadable number"
 NO_ITEM = "lines with no item"
 UNLISTED = "lines with no item (their value stays in the total)"
-UNMATCHED = "lines with no match in --products (they only lack its columns)"
+UNMATCHED = "lines with no match in --products or --join (they only lack its columns)"
 REASONS = (FILTERED, NO_TRANSACTION, NO_SEGMENT, INVALID, NO_ITEM, UNLISTED, UNMATCHED)
 
 _HUGE = 1e140  # below it, no product or sum of amounts overflows
@@ -80,17 +79,17 @@ class _Block:
         self.rows = from_lists(rows, self.layout.columns["item"])
         self.read = len(self.rows) + rows.passed_over
         self.left_out = [LeftOut(FILTERED, rows.passed_over)] if rows.passed_over else []
-        if plan.products:
-            self.rows, unmatched = plan.products.join(self.rows, self.layout.columns["item"])
-            self.left_out += [LeftOut(UNMATCHED, unmatched)] if unmatched else []
+        self.rows, unmatched = plan.join(self.rows)
+        self.left_out += [LeftOut(UNMATCHED, count) for count in unmatched.values()]
+        self.derive = plan.derive
         numeric = dict.fromkeys([*self.layout.factors, *filter(None, [self.layout.columns.get("quantity")])])
         self.amounts = {name: self.numbers.of(self.rows, name) for name in numeric}
 
     def lines(self) -> Lines:
         for condition in self.layout.where:
-            self._add_days(getattr(condition, "column", None))
+            self.rows = self.derive(self.rows, getattr(condition, "column", None))
             self._leave_out(~condition.holds(self.rows, self.numbers, self.options.date_format), FILTERED)
-        self._add_days(*self.layout.days)
+        self.rows = self.derive(self.rows, *self.layout.derived)
         if not self.layout.factors:  # such a line is no mention of an item, so it isn't worth 1
             self._leave_out(~filled(self.rows.columns[self.layout.columns["item"]]), NO_ITEM)
         starts, keys = self._runs()
@@ -122,11 +121,6 @@ class _Block:
             tuple(self.left_out),
             tuple(self.numbers.spellings),
         )
-
-    def _add_days(self, *names: str | None) -> None:
-        for name in names:
-            if name in self.layout.days and name not in self.rows.columns:
-                self.rows = self.rows.adding({name: days(self.rows, self.layout.days[name], self.options.date_format)})
 
     def _values(self, lines: Flags | slice = slice(None)) -> Floats:
         factors = [self.amounts[name][lines] for name in self.layout.factors]
@@ -172,7 +166,8 @@ class _Block:
         else:
             starts = np.flatnonzero(begins).astype(np.int32)
         firsts = to_arrow(starts[:-1])
-        return starts, {name: clean(cells.take(firsts), name in self.rows.untyped) for name, cells in columns.items()}
+        keys = {name: self.layout.nulled(name, cells.take(firsts)) for name, cells in columns.items()}
+        return starts, {name: clean(cells, name in self.rows.untyped) for name, cells in keys.items()}
 
     def _leave_out_unplaced(self, starts: Codes, keys: dict[str, pa.Array]) -> bool:
         def lacking(*names: str) -> Flags:
@@ -202,9 +197,9 @@ class _Block:
 
     def _invalid(self, row: int, name: str) -> InputError:
         cells, place = self.rows.columns[name], self.rows.place(row, name)
-        if name in self.layout.joined:
-            item = shown(self.rows.columns[self.layout.columns["item"]], row)
-            cause = f"{self.rows.place(row)}: the item {item} has no usable {name} in --products"
+        if link := next((link for link in self.layout.links if name in link.columns), None):
+            key = shown(self.rows.columns[link.column], row)
+            cause = f"{self.rows.place(row)}: the {link.column} {key} has no usable {name} in {link.flag}"
         elif not filled(cells[row : row + 1])[0]:
             cause = f"{place}: the number is missing"
         else:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from huodist.errors import InputError
 from huodist.input.parse.cells import plain, present
 from huodist.input.parse.rows import Rows
-from huodist.input.plan.layout import folded
+from huodist.input.plan.headings import folded
 from huodist.model.arrays import lists_of, to_numpy
 from huodist.model.kinds import is_list
 

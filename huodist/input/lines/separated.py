@@ -12,7 +12,7 @@ from huodist.input.lines.spread import null_if_blank
 from huodist.input.parse.cells import TEXT, decoded, filled, flags, strings, text_buffers
 from huodist.input.parse.ranking import distinct
 from huodist.input.parse.rows import Rows
-from huodist.input.plan.layout import find
+from huodist.input.plan.headings import find
 from huodist.input.plan.options import VALUE_ROLES, Options
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 

@@ -12,6 +12,18 @@ from huodist.model.arrays import Flags, offsets_of, to_arrow, to_numpy
 from huodist.model.kinds import is_list, is_text
 
 TEXT = pa.large_string()
+_NULLS = (
+    "NULL",
+    "null",
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "\\N",
+)  # of SQL, R, pandas and Excel
 
 
 def strings(texts: Sequence[str]) -> pa.Array:
@@ -56,12 +68,26 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         chunks = column.chunks or [pa.nulls(0, column.type)]
         column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if isinstance(column, pa.UuidArray):
+        return _spelled_uuids(column.storage)
     if isinstance(column, pa.ExtensionArray):
         return plain(column.storage)
+    if is_list(column.type) and column.type.value_type == pa.uuid():
+        lists = column.cast(pa.large_list(pa.uuid()))
+        spelled = pa.LargeListArray.from_arrays(lists.offsets, plain(lists.values))
+        return only_where(spelled, present(lists))
     if pa.types.is_run_end_encoded(column.type):
         return plain(pc.run_end_decode(column))
     kind = _plain_type(column.type)
     return column if kind == column.type else column.cast(kind)
+
+
+def _spelled_uuids(uuids: pa.Array) -> pa.Array:
+    """As a CSV file of the same table has them."""
+    raw = (uuids.buffers()[1] or pa.py_buffer(b""))[16 * uuids.offset : 16 * (uuids.offset + len(uuids))]
+    digits = np.frombuffer(raw.to_pybytes().hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).ravel()
+    return only_where(text_array(36 * np.arange(len(uuids) + 1), text), present(uuids))
 
 
 @lru_cache(maxsize=256)
@@ -107,6 +133,31 @@ def filled(array: pa.Array) -> Flags:
         return present(values)
 
     return for_distinct(array, test)
+
+
+def known(array: pa.Array, but: str = "") -> Flags:
+    """Where a cell is filled, and not with a word for null such as `NULL` or `NA`, `but` for one that is a value."""
+    words = strings([word for word in _NULLS if word != but])
+
+    def test(values: pa.Array) -> Flags:
+        if not is_text(values.type):
+            return filled(values)
+        return filled(values) & ~flags(pc.is_in(pc.utf8_trim_whitespace(values), value_set=words))
+
+    return for_distinct(array, test)
+
+
+def without_nulls(array: pa.Array, but: str = "") -> pa.Array:
+    """The array, with null in the place of each word for it."""
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    if not is_text(kind) or (kind == array.type and not _has_an_n(array)):
+        return array
+    return only_where(array, known(array, but))
+
+
+def _has_an_n(texts: pa.Array) -> bool:
+    """Each word for null has one, and most ids have none."""
+    return bool((text_buffers(texts)[1] | 32 == ord("n")).any())
 
 
 def without_blanks(lists: pa.Array) -> pa.Array:

@@ -9,10 +9,13 @@ import pyarrow.compute as pc
 
 from huodist._kernels.parse.spelling import integers
 from huodist.errors import InputError
-from huodist.input.parse.cells import TEXT, decoded, only_where, present, text_buffers, trimmed
+from huodist.input.parse.cells import TEXT, decoded, flags, only_where, present, text_buffers, trimmed
 from huodist.input.parse.ranking import Coded, distinct, rank
 from huodist.model.arrays import Codes, to_arrow, to_numpy
 from huodist.model.kinds import is_text
+
+_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:[.,]00?|\.0{4,})$"  # 123.000 can have a thousands mark
+_FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"
 
 
 def encode(array: pa.Array, untyped: bool) -> Coded:
@@ -51,12 +54,36 @@ def unify(parts: Sequence[pa.Array], column: str) -> tuple[pa.Array, Codes]:
     kind = _common_type(kinds, parts, column)
     alike = [part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind) for part in parts]
     ids, codes = rank(pa.nulls(0, kind), *alike)
-    if len(kinds) > 1 and (numbers := _integers_if_all(ids)) is not ids:
-        ids, ranks = rank(numbers)
+    whole = _whole(ids)
+    if (len(kinds) > 1 or whole is not ids) and (whole := _integers_if_all(whole)) is not ids:
+        ids, ranks = rank(whole)
         codes = np.append(ranks, np.int32(-1))[codes]
     if ids.type == TEXT and ids.nbytes < 2**31:
         ids = ids.cast(pa.string())
     return ids, codes
+
+
+def as_keys(ids: pa.Array) -> pa.Array:
+    """Clean ids as text, which every type can be compared as. 123.0 becomes 123."""
+    ids = ids.cast(TEXT)
+    return pc.replace_substring_regex(ids, _ZEROS, r"\1") if _has_marks(ids) else ids
+
+
+def has_fractions(ids: pa.Array) -> bool:
+    """Whether some text is like 1.5. Beside it, 1.0 is a size or a version, and no whole number."""
+    return is_text(ids.type) and _has_marks(ids) and bool(flags(pc.match_substring_regex(ids, _FRACTION)).any())
+
+
+def _has_marks(texts: pa.Array) -> bool:
+    text = text_buffers(texts)[1]
+    return bool((text == ord(".")).any() or (text == ord(",")).any())
+
+
+def _whole(ids: pa.Array) -> pa.Array:
+    """A column's distinct ids, with 123 for 123.0. Among words, that takes a 123 in the column."""
+    if not is_text(ids.type) or (bare := as_keys(ids)).equals(ids) or has_fractions(ids):
+        return ids
+    return bare if _integers_if_all(bare) is not bare else pc.if_else(pc.is_in(bare, value_set=ids), bare, ids)
 
 
 def _integers_if_all(array: pa.Array) -> pa.Array:
@@ -86,7 +113,7 @@ def _common_type(kinds: set[pa.DataType], parts: Sequence[pa.Array], column: str
         huge = any(pc.max(part).as_py() >= 2**63 for part in parts if part.type == pa.uint64() and len(part))
         return TEXT if huge else pa.int64()
     if all(map(pa.types.is_timestamp, kinds)) and len(zones := {kind.tz for kind in kinds}) == 1:
-        return pa.timestamp("ns", zones.pop())
+        return pa.timestamp(max((kind.unit for kind in kinds), key=["s", "ms", "us", "ns"].index), zones.pop())
     fractional = [kind for kind in kinds if pa.types.is_floating(kind) or pa.types.is_decimal(kind)]
     if len(fractional) == 1 and kinds == {fractional[0], pa.int64()}:
         return fractional[0]

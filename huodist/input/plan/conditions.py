@@ -1,8 +1,7 @@
-"""The conditions of `--where`. They are parsed, and never run as code."""
+"""The conditions of `--where` and `--focus`."""
 
 import operator
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -21,35 +20,28 @@ from huodist.input.parse.cells import (
     filled,
     flags,
     for_distinct,
-    plain,
+    known,
     present,
     shown,
     strings,
     trimmed,
 )
+from huodist.input.parse.ids import encode
+from huodist.input.parse.periods import period_of
 from huodist.input.parse.rows import Rows
 from huodist.input.parse.times import times
 from huodist.model.arrays import Flags, to_arrow, to_numpy
 from huodist.model.kinds import is_number, is_text
 
-_QUOTED = r""""[^"]*"|'[^']*'|`[^`]*`"""
-_CONDITION = re.compile(
-    rf"\s*(?P<column>{_QUOTED}|[^\s=<>!].*?)"
-    r"(?:\s+(?P<null>is(?:\s+not)?\s+null)\s*$"
-    r"|\s*(?P<sign><=|>=|!=|<>|==?|<|>)(?P<value>.*)$"
-    r"|\s+(?P<within>(?:not\s+)?in)(?P<values>[\s(\[][^=<>]*|[\s(\[]+(?:['\"].*))$)",
-    re.IGNORECASE | re.DOTALL,
-)
-_MEMBER = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*(?:,|$)")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LOCAL_FORM = re.compile(  # a number or a date, in another form than the two above
     r"[-+]?[$€£]? ?\d[\d., ]*[$€£%]?|(?:\d\d?|\d{4})[-./ ](?:\d\d?|[A-Za-z]{3,9})[-./ ]\d{1,4}\b.*"
 )
-_JOINED = re.compile(r"\s(?:and|or|&&?|\|\|?)\s.*(?:[=<>]|\sis (?:not )?null)", re.IGNORECASE)
-_SIGNS = {"==": "in", "=": "in", "!=": "not in", "<>": "not in"}
+_DENIALS = {"not in": "in", "not contains": "contains", "is null": "is not null"}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TEXT_ORDERS = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
+_EXACT = 2**53  # floats hold each whole number below it
 _DAY = 86_400_000_000  # in microseconds
 
 
@@ -57,16 +49,33 @@ _DAY = 86_400_000_000  # in microseconds
 class Condition:
     text: str
     column: str
-    test: str  # "in", "not in", "is null", "is not null", or one of the orders
+    test: str  # "in", "contains", "is not null", the opposite of one of them, or an order
     values: tuple[str, ...] = ()
+    flag: str = "--where"  # that gave it
+
+    @property
+    def opposite(self) -> "Condition | None":
+        """The condition that this one denies, if it is a denial."""
+        return replace(self, test=_DENIALS[self.test]) if self.test in _DENIALS else None
 
     def holds(self, rows: Rows, numbers: Numbers, date_format: str | None) -> Flags:
-        there = filled(rows.columns[self.column])
+        if opposite := self.opposite:  # a missing value equals and contains nothing, so it passes
+            return ~opposite.holds(rows, numbers, date_format)
+        array = rows.columns[self.column]
         if not self.values:
-            return ~there if self.test == "is null" else there
-        if self.test == "not in":  # a missing value equals nothing, so it passes
-            return ~replace(self, test="in").holds(rows, numbers, date_format)
+            return known(array)
+        there = filled(array)
         return self._compare(rows, numbers, date_format, there) & there if there.any() else there
+
+    def on_period(self) -> "Condition":
+        """The condition on a column such as `Time:weekday`, with the labels that its values mean."""
+        period = period_of(self.column)
+        if period is None or self.test.endswith("contains"):
+            return self
+        labels = {value: period.label(value) for value in self.values}
+        if wrong := [value for value, label in labels.items() if label is None]:
+            raise self._unreadable(wrong[0], f"{period.name}s", f"one such as {period.example}")
+        return replace(self, values=tuple(filter(None, labels.values())))
 
     def can_hold(self, bounds: Rows) -> bool:
         """Whether it can hold for a value from the first of these two rows to the second."""
@@ -92,30 +101,40 @@ class Condition:
     def _compare(self, rows: Rows, numbers: Numbers, date_format: str | None, there: Flags) -> Flags:
         array = rows.columns[self.column]
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if pa.types.is_nested(kind):
+            raise InputError(f"{self.flag} {self.text!r} can't compare {kind}. Name another column.")
+        if self.test == "contains":
+            return self._compare_words(array)
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
             return self._compare_times(times(rows, self.column, None))
         if is_number(kind):
             cells = _integers(array, kind)
+            if cells is None and pa.types.is_decimal(kind):
+                return self._compare_read(decoded(array).cast(pa.large_string()), numbers.of(rows, self.column))
             cells = numbers.of(rows, self.column) if cells is None else cells
             return replace(self, values=self._possible(kind))._compare_numbers(cells)
-        if pa.types.is_nested(kind):
-            raise InputError(f"--where {self.text!r} can't compare {kind}. Name another column.")
         if pa.types.is_boolean(kind):
             return replace(self, values=tuple(map(self._truth, self.values)))._compare_words(array)
         if is_text(kind) and all(map(_DATE.match, self.values)):
             return self._compare_times(times(rows, self.column, date_format))
+        if self.test == "in" and self.column in rows.untyped and {*map(str.lower, self.values)} <= {"true", "false"}:
+            return self._compare_words(array, any_case=True)  # each program has its own way to write them
         if is_text(kind) and all(map(_NUMBER.fullmatch, self.values)):
             return self._compare_spelled_numbers(rows, numbers, there)
         if self.test in _ORDERS and _LOCAL_FORM.fullmatch(self.values[0]):  # as text, 02.01.2024 is after 01.02.2024
             raise InputError(
-                f"--where {self.text!r} would compare {self.values[0]!r} as text. Write a number as 1234.5 and a "
+                f"{self.flag} {self.text!r} would compare {self.values[0]!r} as text. Write a number as 1234.5 and a "
                 "date as 2024-12-31, whatever their form in the column."
             )
         return self._compare_words(array)
 
-    def _compare_words(self, array: pa.Array) -> Flags:
+    def _compare_words(self, array: pa.Array, any_case: bool = False) -> Flags:
         def test(values: pa.Array) -> Flags:
             cells, wanted = trimmed(values.cast(pa.large_string())), strings(self.values)
+            if self.test == "contains":
+                return flags(pc.match_substring(cells, self.values[0], ignore_case=True))
+            if any_case:
+                cells, wanted = pc.ascii_lower(cells), pc.ascii_lower(wanted)
             if self.test == "in":
                 return flags(pc.is_in(cells, value_set=wanted))
             return flags(pc.call_function(_TEXT_ORDERS[self.test], [cells, wanted[0]]))
@@ -128,15 +147,29 @@ class Condition:
             equal = self._compare_words(array)
             marked = for_distinct(array, lambda cells: flags(pc.match_substring_regex(cells, "[.,]")))
             others = np.flatnonzero(marked | any("." in value for value in self.values))
-            equal[others] |= self._compare_numbers(numbers.of(rows.take(others), self.column))
+            some = rows.take(others)
+            equal[others] |= self._compare_read(some.columns[self.column], numbers.of(some, self.column))
             return equal
         values = numbers.of(rows, self.column)
-        if len(bad := np.flatnonzero(np.isnan(values) & there)):
+        if len(bad := np.flatnonzero(np.isnan(values) & there)) and len(bad := bad[known(array.take(to_arrow(bad)))]):
             raise InputError(
-                f"{rows.place(bad[0], self.column)}: {shown(array, bad[0])} is no number, so --where "
+                f"{rows.place(bad[0], self.column)}: {shown(array, bad[0])} is no number, so {self.flag} "
                 f"{self.text!r} can't compare it. Put a --where before it that leaves such rows out."
             )
-        return self._compare_numbers(values)
+        return self._compare_read(array, values)
+
+    def _compare_read(self, texts: pa.Array, values: np.ndarray) -> Flags:
+        """Whole numbers that floats have rounded are compared by their digits."""
+        passed = self._compare_numbers(values)
+        wanted = [Decimal(value) for value in self.values]
+        close = np.flatnonzero((np.abs(values) >= _EXACT) & np.isin(values, list(map(float, wanted))))
+        coded = encode(texts.take(to_arrow(close)), untyped=False)
+        cells = [Decimal(text) if _NUMBER.fullmatch(text) else None for text in coded.values.to_pylist()]
+        for at, cell in enumerate(cells):
+            if cell is not None:
+                compare = _ORDERS.get(self.test, operator.eq)
+                passed[close[coded.positions == at]] = any(compare(cell, value) for value in wanted)
+        return passed
 
     def _compare_numbers(self, cells: np.ndarray) -> Flags:
         if wrong := [value for value in self.values if not _NUMBER.fullmatch(value)]:
@@ -156,7 +189,7 @@ class Condition:
                 raise self._unreadable(value, "dates", "one such as 2024-12-31 or 2024-12-31 18:30") from None
             step = 1 if ":" in value else _DAY
             passed |= self._compare_each(cells // step, [moment // step])
-        return passed
+        return passed & present(array)
 
     def _compare_each(self, cells: np.ndarray, wanted: list[Any]) -> Flags:
         passed = np.zeros(len(cells), np.bool_)
@@ -171,47 +204,8 @@ class Condition:
 
     def _unreadable(self, value: str, holds: str, example: str) -> InputError:
         return InputError(
-            f"--where {self.text!r} compares {self.column}, which holds {holds}, with {value!r}. Give {example}."
+            f"{self.flag} {self.text!r} compares {self.column}, which holds {holds}, with {value!r}. Give {example}."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    """A condition that was given in Python, as an Arrow expression."""
-
-    expression: pc.Expression
-
-    def holds(self, rows: Rows, numbers: Numbers, date_format: str | None) -> Flags:
-        cells = {name: decoded(rows.columns[name]) for name in self.columns_among(rows.columns)}
-        texts = [name for name in cells if name in rows.untyped]
-        cells |= {name: trimmed(cells[name]) for name in texts}
-        with suppress(pa.ArrowException):
-            return self._apply(cells, len(rows))
-        for name in texts:  # a file without types has numbers as text
-            values = numbers.of(rows, name)
-            if (np.isnan(values) == ~present(cells[name])).all():
-                cells[name] = to_arrow(values, present(cells[name]))
-        try:
-            return self._apply(cells, len(rows))
-        except pa.ArrowException as error:
-            raise InputError(
-                f"--where can't apply {self.expression}: {str(error).splitlines()[0].split(' in ')[0]}. "
-                "Check the columns' names and types, or give the condition as text."
-            ) from None
-
-    def columns_among(self, names: Iterable[str]) -> list[str]:
-        """At least the columns that it uses. Arrow has no call that lists them."""
-        return [name for name in names if name in str(self.expression)]
-
-    def _apply(self, cells: dict[str, pa.Array], count: int) -> Flags:
-        from pyarrow import acero
-
-        table = pa.table(cells or {"": pa.nulls(count)})
-        steps = [
-            acero.Declaration("table_source", acero.TableSourceNodeOptions(table)),
-            acero.Declaration("project", acero.ProjectNodeOptions([self.expression])),
-        ]
-        return flags(plain(acero.Declaration.from_sequence(steps).to_table(use_threads=False)[0]).cast(pa.bool_()))
 
 
 def _integers(array: pa.Array, kind: pa.DataType) -> np.ndarray | None:
@@ -222,33 +216,3 @@ def _integers(array: pa.Array, kind: pa.DataType) -> np.ndarray | None:
         with suppress(pa.ArrowInvalid):
             return to_numpy(decoded(array).cast(pa.int64()))
     return None
-
-
-def parse(given: Any) -> Condition | Expression:
-    if isinstance(given, pc.Expression):
-        return Expression(given)
-    match = _CONDITION.match(given) if isinstance(given, str) else None
-    if match and _JOINED.search(re.sub(_QUOTED, "", given)):
-        raise InputError(f"--where {given!r} has several conditions. Give each its own --where, or use `in`.")
-    if match and match["null"]:
-        return Condition(given, _unquoted(match["column"]), " ".join(match["null"].lower().split()))
-    if match and (values := _values(match)):
-        test = _SIGNS.get(match["sign"], match["sign"]) or " ".join(match["within"].lower().split())
-        return Condition(given, _unquoted(match["column"]), test, values)
-    raise InputError(
-        f"--where can't read {given!r}. Write COLUMN = VALUE (or != < <= > >=), COLUMN in A,B, "
-        "COLUMN not in A,B, COLUMN is null, or COLUMN is not null."
-    )
-
-
-def _values(match: re.Match) -> tuple[str, ...]:
-    if match["sign"]:
-        members = [] if match["value"].startswith(("=", "<", ">")) else [match["value"]]
-    else:
-        members = _MEMBER.findall(re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", match["values"].strip()))
-    return tuple(filter(None, map(_unquoted, members)))
-
-
-def _unquoted(text: str) -> str:
-    text = text.strip()
-    return text[1:-1].strip() if re.fullmatch(_QUOTED, text) else text

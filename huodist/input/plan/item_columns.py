@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from huodist.errors import InputError
 from huodist.input.plan.advice import listed
-from huodist.input.plan.conditions import Expression
-from huodist.input.plan.layout import folded
+from huodist.input.plan.expressions import Expression
+from huodist.input.plan.headings import folded
 from huodist.input.plan.options import VALUE_ROLES, Options
 
 _ROW_NUMBERS = ("index", "unnamed: 0")  # as pandas calls them

@@ -1,45 +1,33 @@
 """Which column serves which role. It is decided once, from the first rows of the input."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from unicodedata import normalize
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from huodist.errors import InputError
+from huodist.input.parse.cells import without_nulls
+from huodist.input.parse.periods import timestamp_of
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.advice import missing_columns, numeric_columns, unnamed_values
-from huodist.input.plan.conditions import Condition, Expression
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.expressions import Expression
+from huodist.input.plan.headings import Headings, Link, find, folded
 from huodist.input.plan.options import ROLES, VALUE_ROLES, Options
 from huodist.model.kinds import is_list
 
 
-@lru_cache(maxsize=4096)
-def folded(name: str) -> str:
-    return normalize("NFC", " ".join(name.split()).casefold())
-
-
-def find(wanted: str, names: Sequence[str]) -> int | None:
-    """The position of the column with this name, or else with this name in another letter case."""
-    matches = [at for at, name in enumerate(names) if name == wanted]
-    matches = matches or [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
-    if len(matches) > 1:
-        raise InputError(f"{len(matches)} columns are called {wanted}. Rename all but one of them.")
-    return matches[0] if matches else None
-
-
 @dataclass(frozen=True)
 class Layout:
-    keys: tuple[str, ...]  # the columns of the transaction's id; none if each row is a transaction
-    columns: dict[str, str]  # of the other roles
-    factors: tuple[str, ...]  # the columns whose product is a line's value; none if it counts as 1
-    where: tuple[Condition | Expression, ...]
-    days: dict[str, str]  # a column such as "time:date", and the one that it is made from
     own: tuple[str, ...]  # the columns to read from the input
-    joined: tuple[str, ...]  # and from --products
-    absent: tuple[str, ...]  # default columns of values that the first file lacks, as all must
-    doubt: str | None  # the error for a measure that needs values, if their column is in doubt
+    keys: tuple[str, ...] = ()  # the columns of the transaction's id; none if each row is a transaction
+    columns: dict[str, str] = field(default_factory=dict)  # of the other roles
+    factors: tuple[str, ...] = ()  # the columns whose product is a line's value; none if it counts as 1
+    where: tuple[Condition | Expression, ...] = ()
+    derived: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a period or several levels, and its columns
+    links: tuple[Link, ...] = ()  # to each joined table, with the columns to read from it
+    absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
+    doubt: str | None = None  # the error for a measure that needs values, if their column is in doubt
 
     @property
     def mined(self) -> str:
@@ -50,38 +38,51 @@ class Layout:
         named = {"transaction": ", ".join(self.keys), **self.columns}
         return {role: named[role] for role in ROLES if named.get(role)}
 
+    def nulled(self, name: str, cells: pa.Array) -> pa.Array:
+        """The cells of a customer's or a transaction's id, with null for `NULL`. Other ids stay as typed."""
+        if name == self.columns.get("customer") or (name,) == self.keys:
+            return without_nulls(cells)
+        return without_nulls(cells, but="NA") if name in self.keys else cells  # beside a number, NA can be a region
 
-def lay_out(sample: Rows, products: Rows | None, options: Options) -> Layout:
-    table = _Table(sample, products, options)
+
+def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
+    """The layout for the first rows of the input, and of each table of `options.joins`."""
+    table = _Roles(sample, tables, options)
     found = {role: table.role(role) for role in ROLES}
     where = tuple(table.condition(condition) for condition in options.where)
     keys = found.pop("transaction")
-    columns = {role: names[0] for role, names in found.items() if names}
+    columns = {role: ", ".join(names) for role, names in found.items() if names}
     listed = "item" in columns and is_list(table.type_of(columns["item"]))
     if not keys and not listed:
         table.missing.setdefault("--transaction", "transaction")
     if "item" not in columns or columns["item"] not in sample.columns:
         table.missing.setdefault("--item", options.asked("item")[0])
     if table.missing:
-        raise missing_columns(table.missing, sample, products, options, table.named)
-    table.check_types([*keys, *columns.values()])
+        raise missing_columns(table.missing, sample, table.joined, options, table.named)
+    table.check_types([*keys, *columns.values(), *found["level"]])
 
-    taken = {*keys, *columns.values(), *table.days.values()}
-    factors, unnamed = _factors(columns, options, table, taken)
+    derived: dict[str, tuple[str, ...]] = {name: (timestamp_of(name),) for name in table.periods}
+    if len(found["level"]) > 1:
+        derived[columns["level"]] = found["level"]
+    needed = [*(link.column for link in table.links), *(name for parts in derived.values() for name in parts)]
+    factors, unnamed = _factors(columns, options, table, {*keys, *columns.values(), *needed})
     columns = {role: name for role, name in columns.items() if role not in ("utility", "price") or name in factors}
-    used = [*keys, *columns.values(), *(name for test in where for name in table.columns_of(test))]
-    used = list(dict.fromkeys(table.days.get(name, name) for name in used))
+    used = dict.fromkeys([*keys, *columns.values(), *needed, *(name for it in where for name in table.columns_of(it))])
     return Layout(
+        tuple(name for name in used if name in sample.columns),
         keys,
         columns,
         factors,
         where,
-        table.days,
-        own=tuple(name for name in used if name in sample.columns),
-        joined=tuple(name for name in used if name not in sample.columns),
+        derived,
+        tuple(_narrowed(link, used) for link in table.links),
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),
-        doubt=unnamed_values(unnamed, sample, products, options, table.named) if unnamed else None,
+        doubt=unnamed_values(unnamed, sample, table.joined, options, table.named) if unnamed else None,
     )
+
+
+def _narrowed(link: Link, used: Collection[str]) -> Link:
+    return replace(link, columns={name: own for name, own in link.columns.items() if name in used})
 
 
 def _default_values(options: Options) -> list[str]:
@@ -91,7 +92,7 @@ def _default_values(options: Options) -> list[str]:
 
 
 def _factors(
-    columns: dict[str, str], options: Options, table: "_Table", taken: Collection[str]
+    columns: dict[str, str], options: Options, table: "_Roles", taken: Collection[str]
 ) -> tuple[tuple[str, ...], list[str]]:
     """The columns that give a line's value, or else the unnamed numeric columns that might."""
     if options.no_values:
@@ -100,17 +101,18 @@ def _factors(
         return (columns["utility"],), []
     roles = [role for role in ("quantity", "price") if role in columns]
     sure = len(roles) == 2 or options.format == "onehot" or any(role in options.columns for role in roles)
-    unnamed = [] if sure else [name for rows in table.parts for name in numeric_columns(rows, taken)]
+    unnamed = [] if sure else numeric_columns(table.sample, taken)
+    if not sure and (joined := table.joined) is not None:
+        unnamed += [name for name in numeric_columns(joined, taken) if name in table.of_items]
     return () if unnamed else tuple(columns[role] for role in roles), unnamed
 
 
-class _Table:
-    """The columns of the input and of --products, to look names up in."""
+class _Roles(Headings):
+    """Finds the columns that the options name, and notes those that are missing."""
 
-    def __init__(self, sample: Rows, products: Rows | None, options: Options) -> None:
-        self.parts = [sample] if products is None else [sample, products]
+    def __init__(self, sample: Rows, tables: Sequence[Rows], options: Options) -> None:
+        super().__init__(sample, tables, options.joins, options.asked("item")[0])
         self.options = options
-        self.days: dict[str, str] = {}
         self.missing: dict[str, str] = {}  # flag: the column that it asks for
         self.named: dict[str, tuple[str, ...]] = {}  # the roles that the user named correctly
 
@@ -119,42 +121,32 @@ class _Table:
             names = tuple(self.require(f"--{role}", name) for name in self.options.columns[role])
             if f"--{role}" not in self.missing:
                 self.named[role] = self.options.columns[role]
-            return names
+            return tuple(dict.fromkeys(names))
         if role in VALUE_ROLES and role not in _default_values(self.options):
             return ()
         taken = {folded(name) for other, names in self.options.columns.items() for name in names}
         if self.options.spread:  # a column that is kept for a condition says nothing about each item
-            taken |= {folded(name) for name, cells in self.parts[0].columns.items() if not is_list(cells.type)}
+            taken |= {folded(name) for name, cells in self.sample.columns.items() if not is_list(cells.type)}
         if role in ("transaction", "item"):  # they can serve twice, as in --item item --level item
             taken = set()
-        return tuple(found for name in self.options.asked(role) if name not in taken and (found := self.look(name)))
+        # A customer's name is no item's, and an order's price is no line's.
+        links = [link for link in self.links if link.of_items][:1]
+        names = tuple(name for name in self.options.asked(role) if name not in taken)
+        return tuple(found for name in names if (found := self.look(name, links)))
 
     def condition(self, condition: Condition | Expression) -> Condition | Expression:
         if isinstance(condition, Expression):
             return condition
-        return replace(condition, column=self.require("--where", condition.column))
+        condition = replace(condition, column=self.require(condition.flag, condition.column))
+        return condition.on_period() if condition.column in self.periods else condition
 
     def columns_of(self, condition: Condition | Expression) -> list[str]:
-        if isinstance(condition, Condition):
-            return [condition.column]
-        return condition.columns_among(name for rows in self.parts for name in rows.columns)
+        return [condition.column] if isinstance(condition, Condition) else condition.columns_among(self.cells)
 
     def require(self, flag: str, wanted: str) -> str:
         if (name := self.look(wanted)) is None:
             self.missing[flag] = wanted
         return name or wanted
-
-    def look(self, wanted: str) -> str | None:
-        for rows in self.parts:
-            if (at := find(wanted, names := list(rows.columns))) is not None:
-                return names[at]
-        if wanted.endswith(":date") and (source := self.look(wanted.removesuffix(":date"))):
-            self.days[f"{source}:date"] = source
-            return f"{source}:date"
-        return None
-
-    def type_of(self, name: str) -> pa.DataType:
-        return next((rows.columns[name].type for rows in self.parts if name in rows.columns), pa.date32())
 
     def check_types(self, names: Sequence[str]) -> None:
         for name in names:

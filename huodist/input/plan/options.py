@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from huodist.errors import InputError
-from huodist.input.plan.conditions import Condition, Expression, parse
+from huodist.input.parse.periods import timestamp_of
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.expressions import Expression
+from huodist.input.plan.grammar import parse
+from huodist.input.plan.join_options import Join, joins_of
 from huodist.model.numbers import whole
 
 SPREAD = ("onehot", "attributes", "wide")
@@ -21,6 +25,7 @@ class Options:
 
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
     where: tuple[Condition | Expression, ...] = ()
+    joins: tuple[Join, ...] = ()  # of --products and --join
     min_basket_items: int | None = None
     returns: str = "match"
     duplicates: str | None = None
@@ -43,6 +48,7 @@ class Options:
         named = {role: tuple(map(str, _several(given.pop(role)))) for role in ROLES if role in given}
         given["columns"] = {role: columns for role, columns in named.items() if columns}
         given["where"] = tuple(map(parse, _several(given.get("where", ()))))
+        given["joins"] = joins_of(given.pop("products", None), given.pop("join", ()))
         given["ignore"] = tuple(map(str, _several(given.get("ignore", ()))))
         given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
         given["min_basket_items"] = whole("--min-basket-items", given.get("min_basket_items"))
@@ -51,7 +57,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for role, columns in self.columns.items():
-            if role != "transaction" and len(columns) > 1:
+            if role not in ("transaction", "level") and len(columns) > 1:
                 raise InputError(f"--{role} takes one column, and got {len(columns)}.")
         if "utility" in self.columns and "price" in self.columns:
             raise InputError("--utility is a line's whole value, and --price that of one unit. Give only one.")
@@ -94,7 +100,8 @@ class Options:
         """Every column that these options could use, as the user wrote it."""
         names = [name for role in ROLES for name in self.asked(role)]
         names += [condition.column for condition in self.where if isinstance(condition, Condition)]
-        return list(dict.fromkeys(names + [name.removesuffix(":date") for name in names]))
+        names += [join.column for join in self.joins if join.column]
+        return list(dict.fromkeys([*names, *map(timestamp_of, names)]))
 
 
 def _several(value: Any) -> tuple:

@@ -3,18 +3,30 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from huodist.errors import InputError
+from huodist.input.parse.cells import only_where, present, strings
+from huodist.input.parse.ids import as_keys, encode
+from huodist.input.parse.periods import PERIODS
+from huodist.input.parse.ranking import distinct
+from huodist.input.parse.rows import Rows
+from huodist.input.parse.times import times
 from huodist.input.plan.advice import listed
-from huodist.input.plan.layout import Layout, find, folded
+from huodist.input.plan.headings import find, folded
+from huodist.input.plan.joins import JoinedTable
+from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
-from huodist.input.plan.products import Products
+from huodist.model.arrays import to_arrow, to_numpy
 
 
 @dataclass(frozen=True)
 class ReadPlan:
     options: Options
     layout: Layout | None = None  # None asks for every column
-    products: Products | None = None
+    tables: tuple[JoinedTable, ...] = ()
     marks: dict[str, str] = field(default_factory=dict)  # the decimal marks that an earlier pass settled
 
     @property
@@ -49,6 +61,27 @@ class ReadPlan:
             )
         return {name: at for name, at in picked.items() if at is not None}
 
+    def join(self, rows: Rows) -> tuple[Rows, dict[str, int]]:
+        """The rows with the columns of the joined tables, and by each one's flag the lines that it has no row for."""
+        unmatched = {}
+        for table in self.tables:
+            rows, unmatched[table.flag] = table.join(self.derive(rows, table.column))
+        return rows, {flag: count for flag, count in unmatched.items() if count}
+
+    def derive(self, rows: Rows, *names: str | None) -> Rows:
+        """The rows with those of these columns that are made from others: periods, and several levels as one."""
+        derived = self.layout.derived if self.layout else {}
+        for name in names:
+            if name not in derived or name in rows.columns:
+                continue
+            if len(parts := derived[name]) > 1:
+                rows = self.derive(rows, *parts)
+                cells = _combined([rows.columns[part] for part in parts])
+            else:
+                cells = PERIODS[name.rpartition(":")[2]].of(times(rows, parts[0], self.options.date_format))
+            rows = rows.adding({name: cells})
+        return rows
+
     def _all(self, names: Sequence[str]) -> dict[str, int]:
         if len(set(names)) < len(names):
             needed = names if self.options.spread else self.options.mentioned
@@ -63,3 +96,18 @@ def _whole_column(name: str, names: Sequence[str]) -> tuple[str, int | None]:
         if (position := find(whole, names)) is not None:
             return whole, position
     return name, None
+
+
+def _combined(columns: Sequence[pa.Array]) -> pa.Array:
+    """The cells of each row as one id, such as `Drinks|Other`. It is null if they all are."""
+    positions, parts = np.zeros(len(columns[0]), np.int32), list[pa.Array]()
+    for column in columns:  # only the combinations that occur are spelled
+        coded = encode(column, untyped=False)
+        width = max(len(coded.values), 1)
+        pairs = distinct(to_arrow(positions * np.int64(width) + coded.positions))
+        earlier, last = map(to_arrow, np.divmod(to_numpy(pairs.values), width))
+        texts = pc.replace_substring_regex(as_keys(coded.values), r"([|\\])", r"\\\1")
+        positions, parts = pairs.positions, [*(part.take(earlier) for part in parts), texts.take(last)]
+    ids = pc.binary_join_element_wise(*parts, strings(["|"])[0], null_handling="replace")
+    some = np.logical_or.reduce([present(part) for part in parts])
+    return pa.DictionaryArray.from_arrays(to_arrow(positions), only_where(ids, some))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from huodist.input.plan.layout import folded
+from huodist.input.plan.headings import folded
 from huodist.input.plan.options import DEFAULT_COLUMNS, Options
 
 HEAD_ROWS = 100

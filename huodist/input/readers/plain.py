@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.input.parse.cells import without_blanks
-from huodist.input.plan.layout import folded
+from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
 from huodist.model.arrays import offsets_of
 

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import strings
 from huodist.input.parse.rows import Rows, Span
-from huodist.input.plan.conditions import Condition, Expression
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.expressions import Expression
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
 from huodist.model.kinds import is_text

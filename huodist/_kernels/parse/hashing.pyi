@@ -1,0 +1,6 @@
+import numpy as np
+
+def index_rows(offsets: np.ndarray, text: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+def find_rows(
+    slots: np.ndarray, offsets: np.ndarray, text: np.ndarray, starts: np.ndarray, keys: np.ndarray
+) -> np.ndarray: ...

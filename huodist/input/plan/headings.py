@@ -1,0 +1,122 @@
+"""The names of the columns that the input and its joined tables have, and how a typed name finds one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from unicodedata import normalize
+
+import pyarrow as pa
+
+from huodist.errors import InputError
+from huodist.input.parse.periods import period_of, timestamp_of
+from huodist.input.parse.rows import Rows
+from huodist.input.plan.join_options import Join
+from huodist.model.text import abridged
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    return normalize("NFC", " ".join(name.split()).casefold())
+
+
+def find(wanted: str, names: Sequence[str]) -> int | None:
+    """The position of the column with this name, or else with this name in another letter case."""
+    matches = [at for at, name in enumerate(names) if name == wanted]
+    matches = matches or [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are called {wanted}. Rename all but one of them.")
+    return matches[0] if matches else None
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a table is joined to the lines."""
+
+    flag: str  # that asked for it, as messages say it
+    column: str  # of the lines
+    key: str  # the table's column that holds the same values
+    columns: dict[str, str]  # the table's other columns, by the names that they get in the lines
+    of_items: bool  # whether the item leads to it, directly or through other tables
+
+
+class Headings:
+    """A joined column is `KEY.COLUMN`, and also just `COLUMN` if the input and the other tables lack that."""
+
+    def __init__(self, sample: Rows, tables: Sequence[Rows], joins: Sequence[Join], item: str) -> None:
+        self.sample = sample
+        self.cells = dict(sample.columns)  # the first ones of each column
+        self.untyped = set(sample.untyped)
+        self.periods: dict[str, None] = {}  # the columns such as "Time:month" that were asked for
+        self.links: list[Link] = []
+        self._item = item
+        keys = [_key(join, table, item) for join, table in zip(joins, tables, strict=True)]
+        others = (table.without([key]) for table, key in zip(tables, keys, strict=True))
+        self._counts = Counter(name for rows in (sample, *others) for name in set(map(folded, rows.columns)))
+        for join, table, key in zip(joins, tables, keys, strict=True):
+            self._link(join, table, key)
+
+    def _link(self, join: Join, table: Rows, key: str) -> None:
+        column = self.look(join.column) if join.column else self.look(self._item) or self._item
+        if column is None:
+            raise InputError(
+                f"{join.flag} finds no column {join.column} in the input or an earlier table. The columns are: "
+                f"{_listed(list(self.cells))}"
+            )
+        others = table.without([key]).columns
+        names = {own if self._counts[folded(own)] == 1 else f"{column}.{own}": own for own in others}
+        names = {name: own for name, own in names.items() if name not in self.cells}
+        of_items = folded(column) == folded(self._item) or column in self.of_items
+        self.links.append(Link(join.flag, column, key, names, of_items))
+        self.cells |= {name: table.columns[own] for name, own in names.items()}
+        self.untyped |= {name for name, own in names.items() if own in table.untyped}
+
+    @property
+    def of_items(self) -> list[str]:
+        """The joined columns that describe items."""
+        return [name for link in self.links if link.of_items for name in link.columns]
+
+    @property
+    def joined(self) -> Rows | None:
+        """The first cells of the joined columns, for a message."""
+        columns = {name: cells for name, cells in self.cells.items() if name not in self.sample.columns}
+        length = min(map(len, columns.values()), default=0)
+        cut = {name: cells[:length] for name, cells in columns.items()}
+        spans = (replace(self.sample.spans[0], count=length),)
+        return Rows(cut, spans, frozenset(self.untyped.intersection(cut))) if self.links else None
+
+    def look(self, wanted: str, links: Sequence[Link] | None = None) -> str | None:
+        """The column that a name means, in the input or else in the tables of these links."""
+        if (at := find(wanted, names := list(self.sample.columns))) is not None:
+            return names[at]
+        found = []
+        for link in self.links if links is None else links:
+            for spellings in (list(link.columns.values()), [f"{link.column}.{own}" for own in link.columns.values()]):
+                if (at := find(wanted, spellings)) is not None:
+                    found.append(list(link.columns)[at])
+        if len(found) > 1:
+            raise InputError(f"Several joined tables have a column {wanted}. Name {' or '.join(found)}.")
+        if not found and (period := period_of(wanted)) and (timestamp := self.look(timestamp_of(wanted), links)):
+            self.periods[name := f"{timestamp}:{period.name}"] = None
+            return name
+        return found[0] if found else None
+
+    def type_of(self, name: str) -> pa.DataType:
+        return self.cells[name].type if name in self.cells else pa.string()
+
+
+def _key(join: Join, table: Rows, item: str) -> str:
+    """The table's column to join on."""
+    column, names = join.column or item, list(table.columns)
+    last_word = column.replace(":", ".").rpartition(".")[2]
+    for wanted in (column, "item") if join.column is None else (column, last_word, "id"):
+        if (at := find(wanted, names)) is not None:
+            return names[at]
+    raise InputError(
+        f"{join.flag.split()[0]} {table.spans[0].source} has no column {column} to join on. Its columns are: "
+        f"{_listed(names)}. Give its column of keys the name that it has in the input."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(abridged([name[:60] for name in names], 40))

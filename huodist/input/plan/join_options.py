@@ -1,0 +1,33 @@
+"""What `--products` and `--join` ask for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from huodist.errors import InputError
+from huodist.storage.urls import argument_without_secrets
+
+
+@dataclass(frozen=True)
+class Join:
+    column: str | None  # None for --products, which joins on the item
+    table: Any = field(default=None, compare=False, repr=False)  # a path or a frame
+
+    @property
+    def flag(self) -> str:
+        return "--products" if self.column is None else f"--join {self.column}"
+
+
+def joins_of(products: Any, join: Any) -> tuple[Join, ...]:
+    """The joins in their order. `join` is `COLUMN=FILE`, a dict of column to table, or a list of those."""
+    joins = [] if products is None else [Join(None, products)]
+    for given in join if isinstance(join, list | tuple) else [join]:
+        if isinstance(given, Mapping):
+            joins += [Join(str(column), table) for column, table in given.items()]
+        elif isinstance(given, str) and (parts := re.fullmatch(r"((?:(?!://)[^=])+?) *= *(.+)", given)):
+            joins.append(Join(parts[1], parts[2]))
+        else:
+            what = repr(argument_without_secrets(given)) if isinstance(given, str) else f"a {type(given).__name__}"
+            raise InputError(f"--join takes COLUMN=FILE, such as order_id=orders.csv, and got {what}.")
+    return tuple(joins)
