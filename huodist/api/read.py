@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from huodist.api.config import configurable
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.plan.headings import folded
@@ -14,6 +15,7 @@ from huodist.runtime.runner import Runner
 Column = str | int
 
 
+@configurable
 def read(
     source: Any,
     *,
@@ -44,6 +46,7 @@ def read(
     date_format: str | None = None,
     sheet: str | Sequence[str] | None = None,
     skip_invalid: bool = False,
+    config: Any = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -105,6 +108,8 @@ def read(
         The sheets of a workbook to read.
     skip_invalid : bool
         Leave out and count the lines with a missing or unreadable number, which are otherwise an error.
+    config : path, optional
+        A TOML file whose keys are these keywords. Those in the call win.
     threads, workers, scheduler, client : optional
         Where the tasks run, as for `huodist.mine`.
 
@@ -133,7 +138,7 @@ def read(
         return read_transactions(source, options, runner)
 
 
-_NOT_OPTIONS = ("source", "threads", "workers", "scheduler", "client")
+_NOT_OPTIONS = ("source", "config", "threads", "workers", "scheduler", "client")
 
 
 def as_transactions(source: Any, runner: Runner, per: Column | None = None) -> Transactions:

@@ -6,11 +6,13 @@ import io
 import os
 import signal
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import click
 
+from huodist.cli.arguments import CONFIG, completed
 from huodist.errors import HuodistError, InputError
 from huodist.version import __version__
 
@@ -31,7 +33,18 @@ class _Commands(click.Group):
         module = import_module(f"huodist.cli.{cmd_name}")
         gc.freeze()
         gc.enable()
-        return getattr(module, cmd_name)
+        command = getattr(module, cmd_name)
+        command.params += [] if CONFIG in command.params else [CONFIG]
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command is None or ctx.resilient_parsing:
+            return name, command, arguments
+        commands = {each: partial(self.get_command, ctx, each) for each in COMMANDS}
+        return name, command, completed(click.Context(command, ctx, name), arguments, commands)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -86,7 +86,7 @@ def _command() -> tuple[str, ...]:
     words = ["huodist", str(context.info_name)]
     for parameter in sorted(context.command.params, key=lambda parameter: isinstance(parameter, click.Option)):
         name = str(parameter.name)
-        if name in ROLES or context.get_parameter_source(name) != ParameterSource.COMMANDLINE:
+        if name in (*ROLES, "config") or context.get_parameter_source(name) != ParameterSource.COMMANDLINE:
             continue
         value = context.params[name]
         flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []
