@@ -7,11 +7,14 @@ from huodist.cli.summary import show_fact, show_input
 from huodist.errors import RunError
 from huodist.model.text import counted
 from huodist.results.formats.choice import write_text
+from huodist.results.long import long_batches, long_schema
 from huodist.results.result import Result
 from huodist.storage import without_secrets
 
 
-def show(result: Result, output: object = None, threads: int | None = None, report: str | None = None) -> None:
+def show(
+    result: Result, output: object = None, threads: int | None = None, report: str | None = None, long: bool = False
+) -> None:
     """Print the summary, and the rows too unless they have been written to `output`."""
     _summarize(result)
     if output is not None:
@@ -21,7 +24,7 @@ def show(result: Result, output: object = None, threads: int | None = None, repo
 
         show_table(result)
     else:
-        _pipe(result, threads)
+        _pipe(result, threads, long)
     if report is not None:
         show_fact("Wrote", without_secrets(report))
 
@@ -39,9 +42,11 @@ def _summarize(result: Result) -> None:
             show_fact("Hint", line)
 
 
-def _pipe(result: Result, threads: int | None) -> None:
+def _pipe(result: Result, threads: int | None, long: bool) -> None:
+    schema = long_schema(result.schema) if long else result.schema
+    batches = (lambda: long_batches(result.encoded_batches())) if long else result.encoded_batches
     try:
-        write_text(sys.stdout.buffer.write, ".csv", result.schema, result.encoded_batches, threads)
+        write_text(sys.stdout.buffer.write, ".csv", schema, batches, result.about, threads)
         sys.stdout.flush()
     except OSError as error:
         # Python would flush what is left at exit, and fail again.

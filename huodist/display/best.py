@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.common import ragged
 from huodist._kernels.select import overlap
-from huodist.display.showable import Showable
+from huodist.display.showable import Showable, with_details
 from huodist.display.wording import Row, rows_of
 from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.columns import sides_of
@@ -57,12 +57,7 @@ class BestRows:
     def rows(self, places: Counts | None = None, details: bool = True) -> list[Row]:
         """The rows at these places, with every detail that the result can give."""
         table = self.table if places is None else self.table.take(to_arrow(places))
-        if details and len(table) and self._result.explain:
-            explained = self._result.explain(_numbers(table[_POSITION]))
-            for name in explained.column_names:
-                if name not in table.column_names:
-                    table = table.append_column(name, explained[name])
-        return rows_of(table)
+        return rows_of(with_details(table, self._result, _numbers(table[_POSITION])) if details else table)
 
 
 def _best(result: Showable, count: int) -> pa.Table:

@@ -2,10 +2,13 @@
 
 from html import escape
 
+import numpy as np
 import pyarrow as pa
 
-from huodist.display.showable import Showable
+from huodist.display.showable import Showable, with_details
 from huodist.display.wording import rows_of, wording
+from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.measures import MEASURES
 from huodist.model.text import counted, shortened
 
 _ROWS = 10
@@ -16,7 +19,12 @@ _TITLE_WIDTH = 90
 def headline(result: Showable) -> str:
     about = result.about
     source = "" if about.transactions is None else f", from {counted(about.transactions, 'transactions')}"
-    return f"{counted(len(result), about.kind)} by {about.by}{source}"
+    count = (
+        f"{len(result):,} of {counted(about.picked_from, about.kind)}"
+        if about.picked_from
+        else counted(len(result), about.kind)
+    )
+    return f"{count} by {about.by}{source}"
 
 
 def as_text(result: Showable) -> str:
@@ -45,16 +53,25 @@ def _html_row(cells: list[str], tag: str) -> str:
 
 def _grid(result: Showable) -> list[list[str]]:
     """A heading and the first rows, or nothing if there are none."""
-    rows = rows_of(_head(result))
-    if not rows:
+    head = _head(result)
+    if not len(head):
         return []
-    words = wording(rows, result.about)
-    segmented = "segment" in result.schema.names
-    heading = ["rule" if result.about.kind == "rules" else "items", *words, *["segment"] * segmented]
-    return [heading] + [
-        [row.title(_ITEMS), *(word(row.values[name]) for name, word in words.items())] + [row.segment or ""] * segmented
+    sides = sides_of(head.schema)
+    rows = rows_of(with_details(head, result, np.arange(len(head))))
+    words = wording(rows, result.about, brief=True)
+    listed = {*sides, *(NAMES_OF[side] for side in sides)}
+    others = [name for name in head.column_names if name not in listed and name not in MEASURES]
+    grid = [["rule" if result.about.kind == "rules" else "items", *words, *others]] + [
+        [row.title(_ITEMS), *(word(row.values[name]) for name, word in words.items())]
+        + [row.segment or "" if name == "segment" else _cell(row.values[name]) for name in others]
         for row in rows
     ]
+    return grid if sides else [[*line[1 + len(words) :], *line[1 : 1 + len(words)]] for line in grid]
+
+
+def _cell(value: object) -> str:
+    text = " + ".join(map(str, value)) if isinstance(value, list) else "–" if value is None else str(value)
+    return shortened(text, _TITLE_WIDTH)
 
 
 def _head(result: Showable) -> pa.Table:

@@ -21,3 +21,13 @@ class Showable(Protocol):
     ordered: bool
 
     def __len__(self) -> int: ...
+
+
+def with_details(rows: pa.Table, result: Showable, positions: Counts) -> pa.Table:
+    """The rows at these positions of the result, with the columns that its data can still add."""
+    if result.explain and len(rows):
+        details = result.explain(positions)
+        for name in details.column_names:
+            if name not in rows.column_names:
+                rows = rows.append_column(name, details[name])
+    return rows

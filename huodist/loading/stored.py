@@ -69,10 +69,10 @@ def evident(table: pa.Table) -> About:
     kind = kind_of(table.schema)
     sorters = ("confidence", "lift", "leverage", "support") if kind == "rules" else ("occupancy", "utility", "support")
     present = [name for name in sorters if name in table.column_names]
-    return About(kind, min(present, key=lambda name: _rises(table[name]), default="support"))
+    return About(kind, min(present, key=lambda name: rises(table[name]), default="support"))
 
 
-def _rises(column: pa.ChunkedArray) -> float:
+def rises(column: pa.ChunkedArray) -> float:
     """How often a row is above the one before it."""
     if column.null_count:
         return float("inf")

@@ -21,6 +21,7 @@ class About:
     transactions: int | None = None
     items: int | None = None
     origin: Origin = field(default_factory=Origin)
+    picked_from: int | None = None  # how many rows there were, if these are only some of them
     find_hint: Callable[[], str] | None = field(default=None, compare=False, repr=False)
 
     @cached_property

@@ -9,22 +9,27 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
+from huodist.model.about import About
 from huodist.model.arrays import Floats
 from huodist.model.columns import NAMES_OF, sides_of
 from huodist.model.kinds import is_list
+from huodist.results import metadata
 
 if TYPE_CHECKING:
     import pandas
 
+RECORD, ROWS = "huodist", "huodist_rows"  # in a frame's `attrs`: what its rows answer, and how many there were
+
 _MLXTEND_SIDES = {"items": "itemsets", "antecedent": "antecedents", "consequent": "consequents"}
 
 
-def pandas_frame(table: pa.Table) -> "pandas.DataFrame":
+def pandas_frame(table: pa.Table, about: About) -> "pandas.DataFrame":
     # Arrow would make each list a NumPy array, which can't be compared with == or written to CSV.
     frame = _without_lists(table).to_pandas()
     for place, field in enumerate(table.schema):
         if is_list(field.type):
             frame.insert(place, field.name, _each(list, table[field.name]))
+    frame.attrs = {RECORD: metadata.encode(about), ROWS: about.picked_from or len(table)}
     return frame
 
 

@@ -1,8 +1,10 @@
 """What `mine`, `rules`, `evaluate` and `load` return."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import pyarrow as pa
 
@@ -10,9 +12,10 @@ from huodist.display.showable import Explain
 from huodist.model.about import About
 from huodist.model.columns import decoded
 from huodist.model.numbers import whole
-from huodist.results.folder import Folder, write_folder
-from huodist.results.formats.choice import check_result_output, write_file
-from huodist.runtime.progress import current_watcher, phase
+from huodist.results.folder import Folder
+from huodist.results.long import long_batches, long_schema
+from huodist.results.picking import positions_of, rows_at
+from huodist.results.writing import write_result
 from huodist.storage import Location, locate
 
 if TYPE_CHECKING:
@@ -41,13 +44,15 @@ class Result:
     >>> found = huodist.mine(baskets, min_support=2, min_occupancy=0.6)
     >>> len(found)
     2
-    >>> next(iter(found))
+    >>> found[0]
     {'items': ['jam'], 'support': 2, 'occupancy': 0.75}
     >>> found
     2 patterns by occupancy, from 3 transactions
-    items       support  occupancy
-    jam               2      75.0%
-    milk + tea        2      75.0%
+    items       support  occupancy  utility  lift
+    jam               2      75.0%        8     –
+    milk + tea        2      75.0%        8  1.50
+    >>> len(found[:1])
+    1
     """
 
     def __init__(
@@ -82,6 +87,22 @@ class Result:
         for batch in self.batches():
             yield from batch.to_pylist()
 
+    @overload
+    def __getitem__(self, key: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, key: slice | Iterable[int]) -> "Result": ...
+    def __getitem__(self, key: Any) -> "dict[str, Any] | Result":
+        """One row as a dictionary, or a result with the rows of a slice, a list of positions or a mask."""
+        if isinstance(key, Integral):
+            return next(iter(self[[int(key)]]))
+        positions, explain = positions_of(key, len(self)), self.explain
+        about = self.about
+        if len(positions) < len(self):
+            about = replace(about, picked_from=about.picked_from or len(self))
+        picked = Result.of(rows_at(self, positions), about, explain and (lambda places: explain(positions[places])))
+        picked.ordered = self.ordered and bool((positions[1:] >= positions[:-1]).all())
+        return picked
+
     def __repr__(self) -> str:
         from huodist.display.preview import as_text
 
@@ -96,15 +117,17 @@ class Result:
         """The rows as Arrow batches, for a result that is too large to hold at once."""
         return (batch.cast(self.schema) for batch in self.encoded_batches())
 
-    def to_arrow(self) -> pa.Table:
-        """All the rows. Polars and DuckDB take this table as it is."""
+    def to_arrow(self, *, long: bool = False) -> pa.Table:
+        """All the rows, or with `long` a row for each of their items. Polars and DuckDB take this table as it is."""
+        if long:
+            return pa.Table.from_batches(long_batches(self.batches()), long_schema(self.schema))
         return pa.Table.from_batches(self.batches(), self.schema)
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """All the rows, with Python lists in the list columns."""
+    def to_pandas(self, *, long: bool = False) -> "pandas.DataFrame":
+        """All the rows, with Python lists in the list columns, or with `long` a row for each of their items."""
         from huodist.results.frames import pandas_frame
 
-        return pandas_frame(self.to_arrow())
+        return pandas_frame(self.to_arrow(long=long), self.about)
 
     def to_mlxtend(self, *, names: bool = False, transactions: int | None = None) -> "pandas.DataFrame":
         """The frame that mlxtend's `fpgrowth` gives for itemsets, or its `association_rules` for rules.
@@ -140,27 +163,21 @@ class Result:
 
         return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
 
-    def write(self, path: str | PathLike[str] | Location, *, threads: int | None = None) -> None:
+    def write(self, path: str | PathLike[str] | Location, *, long: bool = False, threads: int | None = None) -> None:
         """Write the rows, whole or not at all.
 
         Parameters
         ----------
         path : str or path
-            A path or a URL that ends in `.parquet`, `.csv`, `.jsonl` or `.txt`, or in `/` for a folder.
+            A path or a URL that ends in `.parquet`, `.csv`, `.xlsx`, `.jsonl` or `.txt`, or in `/` for a folder.
+        long : bool
+            Write a row for each item, with the number of its pattern or rule.
         threads : int, optional
             How many threads turn rows into text. All usable cores by default.
-        """
-        location = locate(path)
-        check_result_output(location, self.about.origin.sources)
-        with phase("write"):
-            if location.is_folder_path:
-                write_folder(location, self.schema, self._watched_batches(), self.about, self.ordered)
-            else:
-                write_file(location, self.schema, self._watched_batches, self.about, threads)
 
-    def _watched_batches(self) -> Iterator[pa.RecordBatch]:
-        done = 0
-        for batch in self.encoded_batches():
-            yield batch
-            done += len(batch)
-            current_watcher().advance("write", done / max(len(self), 1))
+        Raises
+        ------
+        InputError
+            If the path can't be written or is an input, or if the rows don't fit an Excel sheet.
+        """
+        write_result(self, locate(path), long, threads)

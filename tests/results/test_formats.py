@@ -203,7 +203,7 @@ def test_an_unknown_ending_and_an_input_are_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("sales.csv").write_text("input")
     with pytest.raises(InputError, match=r"\.parquet, \.csv, \.jsonl, \.txt"):
-        rules().write("out.xlsx")
+        rules().write("out.xls")
     with pytest.raises(InputError, match="replace"):
         rules().write("sales.csv")
 

@@ -43,9 +43,9 @@ def test_an_empty_result_keeps_its_columns():
 def test_the_repr_has_the_first_rows():
     assert repr(rules()).splitlines() == [
         "2 rules by confidence, from 100 transactions",
-        "rule       support  confidence  lift  leverage  conviction",
-        "1 → 2            2      100.0%  2.50    0.0120           ∞",
-        "2 + 3 → 1        4       50.0%  1.25    0.0080        1.20",
+        "rule       support  confidence  lift",
+        "1 → 2            2      100.0%  2.50",
+        "2 + 3 → 1        4       50.0%  1.25",
     ]
     assert repr(generated(range(9), batch_rows=3)).splitlines()[12:] == ["and 990 more"]
 

@@ -15,20 +15,27 @@ from huodist.storage import Location, check_output, whole_file
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
 
-ENDINGS = (".parquet", ".csv", ".jsonl", ".txt")
+ENDINGS = (".parquet", ".csv", ".jsonl", ".txt", ".xlsx")
 
 
 def ending_of(location: Location) -> str:
     return PurePath(location.name).suffix.lower()
 
 
-def check_result_output(location: Location, inputs: Iterable[str] = ()) -> None:
+def check_result_output(location: Location, inputs: Iterable[str] = (), long: bool = False) -> None:
     """Refuse an output that has no known ending, that can't be written, or that is an input."""
     if not location.is_folder_path and ending_of(location) not in ENDINGS:
         raise InputError(
             f"--output {location} has no known ending. End it in {', '.join(ENDINGS)}, "
             "or in / for a folder of Parquet parts."
         )
+    ending = None if location.is_folder_path else ending_of(location)
+    if long and ending == ".txt":
+        raise InputError("SPMF text has a line for each pattern, so it takes no --long. Write .csv, or leave it out.")
+    if ending == ".xlsx":
+        from huodist.results.formats.xlsx import check_workbook
+
+        check_workbook()
     check_output(location, inputs)
 
 
@@ -38,11 +45,16 @@ def write_file(location: Location, schema: pa.Schema, batches: Batches, about: A
         if ending_of(location) == ".parquet":
             write_parquet(stream, schema, batches(), about)
         else:
-            write_text(stream.write, ending_of(location), schema, batches, threads)
+            write_text(stream.write, ending_of(location), schema, batches, about, threads)
 
 
 def write_text(
-    write: Callable[[pa.Buffer], object], ending: str, schema: pa.Schema, batches: Batches, threads: int | None = None
+    write: Callable[[pa.Buffer], object],
+    ending: str,
+    schema: pa.Schema,
+    batches: Batches,
+    about: About,
+    threads: int | None,
 ) -> None:
     """Hand the rows to `write` in a text format, piece by piece."""
     # Imported here, so that a run that writes Parquet doesn't pay for them.
@@ -56,7 +68,7 @@ def write_text(
     elif ending == ".jsonl":
         pieces = jsonl_text(batches(), threads)
     else:
-        pieces = spmf_text(schema, batches, threads)
+        pieces = spmf_text(schema, batches, about, threads)
     with closing(pieces):
         for piece in pieces:
             write(piece)

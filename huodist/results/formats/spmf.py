@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.errors import InputError
+from huodist.model.about import About
 from huodist.model.arrays import strings, to_arrow, to_numpy
 from huodist.model.columns import NAMES_OF, sides_of
 from huodist.model.measures import MEASURES
@@ -18,8 +20,12 @@ _TAGS = {name: measure.tag for name, measure in MEASURES.items() if measure.tag}
 _OCCUPANCY_PLACES = 4
 
 
-def spmf_text(schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]], threads: int) -> Generator[pa.Buffer]:
+def spmf_text(
+    schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]], about: About, threads: int
+) -> Generator[pa.Buffer]:
     """The `@ITEM` lines, which take a pass of their own over the rows, and then the rows."""
+    if about.kind not in ("patterns", "rules"):
+        raise InputError(f"SPMF has no layout for {about.kind}. Write .csv, .xlsx, .jsonl or .parquet.")
     side = sides_of(schema)[0]
     numbered = pa.types.is_integer(schema.field(side).type.value_type)
     spell: Spell = plain
@@ -29,7 +35,7 @@ def spmf_text(schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]
         header = [f"@ITEM={numbers[item]}={_label(item, name, numbered)}\n" for item, name in names.items()]
         yield pa.py_buffer("".join(header).encode())
         spell = partial(_numbers_of, numbers)
-    yield from lines_of(partial(_lines, spell), batches(), threads)
+    yield from lines_of(partial(_lines, spell, _tagged(schema.names, about)), batches(), threads)
 
 
 def _names_by_id(batches: Iterable[pa.RecordBatch]) -> dict[Any, str | None]:
@@ -59,17 +65,19 @@ def _numbers_of(numbers: dict[Any, int], ids: pa.Array) -> pa.StringArray:
     return strings(str(numbers.get(item)) for item in ids.to_pylist())
 
 
-def _lines(spell: Spell, batch: pa.RecordBatch) -> pa.StringArray:
+def _lines(spell: Spell, tagged: list[str], batch: pa.RecordBatch) -> pa.StringArray:
     first, *others = (joined(batch[side], " ", spell) for side in sides_of(batch.schema))
     parts = [first, " ==> ", *others] if others else [first]
-    for name in _tagged(batch.schema.names):
+    for name in tagged:
         parts += [f" #{_TAGS[name]}: ", or_else(_measure(name, batch[name]), "null")]
     return concatenated([*parts, "\n"])
 
 
-def _tagged(columns: list[str]) -> list[str]:
-    """SPMF's layouts have no lift for a rule, and no support beside a utility alone."""
-    left_out = "lift" if "confidence" in columns else None
+def _tagged(columns: list[str], about: About) -> list[str]:
+    """As in SPMF, a rule has its lift only if that was asked for, and a utility alone has no support beside it."""
+    detailed = any(name in columns for name in ("adjusted_lift", "customers"))
+    asked = detailed or about.by == "lift" or about.given("min_lift") or about.given("details")
+    left_out = "lift" if "confidence" in columns and not asked else None
     if "utility" in columns and "occupancy" not in columns:
         left_out = "support"
     return [name for name in _TAGS if name in columns and name != left_out]
