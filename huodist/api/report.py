@@ -2,53 +2,71 @@
 
 from collections.abc import Iterable
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from huodist.api.load import load
 from huodist.errors import InputError
+from huodist.loading.from_frame import read_frame
 from huodist.results.formats.choice import ending_of
 from huodist.results.result import Result
 from huodist.runtime.progress import phase
 from huodist.storage import Location, check_output, locate, whole_file
 
+if TYPE_CHECKING:
+    from huodist.display.pages import Page
+
 Place = str | PathLike[str] | Location
 
 
-def report(result: Result | Place, output: Place, *, title: str | None = None) -> None:
-    """Write one HTML page that shows a result and works offline. It stays under 10 MB.
+def report(result: Any, output: Place | None = None, *, title: str | None = None) -> "Page":
+    """Make one HTML page that shows a result and works offline. It stays under 10 MB.
 
     Parameters
     ----------
-    result : Result, str or path
-        Patterns or rules, or where they are stored. A fresh result shows every measure, and a stored
-        one those that it was written with.
-    output : str or path
-        A path or a URL that ends in `.html`.
+    result : Result, str, path or data frame
+        Patterns or rules, where they are stored, or the rows that you have kept of their `to_pandas()` or
+        `to_arrow()`. A fresh result shows every measure, and the others those that they have.
+    output : str or path, optional
+        Write the page to this path or URL, which ends in `.html`.
     title : str, optional
         The page's heading.
 
+    Returns
+    -------
+    Page
+        A notebook shows it in place. Its `html` is the page's text.
+
+    Raises
+    ------
+    InputError
+        If the rows are no patterns or rules, or if the output can't be written.
+
     Examples
     --------
-    >>> import huodist, pathlib, tempfile
+    >>> import huodist
     >>> found = huodist.mine([["tea", "jam"], ["tea", "jam"], ["tea"]], min_support=2)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     page = pathlib.Path(folder, "bundles.html")
-    ...     huodist.report(found, page, title="Breakfast")
-    ...     "<h1>Breakfast</h1>" in page.read_text("utf-8")
+    >>> "<h1>Breakfast</h1>" in huodist.report(found, title="Breakfast").html
     True
     """
     from huodist.display.report import render_report  # Plotly takes long to import
 
-    location = locate(output)
-    stored = [] if isinstance(result, Result) else [str(locate(result))]
-    check_report_output(location, stored)
-    found = result if isinstance(result, Result) else load(result)
-    check_report_output(location, found.about.origin.sources)
+    location = None if output is None else locate(output)
+    is_stored = isinstance(result, str | PathLike | Location)
+    if location:
+        check_report_output(location, [str(locate(result))] if is_stored else [])
+    found = result if isinstance(result, Result) else load(result) if is_stored else read_frame(result)
+    if location:
+        check_report_output(location, found.about.origin.sources)
+    if found.about.kind not in ("patterns", "rules"):
+        raise InputError(f"A report shows patterns or rules, and these rows are {found.about.kind}.")
     if missing := {"support", found.about.by}.difference(found.schema.names):
         raise InputError(f"A report needs the column `{min(missing)}`. `huodist evaluate` adds every measure.")
     with phase("report"):
         page = render_report(found, title)
-    with whole_file(location) as stream:
-        stream.write(page)
+    if location:
+        with whole_file(location) as stream:
+            stream.write(page.html.encode())
+    return page
 
 
 def check_report_output(location: Location, inputs: Iterable[str] = ()) -> None:

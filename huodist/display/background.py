@@ -52,14 +52,25 @@ def background(about: About) -> dict[str, list[str]]:
     origin = replace(about.origin, sources=tuple(dict.fromkeys(map(file_name, about.origin.sources))))
     sentences = {
         "Data": [facts.what_was_read(origin, about.transactions, about.items)],
-        "Columns": [facts.columns_used(origin)],
         "Left out": [*facts.what_was_left_out(origin), *(_NEGATIVES.get(way, "") for way in about.given("negative"))],
         "Conditions": [text[0].upper() + text[1:] for text in _conditions(about)],
+        "Columns": [facts.columns_used(origin)],
         "Selection": [f"These rows were picked from {counted(about.picked_from, about.kind)}."]
         if about.picked_from
         else [],
     }
     return {heading: said for heading, texts in sentences.items() if (said := list(filter(None, texts)))}
+
+
+def scope(about: About) -> list[str]:
+    """The few facts that say which data this is, for the top of a page."""
+    names = [shortened(name, 60) for name in dict.fromkeys(map(file_name, about.origin.sources))]
+    return [listed(names, 3)] if names else []
+
+
+def flags(about: About) -> list[str]:
+    """The options as they would be typed."""
+    return facts.flags_given(about)
 
 
 def file_name(source: str) -> str:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from huodist._kernels.common import ragged
 from huodist._kernels.select import overlap
 from huodist.display.showable import Showable, with_details
-from huodist.display.wording import Row, rows_of
-from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
+from huodist.display.wording import Row, rows_of, segment_label
+from huodist.model.arrays import Codes, Counts, offsets_of, strings, to_arrow, to_numpy
 from huodist.model.columns import sides_of
 
 OVERLAP = Fraction(1, 2)  # rows that share more than this of the shorter one are near-copies
@@ -49,10 +49,24 @@ class BestRows:
         """The same places, with each segment's rows together if the result has them so."""
         return places[np.argsort(_numbers(self.table[_POSITION])[places])] if self._result.ordered else places
 
-    def distinct(self, places: Counts, limit: int) -> Counts:
-        """Those of the places that `--max-overlap` would keep."""
-        offsets, codes = _item_sets(self.table.take(to_arrow(places)))
+    def distinct(self, places: Counts, limit: int, across_segments: bool = False) -> Counts:
+        """Those of the places that `--max-overlap` would keep: in each segment, or as if all were in one."""
+        offsets, codes = _item_sets(self.table.take(to_arrow(places)), across_segments)
         return places[overlap.distinct(offsets, codes, OVERLAP.numerator, OVERLAP.denominator, limit)]
+
+    def other_segments(self, place: int) -> list[str]:
+        """The other segments that have a row with the same items as this one."""
+        if "segment" not in self.table.column_names:
+            return []
+        alike = np.flatnonzero((self._identities == self._identities[place]).all(axis=1))
+        segments = self.table["segment"].take(to_arrow(alike[alike != place]))
+        return list(map(segment_label, segments.sort().to_pylist()))
+
+    @cached_property
+    def _identities(self) -> Codes:
+        """For each row, a code for the items of each side."""
+        texts = (self.table[side].cast(pa.list_(pa.string())) for side in sides_of(self.table.schema))
+        return np.column_stack([_codes(pc.binary_join(lists, strings(["\0"])[0])) for lists in texts])
 
     def rows(self, places: Counts | None = None, details: bool = True) -> list[Row]:
         """The rows at these places, with every detail that the result can give."""
@@ -101,15 +115,15 @@ def _side_lengths(lists: pa.ChunkedArray) -> Counts:
     return _numbers(pc.list_value_length(lists)).astype(np.int64)
 
 
-def _item_sets(table: pa.Table) -> tuple[Counts, Codes]:
-    """Each row's items as codes. A rule's sides count together, and no two segments share a code."""
+def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
+    """Each row's items as codes. A rule's sides count together, and segments share codes only if asked to."""
     sides = [table[side] for side in sides_of(table.schema)]
     lists = pa.chunked_array([chunk for side in sides for chunk in side.chunks], sides[0].type)
     # The sides lie one column after the other, and this order brings each row's runs together.
     runs = np.arange(len(lists)).reshape(len(sides), -1).T.ravel()
     offsets, codes = ragged.take(offsets_of(_side_lengths(lists)), _codes(pc.list_flatten(lists)), runs)
     offsets = offsets[:: len(sides)].copy()
-    if "segment" in table.column_names:
+    if "segment" in table.column_names and not across_segments:
         segments = np.repeat(_codes(table["segment"]).astype(np.int64), np.diff(offsets))
         codes = _codes(pa.chunked_array([to_arrow(segments << 32 | codes)]))
     return offsets, codes

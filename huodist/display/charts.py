@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from html import escape
-from itertools import permutations
 
 import plotly.graph_objects as go
 
-from huodist.display.wording import Item, Row, wording
+from huodist.display.background import segment_column
+from huodist.display.wording import Row, wording
 from huodist.model.about import About
 from huodist.model.measures import MEASURES
 from huodist.model.text import shortened
 
 _SIZES = {"1 item": "#9aa5b1", "2 items": "#2a7ab9", "3 items": "#1b9e77", "4 or more": "#d98e04"}
 _LINES = 8  # of items, in a point's tooltip
-_GRID_ITEMS = 24
 _STYLE = {
     "template": "none",
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#33404d"},
@@ -28,7 +27,10 @@ def scatter(rows: Sequence[Row], about: About, numbered: Sequence[Row] = ()) -> 
 
     def points(chosen: Sequence[Row]) -> dict:
         tips = [
-            [*map(_plain, _item_lines(row)), *(f"<i>{n} {word(row.values.get(n))}</i>" for n, word in words.items())]
+            [
+                *map(_plain, _item_lines(row, about)),
+                *(f"<i>{n} {word(row.values.get(n))}</i>" for n, word in words.items()),
+            ]
             for row in chosen
         ]
         return {
@@ -80,60 +82,13 @@ def height_of(rows: Sequence[Row], about: About) -> str:
     return "occupancy" if any(row.values.get("occupancy") is not None for row in rows) else "items"
 
 
-def companions(leading: Sequence[Row], rows: Sequence[Row]) -> go.Figure:
-    """A grid of the leading rows' items. A cell is the highest support of a row that holds both.
-
-    That is a floor on the transactions with both. A sum or a count of rows would reward near-copies.
-    """
-    items = list(dict.fromkeys(item for row in leading for item in row.items[:_LINES]))[:_GRID_ITEMS]
-    place = {item: number for number, item in enumerate(items)}
-    cells: list[list[int | None]] = [[None] * len(items) for _ in items]
-    for row in sorted([*leading, *rows], key=lambda row: row.values["support"]):
-        for one, other in permutations([place[item] for item in row.items if item in place], 2):
-            cells[one][other] = row.values["support"]
-    numbers = list(range(len(items)))
-    letters = [chr(ord("A") + number) for number in numbers]
-    heatmap = go.Heatmap(
-        z=cells,
-        hovertext=[[_pair(one, other, cells[place[one]][place[other]]) for other in items] for one in items],
-        hoverinfo="text",
-        hoverongaps=False,
-        xgap=2,
-        ygap=2,
-        colorscale=["#cfe3f3", "#124a78"],
-        colorbar={"thickness": 10, "outlinewidth": 0, "tickformat": ","},
-    )
-    labels, short_labels = (
-        [f"{_plain(shortened(item.label, width))}  <b>{letters[place[item]]}</b>" for item in items]
-        for width in (36, 22)
-    )
-    axis = {
-        "tickvals": numbers,
-        "ticks": "",
-        "showgrid": False,
-        "zeroline": False,
-        "fixedrange": True,
-        "automargin": True,
-    }
-    return go.Figure(heatmap, _STYLE).update_layout(
-        xaxis=axis | {"ticktext": [f"<b>{letter}</b>" for letter in letters], "side": "top", "tickangle": 0},
-        yaxis=axis | {"ticktext": labels, "autorange": "reversed", "ticksuffix": " "},
-        height=60 + 24 * max(len(items), 5),
-        margin={"l": 8, "r": 8, "t": 32, "b": 8},
-        plot_bgcolor="#f4f6f8",
-        meta={"short_labels": short_labels},  # for a phone
-    )
-
-
-def _pair(one: Item, other: Item, support: int | None) -> str:
-    names = "<br>".join(_plain(shortened(item.label, 40)) for item in (one, other))
-    return "" if support is None else f"{names}<br><i>together in at least {support:,} transactions</i>"
-
-
-def _item_lines(row: Row) -> list[str]:
+def _item_lines(row: Row, about: About) -> list[str]:
     first, *others = row.labels(_LINES)
     lines = [*first, *(f"→ {label}" for side in others for label in side)]
-    return [shortened(line, 40) for line in lines + ([] if row.segment is None else [f"in {row.segment}"])]
+    return [
+        shortened(line, 40)
+        for line in lines + ([] if row.segment is None else [f"{segment_column(about)}: {row.segment}"])
+    ]
 
 
 def _plain(text: str) -> str:

@@ -64,9 +64,11 @@ def rows_of(table: pa.Table) -> list[Row]:
 
 
 def _segment(record: dict[str, Any]) -> str | None:
-    if "segment" not in record:
-        return None
-    return "(none)" if record["segment"] is None else shortened(str(record["segment"]), _LONGEST_LABEL)
+    return segment_label(record["segment"]) if "segment" in record else None
+
+
+def segment_label(segment: object) -> str:
+    return "(none)" if segment is None else shortened(str(segment), _LONGEST_LABEL)
 
 
 def wording(rows: Sequence[Row], about: About, brief: bool = False) -> Words:

@@ -103,7 +103,7 @@ _TABLE = (
         "customers",
         _COUNT,
         ",.0f",
-        "How many different customers made those transactions.",
+        "How many different customers are known to have made those transactions.",
         of=_PATTERNS,
         needs="customers",
         tag="CUSTOMERS",

@@ -1,11 +1,14 @@
+import csv
 import os
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import combinations
 
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
-from made_results import HOSTILE, generated, patterns, rules
+from made_results import ABOUT, HOSTILE, generated, patterns, rules
 from playwright.sync_api import expect, sync_playwright
 
 import huodist
@@ -70,11 +73,89 @@ def table(page):
 def test_it_opens_with_the_distinct_bundles_and_says_what_was_mined(visit):
     page = visit(shop())
     assert cards(page) == [["tea", "cup", "saucer"], ["jam", "scone"], ["tea"]]
-    for fact in ("100 transactions", "sales.csv", "12 returns", "--exclude 'gift wrap'", "--closed"):
+    for fact in ("100 transactions", "sales.csv", "12 returns", "Without gift wrap", "at least 30% of the basket"):
         expect(page.locator("#mined")).to_contain_text(fact)
     assert page.locator("#measures dt").all_inner_texts() == ["Support", "Occupancy", "Utility", "Lift"]
     expect(page.locator("#scatter .scatterlayer .point")).to_have_count(4 + 3)
-    assert page.evaluate("document.getElementById('companions').data[0].z[0]") == [None, 5, 5, None, None]
+    expect(page.locator(".cards > li").first).to_contain_text("In 5.0% of all baskets")
+    expect(page.locator("footer")).to_contain_text("--exclude 'gift wrap' --closed")
+
+
+def test_a_click_in_the_network_filters_the_table(visit):
+    page = visit(shop())
+    network = page.locator("#network")
+    network.get_by_role("button", name="cup", exact=True).click()
+    assert table(page) == ["tea cup saucer", "tea cup"]
+    network.get_by_role("button", name="jam + scone").click()
+    assert table(page) == ["jam scone"]
+    page.get_by_role("button", name="With jam + scone").click()
+    assert len(table(page)) == 4
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_no_label_of_the_network_covers_another(visit, width):
+    page = visit(generated([f"A product with the long name {number}" for number in range(30)], rows=200), width)
+    boxes = page.evaluate("[...document.querySelectorAll('#network button')].map((b) => b.getBoundingClientRect())")
+    assert len(boxes) > 20
+    assert all(0 <= box["left"] < box["right"] <= width for box in boxes)
+    for one, other in combinations(boxes, 2):
+        across = min(one["right"], other["right"]) - max(one["left"], other["left"])
+        assert across <= 0 or min(one["bottom"], other["bottom"]) <= max(one["top"], other["top"])
+
+
+def downloaded(page, within=None, separator=","):
+    with page.expect_download() as download:
+        (within or page).get_by_role("button", name="Download").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, delimiter=separator))
+
+
+def test_the_download_has_the_rows_that_pass_the_filters(visit):
+    page = visit(shop())
+    page.get_by_label("Search").fill("jam")
+    assert downloaded(page) == [
+        ["items", "support", "part_of_all", "occupancy", "utility", "lift", "items_ids"],
+        ["jam + scone", "3", "0.03", "0.3", "300", "4", "3 + 4"],
+    ]
+
+
+def test_no_cell_of_the_download_is_a_formula(visit):
+    texts = [*HOSTILE, "+1", "-1", "@SUM(A1)", "\t=1", 'a;"=1', "a;"]
+    page = visit(patterns([[text, "z"] for text in texts], segment=texts))
+    assert len(downloaded(page)) == len(texts) + 1
+    for separator in ",;":
+        cells = [cell for row in downloaded(page, separator=separator) for cell in row]
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_cards_name_their_segments_column_and_no_bundle_has_two(visit):
+    found = patterns([[1, 2], [3, 4], [1, 2], [1, 2], [5, 6]], segment=[2, 2, 10, 0, 0])
+    found.about = replace(ABOUT, origin=replace(ABOUT.origin, columns={"per": "store"}))
+    page = visit(found)
+    assert cards(page) == [["1", "2"], ["3", "4"], ["5", "6"]]
+    assert page.locator(".cards .segment").all_inner_texts() == ["store: 2", "store: 2", "store: 0"]
+    expect(page.locator(".reach").first).to_have_text("Also found for store: 0 and 10")
+    assert page.locator("option").all_inner_texts() == ["All", "0", "2", "10"]
+
+
+def test_a_notebook_shows_a_working_report_of_a_filtered_frame(browser):
+    frame = shop().to_pandas()
+    with browser.new_page() as page:
+        page.set_content(huodist.report(frame[frame.support < 6].assign(note=object()))._repr_html_())
+        inside = page.frame_locator("iframe")
+        expect(inside.locator("header")).to_contain_text("3 of 4 patterns in 100 transactions")
+        expect(inside.locator("tbody tr")).to_have_count(3)
+        assert len(downloaded(page, inside)) == 1 + 3
+
+
+def test_frames_of_any_kind_and_order_are_ranked_and_others_refused():
+    frame = shop().to_pandas()
+    assert huodist.report(frame[::-1]).html == huodist.report(frame).html
+    assert "No rows were picked" in huodist.report(frame[:0]).html
+    assert "saucer" in huodist.report(shop().to_arrow()).html
+    for wrong in (frame.drop(columns="items"), [1, 2]):
+        with pytest.raises(InputError, match="Give a result"):
+            huodist.report(wrong)
 
 
 def test_the_table_can_be_searched_sorted_and_filtered(visit):
@@ -96,10 +177,10 @@ def test_hostile_names_stay_text_and_a_phone_needs_no_sideways_scrolling(visit):
     page = visit(patterns(pairs, segment=HOSTILE[: len(pairs)]), width=360, title=HOSTILE[1])
     assert cards(page)[0] == pairs[0]
     assert page.locator("h1").inner_text() == HOSTILE[1]
-    expect(page.locator("#companions .ytick").nth(2)).to_contain_text("<a href='x'>link</a>")
+    expect(page.locator("#network")).to_contain_text("<a href='x'>link</a>")
     page.evaluate("Plotly.Fx.hover('scatter', [{curveNumber: 0, pointNumber: 1}])")
     expect(page.locator("#scatter .hovertext")).to_contain_text(HOSTILE[2])
-    page.get_by_label("Segment").select_option(index=2)
+    page.get_by_role("combobox").select_option(index=2)
     assert len(table(page)) == 1
     assert page.evaluate("[window.hacked, document.querySelector('img, a')]") == [None, None]
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -3,6 +3,7 @@ import datetime
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -276,3 +277,28 @@ def test_a_result_that_a_spreadsheet_has_formatted_keeps_its_numbers(tmp_path, s
     (tmp_path / "saved.csv").write_bytes(saved.encode())
     row = {"items": [7, 8], "support": 1200, "occupancy": 0.826, "utility": 1234.5, "lift": None}
     assert list(huodist.load(tmp_path / "saved.csv")) == [row]
+
+
+@pytest.mark.parametrize("asked", [{"by": "lift"}, {"options": {"min_lift": 1.2}}])
+def test_a_rule_in_spmf_text_has_its_lift_if_that_was_asked_for(tmp_path, asked):
+    result = rules()
+    result.about = replace(result.about, **asked)
+    assert written(result, tmp_path / "out.txt").startswith("1 ==> 2 #SUP: 2 #CONF: 1 #LIFT: 2.5\n")
+
+
+OTHER_KINDS = {
+    "offers": {"transaction": ["007", "1"], "rank": [1, 2], "item": [7, 8], "name": ["1", "=2"], "because": [[1], [2]]},
+    "matches": {"items": [["a"], ["b"]], "customer": [None, "02"], "missing": [["c"], ["d"]]},
+    "comparisons": {"items": [[1], [1]], "segment": ["01", "02"], "transactions": [5, 6], "verdict": ["new", "new"]},
+}
+
+
+@pytest.mark.parametrize("ending", LOADABLE)
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_other_kinds_of_result_are_shown_stored_and_loaded(tmp_path, kind, ending):
+    result = Result.of(pa.table(OTHER_KINDS[kind] | {"support": [3, 2]}), replace(ABOUT, kind=kind, by="support"))
+    result.write(tmp_path / "out.xlsx")
+    result.write(tmp_path / f"out{ending}")
+    loaded = huodist.load(tmp_path / f"out{ending}")
+    assert (loaded.about.kind, list(loaded)) == (kind, list(result))
+    assert set(repr(loaded).splitlines()[1].split()) == set(result.schema.names)

@@ -50,6 +50,29 @@ def test_the_repr_has_the_first_rows():
     assert repr(generated(range(9), batch_rows=3)).splitlines()[12:] == ["and 990 more"]
 
 
+@pytest.mark.parametrize("key", [slice(5), slice(-3, None), slice(290, 620, 7), slice(None, None, -301), slice(0)])
+def test_a_slice_is_a_result_with_those_rows(key):
+    result = generated(list("abcdef"), list("uvwxyz"))
+    assert list(result[key]) == list(result)[key]
+    assert result[key].schema == result.schema
+
+
+def test_rows_are_picked_by_position_or_by_a_mask_and_keep_their_details():
+    result = patterns([[1], [2], [3]], lambda places: pa.table({"utility": 100.0 * (places + 1)}))
+    rows = list(result)
+    assert (result[0], result[-1], result[np.int64(1)]) == (rows[0], rows[2], rows[1])
+    assert list(result[[2, 0]]) == [rows[2], rows[0]]
+    assert repr(result[result.to_pandas().support < 4]).splitlines() == [
+        "1 of 3 patterns by occupancy, from 100 transactions",
+        "items  support  occupancy  utility",
+        "3            3      30.0%      300",
+    ]
+    with pytest.raises(IndexError, match="no row 3"):
+        result[3]
+    with pytest.raises(TypeError, match="to_pandas"):
+        result["support"]
+
+
 def test_items_with_one_name_are_told_apart():
     assert "tea (1) + tea (2) + jam" in repr(patterns([[1, 2, 3]], names=[["tea", "tea", "jam"]]))
 
