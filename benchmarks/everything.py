@@ -199,7 +199,7 @@ def _searches(sample: Sample) -> Iterator[Job]:
 def _results(sample: Sample) -> Iterator[Job]:
     result, table, job = sample.result, sample.table, partial(Job, size=len(sample.result))
     parquet, text = _writing(".floor", partial(pq.write_table, table)), partial(write_flat_csv, table)
-    for ending in (*formats.ENDINGS, "/"):
+    for ending in (*formats.STREAMED, "/"):
         is_text = ending in (".csv", ".jsonl", ".txt")
         yield job(f"write {ending}", _writing(ending, result.write), (text if is_text else parquet,))
     for ending, read in ((".parquet", pq.read_table), ("/", pq.read_table), (".jsonl", pyarrow.json.read_json)):

@@ -16,7 +16,7 @@ from huodist.model.arrays import offsets_of
 from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.kinds import is_list
 from huodist.model.patterns import Patterns
-from huodist.results.formats.choice import ENDINGS
+from huodist.results.formats.choice import STREAMED
 from huodist.results.result import About, Result
 
 _ITEMS = 119
@@ -39,6 +39,17 @@ def formats(bench: Bench) -> None:
     }
     rows = (row for ids, catalog in catalogs.items() for row in _times(bench, ids, _result(catalog, batches)))
     bench.table(f"Writing {batches * _BATCH_ROWS:,} patterns", rows)
+    bench.table(
+        "A workbook", _workbook(bench, _result(catalogs["integers and names"], 1)[: 2000 if bench.quick else None])
+    )
+
+
+def _workbook(bench: Bench, result: Result) -> Iterator[dict]:
+    """Against pandas, with the same library below it."""
+    frame = result.to_pandas()
+    seconds, _ = best_of(bench.repeats, partial(result.write, scratch("result.xlsx")))
+    floor, _ = best_of(bench.repeats, partial(frame.to_excel, scratch("floor.xlsx"), index=False, engine="xlsxwriter"))
+    yield {"rows": len(result), "write s": seconds, "to_excel s": floor, "ratio": seconds / floor}
 
 
 def _result(catalog: Catalog, batches: int) -> Result:
@@ -56,7 +67,7 @@ def _times(bench: Bench, ids: str, result: Result) -> Iterator[dict]:
     table = result.to_arrow()
     parquet_floor, _ = best_of(bench.repeats, partial(pq.write_table, table, scratch("floor.parquet")))
     text_floor, _ = best_of(bench.repeats, partial(write_flat_csv, table))
-    for ending in ENDINGS:
+    for ending in STREAMED:
         path = scratch(f"result{ending}")
         seconds, _ = best_of(bench.repeats, partial(result.write, path))
         floor = parquet_floor if ending == ".parquet" else text_floor

@@ -15,7 +15,8 @@ from huodist.storage import Location, check_output, whole_file
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
 
-ENDINGS = (".parquet", ".csv", ".jsonl", ".txt", ".xlsx")
+STREAMED = (".parquet", ".csv", ".jsonl", ".txt")  # batch by batch, for any number of rows
+ENDINGS = (*STREAMED, ".xlsx")
 
 
 def ending_of(location: Location) -> str:
