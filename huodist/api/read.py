@@ -6,9 +6,9 @@ from typing import Any
 from huodist.api.config import configurable
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
+from huodist.input.advised import read_advised
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
-from huodist.input.reading import read_transactions
 from huodist.runtime.choice import open_runner
 from huodist.runtime.runner import Runner
 
@@ -135,7 +135,7 @@ def read(
     given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
     options = Options.of(**given)
     with open_runner(threads, workers, scheduler, client) as runner:
-        return read_transactions(source, options, runner)
+        return read_advised(source, options, runner)
 
 
 _NOT_OPTIONS = ("source", "config", "threads", "workers", "scheduler", "client")
@@ -144,7 +144,7 @@ _NOT_OPTIONS = ("source", "config", "threads", "workers", "scheduler", "client")
 def as_transactions(source: Any, runner: Runner, per: Column | None = None) -> Transactions:
     """Transactions as they are, and anything else as `read` reads it with no other option."""
     if not isinstance(source, Transactions):
-        return read_transactions(source, Options.of(per=per), runner)
+        return read_advised(source, Options.of(per=per), runner)
     if per is not None and folded(str(per)) != folded(source.origin.columns.get("per", "")):
         raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
     return source

@@ -1,6 +1,7 @@
 """`huodist describe`."""
 
 import shlex
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from huodist.api import describe as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import Input, input_options
 from huodist.database.scope import Negative
+from huodist.input.guess.completion import readings
 from huodist.model.text import counted, printable
 from huodist.storage.urls import argument_without_secrets
 
@@ -39,11 +41,14 @@ def describe(source: Input, execution: dict[str, Any], by: str | None, negative:
       huodist describe sales.csv --transaction Order --item SKU --name Product --utility Sales
     """
     api.measures_to_try(by)
-    found = api.describe(source.read(**execution), by=by, negative=negative, **execution)
+    reading = readings(source.inputs, source.options)[0]
+    data = replace(source, options=reading.options).read(**execution)
+    found = api.describe(data, by=by, negative=negative, **execution)
     heading = partial(click.style, bold=True)
     click.echo("\n".join(found.lines(heading, partial(click.style, dim=True))))
     if suggestion := found.grid.suggestion():
         flags, patterns = suggestion
-        command = shlex.join(["huodist", "mine", *flags, *click.get_current_context().meta[__name__]])
+        flags = flags[:2] if by and "--by" in flags else flags  # it is among the arguments already
+        command = shlex.join(["huodist", "mine", *flags, *click.get_current_context().meta[__name__], *reading.flags])
         size = "" if "per" in found.origin.columns else f", for {counted(patterns, 'patterns')}"
         click.echo(f"\n{heading(f'A first search{size}')}\n  {printable(command)}")

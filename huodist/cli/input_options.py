@@ -9,8 +9,8 @@ from click.core import ParameterSource
 
 from huodist.cli.execution import Command
 from huodist.database.transactions import Transactions
+from huodist.input.advised import check_columns, read_advised
 from huodist.input.plan.options import FORMATS, ROLES, Options
-from huodist.input.reading import check_columns, read_transactions
 from huodist.runtime.choice import open_runner
 from huodist.storage.urls import argument_without_secrets
 
@@ -59,7 +59,7 @@ class Input:
 
     def read(self, **execution: Any) -> Transactions:
         with open_runner(**execution) as runner:
-            return read_transactions(self.inputs, self.options, runner)
+            return read_advised(self.inputs, self.options, runner)
 
     def check_columns(self, suggesting: tuple[str, ...]) -> None:
         """Refuse input that lacks a column, with these further flags in the command to copy."""

@@ -11,6 +11,7 @@ from huodist.input.lines.shapes import reshape
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import TEXT, decoded
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.headings import Headings, find
 from huodist.input.plan.join_options import Join
 from huodist.input.plan.joins import JoinedTable
 from huodist.input.plan.layout import Layout, Link, lay_out
@@ -42,6 +43,17 @@ def plan_reading(sources: Sequence[Source], options: Options) -> tuple[ReadPlan,
     layout = lay_out(sample, [table.sample for table in tables], options)
     joined = tuple(table.indexed(link) for table, link in zip(tables, layout.links, strict=True))
     return ReadPlan(options, layout, joined), paths
+
+
+def with_joined_columns(rows: Rows, options: Options, items: Sequence[str]) -> Rows:
+    """The rows with all that the joined tables add. `--products` is joined on the first of `items` that it has."""
+    tables = [_Table(join, options) for join in options.joins]
+    item = next((name for name in items if find(name, list(tables[0].sample.columns)) is not None), items[0])
+    for table, link in zip(
+        tables, Headings(rows, [it.sample for it in tables], options.joins, item).links, strict=True
+    ):
+        rows = table.indexed(link).join(rows)[0] if link.column in rows.columns else rows
+    return rows
 
 
 def _sample(sources: Sequence[Source], options: Options) -> Rows | None:

@@ -32,11 +32,6 @@ def read_transactions(given: Any, options: Options, runner: Runner) -> Transacti
         return assemble(blocks, plan.layout, options, origin, runner.local)
 
 
-def check_columns(given: Any, options: Options) -> None:
-    """Raise what `read_transactions` would about the columns, from a sample alone."""
-    plan_reading(open_sources(given, options, threads=1)[0], options)
-
-
 def _nothing(origin: Origin) -> Transactions:
     ids = pa.nulls(0, pa.int64())
     return Transactions(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), 0, ids, ids, origin=origin)

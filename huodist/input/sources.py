@@ -1,7 +1,7 @@
 """From what the user gave to the readers for it."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from huodist.errors import InputError
@@ -20,6 +20,8 @@ _UNREADABLE = (*_PARQUET, *_WORKBOOKS, ".zip", ".xz", ".tar", ".json", ".jsonl",
 
 def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Source], list[str]]:
     """A reader for each file or frame, and the paths to show for them."""
+    if isinstance(given, Source):
+        return [given], []
     if _is_path(given):
         given = [given]
     elif frame := as_frame(given, options, threads):
@@ -34,6 +36,13 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
     if members and all(hasattr(member, "columns") for member in members):
         return [source for member in members for source in open_sources(member, options, threads)[0]], []
     return [arrow_frame(table_of(members, options))], []
+
+
+def reusable(given: Any, options: Options) -> Any:
+    """The input in a form that can be opened again, as an iterator or a database's cursor can't."""
+    if hasattr(given, "read") or not (isinstance(given, Iterator) or hasattr(given, "cursor")):
+        return given
+    return as_frame(given, options, threads=1) or (list(given) if isinstance(given, Iterator) else given)
 
 
 def _is_path(given: Any) -> bool:

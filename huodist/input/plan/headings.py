@@ -11,8 +11,8 @@ import pyarrow as pa
 from huodist.errors import InputError
 from huodist.input.parse.periods import period_of, timestamp_of
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.advice import MissingColumns, listed
 from huodist.input.plan.join_options import Join
-from huodist.model.text import abridged
 
 
 @lru_cache(maxsize=4096)
@@ -61,7 +61,7 @@ class Headings:
         if column is None:
             raise InputError(
                 f"{join.flag} finds no column {join.column} in the input or an earlier table. The columns are: "
-                f"{_listed(list(self.cells))}"
+                f"{listed(list(self.cells))}"
             )
         others = table.without([key]).columns
         names = {own if self._counts[folded(own)] == 1 else f"{column}.{own}": own for own in others}
@@ -112,11 +112,8 @@ def _key(join: Join, table: Rows, item: str) -> str:
     for wanted in (column, "item") if join.column is None else (column, last_word, "id"):
         if (at := find(wanted, names)) is not None:
             return names[at]
-    raise InputError(
+    raise MissingColumns(
         f"{join.flag.split()[0]} {table.spans[0].source} has no column {column} to join on. Its columns are: "
-        f"{_listed(names)}. Give its column of keys the name that it has in the input."
+        f"{listed(names)}. Give its column of keys the name that it has in the input.",
+        [join.flag if join.column else "--item"],
     )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(abridged([name[:60] for name in names], 40))

@@ -58,7 +58,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     if "item" not in columns or columns["item"] not in sample.columns:
         table.missing.setdefault("--item", options.asked("item")[0])
     if table.missing:
-        raise missing_columns(table.missing, sample, table.joined, options, table.named)
+        raise missing_columns(table.missing, sample, table.joined, options)
     table.check_types([*keys, *columns.values(), *found["level"]])
 
     derived: dict[str, tuple[str, ...]] = {name: (timestamp_of(name),) for name in table.periods}
@@ -77,7 +77,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
         derived,
         tuple(_narrowed(link, used) for link in table.links),
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),
-        doubt=unnamed_values(unnamed, sample, table.joined, options, table.named) if unnamed else None,
+        doubt=unnamed_values(unnamed, sample, table.joined, options) if unnamed else None,
     )
 
 
@@ -114,13 +114,10 @@ class _Roles(Headings):
         super().__init__(sample, tables, options.joins, options.asked("item")[0])
         self.options = options
         self.missing: dict[str, str] = {}  # flag: the column that it asks for
-        self.named: dict[str, tuple[str, ...]] = {}  # the roles that the user named correctly
 
     def role(self, role: str) -> tuple[str, ...]:
         if role in self.options.columns:
             names = tuple(self.require(f"--{role}", name) for name in self.options.columns[role])
-            if f"--{role}" not in self.missing:
-                self.named[role] = self.options.columns[role]
             return tuple(dict.fromkeys(names))
         if role in VALUE_ROLES and role not in _default_values(self.options):
             return ()

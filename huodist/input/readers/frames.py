@@ -29,9 +29,12 @@ class Frame(Source):
         return _rows(picked, self._fetch(list(picked.values()), SAMPLE_ROWS)[:SAMPLE_ROWS], 0) if picked else None
 
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+        return self.head(plan, None)
+
+    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[Block]:
         if self._names:
             picked = plan.pick(self._names, LABEL)
-            table = self._fetch(list(picked.values()), None)
+            table = self._fetch(list(picked.values()), rows)
             for start in range(0, max(len(table), 1), BLOCK_ROWS):
                 yield partial(_rows, picked, table.slice(start, BLOCK_ROWS), start)
 
@@ -91,16 +94,20 @@ def _from_dask(frame: Any, threads: int, columns: list[int], rows: int | None) -
     return _from_pandas((picked.partitions[0] if rows else picked).compute(num_workers=threads)[:rows])
 
 
+def _beyond_types(rows: int) -> int:
+    """A plan needs only the columns' types, and a query can be costly even for its first rows."""
+    return rows if rows > SAMPLE_ROWS else 0
+
+
 def _from_lazy(frame: Any, columns: list[int], rows: int | None) -> pa.Table:
     names = frame.collect_schema().names()
     picked = frame.select([names[at] for at in columns])
-    return pa.table((picked.head(0) if rows else picked).collect())
+    return pa.table((picked.head(_beyond_types(rows)) if rows else picked).collect())
 
 
 def _from_dataset(dataset: Any, threads: int, columns: list[int], rows: int | None) -> pa.Table:
-    if rows:
-        return dataset.schema.empty_table().select(columns)
+    names = [dataset.schema.names[at] for at in columns]
     try:
-        return dataset.to_table([dataset.schema.names[at] for at in columns], use_threads=threads > 1)
+        return dataset.head(_beyond_types(rows), names) if rows else dataset.to_table(names, use_threads=threads > 1)
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"Can't read the dataset: {error}") from None

@@ -36,6 +36,10 @@ class Source(ABC):
         rows = first()
         return rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
 
+    def head(self, plan: ReadPlan, rows: int) -> Iterator[Block]:
+        """The blocks, for a caller that stops after this many rows."""
+        return (block for piece in self.pieces(plan) for block in piece.blocks(plan))
+
     def pieces(self, plan: ReadPlan) -> Sequence["Source"]:
         """Parts that can be read apart from each other."""
         return [self]

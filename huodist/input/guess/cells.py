@@ -1,0 +1,63 @@
+"""Whether cells hold items: several in one cell, or one in each cell across a row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.input.guess.evidence import Field
+from huodist.model.arrays import to_arrow, to_numpy
+
+_SEPARATORS = (",", ";", "|", " + ", "/", " ")
+_MOST_CELLS = 5000
+
+
+def item_separator(field: Field) -> str | None:
+    """What joins several items in a cell, if anything does.
+
+    A comma is also common within one name, as in "Chair, black". But an item comes first in some
+    cells and later in others, and a part of a name keeps its place.
+    """
+    if field.is_time or (field.is_number and field.says("item") < 3):
+        return None
+    if field.share(r"^\[.*\]$") > 0.9:
+        return ","
+    cells = field.texts.take(to_arrow(field.codes[field.there][:_MOST_CELLS]))
+    for separator in _SEPARATORS:
+        lists = pc.split_pattern(cells, separator)
+        offsets = to_numpy(lists.offsets)
+        if (np.diff(offsets) > 1).mean() < 0.1 if len(cells) else True:
+            continue
+        parts = Field.of("", lists.values)
+        if separator in "/ " and not parts.is_code:
+            continue
+        first = np.zeros(len(parts.codes), np.bool_)
+        first[offsets[:-1]] = True
+        later = parts.codes[~first & parts.there]
+        if len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5:
+            return separator
+    return None
+
+
+def share_items(fields: Sequence[Field]) -> bool:
+    """Whether the columns draw on one list of items, and a row seldom has one twice."""
+    if len(fields) < 2:
+        return False
+    cells = [field.texts.take(to_arrow(field.codes[:_MOST_CELLS], field.there[:_MOST_CELLS])) for field in fields]
+    pooled = Field.of("", pa.concat_arrays(cells))
+    codes = pooled.codes.reshape(len(fields), -1)
+    ordered = np.sort(codes, axis=0)
+    twice = ((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)).sum() / max(pooled.counts.sum(), 1)
+    columns = np.zeros(pooled.distinct, np.int64)  # that each item is in
+    for column in codes:
+        columns[np.unique(column[column >= 0])] += 1
+    again = pooled.counts > 1
+    return bool(twice <= 0.15 and pooled.counts[columns > 1].sum() >= 0.6 * pooled.counts[again].sum() > 0)
+
+
+def is_ragged(fields: Sequence[Field]) -> bool:
+    """Whether rows are filled from the left, and end at different places."""
+    there = np.array([field.there for field in fields])
+    gaps = (there[1:] & ~there[:-1]).any(axis=0)
+    return len(fields) > 1 and gaps.mean() <= 0.05 and there[-1].mean() <= 0.8

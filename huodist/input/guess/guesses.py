@@ -1,0 +1,19 @@
+"""A guess at how to read a table, before it is tried."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Keywords = dict[str, Any]  # as `huodist.read` takes them
+
+# How well the evidence supports a guess. A name gives up to 3 points, and what the rows show the rest.
+PLAIN = 7  # as when the rows bear out the names of both a transaction and an item
+LIKELY = 4  # as when the rows alone show it
+POSSIBLE = 2  # nothing speaks against it
+RIVAL = 0.75  # a guess that is this close to the best is shown too
+
+
+@dataclass(frozen=True)
+class Guess:
+    shape: str  # in words, to follow "It has"
+    keywords: Keywords
+    points: float
