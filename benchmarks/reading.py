@@ -1,20 +1,24 @@
 """Reading ten million lines from each format and in awkward shapes, against pyarrow doing the least."""
 
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.json
 import pyarrow.parquet as pq
 
 import huodist
 from benchmarks.harness import Bench, best_of, command, generated, run_command, scratch
 
 _THREADS = (1, 2)
+_WIDTH = 10  # items in a basket
 
 
 def formats(bench: Bench) -> None:
@@ -89,6 +93,84 @@ def _shapes(bench: Bench, table: pa.Table) -> Iterator[dict]:
         yield row | _memory(path, _THREADS[-1], read.origin.lines)
 
 
+def readers(bench: Bench) -> None:
+    """Ten million entries in each shape and source, on one thread, against the library's parser on the same file.
+
+    "Lists" is the time for the same baskets as an Arrow table of lists, which is all that comes after the parser.
+    "Added" is what the shape takes beyond that, in units of the parser's time. The aim is 2 at most.
+    """
+    count = 10**4 if bench.quick else 10**6
+    bench.table(f"Reading {count * _WIDTH:,} entries in each shape", _readers(bench, count))
+
+
+def _readers(bench: Bench, count: int) -> Iterator[dict]:
+    pa.set_cpu_count(1)
+    items = np.random.default_rng(0).integers(0, 10, (count, _WIDTH)) + np.arange(_WIDTH) * 10
+    lists = pa.LargeListArray.from_arrays(np.arange(count + 1) * _WIDTH, items.ravel())
+    after, _ = best_of(bench.repeats, partial(huodist.read, pa.table({"item": lists}), threads=1))
+    for name, source, options, parser in _sources(items, lists):
+        seconds, read = best_of(bench.repeats, partial(huodist.read, source, threads=1, **options))
+        row = {"shape": name, "seconds": seconds, "lists s": after, "equal": read.origin.lines == items.size}
+        if parser:
+            floor, _ = best_of(bench.repeats, partial(parser, source))
+            row |= {"parser s": floor, "in all": seconds / floor, "added": (seconds - after) / floor}
+        yield row
+
+
+def _sources(items: np.ndarray, lists: pa.Array) -> Iterator[tuple[str, Any, dict, Callable | None]]:
+    import pandas as pd
+    import scipy.sparse
+
+    def saved(name: str, write: Callable[[Path], object]) -> Path:
+        write(path := scratch(name))
+        return path
+
+    def each(separator: str, before: str = "", after: str = "") -> pa.Array:
+        joined = pc.binary_join(names.cast(pa.list_(pa.string())), separator)
+        return pc.binary_join_element_wise(before, joined, after, "")
+
+    def text(name: str, lines: pa.Array, separator: str = "\n", around: str = "%s") -> Path:
+        return saved(name, lambda path: path.write_text(around % separator.join(lines.to_pylist())))
+
+    def table(name: str, cells: pa.Table) -> Path:
+        return saved(name, partial(pq.write_table if name.endswith("parquet") else pyarrow.csv.write_csv, cells))
+
+    csv, parquet, json = pyarrow.csv.read_csv, pq.read_table, pyarrow.json.read_json
+    names = pa.LargeListArray.from_arrays(lists.offsets, _as_text(lists.values, "item"))
+    cells = pa.table({f"c{at}": names.values.take(np.arange(at, items.size, _WIDTH)) for at in range(_WIDTH)})
+    for shape in ("attributes", "wide"):
+        yield f"{shape}, CSV", table("cells.csv", cells), {"format": shape}, csv
+        yield f"{shape}, Parquet", table("cells.parquet", cells), {"format": shape}, parquet
+    for name, joined in (("joined", each(", ")), ("printed lists", each("', '", "['", "']"))):
+        yield f"{name}, CSV", table("joined.csv", pa.table({"item": joined})), {"item_separator": ","}, csv
+    structs = pa.LargeListArray.from_arrays(lists.offsets, pa.StructArray.from_arrays([names.values], ["sku"]))
+    yield "structs, Parquet", table("structs.parquet", pa.table({"lines": structs})), {"item": "lines.sku"}, parquet
+    records = each('"}, {"sku": "', '{"lines": [{"sku": "', '"}]}')
+    yield "JSON Lines", (lines := text("orders.jsonl", records)), {"item": "lines.sku"}, json
+    yield "JSON array", text("orders.json", records, ",", "[%s]"), {"item": "lines.sku"}, lambda _: json(lines)
+    yield "SPMF with names", text("names.txt", each("\t", "", ":10:" + "\t".join("1" * _WIDTH))), {}, _tabbed
+    packed = saved("cells.zip", partial(_pack, table("cells.csv", cells)))
+    yield "wide, zip", packed, {"format": "wide"}, lambda path: csv(zipfile.ZipFile(path).open("cells.csv"))
+    matrix = scipy.sparse.csr_array((np.ones(items.size, np.int8), items.ravel(), lists.offsets))
+    onehot = pa.table({f"c{at}": column for at, column in enumerate(matrix.toarray().T)})
+    yield "one-hot, CSV", table("onehot.csv", onehot), {"format": "onehot"}, csv
+    yield "one-hot, Parquet", table("onehot.parquet", onehot), {"format": "onehot"}, parquet
+    yield "NumPy", matrix.toarray(), {}, scipy.sparse.csr_array
+    yield "SciPy", matrix, {}, None
+    yield "sparse pandas", pd.DataFrame.sparse.from_spmatrix(matrix), {"format": "onehot"}, None
+
+
+def _tabbed(path: Path) -> pa.Table:
+    return pyarrow.csv.read_csv(
+        path, pyarrow.csv.ReadOptions(autogenerate_column_names=True), pyarrow.csv.ParseOptions("\t")
+    )
+
+
+def _pack(file: Path, path: Path) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(file, "cells.csv")
+
+
 def _database(bench: Bench) -> Path:
     return generated("T10I4D10K" if bench.quick else "T10I4D1000K")
 
@@ -114,4 +196,4 @@ def _memory(path: Path, threads: int, lines: int) -> dict:
     return {"peak MB": peak, "budget MB": 200 + 40 * lines / 1e6}
 
 
-main = command(__name__, formats, shapes)
+main = command(__name__, formats, shapes, readers)

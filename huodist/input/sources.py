@@ -1,21 +1,20 @@
 """From what the user gave to the readers for it."""
 
 import os
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from huodist.errors import InputError
 from huodist.input.plan.options import Options
+from huodist.input.readers.choice import PARQUET, ending_of, readers_for
 from huodist.input.readers.frames import arrow_frame, as_frame
-from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.plain import table_of
 from huodist.input.readers.source import Source
 from huodist.storage import Location, expand, locate
 
-_PARQUET = (".parquet", ".parq", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_SPMF = (".txt", ".dat", ".spmf")
-_UNREADABLE = (*_PARQUET, *_WORKBOOKS, ".zip", ".xz", ".tar", ".json", ".jsonl", ".feather", ".arrow", ".orc")
+_WITHIN_ZIP = re.compile(r"(?is)(.*?\.zip)/(.+)")
 
 
 def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Source], list[str]]:
@@ -32,7 +31,7 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
         raise InputError(f"Can't read a value of type {type(given).__name__}. Give paths, a data frame or baskets.")
     members = list(given)
     if members and all(map(_is_path, members)):
-        return _open_files([locate(path) for path in members], options)
+        return _open_files(members, options)
     if members and all(hasattr(member, "columns") for member in members):
         return [source for member in members for source in open_sources(member, options, threads)[0]], []
     return [arrow_frame(table_of(members, options))], []
@@ -49,14 +48,48 @@ def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike | Location)
 
 
-def _open_files(places: list[Location], options: Options) -> tuple[list[Source], list[str]]:
+def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[str]]:
     shown: list[str] = []
     files: dict[Hashable, Location] = {}
-    for place in places:
+    for path in paths:
+        place, within = _place(path)
         found = expand(place)
-        shown += [str(place)] if place.exists else map(str, found)
-        files |= {_identity(file) if len(places) > 1 else file.path: file for file in found}
-    return [_reader(file, options) for file in files.values()], list(dict.fromkeys(shown))
+        shown += [f"{name}/{within}" if within else str(name) for name in ([place] if place.exists else found)]
+        for file in found:
+            identity = _identity(file)
+            files |= {(identity, getattr(part, "within", "")): part for part in _unpacked(file, within)}
+    return readers_for([_seekable(file) for file in files.values()], options), list(dict.fromkeys(shown))
+
+
+def _place(path: Any) -> tuple[Location, str]:
+    """Where the path leads, and what it names within a zip file there."""
+    if isinstance(path, str) and path in ("-", "/dev/stdin"):
+        from huodist.storage.packed import standard_input
+
+        return replace(piped := standard_input(), ending=ending_of(piped)), ""
+    place = locate(path)
+    if not isinstance(path, Location) and (parts := _WITHIN_ZIP.fullmatch(os.fspath(path))):
+        archive = locate(parts[1])
+        return (place, "") if archive.is_folder else (archive, parts[2].rstrip("/"))
+    return place, ""
+
+
+def _unpacked(file: Location, within: str) -> list[Location]:
+    if not file.name.lower().endswith(".zip"):
+        return [file]
+    from huodist.storage.packed import members
+
+    return list(members(file, within))
+
+
+def _seekable(file: Location) -> Location:
+    """Parquet is read from its end and in pieces, which a packed file doesn't allow."""
+    if file.stored is file or ending_of(file) not in PARQUET:
+        return file
+    from huodist.storage.packed import copied
+
+    with file.open() as stream:
+        return copied(stream, str(file))
 
 
 def _identity(file: Location) -> Hashable:
@@ -65,32 +98,3 @@ def _identity(file: Location) -> Hashable:
     Two URLs can differ only in what isn't shown, such as `?month=2`.
     """
     return os.path.realpath(file.path) if file.is_local else (str(file), frozenset(file.secrets))
-
-
-def _reader(file: Location, options: Options) -> Source:
-    """The ending picks the reader. Only the one that a run needs is imported."""
-    name = file.name.lower()
-    if name.endswith(_PARQUET) or ("." not in name and _starts_as_parquet(file)):
-        return ParquetFile(file)
-    if name.endswith(_WORKBOOKS):
-        from huodist.input.readers.excel import Workbook
-
-        return Workbook(file)
-
-    from huodist.input.readers.delimited import BasketFile, TableFile
-    from huodist.input.readers.spmf import SpmfFile
-    from huodist.input.readers.text import COMPRESSIONS
-
-    stem, ending = os.path.splitext(name)  # noqa: PTH122
-    name = stem if ending in COMPRESSIONS else name
-    if name.endswith(_UNREADABLE):
-        raise InputError(f"{file} is in no format that huodist reads. Give Parquet, CSV, TSV, xlsx or SPMF text.")
-    if options.format == "spmf" or (options.format is None and name.endswith(_SPMF)):
-        return SpmfFile(file)
-    return BasketFile(file) if options.format == "baskets" else TableFile(file)
-
-
-def _starts_as_parquet(file: Location) -> bool:
-    """Hive and Trino write Parquet files without an ending."""
-    with file.open() as stream, file.reading():
-        return stream.read(4) == b"PAR1"

@@ -16,7 +16,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 def expand(where: str | os.PathLike[str] | Location) -> list[Location]:
     """The files that a path, folder, glob or URL names, sorted.
 
-    Folders and wildcards pass over names that start with `.` or `_`, which mark what isn't data.
+    Folders and wildcards pass over names that start with `.`, `_` or `~$`, which mark what isn't data.
     """
     location = locate(where)
     if location.exists or not _WILDCARD.search(location.shown):
@@ -38,7 +38,7 @@ def _files(location: Location) -> Iterator[Location]:
         yield location
         return
     for name, info in location.contents(recursive=True).items():
-        if info.is_file and not any(map(_is_hidden, name.split("/"))):
+        if info.is_file and not any(map(is_hidden, name.split("/"))):
             yield location / name
 
 
@@ -51,15 +51,16 @@ def _matches(pattern: Location) -> list[Location]:
             folder / name
             for folder in folders
             for name, info in folder.contents(recursive=True).items()
-            if not info.is_file and not any(map(_is_hidden, name.split("/")))
+            if not info.is_file and not any(map(is_hidden, name.split("/")))
         ]
     return [
         folder / name
         for folder in folders
         for name in folder.contents()
-        if name == pattern.name or (fnmatchcase(name, pattern.name) and _is_hidden(name) == _is_hidden(pattern.name))
+        if name == pattern.name or (fnmatchcase(name, pattern.name) and is_hidden(name) == is_hidden(pattern.name))
     ]
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_"))
+def is_hidden(name: str) -> bool:
+    """Excel keeps a `~$` lock file beside each workbook that is open."""
+    return name.startswith((".", "_", "~$"))

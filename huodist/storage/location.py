@@ -56,6 +56,11 @@ class Location:
         return self.filesystem.type_name in ("s3", "gcs", "abfs")
 
     @property
+    def stored(self) -> "Location":
+        """The file that holds its bytes: itself, unless it is packed in another."""
+        return self
+
+    @property
     def info(self) -> fs.FileInfo:
         with self.reading():
             return self.filesystem.get_file_info(self.path)

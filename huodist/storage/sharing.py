@@ -73,7 +73,7 @@ def _if_visible(function: Callable[[Task], Value], offer: tuple[Task, Location, 
 def _fingerprint(location: Location) -> tuple[int, int | None, int] | None:
     """What tells the driver's file from another machine's file of the same path. None if it is unreadable."""
     try:
-        with location.open() as file, location.reading():
+        with location.stored.open() as file, location.reading():
             size = file.size()
             file.seek(max(size - _TAIL, 0))
             return size, location.info.mtime_ns, zlib.crc32(file.read())

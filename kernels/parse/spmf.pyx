@@ -1,4 +1,4 @@
-"""Lines of SPMF text, `1 2 3:13:6 6 1`, and of FIMI text, `1 2 3`."""
+"""Lines of SPMF text, `1 2 3:13:6 6 1`, and of FIMI text, `1 2 3`. A time can follow, after `:` or `|`."""
 
 import numpy as np
 
@@ -16,6 +16,7 @@ cpdef enum Fault:
     BAD_FIELDS
     BAD_COUNT
     LOW_TOTAL
+    BAD_TIME
 
 cdef enum:
     NO_ITEM = -1
@@ -26,43 +27,51 @@ cdef class Parser:
     """Gives a list of items and a list of values for each line. Blank lines and comments have empty ones.
 
     The part of a stated total that no item has is one more entry, with the item -1. So is a line that
-    is skipped for its fault, with the value NaN.
+    is skipped for its fault, with the value NaN. If items are `named`, `items` has where each ends in `names`.
+    A tab parts names, and so does a space unless they are `tabbed`.
     """
 
     cdef const uint8_t[::1] text
     cdef const uint8_t* at
     cdef const uint8_t* end
-    cdef readonly object offsets, items, values
+    cdef readonly object offsets, items, values, times, names
     cdef int64_t[::1] item_cells
     cdef double[::1] value_cells
-    cdef Py_ssize_t size
+    cdef uint8_t[::1] name_bytes
+    cdef Py_ssize_t size, spelled
+    cdef double time
     cdef int64_t places  # the most that a number of the line has
-    cdef bint valued
+    cdef bint valued, timed, named, tabbed
 
-    def __init__(self, const uint8_t[::1] text, bint valued):
-        self.text, self.valued = text, valued
+    def __init__(self, const uint8_t[::1] text, bint valued, bint timed, bint named, bint tabbed):
+        self.text, self.valued, self.timed, self.named, self.tabbed = text, valued, timed, named, tabbed
+        self.name_bytes = self.names = np.empty(text.shape[0] if named else 0, np.uint8)
         self.at, self.end = &text[0], &text[0] + text.shape[0]
         self.item_cells = self.items = np.empty(text.shape[0] // 2 + 1, np.int64)
         self.value_cells = self.values = np.empty(text.shape[0] // 2 + 1 if valued else 0)
 
     def run(self, Py_ssize_t most_lines, bint skip_invalid):
         """The fault that ended the parse, if any. `offsets` then ends where its line starts."""
-        cdef Py_ssize_t lines = 0
+        cdef Py_ssize_t lines = 0, spelled
         cdef Fault fault = NONE
         offsets = np.zeros(most_lines + 1, np.int64)
         cdef int64_t[::1] starts = offsets
+        times = np.empty(most_lines)
+        cdef double[::1] time_cells = times
         with nogil:
             while self.at < self.end and lines < most_lines:
+                self.time, spelled = NAN, self.spelled
                 fault = self.read_line()
                 if fault and not (skip_invalid and self.valued and fault != BAD_ITEM):
                     break
                 if fault:
-                    self.size, fault = starts[lines], NONE
+                    self.size, self.spelled, fault = starts[lines], spelled, NONE
                     self.add_unlisted(NAN)
                 self.next_line()
+                time_cells[lines] = self.time
                 lines += 1
                 starts[lines] = self.size
-        self.offsets = offsets[: lines + 1]
+        self.offsets, self.times = offsets[: lines + 1], times[:lines]
         self.items, self.values = self.items[: starts[lines]], self.values[: starts[lines]]
         return fault
 
@@ -87,15 +96,52 @@ cdef class Parser:
         cdef uint8_t byte = self.peek()
         if byte == c"\n" or byte == c"#" or byte == c"%" or byte == c"@":
             return NONE
-        while is_digit(self.peek()):
-            if not self.read_item():
+        while not self.ends_items(byte):
+            if byte == c"-" and self.is_marker():
+                self.at += 2
+            elif not (self.read_name() if self.named else is_digit(byte) and self.read_item()):
                 return BAD_ITEM
-        byte = self.peek()
-        if byte != c":" and byte != c"\n":
-            return BAD_ITEM
+            byte = self.peek()
         if self.valued != (byte == c":"):
             return BAD_FIELDS
-        return self.read_values(first) if self.valued else NONE
+        return self.read_values(first) if self.valued else self.read_time()
+
+    cdef inline bint ends_items(self, uint8_t byte) noexcept nogil:
+        return byte == c":" or byte == c"\n" or byte == c"\r" or (byte == c"|" and self.timed and not self.valued)
+
+    cdef inline bint is_marker(self) noexcept nogil:
+        """SPMF ends each set of a sequence with -1, and the sequence with -2."""
+        if self.end - self.at < 2 or not c"1" <= self.at[1] <= c"2":
+            return False
+        return self.end - self.at == 2 or self.at[2] <= c" " or self.at[2] == c":"
+
+    cdef inline bint read_name(self) noexcept nogil:
+        """Marks of other formats are refused, as are negative numbers: they would pass for parts of names."""
+        cdef uint8_t byte = self.at[0]
+        if byte == c"<" or (byte == c"-" and self.end - self.at > 1 and is_digit(self.at[1])):
+            return False
+        while self.at < self.end:
+            byte = self.at[0]
+            if self.ends_items(byte) or byte == c"\t" or (byte == c" " and not self.tabbed):
+                break
+            if (byte == c"," or byte == c";" or byte == c"|") and not (self.valued or self.tabbed):
+                return False
+            self.name_bytes[self.spelled] = byte
+            self.spelled += 1
+            self.at += 1
+        self.item_cells[self.size] = self.spelled
+        self.size += 1
+        return True
+
+    cdef inline Fault read_time(self) noexcept nogil:
+        if self.timed != (self.peek() != c"\n"):
+            return BAD_FIELDS
+        if self.timed:
+            self.at += 1
+            self.time = self.read_number()
+            if not isfinite(self.time) or self.peek() != c"\n":
+                return BAD_TIME
+        return NONE
 
     cdef inline bint read_item(self) noexcept nogil:
         cdef const uint8_t* at = self.at
@@ -107,7 +153,7 @@ cdef class Parser:
             at += 1
         self.item_cells[self.size], self.at = item, at
         self.size += 1
-        return True
+        return at == self.end or at[0] != c"-"
 
     cdef inline Fault read_values(self, Py_ssize_t entry) noexcept nogil:
         cdef double stated, value, net = 0, positive = 0, size = 0
@@ -119,9 +165,7 @@ cdef class Parser:
         if self.peek() != c":":
             return BAD_FIELDS
         self.at += 1
-        while self.peek() != c"\n":
-            if self.peek() == c":":
-                return BAD_FIELDS
+        while self.peek() != c"\n" and self.peek() != c":":
             value = self.read_number()
             if not isfinite(value):
                 return BAD_NUMBER
@@ -140,7 +184,7 @@ cdef class Parser:
             value = self.without_noise(stated - net, size)
         if value > 0:
             self.add_unlisted(value)
-        return LOW_TOTAL if value < 0 else NONE
+        return LOW_TOTAL if value < 0 else self.read_time()
 
     cdef inline double without_noise(self, double difference, double size) noexcept nogil:
         if fabs(difference) <= 1e-13 * size:

@@ -201,7 +201,7 @@ def test_a_bad_spmf_line_is_named_unless_it_is_to_be_skipped(read_text, any_path
     assert (len(read), left_out(read, "unreadable")[0]) == (30, 1)
 
 
-@pytest.mark.parametrize("saved", ["1 -1 2 -2\n", "1,2,3\n", "tea jam\n", "9" * 19])
+@pytest.mark.parametrize("saved", ["1 -3 2\n", "1,2,3\n", "Our sales\n1 2\n", "1 2\n1 x\n", "<0> 1 -1 -2\n", "9" * 19])
 def test_other_text_is_no_spmf(read_text, saved):
     with pytest.raises(InputError, match="--format baskets"):
         read_text(saved, "db.txt")
@@ -214,6 +214,11 @@ SEEDS = [
     ("@ITEM=1=a\n1 2 3:13:6 6 1\n2:1.5e1:-1\n", "a.txt", {}),
     ("1 2:3:1 2\n4:1:1", "a.txt", {"skip_invalid": True}),
     ("1 2 3\n4\n", "a.dat", {}),
+    ("a b\tc:3:1\t2:7\nc:1:1:8\n", "a.txt", {"skip_invalid": True}),
+    ("a -1 b -1 -2|4\n", "a.txt", {}),
+    ('[{"item": [1, "a\\"]"], "utility": [1, 2]}, {"item": []}]', "a.json", {}),
+    ("item\n\"['a, b', 'c']\"\nd\n", "a.csv", {"item_separator": ","}),
+    ("a,b\n1,x\n2\n", "a.csv", {"format": "wide"}),
 ]
 
 

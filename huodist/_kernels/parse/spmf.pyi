@@ -9,10 +9,13 @@ class Fault(IntEnum):
     BAD_FIELDS = 3
     BAD_COUNT = 4
     LOW_TOTAL = 5
+    BAD_TIME = 6
 
 class Parser:
     offsets: np.ndarray
     items: np.ndarray
     values: np.ndarray
-    def __init__(self, text: bytes, valued: bool) -> None: ...
+    times: np.ndarray
+    names: np.ndarray
+    def __init__(self, text: bytes, valued: bool, timed: bool, named: bool, tabbed: bool) -> None: ...
     def run(self, most_lines: int, skip_invalid: bool) -> Fault: ...

@@ -13,6 +13,7 @@ from huodist.input.lines.spread import from_spread
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import plain, present
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.headings import find
 from huodist.input.plan.options import Options
 from huodist.model.arrays import Counts, to_numpy
 from huodist.model.kinds import is_list
@@ -22,8 +23,30 @@ def reshape(rows: Rows, options: Options, numbers: Numbers, needed: Collection[s
     """The same rows, with one item or one list of items each. Of a struct, only the `needed` fields stay."""
     if options.spread:
         return from_spread(flattened(rows), options, numbers)
-    rows = flattened(rows, needed)
+    rows = _unwrapped(flattened(rows, needed), options)
     return from_separated(rows, options) if options.item_separator else rows
+
+
+def _unwrapped(rows: Rows, options: Options) -> Rows:
+    """A row that holds a list of transactions, as in {"orders": [...]}, becomes a row for each of them."""
+    names = list(rows.columns)
+    key, item = (find(options.asked(role)[0], names) for role in ("transaction", "item"))
+    if (
+        key is None
+        or item is None
+        or not 0 < _depth(rows.columns[names[key]].type) < _depth(rows.columns[names[item]].type)
+    ):
+        return rows
+    root = names[key].rpartition(".")[0] + "."
+    lists = {name: cells for name, cells in rows.columns.items() if name.startswith(root) and is_list(cells.type)}
+    if names[item] not in lists:
+        return rows
+    repeated = rows.without(lists).take(np.repeat(np.arange(len(rows)), _lengths(lists[names[key]])))
+    return repeated.adding({name: plain(cells.flatten()) for name, cells in lists.items()})
+
+
+def _depth(kind: pa.DataType) -> int:
+    return 1 + _depth(kind.value_type) if is_list(kind) else 0
 
 
 def from_lists(rows: Rows, item: str) -> Rows:

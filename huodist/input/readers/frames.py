@@ -11,10 +11,12 @@ from huodist.input.parse.cells import plain
 from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.readers.matrices import from_matrix, is_matrix, split_sparse
 from huodist.input.readers.plain import column_of
 from huodist.input.readers.source import SAMPLE_ROWS, Block, Source
 
 LABEL = "the table"
+_BLOCK_BYTES = 2**24
 
 
 class Frame(Source):
@@ -35,8 +37,14 @@ class Frame(Source):
         if self._names:
             picked = plan.pick(self._names, LABEL)
             table = self._fetch(list(picked.values()), rows)
-            for start in range(0, max(len(table), 1), BLOCK_ROWS):
-                yield partial(_rows, picked, table.slice(start, BLOCK_ROWS), start)
+            size = _block_rows(table)
+            for start in range(0, max(len(table), 1), size):
+                yield partial(_rows, picked, table.slice(start, size), start)
+
+
+def _block_rows(table: pa.Table) -> int:
+    """Fewer rows if they are wide, or hold long lists."""
+    return max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
 
 
 def _rows(names: dict[str, int], table: pa.Table, start: int) -> Rows:
@@ -50,9 +58,14 @@ def arrow_frame(table: pa.Table) -> Frame:
 
 def as_frame(data: Any, options: Options, threads: int) -> Frame | None:
     """The data as a frame, if it is a table of any library. None of them is imported for this."""
+    if is_matrix(data, options):
+        return arrow_frame(from_matrix(data, options))
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if library == "pandas" and hasattr(data, "reset_index"):
         data = _with_index(data.to_frame("item") if data.ndim == 1 else data, options)
+        if sparse := split_sparse(data, options, LABEL):
+            others = _from_pandas(data.iloc[:, sparse[0]])
+            return arrow_frame(pa.table(dict(zip(others.column_names, others.columns, strict=True)) | sparse[1]))
         return Frame(data.columns, lambda columns, rows: _from_pandas(data.iloc[:rows, columns]))
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         data = data.reset_index() if data.index.name not in (None, *data.columns) else data

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import without_blanks
+from huodist.input.parse.cells import plain, without_blanks
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
 from huodist.model.arrays import offsets_of
@@ -36,6 +36,10 @@ def column_of(cells: Any) -> pa.Array | pa.ChunkedArray:
         return pa.array(cells, from_pandas=True)
     except _UNCONVERTIBLE:
         cells = list(cells)
+    if names := dict.fromkeys(name for cell in cells if isinstance(cell, Mapping) for name in cell):
+        records = [cell if isinstance(cell, Mapping) else {} for cell in cells]
+        fields = [plain(column_of([record.get(name) for record in records])) for name in names]
+        return pa.StructArray.from_arrays(fields, list(map(str, names)))
     if any(map(_is_basket, cells)):
         return _lists([list(cell) if _is_basket(cell) else [] for cell in cells])
     return pa.array([_text(cell) for cell in cells], pa.large_string())

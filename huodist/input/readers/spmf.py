@@ -1,17 +1,20 @@
-"""SPMF and FIMI text."""
+"""SPMF, PAMI and FIMI text."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
+import pyarrow as pa
 
 from huodist._kernels.parse.records import count_lines
 from huodist._kernels.parse.spmf import Fault, Parser
 from huodist.errors import InputError
+from huodist.input.parse.cells import only_where, text_array
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
 from huodist.input.readers.source import Block, File
@@ -20,15 +23,40 @@ from huodist.model.arrays import lists_of, to_arrow
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")
+_UTILITY_LINE = re.compile(rb"[^:]+:[ \t]*-?[\d.]+[ \t]*:[-\d. \t]+(?::[\d \t]+)?")
+_HEAD_LINES = 200
 _SKIP = "Mend it, or leave such lines out with --skip-invalid"
 _FAULTS = {
-    Fault.BAD_ITEM: "an item is not a whole number, as SPMF's are. For a table give --format lines, and for "
-    "baskets of names --format baskets (with --separator ' ' if spaces part them)",
+    Fault.BAD_ITEM: "this is no line of SPMF's items. For a table give --format lines, for a basket on each line "
+    "--format baskets, and for names that spaces part --format spmf",
     Fault.BAD_NUMBER: f"a utility is missing or unreadable. {_SKIP}",
-    Fault.BAD_FIELDS: "every line must be like the first, either items:total:utilities or items alone",
+    Fault.BAD_FIELDS: "every line must be like the first: items alone or items:total:utilities, with a time or without",
     Fault.BAD_COUNT: f"it has not one utility for each item. {_SKIP}",
     Fault.LOW_TOTAL: f"the stated total is below the sum of the utilities. {_SKIP}",
+    Fault.BAD_TIME: "its time is not one number",
 }
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    """How a file's lines are written, as its first ones show."""
+
+    valued: bool
+    timed: bool
+    tabbed: bool  # whether only tabs part the items, so that a name can hold a space
+    takes_names: bool  # whether a word is an item, and not a sign that this is other text
+
+    @classmethod
+    def of(cls, lines: list[bytes], options: Options) -> "_Dialect":
+        first, words = lines[0], [line.split() for line in lines]
+        valued = b":" in first
+        timed = first.count(b":") > 2 if valued else bool(re.fullmatch(rb"[^|]* [^|]*\|[ \t]*\d+\s*", first))
+        tabbed = any(b"\t" in line.partition(b":")[0].strip() for line in lines)
+        worded = any(re.search(rb"[^\d\s|-]", word) for word in words[0])
+        recurring = not set(words[0]).isdisjoint(chain.from_iterable(words[1:]))  # as a title's or a header's don't
+        return cls(
+            valued, timed, tabbed, valued or options.format == "spmf" or b"-1" in words[0] or (worded and recurring)
+        )
 
 
 class SpmfFile(File):
@@ -36,48 +64,69 @@ class SpmfFile(File):
 
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
         texts = chunks(self.location, plan)
-        head, line = [], None
+        head, lines = [], []
         for text in texts:
             head.append(text)
-            if line := _DATA_LINE.search(text):
+            if lines := [line[1] for line in islice(_DATA_LINE.finditer(text), _HEAD_LINES)]:
                 break
-        if line is None:
+        if not lines:
             return
-        if plan.options.format is None and _is_table(head[0], line[1], plan):
+        if plan.options.format is None and _is_table(head[0], lines[0], plan):
             yield from TableFile(self.location).blocks_of(chain(head, texts), plan)
             return
-        names = [plan.options.asked("item")[0], *["utility"] * (b":" in line[1])]
-        parse = partial(self._parse, plan, self.pick(plan, names), len(names) > 1)
+        dialect = _Dialect.of(lines, plan.options)
+        names = [plan.options.asked("item")[0], *["utility"] * dialect.valued, *["time"] * dialect.timed]
+        parse = partial(self._parse, plan, {name: names[at] for name, at in self.pick(plan, names).items()}, dialect)
         first = 1
         for text in chain([b"".join(head)], texts):
-            lines = count_lines(text)
-            yield partial(parse, text, first, lines + 1)
-            first += lines
+            count = count_lines(text)
+            yield partial(parse, text, first, count + 1)
+            first += count
 
     def _parse(
-        self, plan: ReadPlan, picked: dict[str, int], valued: bool, text: bytes, first: int, most_lines: int
+        self, plan: ReadPlan, picked: dict[str, str], dialect: _Dialect, text: bytes, first: int, most_lines: int
     ) -> Rows:
-        parser = Parser(text, valued)
-        fault = parser.run(most_lines, plan.options.skip_invalid)
+        for named in (False, True):
+            parser = Parser(text, dialect.valued, dialect.timed, named, dialect.tabbed)
+            fault = parser.run(most_lines, plan.options.skip_invalid)
+            if fault != Fault.BAD_ITEM or not dialect.takes_names:
+                break
         count = len(parser.offsets) - 1
         if fault:
             line = text.splitlines()[count].decode()
             shown = line if len(line) <= 60 else f"{line[:57]}..."
             raise InputError(f"{self.location}, row {first + count} ({shown!r}): {_FAULTS[fault]}.")
-        listed = parser.items >= 0
-        cells = [to_arrow(parser.items, None if listed.all() else listed), to_arrow(parser.values)]
-        columns = {
-            name: lists_of(parser.offsets, cells[at], np.diff(parser.offsets) > 0) for name, at in picked.items()
+        lists = partial(lists_of, parser.offsets, valid=np.diff(parser.offsets) > 0)  # a blank line is no transaction
+        cells = {
+            "utility": lists(to_arrow(parser.values)) if dialect.valued else None,
+            "time": _times(parser.times) if dialect.timed else None,
+            (item := plan.options.asked("item")[0]): lists(_items(parser, named)),
         }
+        rows = self.rows(plan, {name: cells[own] for name, own in picked.items()}, first, count)
         labels = {int(item): name.decode().strip() for item, name in _ITEM_NAME.findall(text) if name.strip()}
-        return replace(self.rows(plan, columns, first, count), labels=labels)
+        return replace(rows, labels=labels, untyped=rows.untyped | {item} if named else rows.untyped)
+
+
+def _items(parser: Parser, named: bool) -> pa.Array:
+    listed = parser.items >= 0
+    if not named:
+        return to_arrow(parser.items, None if listed.all() else listed)
+    return only_where(text_array(np.maximum.accumulate(np.append(0, parser.items)), parser.names), listed)
+
+
+def _times(times: np.ndarray) -> pa.Array:
+    known = ~np.isnan(times)
+    whole = np.where(known, times, 0).clip(-(2**62), 2**62).astype(np.int64)
+    return to_arrow(whole if (whole == times)[known].all() else times, known)
 
 
 def _is_table(text: bytes, first_line: bytes, plan: ReadPlan) -> bool:
     """Spreadsheets also save tables as .txt."""
-    if plan.options.no_header or re.match(rb"\D.*[\t;|,]", first_line):
+    if plan.options.no_header:
         return True
-    if re.fullmatch(rb"[\d\s:.-]+", first_line):
+    if _UTILITY_LINE.fullmatch(first_line) or re.fullmatch(rb"[\d\s:.-]+", first_line):
         return False
+    if re.match(rb"\D.*[\t;|,]", first_line):
+        return True
     header = best_header(text, plan)[1]
     return header is not None and header.matches > 1

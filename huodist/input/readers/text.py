@@ -1,7 +1,8 @@
 """Text files, as UTF-8 in chunks of whole lines."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,20 +23,34 @@ _SAMPLE = 2**16
 _LONGEST_RECORD = 2**24
 
 
-def chunks(location: Location, plan: ReadPlan) -> Iterator[bytes]:
-    encoding = plan.options.encoding
+def chunks(location: Location, plan: ReadPlan) -> Generator[bytes, None, None]:
+    with _opened(location, plan.options.encoding) as text:
+        while chunk := text.read(_CHUNK if plan.layout else _SAMPLE):
+            if len(rest := text.readline(_LONGEST_RECORD)) == _LONGEST_RECORD:
+                raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} characters. Is it text?")
+            yield (chunk + rest).removeprefix("\ufeff").encode()
+
+
+def characters(location: Location, plan: ReadPlan, size: int) -> Generator[bytes, None, None]:
+    """Chunks that end anywhere, for text that can be one long line."""
+    with _opened(location, plan.options.encoding) as text:
+        yield text.read(size).removeprefix("\ufeff").encode()
+        while chunk := text.read(size):
+            yield chunk.encode()
+
+
+@contextmanager
+def _opened(location: Location, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     compression = next((name for end, name in COMPRESSIONS.items() if location.name.lower().endswith(end)), None)
     with location.open() as file, location.reading():
-        text = io.TextIOWrapper(pa.input_stream(file, compression), encoding or "utf-8", newline="")
         try:
-            while chunk := text.read(_CHUNK if plan.layout else _SAMPLE):
-                if len(rest := text.readline(_LONGEST_RECORD)) == _LONGEST_RECORD:
-                    raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} characters. Is it text?")
-                yield (chunk + rest).removeprefix("\ufeff").encode()
-        except UnicodeError:
+            yield io.TextIOWrapper(pa.input_stream(file, compression), encoding or "utf-8", newline="")
+        except UnicodeError as error:
+            near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 15, 0) :][:30]
             raise InputError(
-                f"{location} is not {encoding or 'UTF-8'} text. Give its encoding with --encoding, such as "
-                "cp1252 (Windows in Western Europe and the Americas) or utf-16."
+                f"{location} is not {encoding or 'UTF-8'} text, near {repr(near)[1:]}. Save it as UTF-8, or give "
+                "--encoding with the one that it was saved in. That depends on the program and the language, as with "
+                "utf-16, cp1250, cp1251, cp1252, shift_jis and gbk, and a wrong one garbles names."
             ) from None
 
 

@@ -1,0 +1,3 @@
+import numpy as np
+
+def whole_values(text: bytearray) -> np.ndarray: ...

@@ -1,0 +1,104 @@
+"""Data that is no file of its own: the members of a zip file, and what comes through a pipe."""
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+from typing import BinaryIO
+
+import pyarrow as pa
+from pyarrow import fs
+
+from huodist.errors import InputError
+from huodist.storage.listing import is_hidden
+from huodist.storage.location import Location
+
+_NOTES = ("readme", "license", "licence")
+
+
+@dataclass(frozen=True)
+class Member(Location):
+    """A file within a zip file. Its path is the zip file's, and it is unpacked while it is read."""
+
+    archive: Location = field(kw_only=True, repr=False)
+    within: str = field(kw_only=True)
+
+    @property
+    def stored(self) -> Location:
+        return self.archive
+
+    def open(self) -> pa.NativeFile:
+        with self.reading():
+            return pa.PythonFile(_directory(self.archive).open(self.within), mode="r")
+
+
+@dataclass(frozen=True)
+class Copy(Location):
+    """A private temporary file, which is removed with this object."""
+
+    ending: str = ""  # for data that came without a name
+
+    @property
+    def name(self) -> str:
+        return super().name + self.ending
+
+
+def members(archive: Location, pattern: str = "") -> list[Member]:
+    """The data files of a zip file, sorted: all, or those that a path or glob within it names."""
+    names = sorted(name for name in set(_directory(archive).namelist()) if not name.endswith("/"))
+    data = [name for name in names if not any(map(is_hidden, name.split("/"))) and not _is_note(name)]
+    chosen = [name for name in data if not pattern or fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")]
+    if not (chosen := [pattern] if pattern in names else chosen):
+        raise InputError(f"{archive} holds no {pattern or 'data file'}. It has: {', '.join(names[:20]) or 'nothing'}.")
+    place = archive.filesystem, archive.path
+    return [Member(*place, f"{archive}/{name}", archive.secrets, archive=archive, within=name) for name in chosen]
+
+
+def copied(stream: BinaryIO | pa.NativeFile, shown: str) -> Copy:
+    """The stream as a file, which can be read twice and in any order."""
+    handle, path = tempfile.mkstemp(prefix="huodist-input-")
+    copy = Copy(fs.LocalFileSystem(), path, shown)
+    weakref.finalize(copy, os.unlink, path)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            shutil.copyfileobj(stream, file, 2**20)
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"Can't copy {shown} to the temporary folder {tempfile.gettempdir()}: {error}.") from None
+    return copy
+
+
+def standard_input() -> Copy:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("- stands for standard input, and nothing is piped to it. Pipe the data in, or name a file.")
+    return _drained(sys.stdin.buffer)
+
+
+@cache
+def _drained(stream: BinaryIO) -> Copy:
+    """A pipe gives its bytes once, and a command can ask for them again."""
+    return copied(stream, "standard input")
+
+
+def _directory(archive: Location) -> zipfile.ZipFile:
+    info = archive.info
+    return _opened(archive, archive.secrets, info.size, info.mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _opened(archive: Location, *version: object) -> zipfile.ZipFile:
+    """The list of members is read once for all of them."""
+    with archive.reading():
+        try:
+            return zipfile.ZipFile(archive.open())
+        except zipfile.BadZipFile:
+            raise InputError(f"Can't read {archive} as a zip file. It may be cut short, so copy it again.") from None
+
+
+def _is_note(name: str) -> bool:
+    return name.rpartition("/")[2].partition(".")[0].lower() in _NOTES
