@@ -150,7 +150,7 @@ def _sources(items: np.ndarray, lists: pa.Array) -> Iterator[tuple[str, Any, dic
     yield "JSON array", text("orders.json", records, ",", "[%s]"), {"item": "lines.sku"}, lambda _: json(lines)
     yield "SPMF with names", text("names.txt", each("\t", "", ":10:" + "\t".join("1" * _WIDTH))), {}, _tabbed
     packed = saved("cells.zip", partial(_pack, table("cells.csv", cells)))
-    yield "wide, zip", packed, {"format": "wide"}, lambda path: csv(zipfile.ZipFile(path).open("cells.csv"))
+    yield "wide, zip", packed, {"format": "wide"}, _unpacked
     matrix = scipy.sparse.csr_array((np.ones(items.size, np.int8), items.ravel(), lists.offsets))
     onehot = pa.table({f"c{at}": column for at, column in enumerate(matrix.toarray().T)})
     yield "one-hot, CSV", table("onehot.csv", onehot), {"format": "onehot"}, csv
@@ -162,8 +162,13 @@ def _sources(items: np.ndarray, lists: pa.Array) -> Iterator[tuple[str, Any, dic
 
 def _tabbed(path: Path) -> pa.Table:
     return pyarrow.csv.read_csv(
-        path, pyarrow.csv.ReadOptions(autogenerate_column_names=True), pyarrow.csv.ParseOptions("\t")
+        path, pyarrow.csv.ReadOptions(autogenerate_column_names=True), pyarrow.csv.ParseOptions(delimiter="\t")
     )
+
+
+def _unpacked(path: Path) -> pa.Table:
+    with zipfile.ZipFile(path) as archive, archive.open("cells.csv") as file:
+        return pyarrow.csv.read_csv(file)
 
 
 def _pack(file: Path, path: Path) -> None:
