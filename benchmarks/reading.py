@@ -142,7 +142,7 @@ def _sources(items: np.ndarray, lists: pa.Array) -> Iterator[tuple[str, Any, dic
         yield f"{shape}, CSV", table("cells.csv", cells), {"format": shape}, csv
         yield f"{shape}, Parquet", table("cells.parquet", cells), {"format": shape}, parquet
     for name, joined in (("joined", each(", ")), ("printed lists", each("', '", "['", "']"))):
-        yield f"{name}, CSV", table("joined.csv", pa.table({"item": joined})), {"item_separator": ","}, csv
+        yield f"{name}, CSV", table("joined.csv", pa.table({"item": joined})), {"item_separator": ","}, _split
     structs = pa.LargeListArray.from_arrays(lists.offsets, pa.StructArray.from_arrays([names.values], ["sku"]))
     yield "structs, Parquet", table("structs.parquet", pa.table({"lines": structs})), {"item": "lines.sku"}, parquet
     records = each('"}, {"sku": "', '{"lines": [{"sku": "', '"}]}')
@@ -158,6 +158,10 @@ def _sources(items: np.ndarray, lists: pa.Array) -> Iterator[tuple[str, Any, dic
     yield "NumPy", matrix.toarray(), {}, scipy.sparse.csr_array
     yield "SciPy", matrix, {}, None
     yield "sparse pandas", pd.DataFrame.sparse.from_spmatrix(matrix), {"format": "onehot"}, None
+
+
+def _split(path: Path) -> pa.ChunkedArray:
+    return pc.split_pattern(pyarrow.csv.read_csv(path)["item"], ",")
 
 
 def _tabbed(path: Path) -> pa.Table:

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -7,6 +8,9 @@ from contents import baskets_of, bits_of, by_id, names_of
 
 import huodist
 from huodist import InputError
+from huodist.input.plan.options import Options
+from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.sources import open_sources
 
 
 def every_table(frame, folder):
@@ -138,9 +142,10 @@ def test_dotted_names_reach_into_structs_and_lists_of_structs(tmp_path, cluster_
     assert bits_of(huodist.read(tmp_path, **NESTED, client=cluster_client)) == bits_of(huodist.read(table, **NESTED))
 
 
-def test_a_map_has_keys_and_values():
+def test_a_map_has_keys_and_values(tmp_path):
     carts = pa.array([[("tea", 2), ("mug", 1)], [("tea", 4)]], pa.map_(pa.string(), pa.int64()))
-    read = huodist.read(pa.table({"cart": carts}), item="cart.key", utility="cart.value")
+    pq.write_table(pa.table({"cart": carts}), tmp_path / "carts.parquet")
+    read = huodist.read(tmp_path, item="cart.key", utility="cart.value")
     assert baskets_of(read) == [{"tea": 2, "mug": 1}, {"tea": 4}]
 
 
@@ -151,3 +156,16 @@ def test_a_missing_field_is_named_with_those_that_there_are(tmp_path):
     pq.write_table(pa.table({"lines": [[{"code": 1}]]}), tmp_path / "b.parquet")
     with pytest.raises(InputError, match=r"b\.parquet has no column lines\.sku"):
         huodist.read(tmp_path, item="lines.sku", no_values=True)
+
+
+def test_a_block_of_a_wide_or_nested_table_has_fewer_rows(tmp_path):
+    wide = pa.table({f"c{at}": np.zeros(60_000, np.int8) for at in range(200)})
+    pq.write_table(wide, tmp_path / "wide.parquet")
+    for source in (
+        tmp_path / "wide.parquet",
+        pa.table({"item": pa.FixedSizeListArray.from_arrays(np.zeros(6 * 10**6), 100)}),
+    ):
+        options = Options.of(format="onehot")
+        [reader] = open_sources(source, options, threads=1)[0]
+        sizes = [len(block()) for block in reader.blocks(ReadPlan(options))]
+        assert sum(sizes) == 60_000 and max(sizes) < 25_000

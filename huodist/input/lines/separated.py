@@ -57,8 +57,13 @@ def _split(cells: pa.Array, separator: str) -> pa.Array:
 
 def _collections(cells: pa.Array) -> np.ndarray:
     offsets, text = text_buffers(cells)
-    if not np.isin(text[offsets[:-1][offsets[:-1] < offsets[1:]]], list(b"[({")).any():
+    long = np.diff(offsets) > 1
+    starts, ends = offsets[:-1][long], offsets[1:][long]
+    if not np.isin(text[starts], list(b"[({")).any():
         return np.zeros(len(cells), np.bool_)
+    usual = (text[starts] == ord("[")) & np.isin(text[starts + 1], list(b"'\"]")) & (text[ends - 1] == ord("]"))
+    if long.all() and usual.all():  # which spares a search of each cell
+        return long
     return flags(pc.match_substring_regex(cells, _COLLECTION))
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.group.numbering import look_up
 from huodist.errors import InputError
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import TEXT, decoded, filled, flags, shown, strings, text_buffers
 from huodist.input.parse.ids import encode
-from huodist.input.parse.ranking import Coded, distinct
+from huodist.input.parse.ranking import Coded, distinct, split
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.item_columns import item_columns, spare_columns
 from huodist.input.plan.options import Options
@@ -45,10 +46,12 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
 
 def from_quantities(count: int, names: Sequence[str], columns: Sequence[tuple[Counts, np.ndarray]]) -> Lists:
     """`count` baskets, from each item's rows and its quantities in them."""
-    offsets, places = _by_row(count, [holders for holders, _ in columns])
-    codes, amounts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-    for code, (at, (_, quantities)) in enumerate(zip(places, columns, strict=True)):
-        codes[at], amounts[at] = code, quantities
+    holders = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in columns)])
+    offsets = offsets_of(np.bincount(holders, minlength=count))
+    free, codes, amounts = offsets[:-1].copy(), np.empty(len(holders), np.int32), np.empty(len(holders))
+    for code, (rows, quantities) in enumerate(columns):
+        at = free[rows]
+        codes[at], amounts[at], free[rows] = code, quantities, at + 1
     items = pa.DictionaryArray.from_arrays(to_arrow(codes), strings(names), safe=False)
     return {"item": lists_of(offsets, items), "quantity": lists_of(offsets, to_arrow(amounts))}
 
@@ -68,21 +71,22 @@ def null_if_blank(lists: pa.Array, rows: Rows) -> pa.Array:
 
 def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
     """An item for each filled cell: its text, or `column=text`."""
-    holders, codes, texts, count = [], [], [pa.nulls(0, TEXT)], 0
-    for name in names:
-        coded = _texts(rows.columns[name])
-        holders.append(np.flatnonzero(~coded.missing) if coded.values.null_count else np.arange(len(rows)))
-        codes.append((coded.positions[holders[-1]] if coded.values.null_count else coded.positions) + count)
-        prefix, glue = strings([name, "="])
-        texts.append(pc.binary_join_element_wise(prefix, coded.values, glue) if labelled else coded.values)
-        count += len(coded.values)
-    offsets, places = _by_row(len(rows), holders)
-    positions = np.empty(offsets[-1], np.int32)
-    for at, part in zip(places, codes, strict=True):
-        positions[at] = part
-    shared = encode(pa.concat_arrays(texts), untyped=False)
-    items = pa.DictionaryArray.from_arrays(to_arrow(shared.positions[positions]), shared.values, safe=False)
-    return {"item": lists_of(offsets, items)}
+    columns = [_texts(rows.columns[name]) for name in names]
+    texts = [
+        pc.binary_join_element_wise(strings([f"{name}="])[0], coded.values, strings([""])[0])
+        if labelled
+        else coded.values
+        for name, coded in zip(names, columns, strict=True)
+    ]
+    shared = distinct(pa.nulls(0, TEXT), *texts)
+    tables = split(np.where(shared.missing, np.int32(-1), shared.positions), list(map(len, texts)))
+    cells = np.empty((len(names), len(rows)), np.int32)
+    for coded, table, codes in zip(columns, tables, cells, strict=True):
+        look_up(coded.positions, 0, table, codes)
+    codes, offsets = cells.T.ravel(), np.arange(len(rows) + 1) * len(names)
+    if shared.values.null_count:
+        codes, offsets = codes[codes >= 0], offsets_of(np.count_nonzero(cells >= 0, axis=0))
+    return {"item": lists_of(offsets, pa.DictionaryArray.from_arrays(to_arrow(codes), shared.values, safe=False))}
 
 
 def _texts(column: pa.Array) -> Coded:
@@ -92,17 +96,6 @@ def _texts(column: pa.Array) -> Coded:
     if pa.types.is_decimal(coded.values.type):
         texts = pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
     return Coded(coded.positions, texts)
-
-
-def _by_row(count: int, holders: Sequence[Counts]) -> tuple[Counts, list[Counts]]:
-    """Where each row's list starts, and where the cells of each column go. A column has a row at most once."""
-    offsets = offsets_of(np.bincount(np.concatenate([np.empty(0, np.int64), *holders]), minlength=count))
-    free, places = offsets[:-1].copy(), []
-    for rows in holders:
-        at = slice(None) if len(rows) == count else rows
-        places.append(free[at].copy())
-        free[at] += 1
-    return offsets, places
 
 
 def _quantities(rows: Rows, name: str, names: Sequence[str], numbers: Numbers) -> tuple[Counts, np.ndarray]:

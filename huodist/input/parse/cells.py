@@ -118,6 +118,8 @@ def for_distinct(array: pa.Array, test: Callable[[pa.Array], Flags]) -> Flags:
     if not pa.types.is_dictionary(array.type):
         return test(array) & present(array)
     passed = np.append(for_distinct(array.dictionary, test), False)
+    if passed[:-1].all():
+        return present(array)
     positions = to_numpy(array.indices)
     return passed[np.where(present(array), positions, np.int64(-1)) if array.null_count else positions]
 

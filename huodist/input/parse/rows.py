@@ -9,6 +9,7 @@ import pyarrow as pa
 from huodist.model.arrays import Counts, to_arrow
 
 BLOCK_ROWS = 2**18  # enough to hide the cost of Python, and few enough to stay in the cache
+_ROW_BYTES = 64  # a row that is wider, or holds lists, counts as several
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ def merged(blocks: Iterable[Rows]) -> Iterator[Rows]:
     waiting: list[Rows] = []
     size = 0
     for rows in blocks:
-        if waiting and (_kind(rows) != _kind(waiting[0]) or rows.passed_over or size + len(rows) > BLOCK_ROWS):
+        weight = max(len(rows), sum(column.nbytes for column in rows.columns.values()) // _ROW_BYTES)
+        if waiting and (_kind(rows) != _kind(waiting[0]) or rows.passed_over or size + weight > BLOCK_ROWS):
             yield _joined(waiting)
             waiting, size = [], 0
         waiting.append(rows)
-        size += len(rows)
+        size += weight
         if size >= BLOCK_ROWS // 2:
             yield _joined(waiting)
             waiting, size = [], 0

@@ -14,6 +14,7 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import plain
 from huodist.input.parse.rows import BLOCK_ROWS, Rows
 from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.readers.parquet_leaves import leaves_to_read
 from huodist.input.readers.pruning import row_groups_to_read
 from huodist.input.readers.source import Block, File, Source
 from huodist.model.kinds import is_text
@@ -58,11 +59,12 @@ class ParquetFile(File):
             if file is None:
                 return
             columns = self._columns(plan, file)
+            paths, size = leaves_to_read(file, plan, columns.values())
             for groups, first, passed_over in self._stretches(plan, file, columns):
                 if passed_over:
                     yield partial(self._rows, plan, columns, _no_rows(file), first, passed_over)
                     continue
-                for batch in file.iter_batches(BLOCK_ROWS, groups, list(columns.values()), use_threads=False):
+                for batch in file.iter_batches(size, groups, paths, use_threads=False):
                     yield partial(self._rows, plan, columns, batch, first)
                     first += batch.num_rows
 
@@ -71,7 +73,8 @@ class ParquetFile(File):
         with self._open() as file:
             columns = self._columns(plan, file)
             stretches = list(self._stretches(plan, file, columns))
-        if len(stretches) != 1 or stretches[0][2]:
+            narrow = leaves_to_read(file, plan, columns.values()) == (list(columns.values()), BLOCK_ROWS)
+        if len(stretches) != 1 or stretches[0][2] or not narrow:
             return self
 
         def read(name: str) -> pa.ChunkedArray:

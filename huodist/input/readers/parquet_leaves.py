@@ -1,0 +1,50 @@
+"""Which of the columns that a Parquet file stores to decode, and how many rows at a time."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from huodist.input.parse.rows import BLOCK_ROWS
+from huodist.input.plan.headings import folded
+from huodist.input.plan.read_plan import ReadPlan
+from huodist.model.kinds import is_list
+
+_CELLS = 2**22  # of a block
+
+
+def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str]) -> tuple[list[str], int]:
+    """The paths of these columns without their fields that aren't needed, and the rows of a block of them."""
+    schema, footer = file.schema_arrow, file.metadata
+    if plan.wants_all or plan.layout is None:
+        paths, leaves = list(columns), list(range(footer.num_columns))
+    elif not any(pa.types.is_nested(schema.field(name).type) for name in columns):
+        return list(columns), BLOCK_ROWS
+    else:
+        needed = [f"{folded(name)}." for name in plan.layout.own]
+        stored = [(field.name, name) for field in schema for name in _leaves(field.name, field.type)]
+        wanted = {
+            at: root
+            for at, (root, name) in enumerate(stored if len(stored) == footer.num_columns else ())
+            if root in columns and any(own.startswith(f"{folded(name)}.") for own in needed)
+        }
+        paths = [*(footer.schema.column(at).path for at in wanted), *sorted(set(columns) - set(wanted.values()))]
+        leaves = list(wanted or range(footer.num_columns))
+    if not footer.num_row_groups:
+        return paths, BLOCK_ROWS
+    group = footer.row_group(0)
+    cells = sum(group.column(at).num_values for at in leaves)
+    return paths, max(min(BLOCK_ROWS, _CELLS * max(group.num_rows, 1) // max(cells, 1)), 1)
+
+
+def _leaves(name: str, kind: pa.DataType) -> Iterator[str]:
+    """The dotted name of each stored column, in the file's order. A map can only be read whole."""
+    if is_list(kind):
+        yield from _leaves(name, kind.value_type)
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            yield from _leaves(f"{name}.{field.name}", field.type)
+    elif pa.types.is_map(kind):
+        yield from (name for part in (kind.key_type, kind.item_type) for _ in _leaves(name, part))
+    else:
+        yield name
