@@ -70,7 +70,7 @@ class Sample:
 
     @cached_property
     def commonest(self) -> Any:
-        return self.data.item_ids[int(np.bincount(self.data.items).argmax())].as_py()
+        return self.data.item_ids[int(np.bincount(self.data.whole().items).argmax())].as_py()
 
     @property
     def thresholds(self) -> dict[str, Any]:
@@ -133,7 +133,7 @@ def _inputs(sample: Sample) -> Iterator[Job]:
         if shape != "a tenth of it":
             path = _written(".parquet", write)
             yield job(f"read Parquet: {shape}", partial(huodist.read, path), (partial(pq.read_table, path),))
-    offsets, items = pa.array(sample.data.offsets, pa.int32()), lines["item"].combine_chunks()
+    offsets, items = pa.array(sample.data.whole().offsets, pa.int32()), lines["item"].combine_chunks()
     lists = pa.table({"item": pa.ListArray.from_arrays(offsets, items)})
     path = _written(".parquet", partial(pq.write_table, lists))
     yield job("read Parquet: lists", partial(huodist.read, path), (partial(pq.read_table, path),))

@@ -59,7 +59,7 @@ def _itemsets(bench: Bench, case: Case) -> Row:
     apriori = miners.race_baseline(bench, data, baselines.apriori, case.min_support)
     if ours and theirs and ours.value != theirs.value:
         # Most of pyfim's miners omit the itemsets that are in every transaction.
-        everywhere = np.count_nonzero(np.bincount(data.transactions.items) == len(data.transactions))
+        everywhere = np.count_nonzero(np.bincount(data.transactions.whole().items) == len(data.transactions))
         miners.require_agreement(data, huodist=ours.value, pyfim=theirs.value + 2 ** int(everywhere) - 1)
     if apriori:
         miners.require_agreement(data, huodist=miners.fingerprint(data.transactions, **options), apriori=apriori.value)
@@ -103,7 +103,7 @@ def _mlxtend(transactions: Transactions, min_support: int, min_confidence: float
     from mlxtend.frequent_patterns import association_rules, fpgrowth
 
     cells = np.zeros((len(transactions), len(transactions.item_ids)), bool)
-    cells[transactions.per_entry(np.arange(len(transactions))), transactions.items] = True
+    cells[transactions.per_entry(np.arange(len(transactions))), transactions.whole().items] = True
     frame = pd.DataFrame(cells)
     np.seterr(invalid="ignore")  # mlxtend divides by 0 for a measure that isn't compared
     # mlxtend compares floats, so a little slack keeps the rules that are exactly on a threshold.
@@ -113,7 +113,7 @@ def _mlxtend(transactions: Transactions, min_support: int, min_confidence: float
 
 def _utility(bench: Bench, data: Data, percent: float) -> Row:
     transactions = data.transactions
-    least = math.ceil(transactions.values.sum() * percent / 100)
+    least = math.ceil(transactions.whole().values.sum() * percent / 100)
     options = {"min_utility": least / transactions.unit}
     ours = miners.race(bench, data, partial(miners.listing, huodist.mine, **options), len)
     efim = miners.race(bench, data, partial(_efim, path=scratch("efim.txt"), min_utility=least), len)
@@ -134,8 +134,8 @@ def _efim(transactions: Transactions, path: Path, min_utility: int) -> miners.Ca
     """PAMI reads its input as it mines, so its time has the reading of a text file."""
     from PAMI.highUtilityPattern.basic.EFIM import EFIM
 
-    items = miners.baskets(transactions, transactions.items)
-    values = miners.baskets(transactions, transactions.values.astype(np.int64))
+    items = miners.baskets(transactions, transactions.whole().items)
+    values = miners.baskets(transactions, transactions.whole().values.astype(np.int64))
     with path.open("w") as file:
         for basket, utilities in zip(items, values, strict=True):
             print(" ".join(map(str, basket)), sum(utilities), " ".join(map(str, utilities)), sep=":", file=file)

@@ -46,7 +46,7 @@ def constraints(bench: Bench) -> None:
     def row(case: Case) -> dict[str, Any]:
         data = case.data.transactions
         mine = partial(huodist.mine, data, **case.thresholds)
-        commonest = data.item_ids[int(np.bincount(data.items).argmax())].as_py()
+        commonest = data.item_ids[int(np.bincount(data.whole().items).argmax())].as_py()
         asked = {
             "--min-length 2": {"min_length": 2},
             "--max-length 3": {"max_length": 3},

@@ -73,7 +73,7 @@ def _speed(bench: Bench, case: Case, confidence: float) -> Row:
 
 def _hiding(bench: Bench, case: Case, confidence: float) -> Iterator[Row]:
     data = case.data.transactions
-    sensitive = data.item_ids.take(np.argsort(-np.bincount(data.items), kind="stable")[:3]).to_pylist()
+    sensitive = data.item_ids.take(np.argsort(-np.bincount(data.whole().items), kind="stable")[:3]).to_pylist()
     shared = case.data.path, "--min-support", case.min_support, "--min-confidence", confidence
     rules = run_huodist("rules", *shared, "-o", scratch("rules.parquet"), repeats=bench.repeats)
     for method in _METHODS:

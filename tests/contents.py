@@ -3,19 +3,19 @@
 
 def baskets_of(transactions):
     """A dict of item to value for each transaction. The value that no item has is under None."""
-    items, values = transactions.item_ids.to_pylist(), (transactions.values / transactions.unit).tolist()
-    codes, offsets = transactions.items.tolist(), transactions.offsets.tolist()
+    items, values = transactions.item_ids.to_pylist(), (transactions.whole().values / transactions.unit).tolist()
+    codes, offsets = transactions.whole().items.tolist(), transactions.whole().offsets.tolist()
     baskets = [
         {items[codes[entry]]: values[entry] for entry in range(offsets[at], offsets[at + 1])}
         for at in range(len(transactions))
     ]
-    for at in () if transactions.unlisted is None else transactions.unlisted.nonzero()[0]:
-        baskets[at][None] = transactions.unlisted[at] / transactions.unit
+    for at in () if transactions.whole().unlisted is None else transactions.whole().unlisted.nonzero()[0]:
+        baskets[at][None] = transactions.whole().unlisted[at] / transactions.unit
     return baskets
 
 
 def by_id(transactions):
-    return dict(zip(transactions.ids.to_pylist(), baskets_of(transactions), strict=True))
+    return dict(zip(transactions.whole().ids.to_pylist(), baskets_of(transactions), strict=True))
 
 
 def names_of(transactions):
@@ -30,6 +30,11 @@ def left_out(transactions, word):
 
 def bits_of(transactions):
     """Everything that mining depends on, to compare bit for bit."""
-    arrays = (transactions.offsets, transactions.items, transactions.values, transactions.unlisted)
-    ids = (transactions.ids.to_pylist(), transactions.item_ids.to_pylist())
+    arrays = (
+        transactions.whole().offsets,
+        transactions.whole().items,
+        transactions.whole().values,
+        transactions.whole().unlisted,
+    )
+    ids = (transactions.whole().ids.to_pylist(), transactions.item_ids.to_pylist())
     return [None if array is None else array.tobytes() for array in arrays], transactions.decimals, ids

@@ -36,9 +36,9 @@ def baskets_of(transactions):
     ids = transactions.item_ids.to_pylist()
     entries = [
         (ids[code], value / transactions.unit)
-        for code, value in zip(transactions.items, transactions.values, strict=True)
+        for code, value in zip(transactions.whole().items, transactions.whole().values, strict=True)
     ]
-    return [dict(entries[start:end]) for start, end in pairwise(transactions.offsets)]
+    return [dict(entries[start:end]) for start, end in pairwise(transactions.whole().offsets)]
 
 
 def _row(left, itemset, supports, total):

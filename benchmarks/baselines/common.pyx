@@ -13,9 +13,9 @@ cdef inline bint ranks_before(const Share& one, const Share& other) noexcept:
 
 cdef class Database:
     def __init__(self, transactions):
-        if transactions.signed or transactions.unlisted is not None:
+        if transactions.signed or transactions.whole().unlisted is not None:
             raise ValueError("The papers' algorithms take neither negative utilities nor stated totals.")
-        self.offsets, self.items, self.values = transactions.offsets, transactions.items, transactions.values
+        self.offsets, self.items, self.values = transactions.whole().offsets, transactions.whole().items, transactions.whole().values
         self.size, self.item_count = len(transactions), len(transactions.item_ids)
 
     cdef double total(self, int64_t transaction) noexcept:

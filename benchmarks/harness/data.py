@@ -137,9 +137,9 @@ def _with_utilities(text: Path) -> Path:
     baskets, random = huodist.read(text), np.random.RandomState(0)
     lines = {
         "transaction": baskets.per_entry(np.arange(len(baskets))),
-        "item": baskets.items,
-        "quantity": random.randint(1, 11, len(baskets.items)),
-        "price": random.randint(1, 1001, len(baskets.item_ids))[baskets.items] / 100,
+        "item": baskets.whole().items,
+        "quantity": random.randint(1, 11, len(baskets.whole().items)),
+        "price": random.randint(1, 1001, len(baskets.item_ids))[baskets.whole().items] / 100,
     }
     path = scratch(f"{text.stem}.parquet")
     pq.write_table(pa.table(lines), path)

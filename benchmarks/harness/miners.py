@@ -75,12 +75,12 @@ def listing(function: Callable[..., huodist.Result], transactions: Transactions,
 def pyfim(transactions: Transactions, algorithm: str, min_support: int, report: str) -> Call:
     """The report "a" lists the itemsets, and "#" counts them by size and support."""
     miner = getattr(import_module("fim"), algorithm)
-    return partial(miner, baskets(transactions, transactions.items), supp=-min_support, report=report)
+    return partial(miner, baskets(transactions, transactions.whole().items), supp=-min_support, report=report)
 
 
 def baskets(transactions: Transactions, entries: np.ndarray) -> list[list[int]]:
     """A list for each transaction, of an array that is in step with the entries."""
-    flat, offsets = entries.tolist(), transactions.offsets.tolist()
+    flat, offsets = entries.tolist(), transactions.whole().offsets.tolist()
     return [flat[start:end] for start, end in pairwise(offsets)]
 
 

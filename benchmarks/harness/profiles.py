@@ -13,12 +13,12 @@ from benchmarks.harness.data import Case, generated_data
 from benchmarks.harness.simulation import VirtualCores, task_overhead
 from benchmarks.harness.tables import Row
 from benchmarks.harness.timing import Phases, best_of
-from huodist.database.scope import scopes
+from huodist.database.scope import Scope
 from huodist.model.question import Question
-from huodist.pipeline.findings import prepare
 from huodist.runtime.progress import watching
 from huodist.runtime.threads import Threads
 from huodist.search.driver import count_patterns
+from huodist.search.task import Search
 
 PHASES = ("read", "build", "search", "total")
 
@@ -67,11 +67,10 @@ def long_searches(bench: Bench) -> list[Case]:
 
 def simulated(bench: Bench, case: Case, counts: Iterable[int]) -> Iterator[Row]:
     """The search on each number of virtual cores, against the real search on one thread."""
-    (scope,) = scopes(case.data.transactions, "occupancy")
-    search = prepare(scope, Question("occupancy", case.min_support, case.min_occupancy), None, Threads(1))
-    assert search is not None
+    question = Question("occupancy", case.min_support, case.min_occupancy)
+    search = Search.of(Scope.of(case.data.transactions), question, Threads(1))
+    overhead = task_overhead(search.within(*search.waves))  # which builds the lists
     one_core, patterns = best_of(bench.repeats, lambda: count_patterns(search, Threads(1)))
-    overhead = task_overhead(search)
     for cores in counts:
         runner, started = VirtualCores(cores, overhead), time.perf_counter()
         if count_patterns(search, runner) != patterns:

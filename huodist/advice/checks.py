@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.database.profile import Profile
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import Evaluator
@@ -32,17 +33,17 @@ class Check:
     advice: str = ""
 
 
-def checks(scope: Scope, supports: Counts, totals: Floats | None, threads: Runner) -> tuple[Check, ...]:
-    """`supports` is by item, and `totals` by transaction if the data has values."""
-    data = scope.transactions
+def checks(scope: Scope, profile: Profile, value: float | None, runner: Runner) -> tuple[Check, ...]:
+    """`value` is that of all the transactions, if they have values."""
+    data, supports = scope.data, profile.supports
     return (
-        *(_top_by_support(data, supports) if totals is None else _top_by_value(scope, threads)),
+        *(_top_by_support(data, supports) if value is None else _top_by_value(scope, profile.values, runner)),
         *_all_rare(data, supports),
-        *_bought_alone(data, supports),
+        *_bought_alone(data, supports, profile.alone),
         *_letter_case(data, supports),
         *_several_names(data, supports),
-        *(() if totals is None else _worthless(data, totals)),
-        *_returns(data, totals),
+        *(() if value is None else _worthless(profile)),
+        *_returns(data, value or 0),
     )
 
 
@@ -50,12 +51,11 @@ def amount(value: float) -> str:
     return f"{value:,.2f}".removesuffix(".00") if value == 0 or 0.01 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def _top_by_value(scope: Scope, threads: Runner) -> Iterator[Check]:
-    data = scope.transactions
-    values = np.bincount(data.items, data.values, len(data.item_ids))
-    top, whole = _largest(values), data.values.sum(where=data.values > 0)
+def _top_by_value(scope: Scope, values: Floats, runner: Runner) -> Iterator[Check]:
+    data = scope.data
+    top, whole = _largest(values), float(data.amounts.positive)
     singles = Patterns(np.arange(len(top) + 1), top.astype(np.int32), np.zeros_like(top), np.zeros(len(top)))
-    largest = Evaluator(scope).measure(singles, ["largest_transaction"], threads)["largest_transaction"]
+    largest = Evaluator(scope).measure(singles, ["largest_transaction"], runner)["largest_transaction"]
     examples = [
         f"{_label(data, item)}: {amount(values[item] / data.unit)}, {values[item] / whole:.1%}"
         + (f" ({part:.0%} of it in one transaction)" if (part or 0) > 0.5 else "")
@@ -83,9 +83,8 @@ def _all_rare(data: Transactions, supports: Counts) -> Iterator[Check]:
         )
 
 
-def _bought_alone(data: Transactions, supports: Counts) -> Iterator[Check]:
-    alone = np.bincount(data.items[data.offsets[:-1][np.diff(data.offsets) == 1]], minlength=len(supports))
-    alone *= (2 * alone > supports) & (supports >= _TELLING_SUPPORT)
+def _bought_alone(data: Transactions, supports: Counts, alone: Counts) -> Iterator[Check]:
+    alone = alone * ((2 * alone > supports) & (supports >= _TELLING_SUPPORT))
     if count := int(np.count_nonzero(alone)):
         yield Check(
             "bought alone",
@@ -128,22 +127,20 @@ def _several_names(data: Transactions, supports: Counts) -> Iterator[Check]:
         )
 
 
-def _worthless(data: Transactions, totals: Floats) -> Iterator[Check]:
-    rows = np.flatnonzero(totals == 0)
-    if len(rows):
-        ids = data.ids.take(to_arrow(rows[:_EXAMPLES])).to_pylist()
-        ids = [" ".join(map(str, id.values())) if isinstance(id, dict) else str(id) for id in ids]
+def _worthless(profile: Profile) -> Iterator[Check]:
+    if profile.worthless:
+        ids = [" ".join(map(str, id.values())) if isinstance(id, dict) else str(id) for id in profile.worthless_ids]
         yield Check(
             "worth 0",
-            f"{counted(len(rows), 'transactions')} worth 0",
-            (("such as " if len(rows) > len(ids) else "") + listed([shortened(id, 40) for id in ids]),),
+            f"{counted(profile.worthless, 'transactions')} worth 0",
+            (("such as " if profile.worthless > len(ids) else "") + listed([shortened(id, 40) for id in ids]),),
             "They count for support, with a share of 0. --where can leave out their lines.",
         )
 
 
-def _returns(data: Transactions, totals: Floats | None) -> Iterator[Check]:
+def _returns(data: Transactions, sales: float) -> Iterator[Check]:
     parts = [part for part in data.origin.left_out if part.reason.startswith(_RETURNS) and part.count]
-    value, sales = sum(abs(part.value or 0) for part in parts), 0 if totals is None else totals.sum()
+    value = sum(abs(part.value or 0) for part in parts)
     if value and sales > 0:
         yield Check(
             "returns",

@@ -1,19 +1,20 @@
 """A profile of some transactions, as a value and as text."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from huodist.advice.checks import Check, amount, checks
 from huodist.advice.grid import Grid, threshold_grid
-from huodist.database.scope import scopes
+from huodist.database.profile import Histogram, profile_of, ranked_totals
+from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.display.facts import columns_used, what_was_left_out, what_was_read
-from huodist.measures.index import item_supports
+from huodist.model.arrays import Counts
 from huodist.model.origin import Origin
-from huodist.model.question import Measure
+from huodist.model.question import By
 from huodist.runtime.runner import Runner
 
 Style = Callable[[str], str]
@@ -29,9 +30,19 @@ class Spread(NamedTuple):
     highest: float
 
     @staticmethod
-    def of(values: np.ndarray) -> "Spread":
-        lowest, median, high, highest = np.quantile(values, [0, 0.5, 0.9, 1], method="inverted_cdf").tolist()
-        return Spread(lowest, median, float(values.mean()), high, highest)
+    def of(histogram: Histogram) -> "Spread":
+        count = histogram.counts.sum()
+        return Spread.at(histogram.values[histogram.places(_ranks(count))], histogram.values @ histogram.counts / count)
+
+    @staticmethod
+    def at(quantiles: np.ndarray, mean: float) -> "Spread":
+        lowest, median, high, highest = quantiles.tolist()
+        return Spread(lowest, median, float(mean), high, highest)
+
+
+def _ranks(count: int) -> Counts:
+    """How many numbers come before each quantile of a `Spread`."""
+    return np.array([0, (count - 1) // 2, (9 * count - 1) // 10, count - 1])
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,46 +101,43 @@ class Description:
         yield "Value", "" if self.value is None else f"{amount(self.value)} in all"
 
 
-def description(data: Transactions, by: Measure, threads: Runner) -> Description:
+def description(data: Transactions, by: By, runner: Runner) -> Description:
     """Of transactions that are as this measure counts them."""
-    (scope,) = scopes(replace(data, segments=None), by)
     if not len(data):
         return Description(0, 0, None, {}, (), Grid(by, (), ()), data.origin)
-    supports, totals = item_supports(scope), None
+    scope, profile, value = Scope.of(data), profile_of(data, runner), None
+    spreads = {"items in a transaction": Spread.of(profile.lengths)}
     if data.origin.has_values and not data.origin.unnamed_values:
-        totals = data.per_transaction(np.add, data.values) + (0 if data.unlisted is None else data.unlisted)
-    numbers = {
-        "items in a transaction": np.diff(data.offsets),
-        "value of a transaction": None if totals is None else totals / data.unit,
-        "transactions of an item": supports[supports > 0],
-        "transactions of a customer": _sizes(data.customers),
-        "transactions of a segment": _sizes(data.segments),
-    }
+        value, quantiles = float(profile.value) / data.unit, ranked_totals(data, profile, _ranks(len(data)), runner)
+        spreads["value of a transaction"] = Spread.at(quantiles / data.unit, value / len(data))
+    for owner, sizes in (
+        ("an item", profile.supports),
+        ("a customer", profile.customers),
+        ("a segment", profile.segments),
+    ):
+        if sizes.any():
+            spreads[f"transactions of {owner}"] = Spread.of(Histogram.of(sizes[sizes > 0]))
+    grid = threshold_grid(scope, by, runner)
     return Description(
         transactions=len(data),
-        items=int(np.count_nonzero(supports)),
-        value=None if totals is None else float(totals.sum() / data.unit),
-        spreads={name: Spread.of(each) for name, each in numbers.items() if each is not None and len(each)},
-        checks=checks(scope, supports, None if totals is None else totals / data.unit, threads),
-        grid=threshold_grid(scope, by, threads),
+        items=int(np.count_nonzero(profile.supports)),
+        value=value,
+        spreads=spreads,
+        checks=checks(scope, profile, value, runner),
+        grid=grid,
         origin=data.origin,
-        notes=tuple(_notes(data, by)),
+        notes=tuple(_notes(data, grid)),
     )
 
 
-def _sizes(groups: np.ndarray | None) -> np.ndarray | None:
-    if groups is None:
-        return None
-    sizes = np.bincount(groups[groups >= 0])
-    return sizes[sizes > 0]
-
-
-def _notes(data: Transactions, by: Measure) -> Iterator[str]:
-    if data.segments is not None:
+def _notes(data: Transactions, grid: Grid) -> Iterator[str]:
+    if grid.sample < 1:
+        yield f"These are estimates, from a sample of {grid.sample:.2%} of the transactions."
+    if data.segment_ids is not None:
         yield "These counts are for all the segments as one."
     if data.origin.unnamed_values:
         yield "No column of values is named. For occupancy, give --utility, or --quantity and --price."
-    elif data.signed and by == "utility":
+    elif data.signed and grid.by == "utility":
         yield "Some utilities are negative. For occupancy, name a sales column, or --negative drop or zero."
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from huodist.advice.trials import Tally, Trials
 from huodist.database.scope import Scope
-from huodist.model.question import Measure, Question
-from huodist.model.request import Request
+from huodist.model.question import By, Question
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
+from huodist.search.request import Request
 
 _PERCENTS = "90 80 70 60 50 40 30 20 10 5 2 1 0.5 0.2 0.1 0.05 0.02 0.01 0.005 0.002 0.001"
 _COUNTS = (50, 20, 10, 5, 3, 2)  # for data so large that the lowest percentage is more
@@ -35,9 +35,10 @@ class GridRow:
 class Grid:
     """The number of patterns at each support and each threshold of the measure, lowest threshold first."""
 
-    by: Measure
+    by: By
     scores: tuple[str | None, ...]  # as they would be typed; support has none
     rows: tuple[GridRow, ...]
+    sample: float = 1.0  # the part of the transactions that they were counted in
 
     def suggestion(self) -> tuple[list[str], int] | None:
         """The flags for a first search, and the patterns that it finds."""
@@ -55,9 +56,9 @@ class Grid:
         return ["--min-support", support, *measure], found
 
 
-def threshold_grid(scope: Scope, by: Measure, threads: Runner) -> Grid:
+def threshold_grid(scope: Scope, by: By, runner: Runner) -> Grid:
     """Go down the supports, for as long as some count can be finished."""
-    scores, size = _SCORES[by], len(scope.chosen)
+    scores, size = _SCORES[by], len(scope.data)
     supports = {math.ceil(Decimal(percent) * size / 100): f"{percent}%" for percent in _PERCENTS.split()}
     supports |= {count: str(count) for count in _COUNTS if count < min(supports)}
     supports = {count: text for count, text in supports.items() if count >= min(size, 2) > 0}
@@ -66,19 +67,19 @@ def threshold_grid(scope: Scope, by: Measure, threads: Runner) -> Grid:
     questions = [_question(scope, by, min(supports), score) for score in scores]
     rows: list[GridRow] = []
     with phase("thresholds"):
-        trials = Trials(scope, questions[0], threads)
+        trials = Trials(scope, questions[0], runner)
         deadline, above = time.monotonic() + _SECONDS, (Tally(0),) * len(scores)
         for count, text in supports.items():
             above = _count_row(trials, count, [question.min_score for question in questions], above, deadline)
             rows.append(GridRow(text, count, above))
             if not any(tally.whole for tally in above) or time.monotonic() > deadline:
                 break
-    return Grid(by, scores, _telling(rows))
+    return Grid(by, scores, _telling(rows), trials.part)
 
 
-def _question(scope: Scope, by: Measure, support: int, score: str | None) -> Question:
+def _question(scope: Scope, by: By, support: int, score: str | None) -> Question:
     threshold: dict[str, Any] = {} if score is None else {f"min_{by}": score}
-    return Request.of(by=by, min_support=support, **threshold).question(scope.transactions, scope.chosen)
+    return Request.of(by=by, min_support=support, **threshold).question(scope)
 
 
 def _count_row(

@@ -41,7 +41,7 @@ _Tried = tuple[_Change, Tally]
 
 def for_empty(scope: Scope, question: Question, threads: Runner) -> str:
     """Lower thresholds that give some patterns, or the reason why there are none at any."""
-    if not len(scope.chosen):
+    if not len(scope.data):
         return "No transactions are left to search. The summary says what was left out."
     started = time.monotonic()
     with phase("thresholds"):
@@ -89,8 +89,7 @@ def _scores(scope: Scope, question: Question) -> list[Decimal]:
     """Round values of the measure's own threshold, highest first."""
     if question.by != "utility":
         return [Decimal(str(share)) for share in _OCCUPANCIES if question.by == "occupancy"]
-    data = scope.transactions
-    total = float(data.values.sum(where=data.values > 0)) / data.unit
+    total = float(scope.data.amounts.positive) / scope.data.unit
     return [*islice(_round_numbers(total), _UTILITIES if total else 0), Decimal(0)]
 
 
@@ -131,7 +130,7 @@ def _last_within(trials: Trials, question: Question, ladder: Iterable[_Change], 
 
 def _sentence(found: list[_Tried], scope: Scope, question: Question) -> str:
     clauses = [
-        f"{change.flags(question.by)} finds {'' if tally.whole else 'at least '}{tally.found:,}"
+        f"{change.flags(question.by)} finds {tally if tally.whole else f'at least {tally.found:,}'}"
         for change, tally in found
     ]
     clauses[0] += " pattern" if found[0][1].found == 1 else " patterns"

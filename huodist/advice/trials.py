@@ -3,17 +3,20 @@
 import time
 from dataclasses import dataclass, replace
 
+from huodist.database.profile import sample_of
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
 from huodist.model.question import Question
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.driver import explore
-from huodist.search.lists import build_lists
 from huodist.search.plan import WORK_PER_SECOND, Task
+from huodist.search.sizes import Sizes
 from huodist.search.task import Search, TooWide, Walked, walk
 
 _TASK_SECONDS = 0.02  # between two looks at the clock
+_SAMPLE = 5_000_000  # entries
+_TELLING_SUPPORT = 10  # in a sample. Below it, chance makes most of the patterns.
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,16 @@ class Tally:
 
     found: int
     whole: bool = True
+    estimated: bool = False  # from a sample of the transactions
 
     def __str__(self) -> str:
         if self.whole:
-            return f"{self.found:,}"
-        if not self.found:
-            return "unknown"
-        below = self.found - 1
-        return f"more than {below - below % 10 ** max(len(str(below)) - 2, 0):,}"
+            return f"{'about ' * self.estimated}{_rounded(self.found) if self.estimated else self.found:,}"
+        return f"more than {_rounded(self.found - 1):,}" if self.found else "unknown"
+
+
+def _rounded(count: int) -> int:
+    return count - count % 10 ** max(len(str(count)) - 2, 0)
 
 
 class _OutOfTime(Exception):
@@ -37,19 +42,32 @@ class _OutOfTime(Exception):
 
 
 class Trials:
-    """Counts at any thresholds from those of `loosest` up, which all share one set of lists."""
+    """Counts at any thresholds from those of `loosest` up, which all share one set of lists.
 
-    def __init__(self, scope: Scope, loosest: Question, threads: Runner) -> None:
-        scope = scope.holding(loosest.include)
-        self._question, self._threads = replace(loosest, condensed=None), threads
-        self.transactions = len(scope.chosen)  # that hold the included items
-        self._lists = build_lists(scope, loosest, threads) if self.transactions >= loosest.min_support else None
+    If those would not fit in memory, it counts in a sample, at thresholds in proportion.
+    """
+
+    def __init__(self, scope: Scope, loosest: Question, runner: Runner) -> None:
+        data, self._threads, self.part = scope.data, runner.local, 1.0  # of the transactions, which it counts in
+        room = Sizes.of(data, loosest.by, runner.local).whole
+        if data.entries + len(data) > room or (data.is_stored and data.entries > _SAMPLE):
+            sample = sample_of(data, min(room // 4, _SAMPLE), runner)
+            scope, self.part = replace(scope, data=sample), len(sample) / len(data)
+        self._search = Search.of(scope, self._in_proportion(replace(loosest, condensed=None)), self._threads)
+        held = [lists.load().transactions for wave in self._search.waves for lists in wave.shards()]
+        self.transactions = round(max(held, default=0) / self.part)  # that hold the included items
+
+    def _in_proportion(self, question: Question) -> Question:
+        score = question.min_score * (self.part if question.by == "utility" else 1)
+        return replace(question, min_support=max(round(question.min_support * self.part), 1), min_score=score)
 
     def count(self, min_support: int, min_score: float, limit: int, seconds: float) -> Tally:
         """The count stops after about this time, or once it is past the limit."""
-        if self._lists is None or min_support > self.transactions:
+        if min_support > self.transactions:
             return Tally(0)
-        question = replace(self._question, min_support=min_support, min_score=min_score)
+        if self.part < 1 and min_support * self.part < _TELLING_SUPPORT:
+            return Tally(0, whole=False)
+        question = self._in_proportion(replace(self._search.question, min_support=min_support, min_score=min_score))
         deadline = time.monotonic() + seconds
         counts: list[int] = []
 
@@ -62,7 +80,10 @@ class Trials:
 
         try:
             with watching(Watcher()):
-                return Tally(explore(Search(self._lists, question, limit), self._threads, run, counts.append))
+                found = explore(
+                    replace(self._search, question=question, limit=limit), self._threads, run, counts.append
+                )
+            return Tally(found, estimated=self.part < 1 and found > 0)
         except TooManyPatterns:
             return Tally(limit + 1, whole=False)
         except (_OutOfTime, TooWide):

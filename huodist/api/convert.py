@@ -3,10 +3,11 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.read import as_transactions
 from huodist.database.export import check_transactions_output, write_transactions
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.runtime.choice import open_runner
+from huodist.input.given import paths_of
+from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.runtime.progress import phase
 from huodist.storage import locate
 
@@ -19,7 +20,9 @@ def convert(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
-) -> None:
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
+) -> Transactions:
     """Write transactions as a clean table, or as text that SPMF accepts. They mine to the same patterns.
 
     Parameters
@@ -28,14 +31,24 @@ def convert(
     output : path or URL
         A ``.parquet`` or ``.csv`` file, or a Parquet dataset if the path ends in ``/``, with the default
         column names. Or a ``.txt`` file for SPMF, with integer ids, ``@ITEM`` names and whole utilities.
-    threads, workers, scheduler, client
+    threads, workers, scheduler, client, memory, scratch
         Where the reading runs, as for `mine`.
+
+    Returns
+    -------
+    Transactions
+        What was written. Its `origin` says what was left out.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong, or the format can't hold the data.
 
     Examples
     --------
     >>> import huodist, pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     huodist.convert([{"tea": 3.5, "cup": 6}, {"tea": 7}], f"{folder}/shop.txt")
+    ...     written = huodist.convert([{"tea": 3.5, "cup": 6}, {"tea": 7}], f"{folder}/shop.txt")
     ...     print(pathlib.Path(folder, "shop.txt").read_text(), end="")
     @CONVERTED_FROM_TEXT
     @ITEM=1=cup
@@ -44,11 +57,11 @@ def convert(
     1 2:95:60 35
     2:70:70
     """
-    location = locate(output)
-    check_transactions_output(location)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        transactions = as_transactions(transactions, runner)
-    if transactions.origin.unnamed_values:
-        raise InputError(transactions.origin.unnamed_values)
-    with phase("write"):
-        write_transactions(transactions, location)
+    execution = taken(dict(locals()), EXECUTION)
+    check_transactions_output(location := locate(output), paths_of(transactions))
+    with opened(transactions, execution) as (data, _):
+        if data.origin.unnamed_values:
+            raise InputError(data.origin.unnamed_values)
+        with phase("write"):
+            write_transactions(data, location)
+    return data

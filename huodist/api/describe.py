@@ -1,14 +1,13 @@
 """`huodist.describe`."""
 
+from os import PathLike
 from typing import Any, get_args
 
 from huodist.advice.description import Description, description
-from huodist.api.read import as_transactions
-from huodist.database.choice import first_possible
-from huodist.database.scope import Negative
-from huodist.model.question import Measure
-from huodist.model.request import Request
-from huodist.runtime.choice import open_runner
+from huodist.database.signs import Negative, first_possible
+from huodist.model.question import By
+from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.search.request import Request
 
 
 def describe(
@@ -20,6 +19,8 @@ def describe(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> Description:
     """Profile the data: its size, what could mislead a search, and the patterns at some thresholds.
 
@@ -32,7 +33,7 @@ def describe(
         The measure whose thresholds are tried. By default the first of these that the data allows.
     negative : {"drop", "zero"}
         Leave out the items with a negative utility, or count them as 0.
-    threads, workers, scheduler, client
+    threads, workers, scheduler, client, memory, scratch
         Where the data is read, as for `mine`. Patterns are counted on this process's threads.
 
     Examples
@@ -44,11 +45,7 @@ def describe(
     >>> profile.grid.suggestion()
     (['--min-support', '40%', '--min-occupancy', '0.1'], 3)
     """
-    measures = measures_to_try(by)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        data, measure = first_possible(as_transactions(transactions, runner), measures, negative)
-        return description(data, measure, runner.local)
-
-
-def measures_to_try(by: str | None) -> tuple[Measure, ...]:
-    return get_args(Measure) if by is None else (Request.of(by=by, min_support=1).by,)
+    execution = taken(dict(locals()), EXECUTION)
+    measures = get_args(By) if by is None else (Request.of(by=by, min_support=1).by,)
+    with opened(transactions, execution) as (data, runner):
+        return description(*first_possible(data, measures, negative, runner), runner)

@@ -4,15 +4,14 @@ from os import PathLike
 from typing import Any
 
 from huodist.api.load import load
-from huodist.api.read import as_transactions
-from huodist.database.choice import first_possible
-from huodist.database.scope import Negative
+from huodist.database.signs import Negative, first_possible
+from huodist.input.given import paths_of
 from huodist.measures.evaluation import evaluation
 from huodist.measures.given import Given
-from huodist.model.question import Measure
-from huodist.results.formats.choice import check_result_output
+from huodist.model.question import By
+from huodist.pipeline.destination import Destination
+from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.results.result import Result
-from huodist.runtime.choice import open_runner
 from huodist.storage import locate
 
 
@@ -26,6 +25,8 @@ def evaluate(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> Result:
     """Measure given patterns on any transactions, such as those of another period.
 
@@ -45,8 +46,8 @@ def evaluate(
         Leave out the items with a negative utility, or count them as 0.
     output : str or path
         Also write the rows, as `Result.write` does.
-    threads, workers, scheduler, client
-        Where the data is read, as for `mine`. It is measured on this process's threads.
+    threads, workers, scheduler, client, memory, scratch
+        Where the tasks run, as for `mine`.
 
     Examples
     --------
@@ -57,24 +58,16 @@ def evaluate(
     {'items': ['milk', 'tea'], 'support': 2, 'occupancy': 0.75, 'utility': 6.0, 'lift': 1.5}
     {'items': ['figs', 'tea'], 'support': 0, 'occupancy': None, 'utility': None, 'lift': None}
     """
-    given = given_patterns(patterns, output, ())
-    with open_runner(threads, workers, scheduler, client) as runner:
-        data, _ = first_possible(as_transactions(transactions, runner), _measures(given, negative), negative)
-        result = evaluation(data, given, {"negative": negative} if negative else {}, runner.local)
-        if output is not None:
-            result.write(output, threads=runner.local.cores)
-    return result
-
-
-def given_patterns(patterns: Any, output: str | PathLike[str] | None, inputs: tuple[str, ...]) -> Given:
-    """Take in the patterns, and refuse an output that would replace them or an input."""
+    execution, destination = taken(dict(locals()), EXECUTION), Destination(output)
     is_path = isinstance(patterns, str | PathLike)
-    if output is not None:
-        check_result_output(locate(output), (*inputs, str(locate(patterns))) if is_path else inputs)
-    return Given.of(load(patterns) if is_path else patterns)
+    destination.check((*paths_of(transactions), *([str(locate(patterns))] if is_path else [])))
+    given = Given.of(load(patterns) if is_path else patterns)
+    with opened(transactions, execution) as (data, runner):
+        data, _ = first_possible(data, _measures(given, negative), negative, runner)
+        return destination.deliver(evaluation(data, given, {"negative": negative} if negative else {}, runner), runner)
 
 
-def _measures(given: Given, negative: Negative | None) -> tuple[Measure, ...]:
+def _measures(given: Given, negative: Negative | None) -> tuple[By, ...]:
     """The transactions count as they did when the patterns were mined, if their signs allow it."""
     if given.by == "occupancy":
         return "occupancy", "utility"

@@ -23,6 +23,8 @@ def generate(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> pa.Table | None:
     """Make up transactions for benchmarks, with quantities from 1 to 10 and prices from 0.01 to 10.00.
 
@@ -38,7 +40,7 @@ def generate(
         The same seed gives the same lines on any number of threads or workers.
     output : path or URL, optional
         A ``.parquet`` or ``.csv`` file, or a Parquet dataset if the path ends in ``/``.
-    threads, workers, scheduler, client
+    threads, workers, scheduler, client, memory, scratch
         Where the tasks run, as for `mine`.
 
     Returns
@@ -55,7 +57,7 @@ def generate(
     (['transaction', 'item', 'quantity', 'price'], 6000)
     """
     database = Database(name, items, seed)
-    with open_runner(threads, workers, scheduler, client) as runner:
+    with open_runner(threads, workers, scheduler, client, memory, scratch) as runner:
         if output is not None:
             write_database(database, locate(output), runner)
             return None

@@ -1,17 +1,18 @@
 """`hide`."""
 
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from huodist.api.read import as_transactions
 from huodist.database.export import check_transactions_output, write_transactions
+from huodist.database.lookup import Items
 from huodist.hiding.audit import audit
 from huodist.hiding.editing import edit
 from huodist.hiding.outcome import Hidden
 from huodist.hiding.promise import HideRequest
-from huodist.model.lookup import Items
+from huodist.input.given import paths_of
 from huodist.model.numbers import Number
-from huodist.runtime.choice import open_runner
+from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.runtime.progress import phase
 from huodist.storage import locate
 
@@ -30,6 +31,8 @@ def hide(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> Hidden:
     """Edit transactions so that no rule with a sensitive item, on either side, reaches both thresholds.
 
@@ -52,7 +55,7 @@ def hide(
         The most frequent itemsets to hold, if 20 million are too few.
     output : str or path
         Also write the transactions, as `convert` does.
-    threads, workers, scheduler, client
+    threads, workers, scheduler, client, memory, scratch
         Where the searches run, as for `mine`.
 
     Examples
@@ -68,12 +71,13 @@ def hide(
     >>> len(huodist.rules(hidden.transactions, min_support=2, min_confidence=0.7))
     0
     """
+    execution = taken(dict(locals()), EXECUTION)
     request = HideRequest.of(sensitive, min_support, min_confidence, method, seed, max_patterns)
     location = None if output is None else locate(output)
     if location:
-        check_transactions_output(location)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        data = as_transactions(transactions, runner)
+        check_transactions_output(location, paths_of(transactions))
+    with opened(transactions, execution) as (data, runner):
+        data = replace(data, partitions=(data.whole("hide holds all the transactions in memory, and these"),))
         if location:
             check_transactions_output(location, data.origin.sources)
         promise = request.promise(data)

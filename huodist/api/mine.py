@@ -1,27 +1,17 @@
 """`mine` and `count`."""
 
-from functools import partial
 from os import PathLike
 from typing import Any
 
-from huodist.api.outputs import check_outputs, reported
-from huodist.api.read import Column, as_transactions
-from huodist.database.scope import Negative, for_measure, scopes
-from huodist.database.transactions import Transactions
-from huodist.model.about import About
-from huodist.model.lookup import Items
+from huodist.api.read import Column
+from huodist.database.lookup import Items
+from huodist.database.signs import Negative
+from huodist.itemsets.miner import PatternMiner
 from huodist.model.numbers import Number
-from huodist.model.request import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER, Request
-from huodist.pipeline.findings import Findings, count_rows, find, prepare, why_empty
-from huodist.pipeline.rows import RowMaker, as_result
-from huodist.results.folder import Folder, fill_folder, open_folder, seal_folder
+from huodist.pipeline.destination import DESTINATION, Destination
+from huodist.pipeline.run import RUN, run, taken
+from huodist.pipeline.sinks import Count, Store
 from huodist.results.result import Result
-from huodist.runtime.choice import open_runner
-from huodist.runtime.runner import Runner
-from huodist.search.task import too_many
-from huodist.storage import Location
-
-_ASKED = set(Request.of.__annotations__)
 
 
 def mine(
@@ -52,6 +42,8 @@ def mine(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> Result:
     """Find the patterns that reach the thresholds, exactly, best first.
 
@@ -97,6 +89,24 @@ def mine(
     threads, workers, scheduler, client
         Where tasks run: on this many threads (all cores by default), on a new local cluster of
         this many processes, or on a running cluster. An active Dask `Client` is the default.
+    memory : int or str
+        What one process may use, such as `"2GB"`: by default a safe part of its limit. Larger data is partitioned.
+    scratch : str or path
+        The folder or bucket for the partitions, which is the system's temporary folder by default.
+
+    Returns
+    -------
+    Result
+        The patterns, best first.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong. The message gives the cause and the fix.
+    TooManyPatterns
+        Past `max_patterns`. The message names thresholds that work.
+    RunError
+        If the run can't finish, as on a full disk.
 
     Examples
     --------
@@ -107,30 +117,12 @@ def mine(
     >>> list(huodist.mine(baskets, by="utility", top=1))
     [{'items': ['milk', 'tea'], 'support': 2, 'utility': 12.0}]
     """
-    request = Request.of(**{name: value for name, value in locals().items() if name in _ASKED})
-    location = check_outputs(output, report, resume=resume)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        data = for_measure(as_transactions(transactions, runner, per), request.by, negative)
-        check_outputs(output, report, data.origin.sources, resume)
-        if location and location.is_folder_path:
-            result = _mine_into_folder(data, request, details, location, resume, runner)
-        else:
-            result = _mine_in_memory(data, request, details, runner)
-            if location:
-                result.write(location, threads=runner.local.cores)
-    return reported(result, report)
+    options = dict(locals())
+    sink, own = Store(Destination(**taken(options, DESTINATION))), taken(options, RUN)
+    return run(PatternMiner.of(**options), sink, **own)
 
 
-def count(
-    transactions: Any,
-    *,
-    per: Column | None = None,
-    threads: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    client: Any = None,
-    **options: Any,
-) -> int:
+def count(transactions: Any, **options: Any) -> int:
     """The number of rows that `mine` would give with these options, with no limit by default.
 
     It takes the keywords of `mine`, but for those about the output. The patterns are not listed
@@ -142,62 +134,5 @@ def count(
     >>> huodist.count([range(70)], min_support=1) == 2**70 - 1
     True
     """
-    request = Request.of(**options)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        data = for_measure(as_transactions(transactions, runner, per), request.by, options.get("negative"))
-        return sum(count_rows(scope, request, request.max_patterns, runner) for scope in scopes(data, request.by))
-
-
-def _mine_in_memory(data: Transactions, request: Request, details: bool, runner: Runner) -> Result:
-    limit, found = request.max_patterns or MOST_PATTERNS, 0
-    findings: list[Findings] = []
-    for scope in scopes(data, request.by):
-        findings.append(find(scope, request, limit, runner))
-        if (found := found + len(findings[-1].rows)) > limit:
-            raise too_many(limit)
-    return as_result(findings, details, _about(data, request, runner.local, empty=not found), runner.local)
-
-
-def _mine_into_folder(
-    data: Transactions, request: Request, details: bool, location: Location, resume: bool, runner: Runner
-) -> Result:
-    from huodist.pipeline.identity import identity_of
-
-    with open_folder(location, identity_of(data, request, details), resume) as finished:
-        if finished or not request.compares_rows:
-            return Result.in_folder(finished or _write_on_workers(data, request, details, location, runner))
-        result = _mine_in_memory(data, request, details, runner)
-        fill_folder(location, result.schema, result.encoded_batches(), result.about)
-        return result
-
-
-def _write_on_workers(
-    data: Transactions, request: Request, details: bool, location: Location, runner: Runner
-) -> Folder:
-    from huodist.pipeline.job import write_parts
-
-    asked = [(scope, request.question(data, scope.chosen)) for scope in scopes(data, request.by)]
-    for scope, question in asked if request.by == "utility" else ():
-        scope.require_precision(question.min_score)
-    searches = (
-        (
-            prepare(scope, question, request.max_patterns or MOST_PATTERNS_IN_FOLDER, runner.local),
-            RowMaker.of(scope, request.by, details, request.min_lift, request.min_customers),
-        )
-        for scope, question in asked
-    )
-    parts, schema = write_parts(location, searches, _about(data, request, runner.local), runner)
-    return seal_folder(location, parts, schema, _about(data, request, runner.local, empty=not parts))
-
-
-def _about(data: Transactions, request: Request, threads: Runner, empty: bool = False) -> About:
-    return About(
-        kind="patterns",
-        by=request.by,
-        options=request.given,
-        min_support=request.min_support.count_of(len(data)) if request.min_support else 1,
-        transactions=len(data),
-        items=len(data.item_ids),
-        origin=data.origin,
-        find_hint=partial(why_empty, data, request, threads) if empty else None,
-    )
+    own = taken(options, RUN)
+    return run(PatternMiner.of(**options), Count(), transactions, **own).rows

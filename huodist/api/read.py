@@ -1,16 +1,14 @@
 """`huodist.read`."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 from huodist.api.config import configurable
 from huodist.database.transactions import Transactions
-from huodist.errors import InputError
-from huodist.input.advised import read_advised
-from huodist.input.plan.headings import folded
+from huodist.input.given import Input
 from huodist.input.plan.options import Options
-from huodist.runtime.choice import open_runner
-from huodist.runtime.runner import Runner
+from huodist.pipeline.run import EXECUTION, opened, taken
 
 Column = str | int
 
@@ -51,8 +49,12 @@ def read(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
 ) -> Transactions:
-    """Read transactions into memory, where they can be mined any number of times.
+    """Read transactions, which can then be mined any number of times.
+
+    They stay in memory if they fit, and otherwise in `scratch` for as long as the result is in use.
 
     Repeated lines are summed, and returns cancel their sales. The result's `origin` says which columns
     were used, and what was left out.
@@ -110,7 +112,7 @@ def read(
         Leave out and count the lines with a missing or unreadable number, which are otherwise an error.
     config : path, optional
         A TOML file whose keys are these keywords. Those in the call win.
-    threads, workers, scheduler, client : optional
+    threads, workers, scheduler, client, memory, scratch : optional
         Where the tasks run, as for `huodist.mine`.
 
     Returns
@@ -132,19 +134,7 @@ def read(
     >>> len(sales), sales.origin.left_out[0].count
     (1, 1)
     """
-    given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
-    options = Options.of(**given)
-    with open_runner(threads, workers, scheduler, client) as runner:
-        return read_advised(source, options, runner)
-
-
-_NOT_OPTIONS = ("source", "config", "threads", "workers", "scheduler", "client")
-
-
-def as_transactions(source: Any, runner: Runner, per: Column | None = None) -> Transactions:
-    """Transactions as they are, and anything else as `read` reads it with no other option."""
-    if not isinstance(source, Transactions):
-        return read_advised(source, Options.of(per=per), runner)
-    if per is not None and folded(str(per)) != folded(source.origin.columns.get("per", "")):
-        raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
-    return source
+    options = {name: value for name, value in locals().items() if name != "config"}
+    execution = taken(options, EXECUTION)
+    with opened(Input(options.pop("source"), Options.of(**options)), execution) as (data, _):
+        return data

@@ -66,15 +66,19 @@ class Derivation:
         Deriver(self, blocks, last, NO_LIMIT, stop).run(self.rows[task])
         blocks.flush()
 
+    def tasks(self, cores: int, most_work: float = np.inf) -> list[slice]:
+        """Of about equal work, which is the rules that they could have."""
+        work = np.cumsum(self.possible_rules())
+        total = work[-1:].sum()
+        count = int(min(max(_TASKS_PER_CORE * cores, min(total / most_work, len(work))), 1 + total // _LEAST_WORK))
+        cuts = np.searchsorted(work, np.arange(1, count) / count * total).tolist()
+        return [slice(*ends) for ends in pairwise(sorted({0, *cuts, len(work)}))]
+
     def run(
         self, function: Callable[["Derivation", slice, Stop], Value], keep: Callable[[Value], object], runner: Runner
     ) -> None:
         """Run the function on tasks that cover the rows, and give each value to `keep`."""
-        work = np.cumsum(self.possible_rules())
-        count = int(min(_TASKS_PER_CORE * runner.cores, 1 + work[-1:].sum() // _LEAST_WORK))
-        cuts = np.searchsorted(work, np.arange(1, count) / count * work[-1:].sum()).tolist()
-        tasks = [slice(*ends) for ends in pairwise(sorted({0, *cuts, len(work)}))]
-        watcher, done = current_watcher(), 0
+        tasks, watcher, done = self.tasks(runner.cores), current_watcher(), 0
 
         def collect(task: slice, value: Value) -> list[slice]:
             nonlocal done
@@ -84,7 +88,7 @@ class Derivation:
             return []
 
         # One short task is over before the lattice could reach a worker.
-        (runner if count > 1 else runner.local).unfold("rules", function, self, tasks, collect)
+        (runner if len(tasks) > 1 else runner.local).unfold("rules", function, self, tasks, collect)
 
 
 def count_rules(derivation: Derivation, limit: int, runner: Runner) -> int:
@@ -119,8 +123,12 @@ def add_best_rules(pile: Pile, derivation: Derivation, runner: Runner) -> Patter
 def within(limit: int, found: int) -> int:
     """This number of rules, unless it is past the limit."""
     if found > limit:
-        raise TooManyPatterns(f"There are more than {limit:,} rules (--max-patterns). {_NARROW}")
+        raise too_many_rules(limit)
     return found
+
+
+def too_many_rules(limit: int) -> TooManyPatterns:
+    return TooManyPatterns(f"There are more than {limit:,} rules (--max-patterns). {_NARROW}")
 
 
 def _count(limit: int, derivation: Derivation, task: slice, stop: Stop) -> int:

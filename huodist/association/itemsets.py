@@ -10,15 +10,13 @@ from huodist.association.lattice import Lattice
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator
+from huodist.measures.filters import Filters
 from huodist.model.arrays import Counts, offsets_of, to_numpy
 from huodist.model.patterns import Patterns
-from huodist.model.question import Question
-from huodist.model.request import MOST_PATTERNS
-from huodist.pipeline.findings import prepare
-from huodist.runtime.memory import memory_limit
+from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.gather import all_patterns, bands
-from huodist.search.task import too_many
+from huodist.search.task import Search, too_many
 
 _BYTES_PER_ITEMSET = 400  # with its slots, its links and the copies on the way, at a dozen items
 _MOST_ROWS = 2**31 - 2
@@ -31,23 +29,23 @@ def lattices(
     fix: str,
     runner: Runner,
     first_band: int | None = None,
-    min_customers: int | None = None,
+    filters: Filters | None = None,
 ) -> Iterator[tuple[Lattice, Counts]]:
     """A lattice, and the rows in it that answer the question and can have a rule.
 
     With `first_band`, there is a series of growing lattices, each with its new rows. Their itemsets
     come by descending support and then ascending length, so none comes before a subset of its own.
-    `most` raises the limit on the itemsets, and `fix` ends the error that they are past it.
+    `most` raises the limit on the itemsets, and `fix` ends the error that they are past it. A subset must
+    pass the `filters` if its superset does, so that the lattice stays whole.
     """
-    limit = min(max(most or 0, MOST_PATTERNS), memory_limit() // _BYTES_PER_ITEMSET, _MOST_ROWS)
+    limit = min(max(most or 0, MOST_PATTERNS), runner.local.memory // _BYTES_PER_ITEMSET, _MOST_ROWS)
     wanted = limit >> len(question.include)  # the rest of the lattice is their subsets
     blocks: list[Patterns] = []
     evaluator = Evaluator(scope)
     try:
         for band in _search(scope, replace(question, min_length=1), wanted, first_band, runner):
-            if min_customers:  # a subset has at least as many, so the lattice stays whole
-                band = band.take(evaluator.passing(band, None, min_customers, runner.local))
-            blocks += [*_subsets_without(question.include, band, evaluator, runner.local), band]
+            band = filters.applied(evaluator, band, runner) if filters else band
+            blocks += [*_subsets_without(question.include, band, evaluator, runner), band]
             lattice = Lattice.of(blocks, scope)
             rows = np.flatnonzero(band.lengths >= max(2, question.min_length))
             yield lattice, rows + len(lattice.itemsets) - len(band)
@@ -59,10 +57,8 @@ def lattices(
 
 
 def _search(scope: Scope, question: Question, limit: int, first_band: int | None, runner: Runner) -> Iterator[Patterns]:
-    search = prepare(scope, question, None, runner.local)
-    if search is None:
-        yield Patterns.join([])
-    elif first_band is None:
+    search = Search.of(scope, question, runner)
+    if first_band is None:
         yield all_patterns(replace(search, limit=limit), runner)
     else:
         found = 0
@@ -73,7 +69,7 @@ def _search(scope: Scope, question: Question, limit: int, first_band: int | None
 
 
 def _subsets_without(
-    included: tuple[int, ...], itemsets: Patterns, evaluator: Evaluator, threads: Runner
+    included: tuple[int, ...], itemsets: Patterns, evaluator: Evaluator, runner: Runner
 ) -> list[Patterns]:
     """The subsets that lack some of the included items. The search leaves them out, so they are counted."""
     if not included or not len(itemsets):
@@ -86,5 +82,5 @@ def _subsets_without(
             unknown = np.zeros(len(lengths), np.int64)
             blocks.append(Patterns(offsets_of(lengths), items, unknown, np.zeros(len(lengths))))
     subsets = Patterns.join(blocks)
-    support = evaluator.measure(subsets, ["support"], threads)["support"]
+    support = evaluator.measure(subsets, ["support"], runner)["support"]
     return [replace(subsets, support=to_numpy(support))]

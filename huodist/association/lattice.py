@@ -26,11 +26,11 @@ class Lattice:
     @staticmethod
     def of(blocks: Sequence[Patterns], scope: Scope) -> "Lattice":
         """The blocks have no itemset twice, and between them every subset of each."""
-        everything = np.array([len(scope.chosen)])
+        everything = np.array([len(scope.data)])
         empty = Patterns(np.zeros(2, np.int64), np.empty(0, np.int32), everything, np.zeros(1))
         itemsets = Patterns.join([empty, *blocks])
         for seed in count():
-            item_keys = np.random.PCG64(seed).random_raw(len(scope.transactions.item_ids) + 1)
+            item_keys = np.random.PCG64(seed).random_raw(len(scope.data.item_ids) + 1)
             slots = np.zeros(2 << len(itemsets).bit_length(), kernel.SLOT)
             lattice = Lattice(itemsets, item_keys, slots)
             lattice.keys = kernel.keys(lattice, itemsets.offsets, itemsets.items)

@@ -1,16 +1,16 @@
 """What a user asks of `rules`, checked before any data is read, and then put in the data's terms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from huodist.database.lookup import Items, as_texts, find_items
 from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
 from huodist.model import numbers
-from huodist.model.lookup import Items, as_texts, find_items
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, Question
-from huodist.model.request import Request
+from huodist.search.request import Request, as_given
 
 _LARGEST = 2**62  # above any product of two supports
 
@@ -48,14 +48,15 @@ class RuleQuestion:
 
 @dataclass(frozen=True)
 class RuleRequest:
-    shared: Request  # the options that `mine` has too
+    shared: Request = field(compare=False)  # the options that `mine` has too
     min_support: Threshold
     min_confidence: Fraction
-    max_consequent: int
-    antecedent: tuple[str, ...]
-    consequent: tuple[str, ...]
-    representative: bool
-    given: dict[str, Any]  # the options that shape the result
+    min_lift: Fraction | None = None
+    max_consequent: int = ANY_LENGTH
+    antecedent: tuple[str, ...] = ()
+    consequent: tuple[str, ...] = ()
+    representative: bool = False
+    given: dict[str, Any] = field(default_factory=dict, compare=False)  # the options that shape the result
 
     @staticmethod
     def of(
@@ -76,6 +77,8 @@ class RuleRequest:
         max_patterns: Number | None = None,
     ) -> "RuleRequest":
         """The keywords are those of `huodist.rules`."""
+        antecedent, consequent, include, exclude = map(as_texts, (antecedent, consequent, include, exclude))
+        given = as_given(locals())
         if min_support is None:
             raise MissingThreshold(
                 "--min-support is missing. Give a count such as 50, or a fraction such as 0.5%.",
@@ -89,7 +92,6 @@ class RuleRequest:
         shared = Request.of(
             by="support",
             min_support=min_support,
-            min_lift=min_lift,
             min_customers=min_customers,
             min_length=min_length,
             max_length=numbers.whole("--max-length", max_length, least=2),
@@ -98,23 +100,22 @@ class RuleRequest:
             top=top,
             max_patterns=max_patterns,
         )
-        support = numbers.support("--min-support", min_support)
-        confidence = numbers.fraction("--min-confidence", min_confidence)
-        most = numbers.whole("--max-consequent", max_consequent, most=ANY_LENGTH)
-        left, right = as_texts(antecedent), as_texts(consequent)
-        own = {"max_consequent": most, "antecedent": list(left), "consequent": list(right)}
-        given = {
-            "min_support": shared.given["min_support"],
-            "min_confidence": min_confidence if type(min_confidence) is float else str(min_confidence),
-            **{name: value for name, value in shared.given.items() if name != "by"},
-            **{name: value for name, value in (own | {"representative": bool(representative)}).items() if value},
-        }
-        return RuleRequest(shared, support, confidence, most or ANY_LENGTH, left, right, bool(representative), given)
+        return RuleRequest(
+            shared=shared,
+            min_support=numbers.support("--min-support", min_support),
+            min_confidence=numbers.fraction("--min-confidence", min_confidence),
+            min_lift=None if min_lift is None else numbers.ratio("--min-lift", min_lift),
+            max_consequent=numbers.whole("--max-consequent", max_consequent, most=ANY_LENGTH) or ANY_LENGTH,
+            antecedent=antecedent,
+            consequent=consequent,
+            representative=bool(representative),
+            given=given,
+        )
 
     def question(self, scope: Scope) -> RuleQuestion:
         """The request in the terms of these transactions."""
-        data = scope.transactions
-        itemsets = self.shared.question(data, scope.chosen)
+        data = scope.data
+        itemsets = self.shared.question(scope)
         left = find_items("--antecedent", self.antecedent, data)
         right = find_items("--consequent", self.consequent, data)
         for flags, both in {
@@ -128,7 +129,7 @@ class RuleRequest:
         return RuleQuestion(
             itemsets=replace(itemsets, include=tuple(sorted({*itemsets.include, *left, *right}))),
             min_confidence=Ratio.of(self.min_confidence),
-            min_lift=Ratio.of(self.shared.min_lift or Fraction(0)),
+            min_lift=Ratio.of(self.min_lift or Fraction(0)),
             max_consequent=self.max_consequent,
             antecedent=left,
             consequent=right,

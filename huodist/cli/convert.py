@@ -6,9 +6,9 @@ import click
 
 from huodist.api import convert as api
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
+from huodist.cli.input_options import input_options
 from huodist.cli.summary import show_fact, show_input
-from huodist.database.export import check_transactions_output
+from huodist.input.given import Input
 from huodist.storage import locate
 
 
@@ -33,9 +33,6 @@ def convert(source: Input, execution: dict[str, Any], output: str) -> None:
       huodist convert sales.xlsx --transaction Order --item SKU --utility Sales -o sales.parquet
       huodist convert baskets.csv --format baskets -o baskets.txt
     """
-    location = locate(output)
-    check_transactions_output(location, source.paths)
-    transactions = source.read(**execution)
-    api.convert(transactions, output, **execution)
-    show_input(transactions.origin, len(transactions), len(transactions.item_ids))
-    show_fact("Wrote", str(location))
+    written = api.convert(source, output, **execution)
+    show_input(written.origin, len(written), len(written.item_ids))
+    show_fact("Wrote", str(locate(output)))

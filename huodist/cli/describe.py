@@ -9,8 +9,9 @@ import click
 
 from huodist.api import describe as api
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
-from huodist.database.scope import Negative
+from huodist.cli.input_options import input_options
+from huodist.database.signs import Negative
+from huodist.input.given import Input
 from huodist.input.guess.completion import readings
 from huodist.model.text import counted, printable
 from huodist.storage.urls import argument_without_secrets
@@ -40,10 +41,8 @@ def describe(source: Input, execution: dict[str, Any], by: str | None, negative:
       huodist describe sales.parquet
       huodist describe sales.csv --transaction Order --item SKU --name Product --utility Sales
     """
-    api.measures_to_try(by)
     reading = readings(source.inputs, source.options)[0]
-    data = replace(source, options=reading.options).read(**execution)
-    found = api.describe(data, by=by, negative=negative, **execution)
+    found = api.describe(replace(source, options=reading.options), by=by, negative=negative, **execution)
     heading = partial(click.style, bold=True)
     click.echo("\n".join(found.lines(heading, partial(click.style, dim=True))))
     if suggestion := found.grid.suggestion():

@@ -6,10 +6,11 @@ import click
 
 from huodist.api import evaluate as api
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
+from huodist.cli.input_options import input_options
 from huodist.cli.show import show
 from huodist.cli.summary import show_fact
-from huodist.database.scope import Negative
+from huodist.database.signs import Negative
+from huodist.input.given import Input
 from huodist.model.arrays import to_numpy
 from huodist.model.text import counted
 
@@ -32,8 +33,7 @@ def evaluate(
       huodist evaluate june.parquet --patterns found_in_may.parquet
       huodist evaluate sales.parquet --patterns bundles.csv --per Country -o by_country.csv
     """
-    given = api.given_patterns(patterns, output, source.paths)
-    result = api.evaluate(source.read(**execution), given, negative=negative, output=output, **execution)
+    result = api.evaluate(source, patterns, negative=negative, output=output, **execution)
     show(result, output, execution["threads"])
     if absent := sum(int((to_numpy(batch["support"]) == 0).sum()) for batch in result.encoded_batches()):
         show_fact("Note", f"A support of 0 in {absent:,} of {counted(len(result), 'rows')}")

@@ -22,9 +22,16 @@ def execution_options(command: Command) -> Command:
     @click.option("--threads", metavar="N", help="Threads in this process.  [default: all usable cores]")
     @click.option("--workers", metavar="N", help="Start a local Dask cluster of N processes.")
     @click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
+    @click.option("--memory", metavar="SIZE", help="What one process may use, such as 2GB.")
+    @click.option("--scratch", metavar="DIR", help="The folder or bucket for partitions.  [default: the temporary one]")
     @wraps(command)
-    def run(threads: Any, workers: Any, scheduler: str | None, **options: Any) -> None:
-        with Progress() as progress, watching(progress), open_runner(threads, workers, scheduler) as runner:
-            command(execution={"threads": runner.local.cores, "client": runner.client}, **options)
+    def run(threads: Any, workers: Any, scheduler: str | None, memory: Any, scratch: Any, **options: Any) -> None:
+        with (
+            Progress() as progress,
+            watching(progress),
+            open_runner(threads, workers, scheduler, None, memory) as runner,
+        ):
+            execution = {"threads": runner.local.cores, "client": runner.client, "memory": memory, "scratch": scratch}
+            command(execution=execution, **options)
 
     return run

@@ -6,10 +6,9 @@ import click
 
 from huodist.api import hide as api
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
+from huodist.cli.input_options import input_options
 from huodist.cli.summary import show_fact, show_input
-from huodist.database.export import check_transactions_output
-from huodist.hiding.promise import HideRequest
+from huodist.input.given import Input
 from huodist.storage import locate
 
 
@@ -41,14 +40,10 @@ def hide(source: Input, execution: dict[str, Any], output: str, **options: Any) 
       huodist hide sales.csv --sensitive Gin --sensitive Rum --min-support 50 --min-confidence 40% \\
           --method delete -o shared.csv
     """
-    HideRequest.of(**options)
-    location = locate(output)
-    check_transactions_output(location, source.paths)
-    data = source.read(**execution)
-    hidden = api.hide(data, output=output, **options, **execution)
-    show_input(data.origin, len(data), len(data.item_ids))
-    if data.origin.unnamed_values:
+    hidden = api.hide(source, output=output, **options, **execution)
+    show_input(hidden.origin, len(hidden.transactions), hidden.input_items)
+    if hidden.origin.unnamed_values:
         show_fact("Left out", "all values. To keep them, name their column with --utility.")
     for label, text in hidden.facts():
         show_fact(label, text)
-    show_fact("Wrote", str(location))
+    show_fact("Wrote", str(locate(output)))

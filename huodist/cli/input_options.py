@@ -1,6 +1,5 @@
 """INPUT and the flags that say how to read it, for every command that takes transactions."""
 
-from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
@@ -8,10 +7,8 @@ import click
 from click.core import ParameterSource
 
 from huodist.cli.execution import Command
-from huodist.database.transactions import Transactions
-from huodist.input.advised import check_columns, read_advised
+from huodist.input.given import Input
 from huodist.input.plan.options import FORMATS, ROLES, Options
-from huodist.runtime.choice import open_runner
 from huodist.storage.urls import argument_without_secrets
 
 # flag: what it takes (None for a switch, and ... if it can be repeated), and its help
@@ -44,26 +41,6 @@ _FLAGS = {
     "sheet": ("NAME...", "The sheet of a workbook to read; repeatable."),
     "skip-invalid": (None, "Leave out lines with a missing or unreadable number."),
 }
-
-
-@dataclass(frozen=True)
-class Input:
-    """What a command is to read."""
-
-    inputs: tuple[str, ...]
-    options: Options
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        return (*self.inputs, *(join.table for join in self.options.joins))
-
-    def read(self, **execution: Any) -> Transactions:
-        with open_runner(**execution) as runner:
-            return read_advised(self.inputs, self.options, runner)
-
-    def check_columns(self, suggesting: tuple[str, ...]) -> None:
-        """Refuse input that lacks a column, with these further flags in the command to copy."""
-        check_columns(self.inputs, replace(self.options, command=(*self.options.command, *suggesting)))
 
 
 def input_options(command: Command) -> Command:

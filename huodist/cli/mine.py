@@ -1,17 +1,13 @@
 """`huodist mine`."""
 
-from functools import partial
 from typing import Any
 
 import click
 
-from huodist.api import mine as api
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
-from huodist.cli.searching import check_destination, checked, constraint_options, result_options, show_count
-from huodist.cli.show import show
-from huodist.database.scope import for_measure
-from huodist.model.request import Request
+from huodist.cli.input_options import input_options
+from huodist.cli.searching import constraint_options, result_options, search
+from huodist.itemsets.miner import PatternMiner
 
 
 @click.command()
@@ -28,19 +24,9 @@ from huodist.model.request import Request
 @click.option("--details", is_flag=True, help="Add every measure to every row.")
 @click.option("--negative", metavar="drop|zero", help="Leave out items with a negative utility, or count them as 0.")
 @result_options
-@click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/.")
 @input_options
 @execution_options
-def mine(
-    source: Input,
-    execution: dict[str, Any],
-    count: bool,
-    details: bool,
-    output: str | None,
-    resume: bool,
-    report: str | None,
-    **options: Any,
-) -> None:
+def mine(**options: Any) -> None:
     """Find high utility occupancy patterns, high-utility itemsets or frequent itemsets.
 
     A pattern's support is how many transactions hold all its items. Its occupancy is its share of
@@ -54,11 +40,4 @@ def mine(
       huodist mine sales.parquet --by utility --top 50 -o best.csv
       huodist mine s3://shop/sales/ --min-support 10 -o s3://shop/job/ --scheduler tls://10.0.0.5:8786
     """
-    request = checked(partial(Request.of, **options), source)
-    check_destination(source, count, output, report, resume)
-    data = for_measure(source.read(**execution), request.by, options["negative"])
-    if count:
-        show_count(api.count(data, **options, **execution), data)
-    else:
-        result = api.mine(data, details=details, output=output, resume=resume, report=report, **options, **execution)
-        show(result, output, execution["threads"], report)
+    search(PatternMiner.of, **options)

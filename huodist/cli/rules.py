@@ -1,16 +1,13 @@
 """`huodist rules`."""
 
-from functools import partial
 from typing import Any
 
 import click
 
-from huodist.api import rules as api
-from huodist.association.request import RuleRequest
+from huodist.association.miner import RuleMiner
 from huodist.cli.execution import execution_options
-from huodist.cli.input_options import Input, input_options
-from huodist.cli.searching import check_destination, checked, constraint_options, result_options, show_count
-from huodist.cli.show import show
+from huodist.cli.input_options import input_options
+from huodist.cli.searching import constraint_options, result_options, search
 
 
 @click.command()
@@ -26,14 +23,7 @@ from huodist.cli.show import show
 @result_options
 @input_options
 @execution_options
-def rules(
-    source: Input,
-    execution: dict[str, Any],
-    count: bool,
-    output: str | None,
-    report: str | None,
-    **options: Any,
-) -> None:
+def rules(**options: Any) -> None:
     """Find association rules: baskets with the items on the left tend to have those on the right.
 
     A rule's support is how many transactions hold both sides. Its confidence is the part of the
@@ -45,11 +35,4 @@ def rules(
       huodist rules sales.parquet --min-support 50 --min-confidence 30% --consequent 'Whole milk'
       huodist rules sales.parquet --min-support 1% --min-confidence 0.9 --representative -o rules.csv
     """
-    checked(partial(RuleRequest.of, **options), source)
-    check_destination(source, count, output, report)
-    data = source.read(**execution)
-    if count:
-        show_count(api.count_rules(data, **options, **execution), data)
-    else:
-        result = api.rules(data, output=output, report=report, **options, **execution)
-        show(result, output, execution["threads"], report)
+    search(RuleMiner.of, **options)

@@ -1,20 +1,23 @@
 """What the commands that search have in common: `mine` and `rules`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
-from typing import TypeVar
+from typing import Any
 
 import click
 
-from huodist.api.outputs import check_outputs
 from huodist.cli.execution import Command
-from huodist.cli.input_options import Input
+from huodist.cli.show import show
 from huodist.cli.summary import show_input
-from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
-
-Request = TypeVar("Request")
+from huodist.input.advised import check_columns
+from huodist.input.given import Input
+from huodist.pipeline.destination import DESTINATION, Destination
+from huodist.pipeline.miner import Miner
+from huodist.pipeline.run import run, taken
+from huodist.pipeline.sinks import Count, Store
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -34,24 +37,26 @@ result_options = _together(
     click.option("--max-patterns", metavar="N", help="Stop with an error past N rows.  [default: 20 million]"),
     click.option("-o", "--output", metavar="OUT", help="A .parquet, .csv, .jsonl or .txt file, or a FOLDER/."),
     click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser."),
+    click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/."),
 )
 
 
-def checked(ask: Callable[[], Request], source: Input) -> Request:
-    """The request. If it lacks a threshold and the input lacks a flag too, one message mends both."""
+def search(
+    miner_of: Callable[..., Miner], source: Input, execution: dict[str, Any], count: bool, **options: Any
+) -> None:
+    """Run the miner that these options make, and print its outcome."""
+    destination = Destination(**taken(options, DESTINATION))
     try:
-        return ask()
-    except MissingThreshold as missing:
-        source.check_columns(suggesting=missing.flags)
+        miner = miner_of(**options)
+    except MissingThreshold as missing:  # if the input lacks a flag too, one message mends both
+        check_columns(source.inputs, replace(source.options, command=(*source.options.command, *missing.flags)))
         raise
-
-
-def check_destination(source: Input, count: bool, output: str | None, report: str | None, resume: bool = False) -> None:
-    if count and (output or report):
+    if not count:
+        result = run(miner, Store(destination), source, **execution)
+        show(result, destination.output, execution["threads"], destination.report)
+    elif destination != Destination():
         raise InputError("--count prints a number, and writes no file. Leave out -o and --report, or --count.")
-    check_outputs(output, report, source.paths, resume)
-
-
-def show_count(found: int, data: Transactions) -> None:
-    show_input(data.origin, len(data), len(data.item_ids))
-    click.echo(Decimal(found))  # `str` refuses an integer of over 4,300 digits
+    else:
+        rows, about = run(miner, Count(), source, **execution)
+        show_input(about.origin, about.transactions or 0, about.items)
+        click.echo(Decimal(rows))  # `str` refuses an integer of over 4,300 digits

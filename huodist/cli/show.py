@@ -13,7 +13,7 @@ from huodist.storage import without_secrets
 
 
 def show(
-    result: Result, output: object = None, threads: int | None = None, report: str | None = None, long: bool = False
+    result: Result, output: object = None, threads: int | None = None, report: object = None, long: bool = False
 ) -> None:
     """Print the summary, and the rows too unless they have been written to `output`."""
     _summarize(result)
@@ -26,7 +26,7 @@ def show(
     else:
         _pipe(result, threads, long)
     if report is not None:
-        show_fact("Wrote", without_secrets(report))
+        show_fact("Wrote", without_secrets(str(report)))
 
 
 def _summarize(result: Result) -> None:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Counts, strings, to_arrow, to_numpy
+from huodist.model.kinds import is_text
 from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
 from huodist.storage import Location, check_output, create_folder, whole_file
 
@@ -33,7 +34,7 @@ def check_transactions_output(location: Location, inputs: Iterable[str] = ()) ->
 def write_transactions(transactions: Transactions, location: Location) -> None:
     """Write the format that the ending names. Read back, it gives the same patterns."""
     check_transactions_output(location, transactions.origin.sources)
-    name, transactions = location.name.lower(), _with_plain_ids(transactions)
+    name = location.name.lower()
     if location.is_folder_path:
         _write_dataset(transactions, location)
         return
@@ -43,7 +44,7 @@ def write_transactions(transactions: Transactions, location: Location) -> None:
         elif name.endswith(".csv"):
             from pyarrow.csv import CSVWriter
 
-            _write_tables(CSVWriter, stream, _tables(_without_formulas(transactions)))
+            _write_tables(CSVWriter, stream, map(_without_formulas, _tables(transactions)))
         else:
             _write_tables(pq.ParquetWriter, stream, _tables(transactions))
 
@@ -62,91 +63,88 @@ def _write_tables(writer_type: type, stream: pa.NativeFile, tables: Iterator[pa.
             writer.write_table(table)
 
 
-def _ranges(transactions: Transactions) -> Iterator[tuple[int, int]]:
-    """Whole transactions with about a batch of entries. There is always one range, if only an empty one."""
-    cuts = np.searchsorted(transactions.offsets, np.arange(_BATCH_LINES, len(transactions.items), _BATCH_LINES))
-    return pairwise([0, *sorted(set(cuts.tolist()) - {len(transactions)}), len(transactions)])
+def _batches(transactions: Transactions) -> Iterator[Partition]:
+    """Whole transactions with about a batch of entries. There is always one, if only an empty one."""
+    for part in transactions.partitions:
+        yield from part.load().cut(1 + part.entries // _BATCH_LINES)
 
 
 def _tables(transactions: Transactions) -> Iterator[pa.Table]:
-    for first, last in _ranges(transactions):
-        owners, items, values = _lines(transactions, first, last)
-        owner, item = to_arrow(owners), to_arrow(items, items >= 0)
-        columns = {"transaction": transactions.ids.take(owner), "item": transactions.item_ids.take(item)}
+    valued = _has_values(transactions)
+    for batch in _batches(transactions):
+        owners, items, values = _lines(batch)
+        item = to_arrow(items, items >= 0)
+        columns = {
+            "transaction": _plain_ids(batch.ids).take(to_arrow(owners)),
+            "item": transactions.item_ids.take(item),
+        }
         if transactions.names is not None:
             columns["name"] = transactions.names.take(item)
-        if _has_values(transactions):
+        if valued:
             whole = transactions.decimals == 0
             columns["utility"] = to_arrow(values.astype(np.int64) if whole else values / transactions.unit)
-        if transactions.customers is not None:
-            buyers, known = transactions.customers[owners], transactions.customer_ids
-            numbered = to_arrow(buyers + 1, buyers >= 0)
-            columns["customer"] = numbered if known is None else known.take(to_arrow(buyers, buyers >= 0))
-        if transactions.segments is not None and transactions.segment_ids is not None:
-            columns["segment"] = transactions.segment_ids.take(to_arrow(transactions.segments[owners]))
+        if batch.customers is not None and transactions.customer_ids is not None:
+            buyers = batch.customers[owners]
+            columns["customer"] = transactions.customer_ids.take(to_arrow(buyers, buyers >= 0))
+        if batch.segments is not None and transactions.segment_ids is not None:
+            columns["segment"] = transactions.segment_ids.take(to_arrow(batch.segments[owners]))
         yield pa.table(columns)
 
 
-def _lines(transactions: Transactions, first: int, last: int) -> tuple[Counts, np.ndarray, np.ndarray]:
+def _lines(batch: Partition) -> tuple[Counts, np.ndarray, np.ndarray]:
     """Each line's transaction, item and value. The value that no item has is a line with the item -1."""
-    offsets = transactions.offsets[first : last + 1]
-    entries = slice(offsets[0], offsets[-1])
-    owners = np.repeat(np.arange(first, last), np.diff(offsets))
-    items, values = transactions.items[entries], transactions.values[entries]
-    if transactions.unlisted is None:
-        return owners, items, values
-    more = np.flatnonzero(transactions.unlisted[first:last])
-    ends = offsets[more + 1] - offsets[0]
+    owners = batch.per_entry(np.arange(len(batch)))
+    if batch.unlisted is None:
+        return owners, batch.items, batch.values
+    more = np.flatnonzero(batch.unlisted)
+    ends = batch.offsets[more + 1]
     return (
-        np.insert(owners, ends, more + first),
-        np.insert(items, ends, -1),
-        np.insert(values, ends, transactions.unlisted[more + first]),
+        np.insert(owners, ends, more),
+        np.insert(batch.items, ends, -1),
+        np.insert(batch.values, ends, batch.unlisted[more]),
     )
 
 
-def _with_plain_ids(transactions: Transactions) -> Transactions:
-    """With the ids in one column. Where several make them, they are joined, and escaped so that no two meet."""
-    if not pa.types.is_struct(transactions.ids.type):
-        return transactions
-    fields = (pc.replace_substring_regex(plain(field), r"([|\\])", r"\\\1") for field in transactions.ids.flatten())
-    return replace(transactions, ids=concatenated([part for field in fields for part in ("|", field)][1:]))
+def _plain_ids(ids: pa.Array) -> pa.Array:
+    """The ids in one column. Where several make them, they are joined, and escaped so that no two meet."""
+    if not pa.types.is_struct(ids.type):
+        return ids
+    fields = (pc.replace_substring_regex(plain(field), r"([|\\])", r"\\\1") for field in ids.flatten())
+    return concatenated([part for field in fields for part in ("|", field)][1:])
 
 
 def _has_values(transactions: Transactions) -> bool:
     """Whether values are worth writing. Counts of mentions are, once an item is mentioned twice."""
-    if transactions.origin.unnamed_values:
-        return False
-    return transactions.origin.has_values or transactions.unlisted is not None or (transactions.values != 1).any()
+    origin = transactions.origin
+    return not origin.unnamed_values and (origin.has_values or transactions.amounts.largest > 1)
 
 
-def _without_formulas(transactions: Transactions) -> Transactions:
+def _without_formulas(table: pa.Table) -> pa.Table:
     """A spreadsheet would run such a cell. A name can take an apostrophe, but an id would be another id."""
-    for ids in (transactions.item_ids, transactions.ids, transactions.customer_ids, transactions.segment_ids):
-        if ids is not None and pa.types.is_string(ids.type):
-            formulas = ids.filter(pc.match_substring_regex(ids, _FORMULA))
-            if len(formulas):
-                raise InputError(
-                    f"A spreadsheet would take the id {formulas[0].as_py()!r} in a CSV file for a formula. "
-                    "Write .parquet instead."
-                )
-    if transactions.names is None:
-        return transactions
-    return replace(transactions, names=pc.replace_substring_regex(transactions.names, _FORMULA, r"'\1"))
+    for at, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if name == "name":
+            table = table.set_column(at, name, pc.replace_substring_regex(cells, _FORMULA, r"'\1"))
+        elif is_text(cells.type) and len(
+            formulas := (ids := cells.unique()).filter(pc.match_substring_regex(ids, _FORMULA))
+        ):
+            raise InputError(
+                f"A spreadsheet would take the id {formulas[0].as_py()!r} in a CSV file for a formula. "
+                "Write .parquet instead."
+            )
+    return table
 
 
 def _write_spmf(stream: pa.NativeFile, transactions: Transactions) -> None:
     numbers, header = _spmf_items(transactions)
-    totals = _spmf_totals(transactions) if _has_values(transactions) else None
     stream.write(header)
-    if totals is not None and transactions.decimals:
+    if (valued := _has_values(transactions)) and transactions.decimals:
         stream.write(f"# The utilities are the input's, times {transactions.unit:.0f}.\n".encode())
-    for first, last in _ranges(transactions) if len(transactions) else ():
-        offsets = transactions.offsets[first : last + 1]
-        entries, starts = slice(offsets[0], offsets[-1]), to_arrow((offsets - offsets[0]).astype(np.int32))
-        parts = [_spaced(starts, numbers[transactions.items[entries]])]
-        if totals is not None:
-            values = _spaced(starts, transactions.values[entries].astype(np.int64))
-            parts += [":", plain(to_arrow(totals[first:last])), ":", values]
+    for batch in filter(len, _batches(transactions)):
+        starts = to_arrow(batch.offsets.astype(np.int32))
+        parts = [_spaced(starts, numbers[batch.items])]
+        if valued:
+            totals = _spmf_totals(batch, transactions)
+            parts += [":", plain(to_arrow(totals)), ":", _spaced(starts, batch.values.astype(np.int64))]
         stream.write(bytes_of(concatenated([*parts, "\n"])))
 
 
@@ -170,15 +168,15 @@ def _spmf_items(transactions: Transactions) -> tuple[np.ndarray, bytes | pa.Buff
     return numbers, bytes_of(pa.concat_arrays([strings(["@CONVERTED_FROM_TEXT\n"]), lines]))
 
 
-def _spmf_totals(transactions: Transactions) -> Counts:
+def _spmf_totals(batch: Partition, transactions: Transactions) -> Counts:
     """The sums of the positive values, which is what SPMF's own files with negative values state."""
     fix = "Round the values first, or write .parquet instead."
     if transactions.decimals is None:
         raise InputError(f"SPMF needs whole utilities, and no power of ten makes these whole. {fix}")
-    totals = transactions.per_transaction(np.add, np.maximum(transactions.values, 0))
-    if transactions.unlisted is not None:
-        totals += np.maximum(transactions.unlisted, 0)
-    if (largest := max(totals.max(initial=0), -transactions.values.min(initial=0))) > _JAVA_INT:
+    totals = batch.per_transaction(np.add, np.maximum(batch.values, 0))
+    if batch.unlisted is not None:
+        totals += np.maximum(batch.unlisted, 0)
+    if (largest := max(totals.max(initial=0), -batch.values.min(initial=0))) > _JAVA_INT:
         raise InputError(
             f"In whole units of {1 / transactions.unit:g} an amount is {largest:,.0f}, "
             f"and SPMF holds at most {_JAVA_INT:,}. {fix}"

@@ -1,133 +1,92 @@
-"""The transactions that one search looks at, with their values as its measure needs them."""
+"""The transactions that one search looks at: all of them, or those of one segment."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Literal
+from operator import methodcaller
 
-import numpy as np
 import pyarrow as pa
 
-from huodist.database.transactions import Transactions
+from huodist.database.partition import Partition
+from huodist.database.transactions import Part, Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Counts
-from huodist.model.origin import LeftOut
-from huodist.model.question import Measure
+from huodist.runtime.runner import Runner
 
-Negative = Literal["drop", "zero"]
-
-_MOST_WEIGHT = 2.0**62
+_MOST_WEIGHT = 2**62
 _PRECISE = 2.0**24  # a weight of this size is right to 7 digits
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    transactions: Transactions
-    chosen: Counts  # ascending numbers of transactions
-    scale: float = 1.0  # values times this, rounded, are the weights of a search by utility
+    data: Transactions
+    database: Transactions  # of which `data` is a part. It sets the scale, so that segments round alike.
     segment: pa.Scalar | None = None  # with --per
+
+    @staticmethod
+    def of(data: Transactions) -> "Scope":
+        """All the transactions, whatever their segments."""
+        return Scope(data, data)
+
+    @property
+    def scale(self) -> float:
+        """Values times this, rounded, are whole utilities whose sum fits in 64 bits. It is 1 if they are so."""
+        total = self.database.amounts.positive - self.database.amounts.negative
+        if self.database.decimals is not None and total < _MOST_WEIGHT:
+            return 1.0
+        return 2.0 ** min(61 - math.frexp(total)[1], 1000)
 
     @property
     def unit(self) -> float:
-        """The weight of a utility of 1."""
-        return self.scale * self.transactions.unit
+        """The whole utility of an amount of 1."""
+        return self.scale * self.data.unit
 
-    @property
-    def entries(self) -> int:
-        """About how many items the chosen transactions have in all."""
-        return len(self.transactions.items) * len(self.chosen) // max(len(self.transactions), 1)
+    def require_exact_sums(self) -> None:
+        """A search by utility must not round decimal values."""
+        if self.database.decimals is not None and self.scale != 1:
+            amounts, unit = self.database.amounts, self.data.unit
+            raise InputError(
+                f"The utilities add up to {(amounts.positive - amounts.negative) / unit:.3g}, which exact sums "
+                f"can't hold: with their decimals, the limit is {_MOST_WEIGHT / unit:.3g}. "
+                "Round the values, or give them in a larger unit."
+            )
 
     def require_precision(self, lowest: float) -> None:
-        """Refuse a result with utilities this low if rounding the values to weights could have changed it."""
-        data = self.transactions
-        if data.decimals is not None or lowest * self.unit >= _PRECISE:
-            return
-        smallest = np.abs(data.values).min(where=data.values != 0, initial=np.inf)
-        if smallest * self.scale < _PRECISE:
+        """Refuse a result with utilities this low if rounding the values could have changed it."""
+        amounts = self.database.amounts
+        if self.database.decimals is None and max(lowest, amounts.smallest) * self.unit < _PRECISE:
             raise InputError(
-                f"The utilities run from {smallest:.3g} to {np.abs(data.values).max():.3g}, too wide "
+                f"The utilities run from {amounts.smallest:.3g} to {amounts.largest:.3g}, too wide "
                 "for their sums to be right at the low end. "
                 f"Give --min-utility {2 * _PRECISE / self.unit:.1g} or more."
             )
 
-    def holding(self, items: tuple[int, ...]) -> "Scope":
-        """Only the transactions that hold all these items."""
-        data, chosen = self.transactions, self.chosen
-        if not items or not len(chosen):
-            return self
-        start, stop = data.offsets[chosen[0]], data.offsets[chosen[-1] + 1]
-        for item in items:
-            entries = start + np.flatnonzero(data.items[start:stop] == item)
-            holders = np.searchsorted(data.offsets, entries, side="right") - 1
-            chosen = holders[np.isin(holders, chosen, kind="table")]
-        return replace(self, chosen=chosen)
 
-
-def for_measure(transactions: Transactions, by: Measure, negative: Negative | None = None) -> Transactions:
-    """The transactions as this measure counts them. The summary gains what that leaves out."""
-    if negative not in (None, "drop", "zero"):
-        raise InputError(f"--negative must be drop or zero, and is {negative!r}.")
-    if by == "support":
-        return transactions
-    if transactions.origin.unnamed_values:
-        raise InputError(transactions.origin.unnamed_values)
-    if not transactions.signed or (by == "utility" and negative is None):
-        return transactions
-    transactions = _without_credit_notes(transactions) if by == "occupancy" else transactions
-    return _without_negatives(transactions, negative) if transactions.signed else transactions
-
-
-def scopes(transactions: Transactions, by: Measure) -> list[Scope]:
+def scopes(data: Transactions, runner: Runner) -> Iterator[Scope]:
     """One scope for each segment, or a single one with all the transactions."""
-    scale = utility_scale(transactions) if by == "utility" else 1.0
-    segments, ids = transactions.segments, transactions.segment_ids
-    if segments is None or ids is None:
-        return [Scope(transactions, np.arange(len(transactions)), scale)]
-    ids = ids if len(ids) else pa.nulls(1, ids.type)  # an empty result has the column too
-    bounds = pairwise(np.searchsorted(segments, np.arange(len(ids) + 1)))
-    return [Scope(transactions, np.arange(*rows), scale, segment) for rows, segment in zip(bounds, ids, strict=True)]
+    if (ids := data.segment_ids) is None:
+        yield Scope.of(data)
+    elif not len(ids):  # an empty result has the column too
+        yield Scope(data, data, pa.nulls(1, ids.type)[0])
+    else:
+        for segment, parts in zip(ids, _segment_parts(data, len(ids), runner), strict=True):
+            yield Scope(replace(data, partitions=tuple(parts)), data, segment)
 
 
-def utility_scale(transactions: Transactions) -> float:
-    """What turns the values into whole numbers whose sum fits in 64 bits: 1 if they are decimal."""
-    total = float(np.abs(transactions.values).sum() if transactions.signed else transactions.values.sum())
-    if transactions.decimals is None and math.isfinite(total):
-        return 2.0 ** min(61 - math.frexp(total)[1], 1000)
-    if total >= _MOST_WEIGHT:
-        raise InputError(
-            f"The utilities add up to {total / transactions.unit:.3g}, which exact sums can't hold: "
-            f"with their decimals, the limit is {_MOST_WEIGHT / transactions.unit:.3g}. "
-            "Round the values, or give them in a larger unit."
-        )
-    return 1.0
-
-
-def _without_credit_notes(data: Transactions) -> Transactions:
-    lowest, highest = (data.per_transaction(extreme, data.values) for extreme in (np.minimum, np.maximum))
-    if data.unlisted is not None:
-        lowest, highest = np.minimum(lowest, data.unlisted), np.maximum(highest, data.unlisted)
-    credit = (lowest < 0) & (highest <= 0)
-    if not credit.any():
-        return data
-    entries = data.per_entry(credit)
-    value = float(data.values[entries].sum()) / data.unit
-    return data.keep(~entries).noting(LeftOut("credit notes", int(credit.sum()), value))
-
-
-def _without_negatives(data: Transactions, negative: Negative | None) -> Transactions:
-    below = data.values < 0
-    if negative is None:
-        mixed = data.per_transaction(np.logical_or, below) | (data.unlisted is not None and data.unlisted < 0)
-        raise InputError(
-            f"Transaction {data.ids[int(mixed.argmax())].as_py()!r} has both positive and negative utilities "
-            f"({int(mixed.sum()):,} in all do), so its items have no share of it. Mine --by utility, "
-            "or take the utility from a sales column. Or add --negative drop to leave the negative "
-            "items out, or --negative zero to keep them, worth 0."
-        )
-    value = float(data.values[below].sum()) / data.unit
-    if data.unlisted is not None:
-        data = replace(data, unlisted=np.maximum(data.unlisted, 0))
-    if negative == "drop":
-        return data.keep(~below).noting(LeftOut("negative items", int(below.sum()), value))
-    data = replace(data, values=np.maximum(data.values, 0))
-    return data.noting(LeftOut("negative values, counted as 0", int(below.sum()), value))
+def _segment_parts(data: Transactions, count: int, runner: Runner) -> Iterator[list[Part]]:
+    """Each segment's parts. One that has lost all its transactions has an empty one."""
+    owners: list[list[Part]] = [[] for _ in range(count)]
+    mixed = []
+    for part in data.partitions:
+        if isinstance(part, Partition):
+            for segment in part.segment_range:
+                owners[segment].append(part)
+        elif len(part.segment_range) > 1:
+            mixed.append(part)
+    split = iter(data.runner_for(runner).map("segments", methodcaller("by_segment"), mixed) if mixed else ())
+    for part in data.partitions if data.is_stored else ():
+        pieces = next(split) if len(part.segment_range) > 1 else dict.fromkeys(part.segment_range, part)
+        for segment, piece in pieces.items():
+            owners[segment].append(piece)
+    for segment, parts in enumerate(owners):
+        parts = parts or [data.partitions[0].load()]
+        yield [part.in_segment(segment) if isinstance(part, Partition) else part for part in parts]

@@ -11,6 +11,7 @@ import numpy as np
 from huodist.association.derivation import Derivation, count_rules
 from huodist.association.lattice import Lattice
 from huodist.association.request import RuleQuestion
+from huodist.database.editing import same_but_for
 from huodist.database.transactions import Transactions
 from huodist.errors import RunError, TooManyPatterns
 from huodist.hiding.promise import Promise
@@ -29,9 +30,9 @@ class Effects:
 
 def audit(original: Transactions, before: Lattice, edited: Transactions, promise: Promise, runner: Runner) -> Effects:
     """Raise an error unless the promise holds, and nothing else has changed."""
-    _require(len(edited) == len(original) and np.diff(edited.offsets).all(), "a transaction is gone")
-    rests = (_other_entries(data, before.flags(promise.sensitive)) for data in (original, edited))
-    _require(all(map(np.array_equal, *rests)), "another item has changed")
+    rows, new_rows = original.whole(), edited.whole()
+    _require(len(rows) == len(new_rows) and (new_rows.lengths > 0)[rows.lengths > 0].all(), "a transaction is gone")
+    _require(same_but_for(before.flags(promise.sensitive) > 0, rows, new_rows), "another item has changed")
     after = promise.lattice(edited, runner)
     _require(_sensitive_rules(after, promise, 0, runner) == 0, "a sensitive rule is left")
 
@@ -42,11 +43,6 @@ def audit(original: Transactions, before: Lattice, edited: Transactions, promise
     kept = int(np.sum(earlier[now] >= 0))
     hidden = _sensitive_rules(before, promise, MOST_COUNTED, runner)
     return Effects(hidden, int(was.sum()), int(was.sum()) - kept, int(now.sum()) - kept)
-
-
-def _other_entries(data: Transactions, sensitive: np.ndarray) -> list[np.ndarray]:
-    others = sensitive[data.items] == 0
-    return [data.items[others], data.values[others], np.add.reduceat(others, data.offsets[:-1], dtype=np.int64)]
 
 
 def _sensitive_rules(lattice: Lattice, promise: Promise, limit: int, runner: Runner) -> int | None:

@@ -4,15 +4,16 @@ The items take turns. An edit of one item changes only the rules that hold it, s
 those that hold no later item, and the later turns leave them alone.
 """
 
-import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from huodist.database.editing import holds, secret_of, values_of, with_holders
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.hiding.promise import Promise
 from huodist.hiding.stage import Stage, best_holders
-from huodist.model.arrays import Counts, Flags, offsets_of
+from huodist.model.arrays import Counts
 from huodist.runtime.runner import Runner
 
 
@@ -31,42 +32,23 @@ def edit(
     data: Transactions, promise: Promise, moves: bool, seed: int, runner: Runner
 ) -> tuple[Transactions, list[Edits]]:
     """The edited transactions, with the same item codes, and the edits of each sensitive item."""
-    random = _random(data, seed)
-    supports = np.bincount(data.items, minlength=len(data.item_ids))
+    random, supports = _random(data.whole(), seed), data.supports(runner)
     order = sorted(promise.sensitive, key=lambda item: supports[item])
     edits = []
     for turn, item in enumerate(order):
-        holds = held = data.per_transaction(np.logical_or, data.items == item)
+        rows = data.whole()
+        holders = held = holds(rows, item)
         if supports[item] >= promise.min_support:
             lattice = promise.lattice(data, runner, without=tuple(order[turn:]))
-            stage = Stage.of(data, held, lattice, promise.min_support, promise.min_confidence, moves)
-            holds = best_holders(stage, random, runner.local)
-        data, done = _apply(data, item, held, holds, random)
-        edits.append(done)
+            stage = Stage.of(rows, held, lattice, promise.min_support, promise.min_confidence, moves)
+            holders = best_holders(stage, random, runner.local)
+        removed, added = np.flatnonzero(held & ~holders), np.flatnonzero(holders & ~held)
+        values = random.permutation(values_of(rows, item)[~holders[held]])
+        data = replace(data, partitions=(with_holders(rows, item, removed, added, values[: len(added)]),))
+        edits.append(Edits(item, int(held.sum()), removed, added, float(values[len(added) :].sum()) / data.unit))
     return data, sorted(edits, key=lambda done: done.item)
 
 
-def _random(data: Transactions, seed: int) -> np.random.Generator:
+def _random(rows: Partition, seed: int) -> np.random.Generator:
     """The same input gives the same edits, and someone who has only the output can't replay them."""
-    secret = hashlib.sha256(str(seed).encode())
-    for array in (data.offsets, data.items, data.values):
-        secret.update(np.ascontiguousarray(array).data)
-    return np.random.default_rng(int.from_bytes(secret.digest()))
-
-
-def _apply(
-    data: Transactions, item: int, held: Flags, holds: Flags, random: np.random.Generator
-) -> tuple[Transactions, Edits]:
-    removed, added = np.flatnonzero(held & ~holds), np.flatnonzero(holds & ~held)
-    if not len(removed):
-        return data, Edits(item, int(held.sum()), removed, added, 0.0)
-    places = data.offsets[:-1] + np.add.reduceat(data.items < item, data.offsets[:-1], dtype=np.int64)
-    values = random.permutation(data.values[places[removed]])
-    gaps = places[added] - np.searchsorted(removed, added)
-    edited = replace(
-        data,
-        offsets=offsets_of(np.diff(data.offsets) + holds - held),
-        items=np.insert(np.delete(data.items, places[removed]), gaps, item),
-        values=np.insert(np.delete(data.values, places[removed]), gaps, values[: len(added)]),
-    )
-    return edited, Edits(item, int(held.sum()), removed, added, float(values[len(added) :].sum()) / data.unit)
+    return np.random.default_rng(int.from_bytes(secret_of(rows, str(seed))))

@@ -1,12 +1,13 @@
 """What `hide` returns: the transactions to share, and the report to keep."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.editing import with_numbered_customers, without_traces
 from huodist.database.transactions import Transactions
 from huodist.hiding.audit import MOST_COUNTED, Effects
 from huodist.hiding.editing import Edits
@@ -55,6 +56,8 @@ class Hidden:
     changed_transactions: int
     method: str
     min_support: int
+    origin: Origin  # of the input
+    input_items: int
     hidden_rules: int | None
     itemsets: int
     lost_itemsets: int
@@ -67,14 +70,24 @@ class Hidden:
         codes = np.repeat([done.item for done in edits for _ in range(2)], sizes)
         order = np.lexsort((codes, baskets))
         log = {
-            "transaction": data.ids.take(to_arrow(baskets[order])),
+            "transaction": data.whole().ids.take(to_arrow(baskets[order])),
             "item": data.item_ids.take(to_arrow(codes[order])),
             "change": to_arrow(np.repeat([-1, 1] * len(edits), sizes)[order]),
         }
         items = [_item(data, done) for done in edits]
         changed = int(np.count_nonzero(np.bincount(baskets)))
-        shared = _without_customer_ids(_without_traces(data))
-        return Hidden(shared, items, pa.table(log), changed, method, min_support, **asdict(effects))
+        shared = with_numbered_customers(without_traces(data))
+        return Hidden(
+            shared,
+            items,
+            pa.table(log),
+            changed,
+            method,
+            min_support,
+            data.origin,
+            len(data.item_ids),
+            **asdict(effects),
+        )
 
     def __repr__(self) -> str:
         return "\n".join(f"{label:9} {text}" for label, text in self.facts())
@@ -119,33 +132,3 @@ def _item(data: Transactions, done: Edits) -> HiddenItem:
         deleted=deleted,
         deleted_value=done.lost_value if data.origin.has_values and not data.origin.unnamed_values else None,
     )
-
-
-def _without_customer_ids(data: Transactions) -> Transactions:
-    """An id of several columns often has the customer's in it, so those transactions are numbered too."""
-    ids = to_arrow(np.arange(1, len(data) + 1)) if pa.types.is_struct(data.ids.type) else data.ids
-    return replace(data, ids=ids, customer_ids=None)
-
-
-def _without_traces(data: Transactions) -> Transactions:
-    """As they would be read from a file: with no item, and no decimal place, that only deleted lines had."""
-    used = np.bincount(data.items, minlength=len(data.item_ids)) > 0
-    if not used.all():
-        kept = to_arrow(np.flatnonzero(used))
-        data = replace(
-            data,
-            items=(np.cumsum(used, dtype=np.int32) - 1)[data.items],
-            item_ids=data.item_ids.take(kept),
-            names=None if data.names is None else data.names.take(kept),
-        )
-    while data.decimals and not any(_has_last_digit(part) for part in (data.values, data.unlisted)):
-        unlisted = None if data.unlisted is None else data.unlisted / 10
-        data = replace(data, values=data.values / 10, unlisted=unlisted, decimals=data.decimals - 1)
-    origin = data.origin
-    return replace(
-        data, origin=Origin(origin.sources, has_values=origin.has_values, unnamed_values=origin.unnamed_values)
-    )
-
-
-def _has_last_digit(units: np.ndarray | None) -> bool:
-    return units is not None and bool((units.astype(np.int64) % 10).any())

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
 from huodist.association.request import Ratio, RuleRequest
+from huodist.database.lookup import Items, as_texts, find_items
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model import numbers
-from huodist.model.lookup import Items, as_texts, find_items
 from huodist.model.numbers import Number
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner
@@ -31,7 +29,7 @@ class Promise:
 
     def lattice(self, data: Transactions, runner: Runner, without: tuple[int, ...] = ()) -> Lattice:
         """The frequent itemsets."""
-        scope, fix = Scope(data, np.arange(len(data))), "Raise --min-support."
+        scope, fix = Scope.of(data), "Raise --min-support."
         return next(lattices(scope, self.itemsets(without), self.max_patterns, fix, runner))[0]
 
 
@@ -59,7 +57,7 @@ class HideRequest:
         return HideRequest(items, rules, numbers.whole("--seed", seed, least=0) or 0)
 
     def promise(self, data: Transactions) -> Promise:
-        if data.segments is not None:
+        if data.segment_ids is not None:
             raise InputError(
                 "hide doesn't take --per: a rule that is hidden in each segment can show in their union. "
                 "Leave it out, or hide one segment at a time with --where."

@@ -9,7 +9,7 @@ from huodist._kernels.rules import lattice as kernel
 from huodist._kernels.rules.hiding import Editor, least_supports
 from huodist.association.lattice import Lattice
 from huodist.association.request import Ratio
-from huodist.database.transactions import Transactions
+from huodist.database.partition import Partition
 from huodist.model.arrays import Codes, Counts, Flags
 from huodist.runtime.runner import Runner, Stop
 
@@ -30,7 +30,7 @@ class Tree(NamedTuple):
 class Stage:
     """What the attempts share. The lattice has the frequent itemsets of the items that stay as they are."""
 
-    data: Transactions
+    data: Partition
     held: Flags  # by transaction: whether it has the item to begin with
     lattice: Lattice
     rows: Counts  # all but the empty itemset, in an order that doesn't depend on the search's tasks
@@ -41,7 +41,7 @@ class Stage:
 
     @staticmethod
     def of(
-        data: Transactions, held: Flags, lattice: Lattice, min_support: int, min_confidence: Ratio, moves: bool
+        data: Partition, held: Flags, lattice: Lattice, min_support: int, min_confidence: Ratio, moves: bool
     ) -> "Stage":
         subsets = kernel.subsets(lattice)
         needed = least_supports(len(data), min_support, min_confidence._asdict())
@@ -51,7 +51,7 @@ class Stage:
 
 def best_holders(stage: Stage, random: np.random.Generator, threads: Runner) -> Flags:
     """The best of a few attempts, which are more where they are cheap. The threads don't change it."""
-    work = int(stage.lattice.itemsets.support.sum()) + len(stage.data.items)
+    work = int(stage.lattice.itemsets.support.sum()) + stage.data.entries
     count = min(max(_WORK // work, _FEWEST_ATTEMPTS), _MOST_ATTEMPTS)
     found: dict[int, Flags] = {}
     attempts = list(enumerate(random.spawn(count)))
@@ -63,7 +63,7 @@ def _attempt(stage: Stage, task: tuple[int, np.random.Generator], stop: Stop) ->
     number, random = task
     data, itemsets = stage.data, stage.lattice.itemsets
     baskets = random.permutation(len(data))
-    editor = Editor(stage, kernel.invert(data.offsets, data.items, baskets, len(data.item_ids)), stop)
+    editor = Editor(stage, kernel.invert(data.offsets, data.items, baskets, len(stage.lattice.item_keys) - 1), stop)
     # The longest itemsets are those of the representative rules, and their edits count for all the rules
     # that they cover. But mending the shortest first clears the way for additions. Either can be better.
     rows = random.permutation(stage.rows)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import assemble
 from huodist.input.parse.amounts import settle_marks
@@ -34,4 +35,6 @@ def read_transactions(given: Any, options: Options, runner: Runner) -> Transacti
 
 def _nothing(origin: Origin) -> Transactions:
     ids = pa.nulls(0, pa.int64())
-    return Transactions(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), 0, ids, ids, origin=origin)
+    return Transactions(
+        (Partition(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), ids),), 0, ids, origin=origin
+    )

@@ -23,10 +23,10 @@ _BATCH_ROWS = 1 << 17
 _BYTES_PER_ROW = 100
 
 
-def evaluation(data: Transactions, given: Given, options: dict[str, str], threads: Runner) -> Result:
+def evaluation(data: Transactions, given: Given, options: dict[str, str], runner: Runner) -> Result:
     """A row for each pattern, in the given order. With segments, one for each segment that it is for."""
-    places = scopes(data, "support")
-    rows = _Rows(match(given, data), places, *_pair_up(given, data, len(places)), threads)
+    places = list(scopes(data, runner))
+    rows = _Rows(match(given, data), places, *_pair_up(given, data, len(places)), runner)
     every = np.arange(len(rows.patterns))
     columns = rows.measure(every, ("support", *DETAILS))
     if data.segment_ids is not None:
@@ -61,7 +61,7 @@ class _Rows:
     scopes: list[Scope]
     patterns: Counts  # by row: its place among the given ones
     owners: Counts  # by row: its scope, or -1 for a segment that the data lacks
-    threads: Runner
+    runner: Runner
 
     @cached_property
     def _known(self) -> Flags:
@@ -78,7 +78,7 @@ class _Rows:
         order = np.argsort(owners, kind="stable")
         unknown, *groups = np.split(order, np.searchsorted(owners[order], np.arange(len(self.scopes))))
         parts = [
-            Evaluator(scope).measure(self._in_data(patterns[group]), columns, self.threads)
+            Evaluator(scope).measure(self._in_data(patterns[group]), columns, self.runner)
             for scope, group in zip(self.scopes, groups, strict=True)
         ]
         places = np.empty(len(rows), np.int64)

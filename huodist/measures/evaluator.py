@@ -1,187 +1,168 @@
 """Every measure of given patterns: what `evaluate`, `--details` and the filters after a search share."""
 
-import threading
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from fractions import Fraction
-from itertools import pairwise
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.measure.measures import LARGEST, MEASURES, Walk
-from huodist.database.scope import Scope, utility_scale
+from huodist._kernels.measure.holders import relabel
+from huodist._kernels.measure.measures import occupancies
+from huodist.database.customers import CustomerGroup, customer_groups, load
+from huodist.database.holders import Holders
+from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
-from huodist.errors import InputError
-from huodist.measures.index import Index
-from huodist.model.arrays import Counts, Flags, Floats, to_arrow
+from huodist.measures.tree import Sums, Tree, Work
+from huodist.model.arrays import Codes, Counts, Floats, to_arrow
+from huodist.model.measures import measures_of
 from huodist.model.patterns import Patterns
-from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.folding import fold
+from huodist.runtime.progress import Watcher, watching
+from huodist.runtime.runner import Runner
+from huodist.runtime.threads import Threads
 
-DETAILS = ("occupancy", "utility", "lift", "customers")
+DETAILS = tuple(measure.name for measure in measures_of("patterns") if measure.name != "support")
 EXPLAINED = (*DETAILS, "largest_transaction", "largest_customer")  # for the rows that a person sees
 
-_VALUED = {"occupancy", "utility", "largest_transaction"}
-_PERSONAL = {"customers", "largest_customer"}
-_LARGEST = {"largest_transaction", "largest_customer"}
-
-_TASKS_PER_CORE = 4
-_LEAST_WORK = 200_000  # in a task, in rows of its tables
-_PIECES = 8  # that the patterns with one first item can be cut into, by their second
-
-_scales: WeakKeyDictionary[Transactions, float] = WeakKeyDictionary()  # or each segment would scan all
+_ENTRIES_PER_TASK = 500_000
 
 
 class Evaluator:
     """Measures patterns in a scope's transactions. It can be pickled, and threads can share it."""
 
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._index: Index | None = None
-        self._lock = threading.Lock()
+        self.scope = scope
+        self._supports: Counts | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Scope]]:
-        return Evaluator, (self._scope,)
+        return Evaluator, (self.scope,)
 
-    def measure(self, patterns: Patterns, columns: Sequence[str], threads: Runner) -> dict[str, pa.Array]:
-        """Those of the columns that the data can give, in step with the patterns.
+    def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
+        """Those of the columns that the data can give, in step with the patterns."""
+        columns = [name for name in columns if can_give(self.scope.data, name)]
+        measured = Measured(self, patterns, columns, runner)
+        return {name: _with_nulls(measured[name]) for name in columns}
 
-        They are `support`, `occupancy`, `utility`, `lift`, `customers`, and the parts of a pattern's
-        utility that come from its `largest_transaction` and its `largest_customer`.
+    def supports(self, runner: Runner) -> Counts:
+        """By item code."""
+        if self._supports is None:
+            self._supports = self.scope.data.supports(runner)
+        return self._supports
+
+    def items(self, runner: Runner) -> Counts:
+        """By label: the item codes, rarest first."""
+        self.supports(runner)
+        return self._items
+
+    def sums(self, tree: Tree, work: Work, runner: Runner) -> Sums:
+        """One pass over the data. A lone partition in memory is shared by the threads, and keeps its lists."""
+        data, items = self.scope.data, self.items(runner)
+        if len(data.partitions) == 1 and not data.is_stored:
+            return tree.measure(work, self._holders, runner.local)
+        groups = customer_groups(data, runner) if work.customers else [CustomerGroup([p]) for p in data.partitions]
+        return fold(data.runner_for(runner), "measure", partial(_sums_in, tree, work, items), groups, Sums.plus)
+
+    @cached_property
+    def _items(self) -> Counts:
+        assert self._supports is not None
+        return np.argsort(self._supports, kind="stable")
+
+    @cached_property
+    def _holders(self) -> Holders:
+        return Holders(self.scope.data.whole(), self._items)
+
+
+class Measured:
+    """Some patterns' measures. One pass serves all the columns that it is told of."""
+
+    def __init__(self, evaluator: Evaluator, patterns: Patterns, columns: Collection[str], runner: Runner) -> None:
+        self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
+        needs = {need for name in columns for need in FORMULAS[name].needs}
+        weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
+        self._work = Work(
+            self.scope.scale if weighs else None, *(n in needs for n in ("rests", "customers", "largest"))
+        )
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        """NaN stands for a measure that a pattern doesn't have."""
+        return FORMULAS[column].of(self)
+
+    @cached_property
+    def labels(self) -> Codes:
+        """In the place of each pattern's items, their ascending labels."""
+        patterns, items = self.patterns, self.evaluator.items(self.runner)
+        by_item, labels = np.empty(len(items), np.int32), np.empty_like(patterns.items)
+        by_item[items] = np.arange(len(items))
+        count = min(self.runner.local.cores, 1 + len(labels) // _ENTRIES_PER_TASK)
+        cuts = np.linspace(0, len(patterns), count + 1).astype(np.int64)
+        stretches = [patterns.offsets[cuts[task] : cuts[task + 1] + 1] for task in range(count)]
+        self.runner.local.map("measure", lambda offsets: relabel(offsets, patterns.items, by_item, labels), stretches)
+        return labels
+
+    @cached_property
+    def found(self) -> Sums:
+        return self._sums(np.arange(len(self.patterns)), 0, self._work)
+
+    @cached_property
+    def expected(self) -> Counts:
+        """The highest product of an item's support and that of the rest: what lift compares with. 0 for one item.
+
+        A pass sees only the transactions of the first item, so the rests without it need a pass of their own.
         """
-        data = self._scope.transactions
-        valued = not data.origin.unnamed_values
-        missing = (set() if valued else _VALUED) | (_PERSONAL if data.customers is None else set())
-        columns = [name for name in columns if name not in missing]
-        found, largest = self._walk(patterns, columns, threads)
-        makers = {
-            "support": lambda: found["support"],
-            "occupancy": lambda: found["occupancy"],
-            "utility": lambda: found["utility"] / (_scale_of(data) * data.unit),
-            "lift": lambda: self._lift(found),
-            "customers": lambda: found["customers"],
-            "largest_transaction": lambda: largest["transaction"],
-            "largest_customer": lambda: largest["customer"],
-        }
-        return {name: _with_nulls(makers[name]()) for name in columns}
+        if not len(self.patterns):
+            return np.empty(0, np.int64)
+        supports = self.evaluator.supports(self.runner)[self.evaluator.items(self.runner)][self.labels]
+        starts, lengths = self.patterns.offsets[:-1], self.patterns.lengths
+        known = np.maximum.reduceat(supports * self.found.rests, starts)
+        first, second = supports[starts], supports[starts + (lengths > 1)]
+        rests = self._sums(np.flatnonzero((lengths > 2) & (first * second > known)), 1, Work()).sums["support"]
+        return np.maximum(known, first * np.where(lengths == 2, second, rests))
 
-    def passing(
-        self, patterns: Patterns, min_lift: Fraction | None, min_customers: int | None, threads: Runner
-    ) -> Counts:
-        """The ascending rows that reach both. A single item has no lift, and so reaches none."""
-        columns = ["lift"] * (min_lift is not None) + ["customers"] * (min_customers is not None)
-        found, _ = self._walk(patterns, columns, threads)
-        passes = np.ones(len(found), np.bool_)
-        if min_lift is not None:
-            passes &= self._reaches(found, min_lift)
-        if min_customers is not None:
-            passes &= found["customers"] >= min_customers
-        return np.flatnonzero(passes)
-
-    def _lift(self, found: np.ndarray) -> Floats:
-        expected = np.where(found["expected"] > 0, found["expected"], np.nan)
-        return found["support"] * len(self._scope.chosen) / expected
-
-    def _reaches(self, found: np.ndarray, least: Fraction) -> Flags:
-        lift = self._lift(found)
-        reaches = lift >= float(least)
-        close = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * float(least))
-        support, expected = (found[name][close].astype(object) for name in ("support", "expected"))
-        reaches[close] = support * (len(self._scope.chosen) * least.denominator) >= expected * least.numerator
-        return reaches
-
-    def _walk(self, patterns: Patterns, columns: Collection[str], threads: Runner) -> tuple[np.ndarray, np.ndarray]:
-        """The kernel's `MEASURES` and `LARGEST`, of which only what the columns need is right."""
-        lengths = patterns.lengths
-        found = np.zeros(len(lengths), MEASURES)
-        largest = np.zeros(len(lengths) if _LARGEST & {*columns} else 0, LARGEST)
-        if not len(lengths):
-            return found, largest
-        with self._lock:
-            index = self._index = self._index or Index(self._scope)
-        valued = not self._scope.transactions.origin.unnamed_values
-        needs = {"weights": (_VALUED | _LARGEST) if valued else (), "lift": {"lift"}, "customers": _PERSONAL}
-        wanted = {work for work, names in needs.items() if any(name in columns for name in names)}
-        tree = _Tree(index, patterns, "lift" in wanted, threads)
-        scale = _scale_of(self._scope.transactions) if "weights" in wanted else 1.0
-        tree.walk(np.arange(len(lengths)), 0, wanted, scale, found, largest)
-        if "lift" in wanted:
-            found["expected"] = np.maximum(found["expected"], tree.first_expected(found["expected"]))
-        return found, largest
+    def _sums(self, rows: Counts, skip: int, work: Work) -> Sums:
+        tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
+        return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
 
 
-class _Tree:
-    """Patterns as labels, and the tasks that walk their prefixes."""
-
-    def __init__(self, index: Index, patterns: Patterns, with_rests: bool, threads: Runner) -> None:
-        self._index, self._threads, self._offsets = index, threads, patterns.offsets
-        self._lengths, self._labels = patterns.lengths, index.labels_of(patterns, threads)
-        self._heads = [self._label_at(place) for place in range(2 + with_rests)]
-        leading = np.zeros(len(index.items), np.bool_)
-        leading[self._heads[0]] = True
-        if with_rests:
-            leading[self._heads[1][self._lengths > 2]] = True
-        self._starts, self._lists = index.lists(leading)
-
-    def walk(
-        self, rows: Counts, skip: int, wanted: Collection[str], scale: float, found: np.ndarray, largest: np.ndarray
-    ) -> None:
-        """Measure these patterns, without the first `skip` labels of each."""
-
-        def run(_: None, groups: list[tuple[int, Counts]], stop: Stop) -> None:
-            walk = Walk(self._index, self._offsets, self._labels, skip, wanted, scale, found, largest, stop)
-            for label, group in groups:
-                if not stop[0]:
-                    walk.group(group, self._lists[self._starts[label] : self._starts[label + 1]])
-
-        if len(rows):
-            self._threads.unfold("measure", run, None, self._tasks(rows, skip), lambda *_: ())
-
-    def first_expected(self, known: Counts) -> Counts:
-        """The first item's support times that of the rest, where this could be above what is known.
-
-        A walk sees only the transactions of the first item, so the rests need a walk of their own.
-        """
-        first, second = self._index.supports[self._heads[0]], self._index.supports[self._heads[1]]
-        rests = np.zeros(len(known), MEASURES)
-        rows = np.flatnonzero((self._lengths > 2) & (first * second > known))
-        self.walk(rows, 1, (), 1.0, rests, np.empty(0, LARGEST))
-        return first * np.where(self._lengths == 2, second, rests["support"])
-
-    def _tasks(self, rows: Counts, skip: int) -> list[list[tuple[int, Counts]]]:
-        """Groups of patterns with one first label, in tasks of about equal work."""
-        keys = self._heads[skip][rows].astype(np.int64) * _PIECES + self._heads[skip + 1][rows] % _PIECES
-        rows = rows[np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")]
-        sizes = np.bincount(keys)
-        pieces = np.flatnonzero(sizes)
-        labels, ends = pieces // _PIECES, np.cumsum(sizes[pieces])
-        opens = np.diff(labels, prepend=-1) > 0
-        supports = self._index.supports[labels]
-        work = np.cumsum(supports * opens + sizes[pieces] * (4 + supports / 256))
-        count = 1 if self._threads.cores == 1 else _TASKS_PER_CORE * self._threads.cores
-        owners = work // max(work[-1] / count, _LEAST_WORK) * (count > 1)
-        cuts = np.flatnonzero(opens | (np.diff(owners, prepend=-1) > 0))
-        tasks: dict[float, list[tuple[int, Counts]]] = {}
-        for cut, bounds in zip(cuts, pairwise([*(ends - sizes[pieces])[cuts], len(rows)]), strict=True):
-            tasks.setdefault(owners[cut], []).append((labels[cut], rows[slice(*bounds)]))
-        return list(tasks.values())
-
-    def _label_at(self, place: int) -> np.ndarray:
-        """Each pattern's label at this place, or its last."""
-        places = self._lengths - 1
-        np.minimum(places, place, out=places)
-        places += self._offsets[:-1]
-        return self._labels[places]
+@dataclass(frozen=True)
+class Formula:
+    of: Callable[[Measured], np.ndarray]
+    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest": see `Work`
 
 
-def _scale_of(data: Transactions) -> float:
-    if data not in _scales:
-        try:
-            _scales[data] = utility_scale(data)
-        except InputError:  # too large for exact sums, which only a search by utility must have
-            _scales[data] = utility_scale(replace(data, decimals=None))
-    return _scales[data]
+def _ratio(numerators: Counts, denominators: Counts) -> Floats:
+    return numerators / np.where(denominators > 0, denominators, np.nan)
+
+
+def _largest(part: str, measured: Measured) -> Floats:
+    return _ratio(measured.found.largest[part], measured.found.largest["total"])
+
+
+# How each measure of `model/measures.py` is found. The last two are the parts of a pattern's utility that come
+# from one transaction and from one customer.
+FORMULAS = {
+    "support": Formula(lambda m: m.found.sums["support"]),
+    "occupancy": Formula(lambda m: occupancies(m.found.sums), ("values",)),
+    "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
+    "lift": Formula(lambda m: _ratio(m["support"] * len(m.scope.data), m.expected), ("rests",)),
+    "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),
+    "largest_transaction": Formula(partial(_largest, "transaction"), ("values", "largest")),
+    "largest_customer": Formula(partial(_largest, "customer"), ("customers", "largest")),
+}
+
+
+def can_give(data: Transactions, column: str) -> bool:
+    lacks = {"values": bool(data.origin.unnamed_values), "customers": data.customer_ids is None}
+    return not any(lacks.get(need) for need in FORMULAS[column].needs)
+
+
+def _sums_in(tree: Tree, work: Work, items: Counts, group: CustomerGroup) -> Sums:
+    with watching(Watcher()):
+        parts = (tree.measure(work, Holders(load(part), items), Threads(1)) for part in group.partitions())
+        found = reduce(Sums.plus, parts)
+    if group.single:
+        found.sums["customers"], found.largest["customer"] = found.sums["support"] > 0, found.largest["total"]
+    return found
 
 
 def _with_nulls(values: np.ndarray) -> pa.Array:

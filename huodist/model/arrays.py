@@ -55,3 +55,13 @@ def lists_of(offsets: np.ndarray, members: pa.Array, valid: Flags | None = None)
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
     return pa.Array.from_buffers(pa.large_list(members.type), len(offsets) - 1, buffers, children=[members])
+
+
+def narrowed(numbers: np.ndarray) -> np.ndarray:
+    """The numbers in the narrowest type of integer that holds them exactly, or else as they are."""
+    lowest, highest = numbers.min(initial=0), numbers.max(initial=0)
+    for kind in (np.uint8, np.int8, np.uint16, np.int16, np.int32):
+        if np.iinfo(kind).min <= lowest and highest <= np.iinfo(kind).max:
+            narrow = numbers.astype(kind, copy=False)
+            return narrow if numbers.dtype.kind != "f" or (narrow == numbers).all() else numbers
+    return numbers

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-Measure = Literal["occupancy", "utility", "support"]
+By = Literal["occupancy", "utility", "support"]
 Condensed = Literal["closed", "maximal"]
 
 ANY_LENGTH = 2**31 - 1
+MOST_PATTERNS = 20_000_000
+MOST_PATTERNS_IN_FOLDER = 10_000_000_000
 
 
 @dataclass(frozen=True)
 class Question:
-    by: Measure = "occupancy"
+    by: By = "occupancy"
     min_support: int = 1
     min_score: float = -math.inf  # the least reported occupancy or utility
     min_length: int = 1

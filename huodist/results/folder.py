@@ -100,6 +100,13 @@ def open_folder(location: Location, identity: Identity, resume: bool = False) ->
         raise
 
 
+def start_again(location: Location) -> None:
+    """Remove the parts and the receipts of an unfinished job."""
+    for name, info in location.contents(recursive=True).items():
+        if info.is_file and (is_part(name) or name.startswith(f"{RECEIPTS}/")):
+            discard(location / name)
+
+
 def seal_folder(
     location: Location, parts: list[Part], schema: pa.Schema, about: About, ordered: bool = False
 ) -> Folder:

@@ -34,29 +34,54 @@ def explore(
 
     In a search for the top K, `keep` returns the K-th best so far, and later tasks start from it.
     """
+    found, last = 0, None
+
+    def tally(value: tuple[Walked, Rows]) -> tuple[int, Rank | None]:
+        nonlocal found, last
+        found += value[0].found
+        if search.limit is not None and found > search.limit and not (search.top or search.question.condensed):
+            raise too_many(search.limit)
+        return found, (last := keep(value[1]))
+
+    for wave in search.waves:
+        _explore_wave(search.within(wave), wave.progress, last, runner, function, tally)
+    return found
+
+
+def _explore_wave(
+    search: Search,
+    progress: tuple[float, float],
+    last: Rank | None,
+    runner: Runner,
+    function: Callable[[Search, Task, Stop], tuple[Walked, Rows]],
+    tally: Callable[[tuple[Walked, Rows]], tuple[int, Rank | None]],
+) -> None:
     starter = runner.local if search.minor else runner
     cores = starter.cores
-    # A search for the top starts as one task, so that all the others start with a bar.
+    # A search for the top starts as one task, or as one shard for each core, so that the others start with a bar.
     planned = 1 if cores == 1 or search.top or search.minor else _TASKS_PER_CORE * cores
-    tasks = plan(search.lists, planned, _shortest_task(starter, cores))
-    tasks = [replace(task, slack=ANY_SLACK if cores == 1 else 0) for task in tasks]
-    watcher = current_watcher()
-    found, work, reported = 0, 0, 0.0
+    tasks = plan(search.shards, planned, _shortest_task(starter, cores))
+    tasks = [replace(task, slack=ANY_SLACK if cores == 1 else 0, last=last) for task in tasks]
+    watcher, whole = current_watcher(), sum(task.part for task in tasks) or 1
+    tasks, later = (tasks[:cores], tasks[cores:]) if search.top else (tasks, [])
+    work, reported = 0, 0.0
     unfinished = {id(task): task for task in tasks}
 
     def collect(task: Task, value: tuple[Walked, Rows]) -> list[Task]:
-        nonlocal found, work, reported
-        walked, rows = value
-        found, work = found + walked.found, work + walked.work
-        if search.limit is not None and found > search.limit and not (search.top or search.question.condensed):
-            raise too_many(search.limit)
-        last = keep(rows)
-        more = followers(walked.left, *_pace(runner, len(unfinished), work), last) if walked.left else []
+        nonlocal work, reported
+        (found, last), walked, more = tally(value), value[0], []
+        work += walked.work
+        if walked.left:
+            pace = _pace(runner, len(unfinished) + len(later), work, search.shards[task.shard].least_budget)
+            more = followers(task, walked.left, *pace, last)
+        if later and not more:
+            more = [replace(later.pop(0), last=last)]
         del unfinished[id(task)]
         unfinished.update({id(follower): follower for follower in more})
         if (now := time.monotonic()) > reported + _REPORT_EVERY:
-            reported, left = now, sum(each.part for each in unfinished.values())
-            watcher.advance("search", 1 - left, f"{found:,} patterns" if found < 10**30 else "")
+            reported, left = now, sum(each.part for each in (*unfinished.values(), *later)) / whole
+            done = progress[1] - left * (progress[1] - progress[0])
+            watcher.advance("search", done, f"{found:,} patterns" if found < 10**30 else "")
         return more
 
     if search.minor:
@@ -69,10 +94,9 @@ def explore(
         Threads(1).unfold("search", function, search, opening, hold_back)
     if tasks:
         runner.unfold("search", function, search, tasks, collect)
-    return found
 
 
-def _pace(runner: Runner, unfinished: int, work: int) -> tuple[int, int, int]:
+def _pace(runner: Runner, unfinished: int, work: int, least: int) -> tuple[int, int, int]:
     """The budget and the slack of a task's followers, and how often its rest is halved.
 
     Every task costs time, so work is split only while cores could run out of it. Once they have,
@@ -81,12 +105,12 @@ def _pace(runner: Runner, unfinished: int, work: int) -> tuple[int, int, int]:
     cores = runner.cores
     shortest = _shortest_task(runner, cores)
     fair = work // (cores * _GROWTH)
-    budget = int(min(max(shortest, fair), _LONGEST * WORK_PER_SECOND))
+    budget = max(int(min(max(shortest, fair), _LONGEST * WORK_PER_SECOND)), least)
     if cores == 1:
         return budget, ANY_SLACK, 0
     if unfinished < cores:
         return int(max(shortest, budget / 4)), 0, 2
-    return budget, fair, int(unfinished <= 2 * cores)
+    return budget, fair, int(unfinished <= 2 * cores and not least)
 
 
 def _shortest_task(runner: Runner, cores: int) -> int:

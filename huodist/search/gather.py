@@ -8,8 +8,7 @@ from dask.utils import format_bytes
 from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
-from huodist.model.question import Condensed
-from huodist.model.request import MOST_PATTERNS
+from huodist.model.question import MOST_PATTERNS, Condensed
 from huodist.runtime.memory import memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.driver import explore
@@ -57,7 +56,7 @@ def bands(search: Search, size: int, runner: Runner) -> Iterator[Patterns]:
     """
     question = search.question
     # A superset can rank below its subset, but not if it has the same support and no negative item.
-    if question.condensed == "maximal" or (question.condensed and search.lists.signed):
+    if question.condensed == "maximal" or (question.condensed and search.signed):
         yield all_patterns(replace(search, limit=None), runner)
         return
     closed = Patterns.join([])

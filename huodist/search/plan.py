@@ -6,6 +6,7 @@ prefixes that it has not reached, at whatever depth, and they become further tas
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from huodist.search.lists import Lists
+from huodist.search.shards import Shard
 
 WORK_PER_SECOND = 10**9  # roughly, on one core
 ANY_SLACK = 2**60
@@ -56,6 +58,7 @@ class Task:
     slack: int = ANY_SLACK  # how far it may go past that, to save another task from building its levels again
     with_root: bool = False  # whether it also has the patterns that are in all the transactions
     last: Rank | None = None  # in a search for the top K: the K-th best that is known
+    shard: int = 0
 
     @property
     def part(self) -> float:
@@ -67,16 +70,24 @@ class Task:
         return part
 
     def to_json(self) -> str:
-        return json.dumps({"frames": self.frames, "budget": self.budget, "with_root": self.with_root})
+        return json.dumps([self.frames, self.budget, self.with_root, self.shard])
 
     @staticmethod
     def from_json(text: str) -> "Task":
-        fields = json.loads(text)
-        return Task(tuple(Frame(*frame) for frame in fields["frames"]), fields["budget"], with_root=fields["with_root"])
+        frames, budget, with_root, shard = json.loads(text)
+        return Task(tuple(Frame(*frame) for frame in frames), budget, with_root=with_root, shard=shard)
 
 
-def plan(lists: Lists, count: int, budget: int) -> list[Task]:
-    """At most `count` tasks that cover the search, with about equal numbers of cells to copy."""
+def plan(shards: Sequence[Lists | Shard], count: int, budget: int) -> list[Task]:
+    """A task for each shard. Lists that are whole get up to `count`, with about equal numbers of cells to copy."""
+    if isinstance(lists := shards[0], Shard):
+        first, end = lists.order.first, len(lists.order.items)
+        frames = [Frame(0, 0.0, first, end, shard.labels.start, shard.labels.stop) for shard in shards]
+        return [
+            Task((frame,), max(budget, shard.least_budget), with_root=frame.high == end, shard=number)
+            for number, (shard, frame) in enumerate(zip(shards, frames, strict=True))
+            if shard.labels or frame.high == end
+        ]
     root = Frame(0, 0.0, lists.first, len(lists.items), lists.first, len(lists.items))
     supports = np.diff(lists.starts)[lists.first :].astype(np.float64)
     cells = np.cumsum(supports * (4 + np.cumsum(supports) / lists.transactions))
@@ -87,13 +98,13 @@ def plan(lists: Lists, count: int, budget: int) -> list[Task]:
 
 
 def followers(
-    left: tuple[Frame, ...], budget: int, slack: int = ANY_SLACK, splits: int = 2, last: Rank | None = None
+    task: Task, left: tuple[Frame, ...], budget: int, slack: int = ANY_SLACK, splits: int = 2, last: Rank | None = None
 ) -> list[Task]:
     """The tasks that share what a task has left, which is halved `splits` times."""
     stacks = [left] if any(frame.low < frame.high for frame in left) else []
     for _ in range(splits):
         stacks = [half for stack in stacks for half in _halves(stack)]
-    return [Task(stack, budget, slack, last=last) for stack in stacks]
+    return [Task(stack, budget, slack, last=last, shard=task.shard) for stack in stacks]
 
 
 def _halves(stack: tuple[Frame, ...]) -> list[tuple[Frame, ...]]:

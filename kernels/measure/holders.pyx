@@ -10,17 +10,15 @@ cdef enum:
     LONG = 128  # from here on, a sort beats comparing all pairs
 
 
-def list_holders(transactions, const int64_t[::1] chosen, int64_t[::1] places, uint32_t[::1] lists):
-    """Write the chosen transactions of each item into `lists` from its place, unless that is negative."""
-    cdef const int64_t[::1] offsets = transactions.offsets
-    cdef const int32_t[::1] items = transactions.items
-    cdef int64_t at, entry, place
+def list_holders(const int64_t[::1] offsets, const int32_t[::1] items, int64_t[::1] places, uint32_t[::1] lists):
+    """Write the transactions of each item into `lists` from its place, unless that is negative."""
+    cdef int64_t transaction, entry, place
     with nogil:
-        for at in range(chosen.shape[0]):
-            for entry in range(offsets[chosen[at]], offsets[chosen[at] + 1]):
+        for transaction in range(offsets.shape[0] - 1):
+            for entry in range(offsets[transaction], offsets[transaction + 1]):
                 place = places[items[entry]]
                 if place >= 0:
-                    lists[place], places[items[entry]] = chosen[at], place + 1
+                    lists[place], places[items[entry]] = transaction, place + 1
 
 
 def relabel(

@@ -1,23 +1,25 @@
 """The measures of given patterns, by a walk over the tree of their prefixes.
 
 A pattern's items come as labels, rarest first. The patterns with one first label look only at the
-`Table` of the transactions that hold it.
+`HolderTable` of the transactions that hold it.
 """
 
 import numpy as np
 
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ..common.intrinsics cimport flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, intersect
-from .table cimport END, Largest, Table, Weights, take
+from ..common.weights cimport occupancy_of
+from .table cimport END, Largest, HolderTable, Weights, take
 
 cdef enum:
     AHEAD = 8  # patterns between asking for one and reading it
     MANY = 16  # patterns, from which it pays to merge equal rows
 
-cdef struct Level:  # a prefix
+cdef struct Prefix:  # a prefix
     int64_t column  # of its last item
     int64_t support
     uint64_t* rows  # that hold all its items
@@ -40,45 +42,54 @@ cdef struct Cursor:
     int64_t next, end  # of the pattern's labels
     int64_t pattern
 
-cdef struct Measures:
-    int64_t support, utility, customers
-    int64_t expected  # the highest product of an item's support and the rest's, but for the first item
-    double occupancy
+cdef struct Sums:  # of one pattern. They add up over partitions that share no customer.
+    int64_t support, share, utility, customers
+    int64_t credit_notes, mixed  # its transactions with only negative values, and with both signs
 
-MEASURES = np.dtype(
-    [*((name, np.int64) for name in ("support", "utility", "customers", "expected")), ("occupancy", float)]
-)
-LARGEST = np.dtype([("transaction", float), ("customer", float)])
+SUMS = np.dtype([(name, np.int64) for name in ("support", "share", "utility", "customers", "credit_notes", "mixed")])
+LARGEST = np.dtype([(name, np.int64) for name in ("total", "transaction", "customer")])
 
 
-cdef class Walk:
+def occupancies(const Sums[::1] sums):
+    """Credit notes don't count, as in a search. A pattern in a transaction of mixed signs has none."""
+    result = np.empty(sums.shape[0])
+    cdef double[::1] out = result
+    cdef int64_t at, count
+    for at in range(sums.shape[0]):
+        count = sums[at].support - sums[at].credit_notes
+        out[at] = occupancy_of(sums[at].share, count) if count and not sums[at].mixed else NAN
+    return result
+
+
+cdef class Measurer:
     """Measures some patterns, one group with the same first label after another.
 
-    `index` is an `measures.index.Index`, and the patterns are `offsets` and `labels` without the first
-    `skip` labels of each. Their rows of `measures` and `largest` are written; `largest` can be empty.
+    The patterns are `offsets` and `labels`, without the first `skip` labels of each. Their rows of `out`
+    are written, and those of `largest` unless it is empty. So is `rests`, in step with `labels`: the support
+    of the pattern without that item. The first item's is not, as the table has only the rows that hold it.
     """
 
-    cdef const int64_t[::1] offsets, supports
+    cdef const int64_t[::1] offsets
+    cdef int64_t[::1] rests
     cdef const int32_t[::1] labels
-    cdef Measures[::1] measures
+    cdef Sums[::1] out
     cdef Largest[::1] largest
     cdef const unsigned char[::1] stop
-    cdef Table table
+    cdef HolderTable table
     cdef bint lifts
     cdef int64_t skip, stamp
 
     cdef Column* columns
-    cdef Level* levels
+    cdef Prefix* levels
     cdef uint64_t* sets  # by level: `rows` and `near`
     cdef Weights* sums  # by owner and row: the prefix's weights
     cdef int32_t* paths  # the patterns, as columns
     cdef Cursor* spare
 
-    def __init__(self, index, offsets, labels, int64_t skip, wanted, double scale, measures, largest, stop):
-        self.table = Table(index, "weights" in wanted, "customers" in wanted, scale)
-        self.supports, self.lifts = index.supports, "lift" in wanted
+    def __init__(self, HolderTable table, offsets, labels, int64_t skip, out, rests, largest, stop):
+        self.table, self.rests, self.lifts = table, rests, len(rests) > 0
         self.offsets, self.labels, self.skip = offsets, labels, skip
-        self.measures, self.largest, self.stop = measures, largest, stop
+        self.out, self.largest, self.stop = out, largest, stop
 
     def group(self, const int64_t[::1] patterns, const uint32_t[::1] transactions):
         """Measure patterns whose first item is in exactly these transactions."""
@@ -113,16 +124,16 @@ cdef class Walk:
 
     cdef int _start(self, list held, int64_t depths) except -1:
         """The empty prefix. Every row holds the first item, whose column so serves as the set of all."""
-        cdef Table table = self.table
+        cdef HolderTable table = self.table
         self.columns = <Column*> take(held, table.width, sizeof(Column))
-        self.levels = <Level*> take(held, depths, sizeof(Level))
+        self.levels = <Prefix*> take(held, depths, sizeof(Prefix))
         self.sets = <uint64_t*> take(held, 2 * depths * table.words, 8)
         self.sums = <Weights*> take(held, table.weighs * depths * table.height, sizeof(Weights))
         memset(self.columns, 0, table.width * sizeof(Column))
         memset(self.sets, 0, table.words * 8)
         memset(self.sums, 0, table.weighs * table.height * sizeof(Weights))
         self.stamp = 1
-        self.levels[0] = Level(END, table.height, self._holders(1), self.sets, Weights(0, 0), 0, 1, -1)
+        self.levels[0] = Prefix(END, table.height, self._holders(1), self.sets, Weights(0, 0), 0, 1, -1)
         return 0
 
     cdef inline uint64_t* _holders(self, int64_t column) noexcept nogil:
@@ -180,8 +191,8 @@ cdef class Walk:
 
     cdef void _extend(self, int64_t depth, int64_t column) noexcept nogil:
         """Make the level below this depth, with one more item."""
-        cdef Level* parent = &self.levels[depth]
-        cdef Level* level = parent + 1
+        cdef Prefix* parent = &self.levels[depth]
+        cdef Prefix* level = parent + 1
         cdef const uint64_t* holders = self._holders(column)
         cdef uint64_t* rows = self.sets + 2 * (depth + 1) * self.table.words
         cdef Column* known = &self.columns[column]
@@ -202,7 +213,7 @@ cdef class Walk:
 
     cdef void _own(self, int64_t depth, uint64_t* rows) noexcept nogil:
         """Give the level these rows of its own, and their weights."""
-        cdef Level* level = &self.levels[depth]
+        cdef Prefix* level = &self.levels[depth]
         cdef const Weights* before = self.sums + level.owner * self.table.height
         cdef Weights* sums = self.sums + depth * self.table.height
         cdef int64_t at
@@ -215,46 +226,40 @@ cdef class Walk:
 
     cdef void _finish(self, int64_t depth, const Cursor* cursors, int64_t count) noexcept nogil:
         """Write the measures of the patterns that are the prefix at this depth."""
-        cdef Level* level = &self.levels[depth]
-        cdef Level* owner = &self.levels[level.owner]
+        cdef Prefix* level = &self.levels[depth]
+        cdef Prefix* owner = &self.levels[level.owner]
         cdef Largest largest
         cdef int64_t at
         if self.table.has_customers and owner.customers < 0:
             owner.customers = self.table.count_customers(level.rows)
-        cdef Measures measures = Measures(
-            level.support,
-            level.total.utility,
-            owner.customers,
-            self._expected(depth) if self.lifts else 0,
-            self.table.occupancy(level.rows, level.support, level.total.share),
-        )
+        cdef Sums sums = Sums(level.support, level.total.share, level.total.utility, owner.customers, 0, 0)
+        self.table.count_signs(level.rows, &sums.credit_notes, &sums.mixed)
         if self.largest.shape[0]:
             largest = self.table.largest(level.rows, self.sums + depth * self.table.height)
         for at in range(count):
-            self.measures[cursors[at].pattern] = measures
+            self.out[cursors[at].pattern] = sums
+            if self.lifts:
+                self._count_rests(depth, &self.rests[self.offsets[cursors[at].pattern]])
             if self.largest.shape[0]:
                 self.largest[cursors[at].pattern] = largest
 
-    cdef int64_t _expected(self, int64_t depth) noexcept nogil:
+    cdef void _count_rests(self, int64_t depth, int64_t* rests) noexcept nogil:
         """The rest of a pattern is in its rows, and in those that lack only the one item."""
-        cdef const Level* level = &self.levels[depth]
+        cdef const Prefix* level = &self.levels[depth]
         cdef int64_t near = count_common(level.near, level.near, self.table.words), unplaced = near
-        cdef int64_t at, column, support, lacking, best = 0
+        cdef int64_t at, lacking
         for at in range(depth, 1, -1):
-            column = self.levels[at].column
-            support = self.supports[self.table.labels[column]]
-            if support * (level.support + unplaced) <= best:  # the items before it are rarer still
-                break
             if at == depth:
                 lacking = self.levels[depth - 1].support - level.support
+            elif at == 2 or not unplaced:
+                lacking = unplaced
             else:
-                lacking = near - count_common(level.near, self._holders(column), self.table.words)
-            best, unplaced = max(best, support * (level.support + lacking)), unplaced - lacking
-        return best
+                lacking = near - count_common(level.near, self._holders(self.levels[at].column), self.table.words)
+            rests[at - 1], unplaced = level.support + lacking, unplaced - lacking
 
 
 cdef inline void _lose(
-    const Level* parent, const uint64_t* holders, uint64_t* near, int64_t words
+    const Prefix* parent, const uint64_t* holders, uint64_t* near, int64_t words
 ) noexcept nogil:
     """The rows that lack one item, once these holders' item is added to the parent."""
     cdef const uint64_t* had_all = parent.rows

@@ -8,14 +8,15 @@ cdef enum:
 cdef struct Weights:
     int64_t share, utility
 
-cdef struct Largest:
-    double transaction, customer
+cdef struct Largest:  # of some rows' positive utility, or without weights of their number
+    int64_t total
+    int64_t transaction, customer  # the most that one gives
 
 cdef struct Buyer:
     int64_t stamp, amount
 
 
-cdef class Table:
+cdef class HolderTable:
     cdef bint weighs, has_customers
     cdef int64_t height, words, width  # its rows, the words of a set of them, and its columns with END
     cdef int64_t weighed  # the words of the first rows, whose cells have the weights of all
@@ -23,11 +24,18 @@ cdef class Table:
     cdef uint64_t* holders  # by column: the set of rows that hold its item
     cdef Weights* cells  # by column and row, where the row holds the item
 
+    # Drops all columns. The rows are spoiled until the next `fill`.
     cdef void clear(self) noexcept nogil
+    # Adds the column if it is new, which spoils the rows too.
     cdef int32_t column(self, int32_t label) noexcept nogil
+    # Needs ascending transactions that all hold the item of column 1. It frees the rows before, and leaves the
+    # new ones incomplete once `stopped`. If it `merges`, equal rows have their weights summed in the first.
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1
-    cdef double occupancy(self, const uint64_t* rows, int64_t count, int64_t share) noexcept nogil
+    # The rest take a set of filled rows. This one leaves both counts alone if no value is negative.
+    cdef void count_signs(self, const uint64_t* rows, int64_t* credit_notes, int64_t* mixed) noexcept nogil
+    # Needs `has_customers`.
     cdef int64_t count_customers(self, const uint64_t* rows) noexcept nogil
+    # Needs rows that were filled without merging, and the pattern's weights in each as `sums`.
     cdef Largest largest(self, const uint64_t* rows, const Weights* sums) noexcept nogil
 
     cdef const int64_t[::1] _offsets, _items_by_label

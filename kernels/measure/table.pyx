@@ -11,13 +11,12 @@ import numpy as np
 from huodist._kernels.group.numbering import Numbering
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..common.intrinsics cimport bit, flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common
-from ..common.weights cimport occupancy_of, share_weight, total_of, utility_weight
+from ..common.weights cimport share_weight, total_of, utility_weight
 
 cdef enum:
     AHEAD = 8  # rows between asking for a transaction and reading it
@@ -34,20 +33,19 @@ cdef void* take(list held, int64_t count, size_t size) except NULL:
     return &room[0]
 
 
-cdef class Table:
-    """`index` is an `measures.index.Index`, and `scale` turns a value into a whole utility."""
+cdef class HolderTable:
+    """`items_by_label` has the item codes, rarest first, and `scale` turns a value into a whole utility.
 
-    def __init__(self, index, bint weighs, bint has_customers, double scale):
-        data = index.transactions
-        self.weighs, self.has_customers, self._scale = weighs, has_customers, scale
-        self._offsets, self._items, self._values = data.offsets, data.items, data.values
-        self._unlisted = np.empty(0) if data.unlisted is None else data.unlisted
-        self._signed = weighs and data.signed
-        self._items_by_label, self._columns = index.items, np.zeros(len(index.items), np.int32)
-        self.labels, self.width = np.empty(len(index.items) + 1, np.int64), 1
-        if has_customers:
-            self._customers = data.customers
-            self._buyers = np.zeros(index.customers, [("stamp", np.int64), ("amount", np.int64)])
+    Weights are summed only if `values` has any, and customers are counted only if `customers` has.
+    """
+
+    def __init__(self, offsets, items, values, unlisted, bint signed, customers, items_by_label, double scale):
+        self.weighs, self.has_customers, self._scale = len(values) > 0, len(customers) > 0, scale
+        self._offsets, self._items, self._values, self._unlisted = offsets, items, values, unlisted
+        self._signed, self._customers = self.weighs and signed, customers
+        self._items_by_label, self._columns = items_by_label, np.zeros(len(items_by_label), np.int32)
+        self.labels, self.width = np.empty(len(items_by_label) + 1, np.int64), 1
+        self._buyers = np.zeros(customers.max(initial=-1) + 1, [("stamp", np.int64), ("amount", np.int64)])
 
     cdef void clear(self) noexcept nogil:
         while self.width > 1:
@@ -146,13 +144,10 @@ cdef class Table:
             (self._mixed if highest > 0 else self._credits)[row >> 6] |= bit(row & 63)
         return lowest >= 0
 
-    cdef double occupancy(self, const uint64_t* rows, int64_t count, int64_t share) noexcept nogil:
-        """Of a pattern with this summed share in these rows. Credit notes don't count, as in a search."""
+    cdef void count_signs(self, const uint64_t* rows, int64_t* credit_notes, int64_t* mixed) noexcept nogil:
         if self._signed:
-            if count_common(rows, self._mixed, self.words):
-                return NAN
-            count -= count_common(rows, self._credits, self.words)
-        return occupancy_of(share, count) if count else NAN
+            credit_notes[0] = count_common(rows, self._credits, self.words)
+            mixed[0] = count_common(rows, self._mixed, self.words)
 
     cdef int64_t count_customers(self, const uint64_t* rows) noexcept nogil:
         cdef int64_t at, customer, count = 0
@@ -169,7 +164,6 @@ cdef class Table:
         return count
 
     cdef Largest largest(self, const uint64_t* rows, const Weights* sums) noexcept nogil:
-        """The largest parts of these rows' positive utility, or without weights of their number."""
         cdef int64_t at, row, amount, total = 0, transaction = 0, customer = 0
         cdef Buyer* buyer
         cdef uint64_t word
@@ -186,6 +180,4 @@ cdef class Table:
                     buyer.amount += amount
                     customer = max(customer, buyer.amount)
                 word &= word - 1
-        if not total:
-            return Largest(NAN, NAN)
-        return Largest(transaction / <double> total, customer / <double> total)
+        return Largest(total, transaction, customer)

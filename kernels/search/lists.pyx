@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from huodist._kernels.database.summing import count_items
+
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .layout cimport BASE, Entry, PlainCell, ShareCell, UtilityCell, cell_t, index_cells, set_cell
@@ -23,69 +25,75 @@ HAS_AVX2 = has_avx2()
 
 
 cdef class Scan:
-    """Some of the transactions, given by their numbers."""
+    """Transactions, or the rows of a projected database, whose `values` are whole weights already.
 
-    cdef const int64_t[::1] offsets, chosen
+    `unlisted` can be empty, and `scale` turns a value into a whole utility.
+    """
+
+    cdef const int64_t[::1] offsets
     cdef const int32_t[::1] items
     cdef const double[::1] values, unlisted
-    cdef double scale  # what turns a value into a whole utility
+    cdef bint weighed
+    cdef double scale
 
-    def __init__(self, transactions, chosen, double scale):
-        self.offsets, self.items, self.values = transactions.offsets, transactions.items, transactions.values
-        self.unlisted = np.empty(0) if transactions.unlisted is None else transactions.unlisted
-        self.chosen, self.scale = chosen, scale
+    def __init__(self, offsets, items, values, unlisted, double scale):
+        self.offsets, self.items, self.unlisted, self.scale = offsets, items, unlisted, scale
+        self.values, self.weighed = values.view(np.float64), values.dtype == np.int64
+
+    def __len__(self):
+        return self.offsets.shape[0] - 1
 
     def supports(self, Py_ssize_t item_count):
         """How many of these transactions hold each item."""
-        result = np.zeros(item_count, np.int64)
-        cdef int64_t[::1] support = result
-        cdef const int64_t* chosen = &self.chosen[0]
-        cdef const int32_t* items = &self.items[0]
-        cdef int64_t entry, start, at = 0, count = self.chosen.shape[0]
-        with nogil:
-            while at < count:  # neighbours make one run, with no branch between them
-                start = self.offsets[chosen[at]]
-                at += 1
-                while at < count and chosen[at] == chosen[at - 1] + 1:
-                    at += 1
-                for entry in range(start, self.offsets[chosen[at - 1] + 1]):
-                    support[items[entry]] += 1
-        return result
+        return count_items(self.items, item_count)
 
     def weighted_utilities(self, Py_ssize_t item_count):
         """Two-Phase's bound for each item: the positive utility of the transactions that hold it."""
         result = np.zeros(item_count, np.int64)
         cdef int64_t[::1] weighted = result
-        cdef int64_t at, entry, start, stop, total
+        cdef int64_t at, entry, total
         with nogil:
-            for at in range(self.chosen.shape[0]):
-                start, stop = self.offsets[self.chosen[at]], self.offsets[self.chosen[at] + 1]
+            for at in range(self.offsets.shape[0] - 1):
                 total = 0
-                for entry in range(start, stop):
-                    total += max(utility_weight(self.values[entry], self.scale), 0)
-                for entry in range(start, stop):
+                for entry in range(self.offsets[at], self.offsets[at + 1]):
+                    total += max(_weight(<UtilityCell*> NULL, &self.values[entry], 0, self.scale, self.weighed), 0)
+                for entry in range(self.offsets[at], self.offsets[at + 1]):
                     weighted[self.items[entry]] += total
         return result
 
-    def build(self, by, labels, cells, size_t start, entries, uint32_t[::1] ends):
-        """Write a row for each transaction into `cells` from `start`, and enter them in their lists.
+    def revise(self, by, labels, Py_ssize_t label_count, cells):
+        """Fill `cells` with a row for each transaction, and return the prefix's weight in them all.
 
-        `labels` gives each item's label: BASE for an item of the prefix, and -1 for one that is
-        left out. Each label's entries end at `ends[label]`. Returns the prefix's weight, and each
-        label's sumUO + sumRUO.
+        `labels` gives each item's label: BASE for an item of the prefix, and -1 for one that is left out.
         """
-        cdef _Reviser reviser = _Reviser(self, labels, len(ends))
+        cdef _Reviser reviser = _Reviser(self, labels, label_count)
         cdef unsigned char[::1] cell_bytes = cells.view(np.uint8)
-        cdef Entry[::1] lists = entries
-        result = np.zeros(len(ends), np.int64)
-        cdef int64_t[::1] reach = result
         if by == "occupancy":
-            _build(reviser, <ShareCell*> &cell_bytes[0], start, &lists[0], &ends[0], &reach[0])
+            _revise_all(reviser, <ShareCell*> &cell_bytes[0])
         elif by == "utility":
-            _build(reviser, <UtilityCell*> &cell_bytes[0], start, &lists[0], &ends[0], &reach[0])
+            _revise_all(reviser, <UtilityCell*> &cell_bytes[0])
         else:
-            _build(reviser, <PlainCell*> &cell_bytes[0], start, &lists[0], &ends[0], &reach[0])
-        return reviser.prefix_weight, result
+            _revise_all(reviser, <PlainCell*> &cell_bytes[0])
+        return reviser.prefix_weight
+
+
+def index(by, cells, size_t start, size_t stop, Entry[::1] entries, uint32_t[::1] ends):
+    """Enter the rows from `start` to `stop` in their lists, and return each label's sumUO + sumRUO.
+
+    Each label's entries end at `ends[label]`, which is moved down past them.
+    """
+    cdef const unsigned char[::1] cell_bytes = cells.view(np.uint8)
+    result = np.zeros(len(ends), np.int64)
+    cdef int64_t[::1] reach = result
+    cdef bint shares = by == "occupancy", utilities = by == "utility"
+    with nogil:
+        if shares:
+            index_cells(<const ShareCell*> &cell_bytes[0], start, stop, &entries[0], &ends[0], &reach[0])
+        elif utilities:
+            index_cells(<const UtilityCell*> &cell_bytes[0], start, stop, &entries[0], &ends[0], &reach[0])
+        else:
+            index_cells(<const PlainCell*> &cell_bytes[0], start, stop, &entries[0], &ends[0], &reach[0])
+    return result
 
 
 cdef class _Reviser:
@@ -106,15 +114,11 @@ cdef class _Reviser:
         self.pairs = np.empty(room, [("key", np.int64), ("value", np.int64)])
 
 
-cdef void _build(
-    _Reviser reviser, cell_t* cells, size_t start, Entry* entries, uint32_t* ends, int64_t* reach
-) noexcept:
-    cdef size_t stop = start
-    cdef Py_ssize_t at
+cdef void _revise_all(_Reviser reviser, cell_t* cells) noexcept:
+    cdef Py_ssize_t transaction
     with nogil:
-        for at in range(reviser.scan.chosen.shape[0]):
-            stop += _revise(reviser, reviser.scan.chosen[at], cells + stop)
-        index_cells(cells, start, stop, entries, ends, reach)
+        for transaction in range(reviser.scan.offsets.shape[0] - 1):
+            cells += _revise(reviser, transaction, cells)
 
 
 cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) noexcept nogil:
@@ -128,13 +132,18 @@ cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) n
     cdef int64_t entry, base = 0
     cdef int64_t start = reviser.scan.offsets[transaction], stop = reviser.scan.offsets[transaction + 1]
     cdef int32_t at, label, count = 0
-    cdef double scale = reviser.scan.scale
-    cdef double unlisted = reviser.scan.unlisted[transaction] if reviser.scan.unlisted.shape[0] else 0
-    cdef double total = total_of(values + start, stop - start, unlisted)
+    cdef bint weighed = reviser.scan.weighed
+    cdef double scale = reviser.scan.scale, total = 1
+    if cell_t is ShareCell:
+        if not weighed:
+            total = reviser.scan.unlisted[transaction] if reviser.scan.unlisted.shape[0] else 0
+            total = total_of(values + start, stop - start, total)
 
     for entry in range(start, stop):
         label = labels[items[entry]]
-        kept[count], kept_values[count] = label, values[entry]
+        kept[count] = label
+        if cell_t is not PlainCell:
+            kept_values[count] = values[entry]
         count += label > BASE
 
     if count < LONG_ROW:
@@ -142,24 +151,28 @@ cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) n
     else:
         _count_smaller_by_sorting(kept, count, smaller, &reviser.pairs[0])
     for at in range(count):
-        set_cell(&row[count - 1 - smaller[at]], kept[at], _weight(row, kept_values[at], total, scale))
+        set_cell(&row[count - 1 - smaller[at]], kept[at], _weight(row, &kept_values[at], total, scale, weighed))
 
     if reviser.has_prefix:
         for entry in range(start, stop):
             if labels[items[entry]] == BASE:
-                base += _weight(row, values[entry], total, scale)
+                base += _weight(row, &values[entry], total, scale, weighed)
         reviser.prefix_weight += base
     set_cell(&row[count], BASE, base)
     return count + 1
 
 
-cdef inline int64_t _weight(const cell_t* kind, double value, double total, double scale) noexcept nogil:
-    if cell_t is ShareCell:
-        return share_weight(value, total)
-    elif cell_t is UtilityCell:
-        return utility_weight(value, scale)
-    else:
+cdef inline int64_t _weight(
+    const cell_t* kind, const double* value, double total, double scale, bint weighed
+) noexcept nogil:
+    if cell_t is PlainCell:
         return 0
+    elif weighed:
+        return (<const int64_t*> value)[0]
+    elif cell_t is ShareCell:
+        return share_weight(value[0], total)
+    else:
+        return utility_weight(value[0], scale)
 
 
 cdef void _count_smaller_by_sorting(

@@ -88,7 +88,9 @@ VISITS = {"who": ["a|b", "a|b", "a", "a\\"], "till": ["c", "c", "b|c", "c"], "it
 def test_customers_and_ids_of_several_columns_are_kept(tmp_path, name):
     huodist.convert(huodist.read(VISITS, transaction=["who", "till"], customer="who"), f"{tmp_path}/{name}")
     after = huodist.read(tmp_path / name, customer="customer")
-    buyers = dict(zip(after.ids.to_pylist(), after.customer_ids.take(after.customers).to_pylist(), strict=True))
+    buyers = dict(
+        zip(after.whole().ids.to_pylist(), after.customer_ids.take(after.whole().customers).to_pylist(), strict=True)
+    )
     assert buyers == {r"a\|b|c": "a|b", r"a|b\|c": "a", r"a\\|c": "a\\"}
 
 

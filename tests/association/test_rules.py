@@ -15,7 +15,7 @@ from processes import until
 
 import huodist
 from huodist.api.rules import count_rules
-from huodist.association import findings
+from huodist.association import miner
 from huodist.association.request import Ratio
 
 SHOP = [["tea", "milk"], ["tea", "milk", "jam"], ["tea", "jam"], ["bread"]]
@@ -46,7 +46,7 @@ def random_options(draw, items):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_every_mix_of_options_equals_brute_force(seed, monkeypatch):
-    monkeypatch.setattr(findings, "_FIRST_BAND", 2)  # so that a top takes several bands
+    monkeypatch.setattr(miner, "_FIRST_BAND", 2)  # so that a top takes several bands
     draw, rows = random.Random(seed), 0
     for _ in range(10):
         baskets = random_baskets(draw.random(), draw.randint(1, 14), draw.randint(2, 6), draw.uniform(0.4, 0.9))

@@ -48,10 +48,10 @@ def test_lines_are_grouped_and_summed_as_in_exact_fractions(lines, spell):
     read = huodist.read(table(*[(t, i, q, cents / 100) for t, i, q, cents in lines]))
 
     assert by_id(read) == expected
-    assert read.ids.to_pylist() == sorted(expected)
+    assert read.whole().ids.to_pylist() == sorted(expected)
     assert read.item_ids.to_pylist() == sorted({item for basket in expected.values() for item in basket} - {None})
     assert all(list(basket.keys() - {None}) for basket in baskets_of(read))
-    assert all((np.diff(codes) > 0).all() for codes in np.split(read.items, read.offsets[1:-1]))
+    assert all((np.diff(codes) > 0).all() for codes in np.split(read.whole().items, read.whole().offsets[1:-1]))
 
 
 @pytest.mark.parametrize("value", [lambda draw: round(draw * 9, 2), lambda draw: draw**9, lambda draw: 1e15 * draw])
@@ -76,9 +76,9 @@ def test_many_blocks_with_repeats_and_returns_equal_numpy():
     sums = np.zeros((3000, 300))
     np.add.at(sums, (owner, item), quantity)
     read = huodist.read(pa.table({"transaction": owner, "item": item * 10**9, "quantity": quantity}), threads=2)
-    assert np.array_equal(read.items, np.nonzero(sums > 0)[1])
-    assert np.array_equal(read.values, sums[sums > 0])
-    assert np.array_equal(np.diff(read.offsets), (sums > 0).sum(axis=1))
+    assert np.array_equal(read.whole().items, np.nonzero(sums > 0)[1])
+    assert np.array_equal(read.whole().values, sums[sums > 0])
+    assert np.array_equal(np.diff(read.whole().offsets), (sums > 0).sum(axis=1))
 
 
 def test_one_huge_basket_of_distinct_text_ids_is_sorted():
@@ -103,7 +103,7 @@ def test_one_huge_basket_of_distinct_text_ids_is_sorted():
 )
 def test_decimals_become_whole_units_and_other_floats_stay(values, units, decimals):
     read = utilities(values)
-    assert (read.values.tolist(), read.decimals) == (units, decimals)
+    assert (read.whole().values.tolist(), read.decimals) == (units, decimals)
 
 
 def test_fractional_quantities_that_cancel_are_a_return():
@@ -159,7 +159,7 @@ def test_several_columns_and_a_timestamps_day_make_an_id():
     paris = times.cast("timestamp[s]").cast(pa.timestamp("s", "Europe/Paris"))
     lines = pa.table({"who": ["x", "x", "x", "y"], "at": paris, "item": [1, 2, 3, 4]})
     read = huodist.read(lines, transaction=["who", "at:date"])
-    assert [(key["who"], key["at:date"].day) for key in read.ids.to_pylist()] == [("x", 1), ("x", 2), ("y", 1)]
+    assert [(key["who"], key["at:date"].day) for key in read.whole().ids.to_pylist()] == [("x", 1), ("x", 2), ("y", 1)]
     assert [list(basket) for basket in baskets_of(read)] == [[1], [2, 3], [4]]
 
 
@@ -209,5 +209,5 @@ def test_urls_that_differ_only_in_what_is_not_shown_are_both_read(tmp_path):
 def test_short_and_long_ids_that_differ_only_in_length_stay_apart():
     ids = [f"a{fill * length}" for fill in ("\0", "a") for length in range(1, 20)] * 2
     read = huodist.read(pa.table({"transaction": range(len(ids)), "item": ids}))
-    assert read.item_ids.take(read.items).to_pylist() == ids
+    assert read.item_ids.take(read.whole().items).to_pylist() == ids
     assert len(read.item_ids) == len(ids) // 2

@@ -68,7 +68,11 @@ def test_where_keeps_the_same_lines_of_a_table_a_parquet_file_and_a_csv_file(tmp
     pyarrow.csv.write_csv(SALES, tmp_path / "sales.csv")
     for source in (SALES, *tmp_path.iterdir()):
         read = huodist.read(source, where=where)
-        assert (read.ids.to_pylist(), left_out(read, "--where")[0], read.origin.lines) == (kept, 5 - len(kept), 5)
+        assert (read.whole().ids.to_pylist(), left_out(read, "--where")[0], read.origin.lines) == (
+            kept,
+            5 - len(kept),
+            5,
+        )
 
 
 @pytest.mark.parametrize("where", ["at < 2011-07-01", "Ship to = Austria", "who > 100", pc.field("who") > 100])
@@ -171,10 +175,14 @@ def test_small_baskets_are_judged_after_summing_and_take_their_items_with_them()
 def test_each_segment_is_what_where_would_give():
     lines = BOUGHT | {"shop": ["x", "y", "x", "y", None], "who": [5, None, 5, 3, 3]}
     read = huodist.read(lines, per="shop", customer="who")
-    assert (read.segment_ids.to_pylist(), read.segments.tolist()) == (["x", "y"], [0, 1, 1])
+    assert (read.segment_ids.to_pylist(), read.whole().segments.tolist()) == (["x", "y"], [0, 1, 1])
     apart = [huodist.read(lines, where=f"shop = {shop}", customer="who") for shop in "xy"]
     assert baskets_of(read) == baskets_of(apart[0]) + baskets_of(apart[1])
-    assert (read.ids.to_pylist(), read.customers.tolist(), left_out(read, "--per")) == ([1, 1, 2], [1, -1, 0], (1, 1))
+    assert (read.whole().ids.to_pylist(), read.whole().customers.tolist(), left_out(read, "--per")) == (
+        [1, 1, 2],
+        [1, -1, 0],
+        (1, 1),
+    )
 
 
 CELLS = [

@@ -236,8 +236,8 @@ def test_damaged_text_is_read_or_refused_with_a_message(read_text, any_path, see
             outcomes.add("refused")
         else:
             outcomes.add("read")
-            assert read.offsets[-1] == len(read.items)
-            assert set(read.items) == set(range(len(read.item_ids)))
+            assert read.whole().offsets[-1] == len(read.whole().items)
+            assert set(read.whole().items) == set(range(len(read.item_ids)))
     assert "read" in outcomes
 
 

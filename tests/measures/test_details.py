@@ -2,6 +2,7 @@ import pickle
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
@@ -10,12 +11,14 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import LAYOUTS, laid_out
 
 import huodist
-from huodist._kernels.measure.measures import LARGEST, MEASURES, Walk
-from huodist.database.scope import Scope, scopes
+from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
+from huodist.database.holders import Holders
+from huodist.database.scope import Scope
 from huodist.measures.evaluator import EXPLAINED, Evaluator
-from huodist.measures.index import Index
+from huodist.measures.filters import Filters
 from huodist.model.arrays import offsets_of
 from huodist.model.patterns import Patterns
 from huodist.runtime.threads import Threads
@@ -78,12 +81,15 @@ def assert_exact(measured, itemsets, bought):
         assert column.to_pylist() == (pytest.approx(expected, abs=1e-7) if name == "occupancy" else expected)
 
 
-@settings(max_examples=80)
-@given(st.sampled_from([0, -3]).flatmap(sales), st.sets(st.sampled_from(COLUMNS), min_size=1), st.integers(1, 3))
-def test_any_columns_of_any_itemsets_equal_brute_force(bought, columns, step):
+@settings(max_examples=150)
+@given(
+    st.sampled_from([0, -3]).flatmap(sales), st.sets(st.sampled_from(COLUMNS), min_size=1), st.integers(1, 3), LAYOUTS
+)
+def test_any_columns_of_any_itemsets_equal_brute_force(bought, columns, step, layout):
     data = read(bought)
     itemsets = every_itemset(data)[::step] * 2
-    measured = Evaluator(*scopes(data, "support")).measure(as_patterns(data, itemsets), columns, Threads(1))
+    with laid_out(data, layout) as data:
+        measured = Evaluator(Scope.of(data)).measure(as_patterns(data, itemsets), columns, Threads(1))
     assert measured.keys() == columns
     assert_exact(measured, itemsets, bought)
 
@@ -98,15 +104,20 @@ def test_the_passing_rows_equal_brute_force(bought, lift, customers):
         for at, row in enumerate(exact(itemset, bought) for itemset in itemsets)
         if (lift is None or (row["lift"] is not None and row["lift"] >= lift)) and row["customers"] >= (customers or 0)
     ]
-    evaluator = Evaluator(*scopes(data, "support"))
-    assert evaluator.passing(as_patterns(data, itemsets), lift, customers, Threads(1)).tolist() == expected
+    evaluator = Evaluator(Scope.of(data))
+    assert (
+        Filters.of({"min_lift": lift, "min_customers": customers})
+        .passing(evaluator, as_patterns(data, itemsets), Threads(1))
+        .tolist()
+        == expected
+    )
 
 
 def test_a_lift_is_compared_more_finely_than_a_float_can():
     data = huodist.read([["a", "b"], ["a", "b"], ["a"], ["c"]])
-    evaluator, pair = Evaluator(*scopes(data, "support")), as_patterns(data, [("a", "b")])
-    assert len(evaluator.passing(pair, Fraction(4, 3), None, Threads(1))) == 1
-    assert len(evaluator.passing(pair, Fraction(4, 3) + Fraction(1, 10**40), None, Threads(1))) == 0
+    evaluator, pair = Evaluator(Scope.of(data)), as_patterns(data, [("a", "b")])
+    assert len(Filters(min_lift=Fraction(4, 3)).passing(evaluator, pair, Threads(1))) == 1
+    assert len(Filters(min_lift=Fraction(4, 3) + Fraction(1, 10**40)).passing(evaluator, pair, Threads(1))) == 0
 
 
 def many_sales(count, items):
@@ -119,7 +130,9 @@ def many_sales(count, items):
 def test_threads_that_share_a_pickled_evaluator_measure_within_its_scope():
     bought = many_sales(400, 7)
     data = read(bought)
-    evaluator = pickle.loads(pickle.dumps(Evaluator(Scope(data, np.arange(len(data))[::2].copy()))))
+    evaluator = pickle.loads(
+        pickle.dumps(Evaluator(Scope(replace(data, partitions=(data.whole().take(np.arange(0, len(data), 2)),)), data)))
+    )
     itemsets = every_itemset(data)
     blocks = [itemsets[start : start + 4] for start in range(0, len(itemsets), 4)]
     with ThreadPoolExecutor(3) as pool:
@@ -131,7 +144,7 @@ def test_threads_that_share_a_pickled_evaluator_measure_within_its_scope():
 def test_patterns_of_hundreds_of_items_are_measured():
     bought = [(dict.fromkeys(set(range(300)) - {gap}, 1 + gap % 7), "a") for gap in (0, 5, 299, 300, 301)]
     data, itemsets = read(bought), [range(300), range(1, 299), range(6, 300)]
-    measured = Evaluator(*scopes(data, "support")).measure(as_patterns(data, itemsets), COLUMNS, Threads(1))
+    measured = Evaluator(Scope.of(data)).measure(as_patterns(data, itemsets), COLUMNS, Threads(1))
     assert_exact(measured, itemsets, bought)
 
 
@@ -150,7 +163,7 @@ def test_columns_that_the_data_cannot_give_are_left_out():
     lines = {"transaction": [1, 1, 2], "item": ["a", "b", "a"], "cost": [1.5, 2.5, 3.5], "who": ["x", "x", "y"]}
     for options, personal in (({}, {}), ({"customer": "who"}, {"customers": [2], "largest_customer": [0.5]})):
         data = huodist.read(lines, **options)
-        measured = Evaluator(*scopes(data, "support")).measure(as_patterns(data, ["a"]), COLUMNS, Threads(1))
+        measured = Evaluator(Scope.of(data)).measure(as_patterns(data, ["a"]), COLUMNS, Threads(1))
         assert {name: column.to_pylist() for name, column in measured.items()} == {
             "support": [2],
             "lift": [None],
@@ -160,9 +173,9 @@ def test_columns_that_the_data_cannot_give_are_left_out():
 
 @pytest.mark.parametrize("stopped", [0, 1])
 def test_the_walk_measures_nothing_once_the_run_is_stopped(stopped):
-    index, found = Index(*scopes(huodist.read([["a"], ["a"]]), "support")), np.zeros(1, MEASURES)
+    table, found = Holders(huodist.read([["a"], ["a"]]).whole(), np.arange(1)).table(None, False), np.zeros(1, SUMS)
     pattern = np.arange(2), np.zeros(1, np.int32)
-    walk = Walk(index, *pattern, 0, (), 1.0, found, np.empty(0, LARGEST), bytearray([stopped]))
+    walk = Measurer(table, *pattern, 0, found, np.empty(0, np.int64), np.empty(0, LARGEST), bytearray([stopped]))
     walk.group(np.arange(1), np.arange(2, dtype=np.uint32))
     assert found["support"].tolist() == [0 if stopped else 2]
 
@@ -174,7 +187,7 @@ def test_many_rows_with_the_same_items_keep_their_own_values(lowest):
     bought = [(basket, draw.choice("abc")) for basket in baskets if basket]
     data = read(bought)
     itemsets, columns = every_itemset(data), ("support", "occupancy", "utility", "lift", "customers")
-    measured = Evaluator(scopes(data, "support")[0]).measure(as_patterns(data, itemsets), columns, Threads(1))
+    measured = Evaluator(Scope.of(data)).measure(as_patterns(data, itemsets), columns, Threads(1))
     assert_exact(measured, itemsets, bought)
 
 

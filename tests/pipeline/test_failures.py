@@ -17,7 +17,7 @@ BUDGET = 3_000_000
 # The command line, which is killed on the n-th call of a function of the package.
 DOOMED_DRIVER = f"""
 import itertools, os, pkgutil, signal, sys
-import huodist.cli, huodist.pipeline.job
+import huodist.cli, huodist.itemsets.miner
 
 (owner, name), fatal = sys.argv.pop(1).rsplit(".", 1), int(sys.argv.pop(1))
 owner, calls = pkgutil.resolve_name(owner), itertools.count(1)
@@ -29,7 +29,7 @@ def call(*arguments, **keywords):
     return original(*arguments, **keywords)
 
 setattr(owner, name, call)
-huodist.pipeline.job._FIRST_BUDGET = {BUDGET}
+huodist.itemsets.miner._FIRST_BUDGET = {BUDGET}
 huodist.cli.main()
 """
 
@@ -56,7 +56,7 @@ def processes(tmp_path):
 def short_tasks(monkeypatch):
     """So that a short search has many tasks, and hands some back after the failure."""
     monkeypatch.setattr("huodist.search.driver.WORK_PER_SECOND", 20 * BUDGET)
-    monkeypatch.setattr("huodist.pipeline.job._FIRST_BUDGET", BUDGET)
+    monkeypatch.setattr("huodist.itemsets.miner._FIRST_BUDGET", BUDGET)
 
 
 class Midway(Watcher):
@@ -109,11 +109,11 @@ def test_a_driver_that_is_killed_again_and_again_resumes(processes, sales, expec
     mine = ("mine", sales, *flags, "--output", f"{folder}/", "--resume")
     finished = {}
     for function, call, place, in_a_part in [
-        ("huodist.pipeline.job.plan", 1, "--threads=2", False),
+        ("huodist.itemsets.miner.plan", 1, "--threads=2", False),
         ("pyarrow.parquet.ParquetWriter.close", 2, "--threads=1", True),
         ("huodist.pipeline.job._write_receipt", 4, "--threads=2", False),
-        ("huodist.pipeline.job._Tally.add", 12, f"--scheduler={cluster_client.scheduler.address}", False),
-        ("huodist.api.mine.seal_folder", 1, "--threads=3", False),
+        ("huodist.pipeline.job._Ledger.enter", 12, f"--scheduler={cluster_client.scheduler.address}", False),
+        ("huodist.pipeline.sinks.seal_folder", 1, "--threads=3", False),
     ]:
         processes.run(sys.executable, "-c", DOOMED_DRIVER, function, call, *mine, place, code=-signal.SIGKILL)
         assert not (folder / "_SUCCESS").exists() and (not in_a_part or any(folder.glob(".huodist-*")))

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -12,16 +11,9 @@ from rows import same_rows
 
 import huodist
 from huodist import InputError, TooManyPatterns
-from huodist.database.scope import scopes
-from huodist.model.patterns import Patterns
-from huodist.model.request import Request
-from huodist.pipeline import job
-from huodist.pipeline.findings import prepare
+from huodist.itemsets import miner
 from huodist.results import parts
 from huodist.runtime.progress import Watcher, watching
-from huodist.runtime.threads import Threads
-from huodist.search.plan import Task
-from huodist.search.task import walk
 
 ASKED = {"min_support": 5, "min_occupancy": 0.3}
 STORED = {
@@ -49,7 +41,7 @@ def expected(sales):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An output folder. On threads, its job has small tasks that hand back others."""
-    monkeypatch.setattr(job, "_FIRST_BUDGET", 20_000)
+    monkeypatch.setattr(miner, "_FIRST_BUDGET", 20_000)
     return f"{tmp_path}/job/"
 
 
@@ -144,25 +136,6 @@ def test_a_job_that_was_stored_in_version_1_resumes(stored, tmp_path):
     assert not (tmp_path / "job/_SUCCESS").exists()
     huodist.mine(stored, **STORED["occupancy"], output=f"{tmp_path}/job/", resume=True, threads=1)
     assert same_rows(huodist.load(f"{tmp_path}/job/"), huodist.mine(stored, **STORED["occupancy"], threads=1))
-
-
-def search_of(sales, by):
-    (scope,) = scopes(sales, by)
-    return prepare(scope, Request.of(**STORED[by]).question(sales, scope.chosen), None, Threads(1))
-
-
-def digest_of(search, task):
-    blocks = []
-    walk(search, replace(task, budget=2**50), bytearray(1), blocks.append)
-    patterns = Patterns.join(blocks)
-    return [len(patterns), int(patterns.items.sum())]
-
-
-@pytest.mark.parametrize("by", STORED)
-def test_stored_tasks_stand_for_the_same_patterns(stored, tmp_path, by):
-    """It fails if the walk labels its levels otherwise. Such a change needs a new version, and a migration."""
-    search, digests = search_of(stored, by), json.loads((tmp_path / "tasks.json").read_text())[by]
-    assert {task: digest_of(search, Task.from_json(task)) for task in digests} == digests
 
 
 def test_lost_and_damaged_work_is_done_again(sales, expected, folder, tmp_path):

@@ -5,6 +5,7 @@ import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import LAYOUTS, laid_out
 
 import huodist
 from huodist._kernels.search import walk
@@ -49,12 +50,13 @@ def questions(draw):
 
 
 @settings(max_examples=500)
-@given(questions(), st.sampled_from([1, 2]))
-def test_any_combination_of_options_equals_brute_force(any_budget, question, threads):
+@given(questions(), st.sampled_from([1, 2]), LAYOUTS)
+def test_any_combination_of_options_equals_brute_force(any_budget, question, threads, layout):
     baskets, options = question
-    data, expected = huodist.read(baskets), oracle.mine(baskets, **options)
-    assert oracle.rows_of(huodist.mine(data, **options, threads=threads)) == expected
-    assert huodist.count(data, **options, threads=threads) == len(expected)
+    expected = oracle.mine(baskets, **options)
+    with laid_out(huodist.read(baskets), layout) as data:
+        assert oracle.rows_of(huodist.mine(data, **options, threads=threads)) == expected
+        assert huodist.count(data, **options, threads=threads) == len(expected)
 
 
 def sparse(seed, width):

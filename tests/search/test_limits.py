@@ -7,9 +7,8 @@ import oracle
 import pytest
 
 import huodist
-from huodist.pipeline import findings
-from huodist.runtime import memory
-from huodist.search import gather, lists, task
+from huodist.itemsets import findings
+from huodist.search import gather, lists, order, sizes, task
 
 
 def test_a_basket_of_40_items_is_refused_at_once():
@@ -81,17 +80,16 @@ def test_tiny_and_huge_values_each_have_their_shares():
         huodist.mine(baskets, min_utility=2e-9)
 
 
-def test_lists_too_large_for_their_index_are_refused_with_their_size(monkeypatch):
-    monkeypatch.setattr(lists, "MOST_CELLS", 30)
-    with pytest.raises(huodist.RunError, match="37 cells"):
+def test_a_search_of_too_many_transactions_is_refused(monkeypatch):
+    monkeypatch.setattr(order, "MOST_TRANSACTIONS", 9)
+    with pytest.raises(huodist.RunError, match="at most 9 transactions, and this one has 10"):
         huodist.count(oracle.PAPER, min_support=1, by="support")
 
 
-def test_lists_too_large_for_memory_are_refused_with_their_size(monkeypatch):
-    data = huodist.read(oracle.PAPER)
-    monkeypatch.setattr(memory, "memory_limit", lambda: 100)
-    with pytest.raises(huodist.RunError, match=r"would take about \d+ B"):
-        huodist.count(data, min_support=1)
+def test_lists_with_more_cells_than_an_entry_can_point_to_are_cut_into_shards(monkeypatch):
+    monkeypatch.setattr(sizes, "MOST_CELLS", 30)
+    monkeypatch.setattr(lists, "MOST_CELLS", 30)
+    assert oracle.rows_of(huodist.mine(oracle.PAPER, min_support=1)) == oracle.mine(oracle.PAPER, min_support=1)
 
 
 def test_a_failed_allocation_in_the_walk_is_a_memory_error(monkeypatch):

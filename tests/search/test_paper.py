@@ -6,10 +6,10 @@ import oracle
 import pytest
 
 import huodist
-from huodist.database.scope import scopes
+from huodist.database.scope import Scope
 from huodist.model.question import Question
 from huodist.runtime.threads import Threads
-from huodist.search.lists import build_lists
+from huodist.search.task import Search
 
 FIGURE_6 = {
     "A": (1.4526, 1.3569),
@@ -36,11 +36,12 @@ def test_the_example_has_its_eight_patterns():
 
 def test_the_lists_have_the_order_and_the_sums_of_figure_6():
     data = huodist.read(oracle.PAPER)
-    lists = build_lists(scopes(data, "occupancy")[0], Question(min_support=3), Threads(1))
+    [wave] = Search.of(Scope.of(data), Question(min_support=3), Threads(1)).waves
+    [lists] = wave.shards()
     labels = range(len(lists.items) - 1, 0, -1)
     assert [data.item_ids[lists.items[label]].as_py() for label in labels] == list(FIGURE_6)
     for label, sums in zip(labels, FIGURE_6.values(), strict=True):
-        sum_uo = lists.weights(label).sum() / 2**31
+        sum_uo = lists.cells["weight"][lists.cells["label"] == label].sum() / 2**31
         assert (sum_uo, lists.reach[label] / 2**31 - sum_uo) == pytest.approx(sums, abs=3e-4)
 
 

@@ -2,13 +2,12 @@ import oracle
 import pytest
 
 import huodist
-from huodist.database.scope import scopes
+from huodist.database.scope import Scope
 from huodist.model.question import Question
-from huodist.pipeline.findings import prepare
 from huodist.runtime.runner import Stop
 from huodist.runtime.threads import Threads
 from huodist.search.plan import Frame, Task, plan
-from huodist.search.task import walk
+from huodist.search.task import Search, walk
 
 
 @pytest.mark.parametrize(
@@ -24,9 +23,9 @@ from huodist.search.task import walk
     ],
 )
 def test_a_task_that_does_not_fit_the_lists_is_refused(damage):
-    [scope] = scopes(huodist.read(oracle.PAPER), "occupancy")
-    search = prepare(scope, Question(), None, Threads(1))
-    [whole] = plan(search.lists, 1, 10**9)
+    search = Search.of(Scope.of(huodist.read(oracle.PAPER)), Question(), Threads(1))
+    search = search.within(*search.waves)
+    [whole] = plan(search.shards, 1, 10**9)
     with pytest.raises(huodist.RunError, match="doesn't fit this search"):
         walk(search, Task(damage(whole.frames[0]), whole.budget), Stop(1), None)
     assert walk(search, whole, Stop(1), None).found == len(oracle.measures(oracle.PAPER))

@@ -1,21 +1,21 @@
-from collections.abc import Container
-from typing import Any
-
 import numpy as np
 
-MEASURES: np.dtype
+from huodist._kernels.measure.table import HolderTable
+
+SUMS: np.dtype
 LARGEST: np.dtype
 
-class Walk:
+def occupancies(sums: np.ndarray) -> np.ndarray: ...
+
+class Measurer:
     def __init__(
         self,
-        index: Any,
+        table: HolderTable,
         offsets: np.ndarray,
         labels: np.ndarray,
         skip: int,
-        wanted: Container[str],
-        scale: float,
-        measures: np.ndarray,
+        out: np.ndarray,
+        rests: np.ndarray,
         largest: np.ndarray,
         stop: bytearray,
     ) -> None: ...

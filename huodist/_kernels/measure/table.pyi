@@ -1,4 +1,14 @@
-from typing import Any
+import numpy as np
 
-class Table:
-    def __init__(self, index: Any, weighs: bool, has_customers: bool, scale: float) -> None: ...
+class HolderTable:
+    def __init__(
+        self,
+        offsets: np.ndarray,
+        items: np.ndarray,
+        values: np.ndarray,
+        unlisted: np.ndarray,
+        signed: bool,
+        customers: np.ndarray,
+        items_by_label: np.ndarray,
+        scale: float,
+    ) -> None: ...

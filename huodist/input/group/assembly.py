@@ -73,29 +73,33 @@ def _total(parts: list[LeftOut]) -> LeftOut:
 
 
 def _without_small(transactions: Transactions, least: int, valued: bool) -> Transactions:
-    small = np.diff(transactions.offsets) < least
+    small = (rows := transactions.whole()).lengths < least
     if not small.any():
         return transactions
-    entries = transactions.per_entry(small)
-    value = float(transactions.values[entries].sum()) / transactions.unit if valued else None
+    entries = rows.per_entry(small)
+    value = float(rows.values[entries].sum()) / transactions.unit if valued else None
     left_out = LeftOut(f"transactions with fewer than {least} items", int(small.sum()), value)
-    return transactions.keep(~entries).noting(left_out)
+    return replace(transactions, partitions=(rows.keep(~entries),)).noting(left_out)
 
 
 def _without_unused_items(transactions: Transactions) -> tuple[Transactions, Codes]:
-    used, new_codes = _renumbered(transactions.items, len(transactions.item_ids))
+    used, new_codes = _renumbered((rows := transactions.whole()).items, len(transactions.item_ids))
     if len(used) < len(new_codes):
         item_ids = transactions.item_ids.take(to_arrow(used))
-        transactions = replace(transactions, items=new_codes[transactions.items], item_ids=item_ids)
+        transactions = replace(
+            transactions, partitions=(replace(rows, items=new_codes[rows.items]),), item_ids=item_ids
+        )
     return transactions, new_codes
 
 
 def _without_unused_segments(transactions: Transactions) -> Transactions:
-    if transactions.segments is None or transactions.segment_ids is None:
+    if (rows := transactions.whole()).segments is None or transactions.segment_ids is None:
         return transactions
-    used, new_codes = _renumbered(transactions.segments, len(transactions.segment_ids))
+    used, new_codes = _renumbered(rows.segments, len(transactions.segment_ids))
     segment_ids = transactions.segment_ids.take(to_arrow(used))
-    return replace(transactions, segments=new_codes[transactions.segments], segment_ids=segment_ids)
+    return replace(
+        transactions, partitions=(replace(rows, segments=new_codes[rows.segments]),), segment_ids=segment_ids
+    )
 
 
 def _renumbered(codes: Codes, count: int) -> tuple[Counts, Codes]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from huodist._kernels.group import grouping
 from huodist._kernels.parse import decimals
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.lines.encoding import Lines
 from huodist.input.parse.ids import unify
@@ -52,22 +53,13 @@ def group(
     threads.map("group", lambda number: entries.spread(*waiting.pop(number)), list(waiting))
     returns = entries.sum(threads)
 
-    transactions = Transactions(
-        entries.offsets,
-        entries.items,
-        entries.values,
-        entries.places,
-        item_ids,
-        keys.ids,
-        unlisted=entries.unlisted if entries.unlisted.any() else None,
-        customers=keys.customers,
-        customer_ids=keys.customer_ids,
-        segments=keys.segments,
-        segment_ids=keys.segment_ids,
-    )
+    unlisted = entries.unlisted if entries.unlisted.any() else None
+    rows = Partition(entries.offsets, entries.items, entries.values, keys.ids, unlisted, keys.customers, keys.segments)
+    rows = rows if lengths.all() else rows.take(np.flatnonzero(lengths))
+    transactions = Transactions((rows,), entries.places, item_ids, None, keys.customer_ids, keys.segment_ids)
     if returns.count:
         transactions = transactions.noting(returns if layout.factors else replace(returns, value=None))
-    return transactions if lengths.all() else _only(transactions, np.flatnonzero(lengths))
+    return transactions
 
 
 def _place(blocks: Sequence[Lines], runs: Sequence[Codes], offsets: Counts) -> None:
@@ -173,14 +165,3 @@ def _spread(starts: Codes, places: Codes, amounts: Floats, decimal_places: int |
         grouping.spread_amounts(starts, places, decimals.tidied(amounts), 0, out)
     else:
         grouping.spread_amounts(starts, places, amounts, 10.0**decimal_places, out)
-
-
-def _only(transactions: Transactions, left: Counts) -> Transactions:
-    """Without the transactions that have no entry."""
-    per_transaction = {name: getattr(transactions, name) for name in ("unlisted", "customers", "segments")}
-    return replace(
-        transactions,
-        offsets=np.append(transactions.offsets[left], len(transactions.items)),
-        ids=transactions.ids.take(to_arrow(left)),
-        **{name: values[left] for name, values in per_transaction.items() if values is not None},
-    )

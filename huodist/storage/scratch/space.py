@@ -95,14 +95,15 @@ class Scratch:
         """Free what was put under this name, or under any that starts with it and a slash."""
         discard_folder(self.folder / name)
 
-    def once(self, name: str, function: Callable[[], Value]) -> Value:
+    def once(self, name: str, function: Callable[[], Value], removable: bool = False) -> Value:
         """What the function gives, or gave under this name before the job was resumed.
 
-        The value is stored whole, so it should be small: references and counts. `remove` leaves it.
+        The value is stored whole, so it should be small: references and counts. `remove` leaves it,
+        unless it is `removable`.
         """
         if not self.kept:
             return function()
-        record = f"done/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+        record = f"{name}/done" if removable else f"done/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
         if size := (self.folder / record).info.size:
             with suppress(RunError):  # the run was killed while it wrote this
                 return Stored(self.folder, record, 0, size).load()

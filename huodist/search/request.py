@@ -2,39 +2,39 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any, get_args
 
+from huodist.database.lookup import Items, as_texts, find_items
+from huodist.database.scope import Scope
+from huodist.database.signs import Negative
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
+from huodist.measures.filters import Filters, flag_of
 from huodist.model import numbers
-from huodist.model.arrays import Counts
-from huodist.model.lookup import Items, as_texts, find_items
 from huodist.model.numbers import Number, Threshold
-from huodist.model.question import ANY_LENGTH, Condensed, Measure, Question
-
-MOST_PATTERNS = 20_000_000
-MOST_PATTERNS_IN_FOLDER = 10_000_000_000
+from huodist.model.question import ANY_LENGTH, By, Condensed, Question
 
 
 @dataclass(frozen=True)
 class Request:
-    by: Measure
-    min_support: Threshold | None
-    min_occupancy: Fraction | None
-    min_utility: Threshold | None
-    min_length: int
-    max_length: int
-    include: tuple[str, ...]
-    exclude: tuple[str, ...]
-    condensed: Condensed | None
-    min_lift: Fraction | None
-    min_customers: int | None
-    max_overlap: Fraction | None
-    top: int | None
-    max_patterns: int | None
-    given: dict[str, Any]  # the options that shape the result, as the user gave them
+    by: By = "occupancy"
+    min_support: Threshold | None = None
+    min_occupancy: Fraction | None = None
+    min_utility: Threshold | None = None
+    min_length: int = 1
+    max_length: int = ANY_LENGTH
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    condensed: Condensed | None = None
+    max_overlap: Fraction | None = None
+    top: int | None = None
+    # These are no part of a job's identity as they stand.
+    filters: Filters = field(default_factory=Filters, compare=False)
+    negative: Negative | None = field(default=None, compare=False)  # it changes the input
+    max_patterns: int | None = field(default=None, compare=False)
+    given: dict[str, Any] = field(default_factory=dict, compare=False)  # what shapes the result, as it was given
 
     @staticmethod
     def of(
@@ -49,16 +49,15 @@ class Request:
         exclude: Items = None,
         closed: bool = False,
         maximal: bool = False,
-        min_lift: Number | None = None,
-        min_customers: Number | None = None,
         max_overlap: Number | None = None,
         top: Number | None = None,
-        negative: str | None = None,
+        negative: Negative | None = None,
         max_patterns: Number | None = None,
+        **filters: Any,
     ) -> "Request":
         """The keywords are those of `huodist.mine`."""
         include, exclude = as_texts(include), as_texts(exclude)
-        given = {name: _plain(value) for name, value in locals().items() if _shapes_result(name, value)}
+        given = as_given(locals())
         request = Request(
             by=_measure(by, min_occupancy, min_utility),
             min_support=_optional(numbers.support, "--min-support", min_support),
@@ -69,8 +68,8 @@ class Request:
             include=include,
             exclude=exclude,
             condensed="maximal" if maximal else "closed" if closed else None,
-            min_lift=_optional(numbers.ratio, "--min-lift", min_lift),
-            min_customers=numbers.whole("--min-customers", min_customers),
+            filters=Filters.of(filters),
+            negative=negative,
             max_overlap=_optional(numbers.fraction, "--max-overlap", max_overlap),
             top=numbers.whole("--top", top),
             max_patterns=numbers.whole("--max-patterns", max_patterns),
@@ -80,19 +79,17 @@ class Request:
         return request
 
     @property
-    def filters_rows(self) -> bool:
-        """Whether each pattern is looked up in the data again, to decide if it stays."""
-        return self.min_lift is not None or self.min_customers is not None
+    def identity(self) -> dict[str, str]:
+        return options_set(self) | {flag_of(name): str(value) for name, value in self.filters.items()}
 
     @property
     def compares_rows(self) -> bool:
         """Whether a pattern's place in the result depends on the others, so that the driver must see them."""
         return bool(self.condensed or self.top or self.max_overlap is not None)
 
-    def question(self, data: Transactions, chosen: Counts) -> Question:
+    def question(self, scope: Scope) -> Question:
         """The request in the terms of these transactions."""
-        if self.min_customers is not None and data.customers is None:
-            raise InputError("--min-customers needs to know who bought. Name that column with --customer.")
+        data = scope.data
         include = find_items("--include", self.include, data)
         exclude = find_items("--exclude", self.exclude, data, namesakes=True)
         if both := set(include) & set(exclude):
@@ -100,8 +97,8 @@ class Request:
             raise InputError(f"The item {item!r} is in both --include and --exclude. Take it out of one.")
         return Question(
             by=self.by,
-            min_support=self.min_support.count_of(len(chosen)) if self.min_support else 1,
-            min_score=self._min_score(data, chosen),
+            min_support=self.min_support.count_of(len(data)) if self.min_support else 1,
+            min_score=self._min_score(data),
             min_length=self.min_length,
             max_length=self.max_length,
             include=include,
@@ -109,14 +106,10 @@ class Request:
             condensed=self.condensed,
         )
 
-    def _min_score(self, data: Transactions, chosen: Counts) -> float:
+    def _min_score(self, data: Transactions) -> float:
         if self.min_utility is None:
             return -math.inf if self.min_occupancy is None else float(self.min_occupancy)
-        total = Fraction(0)
-        if self.min_utility.relative and len(chosen):
-            values = data.values[data.offsets[chosen[0]] : data.offsets[chosen[-1] + 1]]
-            total = Fraction(values.sum(where=values > 0)) / Fraction(data.unit)
-        return float(self.min_utility.of(total))
+        return float(self.min_utility.of(data.amounts.positive / Fraction(data.unit)))
 
     def _check(self) -> None:
         if self.min_length > self.max_length:
@@ -135,9 +128,9 @@ class Request:
         )
 
 
-def _measure(by: Any, min_occupancy: Number | None, min_utility: Number | None) -> Measure:
+def _measure(by: Any, min_occupancy: Number | None, min_utility: Number | None) -> By:
     by = by or ("occupancy" if min_utility is None else "utility")
-    if by not in get_args(Measure):
+    if by not in get_args(By):
         raise InputError(f"--by must be occupancy, utility or support, and is {by!r}.")
     for measure, threshold in (("utility", min_utility), ("occupancy", min_occupancy)):
         if threshold is not None and by != measure:
@@ -152,8 +145,22 @@ def _optional(read: Callable[[str, Number], Any], flag: str, given: Number | Non
     return None if given is None else read(flag, given)
 
 
-def _shapes_result(name: str, value: object) -> bool:
-    return name != "max_patterns" and value is not None and value is not False and str(value) != "()"
+def as_given(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Those of a request's keywords that are set and shape its result, as JSON can hold them."""
+    keywords = {**keywords, **keywords.get("filters", {}), "filters": None, "max_patterns": None}
+    return {name: _plain(value) for name, value in keywords.items() if str(value) not in ("None", "False", "()")}
+
+
+def options_set(request: Any) -> dict[str, str]:
+    """The fields that decide the rows and are not at their defaults, by flag. So a new option changes no identity."""
+    values = {each.name: getattr(request, each.name) for each in fields(request) if each.compare}
+    return {
+        "--closed or --maximal" if name == "condensed" else flag_of(name): str(
+            sorted(value) if isinstance(value, tuple) else value
+        )
+        for name, value in values.items()
+        if value != getattr(type(request), name, None)
+    }
 
 
 def _plain(value: object) -> object:

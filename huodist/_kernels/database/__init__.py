@@ -1,0 +1,1 @@
+"""Passes over the transactions of one partition."""

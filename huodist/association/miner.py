@@ -1,0 +1,168 @@
+"""Rules as the rows of a result, for the run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.rules.rules import sides
+from huodist.association import derivation as deriving
+from huodist.association.derivation import Derivation
+from huodist.association.itemsets import lattices
+from huodist.association.lattice import Lattice
+from huodist.association.request import ZERO, RuleRequest
+from huodist.database.scope import Scope
+from huodist.database.transactions import Transactions
+from huodist.errors import TooManyPatterns
+from huodist.measures.evaluator import Evaluator
+from huodist.model.arrays import Counts, to_arrow
+from huodist.model.columns import Catalog
+from huodist.model.patterns import Patterns
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.runtime.runner import Runner, Stop
+from huodist.search.merge import result_order
+from huodist.search.pile import Pile
+from huodist.search.request import options_set
+from huodist.search.sizes import Sizes
+
+_FIRST_BAND = 1 << 12  # itemsets
+_MOST_WORK = 1 << 25  # possible rules in a job's task, which bounds what a lost worker costs
+_FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, --consequent or --exclude."
+_EXPLAINED = ("customers", "largest_customer")
+
+
+@dataclass(frozen=True, eq=False)
+class RuleRows:
+    """Turns a block of one scope's rules, as `kernels/rules/rules.pyx` encodes them, into rows."""
+
+    catalog: Catalog
+    segment: pa.Scalar | None
+    lattice: Lattice
+
+    @staticmethod
+    def of(scope: Scope, lattice: Lattice) -> "RuleRows":
+        return RuleRows(Catalog(scope.data.item_ids, scope.data.names), scope.segment, lattice)
+
+    def __call__(self, rules: Patterns) -> pa.RecordBatch:
+        antecedents, consequents = sides(rules.offsets, rules.items)
+        supports = self.lattice.itemsets.support
+        left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
+        both, total = rules.support, self.lattice.transactions
+        # Each measure is a ratio of whole numbers, so that it is rounded once.
+        against = total * (left - both)
+        measures = {
+            "support": both,
+            "confidence": rules.score,
+            "lift": both * total / (left * right),
+            "leverage": (both * total - left * right) / total**2,
+            "conviction": np.divide(left * (total - right), against, np.full(len(both), np.inf), where=against > 0),
+        }
+        columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
+        columns |= {name: to_arrow(values) for name, values in measures.items()}
+        if self.segment is not None:
+            columns["segment"] = pa.repeat(self.segment, len(rules))
+        return pa.record_batch(columns)
+
+
+class RuleMiner(Miner):
+    kind, by = "rules", "confidence"
+
+    def __init__(self, request: RuleRequest) -> None:
+        self._rules, self.request, self.given = request, request.shared, request.given
+        self.identity = request.shared.identity | options_set(request)
+
+    @staticmethod
+    def of(**options: Any) -> "RuleMiner":
+        """From the keywords of `huodist.rules` that shape the rows."""
+        return RuleMiner(RuleRequest.of(**options))
+
+    def schema(self, scope: Scope) -> pa.Schema:
+        return RuleRows.of(scope, Lattice.of([], scope))(Patterns.join([])).schema
+
+    def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
+        limit = limit or deriving.NO_LIMIT
+        if self.request.top:
+            return self.find(scope, limit, runner).count
+        return deriving.count_rules(next(self._derivations(scope, runner)), limit, runner)
+
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+        if self.request.top is None:
+            derivation = next(self._derivations(scope, runner))
+            rules = deriving.list_rules(derivation, limit, runner)
+        else:
+            top = Pile(min(self.request.top, limit + 1))
+            for derivation in self._derivations(scope, runner):
+                rules = deriving.add_best_rules(top, derivation, runner)
+                if top.last and top.last.score == 1:  # later itemsets have no more support, so none can beat it
+                    break
+        rows, lattice = result_order(rules, runner.local)[: self.request.top], derivation.lattice
+        make = RuleRows.of(scope, lattice)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            return (make(rules.take(rows[start : start + BATCH_ROWS])) for start in range(0, len(rows), BATCH_ROWS))
+
+        def explain(places: Counts) -> pa.Table:
+            chosen = rules.take(rows[places])
+            itemsets = lattice.itemsets.take(lattice.rows_of(*sides(chosen.offsets, chosen.items)).astype(np.int64))
+            return pa.table(Evaluator(scope).measure(itemsets, _EXPLAINED, runner))
+
+        return Findings(len(rows), batches, None if scope.data.customer_ids is None else explain)
+
+    def streams(self, data: Transactions) -> bool:
+        return not (self.request.top or self._rules.representative)
+
+    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+        derivation = next(self._derivations(scope, runner))
+        deriving.count_rules(derivation, limit, runner)  # a small part of the time of writing spares the disk a refusal
+        # The search's tasks end in any order, and a stored task must mean the same itemsets in the next run.
+        derivation = replace(derivation, rows=derivation.rows[np.argsort(derivation.lattice.keys[derivation.rows])])
+        yield Stage(
+            "rules",
+            lambda cores: [f"{task.start} {task.stop}" for task in derivation.tasks(cores, _MOST_WORK)],
+            lambda: partial(_work, derivation, RuleRows.of(scope, derivation.lattice)),
+            lambda task: 1.0,
+        )
+
+    def hint(self, scope: Scope, runner: Runner) -> str:
+        *_, derivation = self._derivations(scope, runner, banded=False)
+        question = derivation.question
+        if not len(derivation.rows):
+            return (
+                f"No two or more items reach a support of {question.itemsets.min_support:,} together and fit "
+                "the other options. Lower --min-support: `huodist describe` shows supports that suit the data."
+            )
+        top = Pile(1)
+        relaxed = replace(question, min_confidence=ZERO, representative=False)
+        deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None), runner)
+        if top.last is None:
+            return "No rule fits at any confidence. Lower --min-lift or --min-support."
+        percent = f"{math.floor(top.last.score * 10_000) / 100:g}%"
+        return f"The most confident rule has {percent}. Lower --min-confidence to that, or lower --min-support."
+
+    def too_many(self, limit: int) -> TooManyPatterns:
+        return deriving.too_many_rules(limit)
+
+    def _derivations(self, scope: Scope, runner: Runner, banded: bool = True) -> Iterator[Derivation]:
+        """One derivation, or for a top a series of them, with the most frequent itemsets first."""
+        question, request = self._rules.question(scope), self.request
+        # A rarer itemset could cover a rule, which then isn't representative.
+        first_band = _FIRST_BAND if banded and question.top and not question.representative else None
+        found = lattices(
+            scope, question.itemsets, request.max_patterns, _FEWER_ITEMSETS, runner, first_band, request.filters
+        )
+        return (Derivation.of(lattice, rows, question) for lattice, rows in found)
+
+
+def _work(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+    counts = []
+
+    def sink(rules: Patterns) -> None:
+        counts.append(len(rules))
+        emit(make(rules))
+
+    derivation.derive(slice(*map(int, task.split())), sink, stop)
+    return sum(counts), []

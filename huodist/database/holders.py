@@ -1,0 +1,45 @@
+"""Which transactions of a partition hold which item."""
+
+import threading
+
+import numpy as np
+
+from huodist._kernels.database.summing import count_items
+from huodist._kernels.measure.holders import list_holders
+from huodist._kernels.measure.table import HolderTable
+from huodist.database.partition import Partition
+from huodist.model.arrays import Counts, Flags, offsets_of
+
+
+class Holders:
+    """Lists of transactions by label, where `items` has each label's item. Threads can share it."""
+
+    def __init__(self, partition: Partition, items: Counts) -> None:
+        self.partition, self._items = partition, items
+        self.supports: Counts = count_items(partition.items, len(items))[items]
+        self._listed: Flags = np.zeros(len(items), np.bool_)
+        self._lists = np.zeros(len(items) + 1, np.int64), np.empty(0, np.uint32)
+        self._lock = threading.Lock()
+
+    def lists(self, wanted: Flags) -> tuple[Counts, np.ndarray]:
+        """Where each label's holders start, and the holders, for at least the wanted labels.
+
+        One call lists only what it needs. Calls that go on needing more get all, in one more scan.
+        """
+        with self._lock:
+            if (wanted & ~self._listed).any():
+                listed = wanted | self._listed.any()
+                starts = offsets_of(self.supports * listed)
+                lists, places = np.empty(starts[-1], np.uint32), np.empty(len(listed), np.int64)
+                places[self._items] = np.where(listed, starts[:-1], -1)
+                list_holders(self.partition.offsets, self.partition.items, places, lists)
+                self._listed, self._lists = listed, (starts, lists)
+            return self._lists
+
+    def table(self, scale: float | None, customers: bool) -> HolderTable:
+        """An empty table for one thread. It weighs its rows if it has a scale."""
+        rows, nothing = self.partition, np.empty(0)
+        buyers = rows.customers if customers and rows.customers is not None else np.empty(0, np.int32)
+        values, unlisted = rows.values if scale else nothing, nothing if rows.unlisted is None else rows.unlisted
+        signed = bool(scale) and rows.signed
+        return HolderTable(rows.offsets, rows.items, values, unlisted, signed, buyers, self._items, scale or 1.0)

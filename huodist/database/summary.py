@@ -1,0 +1,48 @@
+"""What is known of some transactions without a look at them. It adds up over partitions."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from huodist._kernels.database import summing
+from huodist.model.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Of some values, in the database's units. The sums are exact."""
+
+    positive: Fraction = Fraction(0)
+    negative: Fraction = Fraction(0)
+    smallest: float = math.inf  # in size, of those that are not 0
+    largest: float = 0.0
+
+    @staticmethod
+    def of(values: Floats) -> "Amounts":
+        return Amounts(*summing.amounts(np.ascontiguousarray(values)))
+
+    @property
+    def total(self) -> Fraction:
+        return self.positive + self.negative
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(
+            self.positive + other.positive,
+            self.negative + other.negative,
+            min(self.smallest, other.smallest),
+            max(self.largest, other.largest),
+        )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a partition that is not at hand. One in memory works out each of these when it is asked."""
+
+    transactions: int
+    entries: int
+    signed: bool
+    amounts: Amounts
+    digest: int
+    segment_range: range

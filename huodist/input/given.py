@@ -1,0 +1,35 @@
+"""What the public functions take as their transactions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from huodist.database.transactions import Transactions
+from huodist.errors import InputError
+from huodist.input.advised import read_advised
+from huodist.input.plan.headings import folded
+from huodist.input.plan.options import Options
+from huodist.runtime.runner import Runner
+
+
+@dataclass(frozen=True)
+class Input:
+    """What to read, and the options to read it with. The command line gives this, so that a run reads for itself."""
+
+    inputs: Any
+    options: Options
+
+
+def paths_of(given: Any) -> tuple[str, ...]:
+    """The files that are known to be read before the reading starts."""
+    return (*given.inputs, *(join.table for join in given.options.joins)) if isinstance(given, Input) else ()
+
+
+def as_transactions(given: Any, runner: Runner, per: str | int | None = None) -> Transactions:
+    """Transactions as they are, and anything else but an `Input` as `read` reads it with no other option."""
+    if isinstance(given, Input):
+        return read_advised(given.inputs, given.options, runner)
+    if not isinstance(given, Transactions):
+        return read_advised(given, Options.of(per=per), runner)
+    if per is not None and folded(str(per)) != folded(given.origin.columns.get("per", "")):
+        raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
+    return given

@@ -1,0 +1,1 @@
+"""Mining patterns: the search, then the filters, then the rows."""

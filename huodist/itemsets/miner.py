@@ -1,0 +1,143 @@
+"""Patterns as the rows of a result, for the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import pyarrow as pa
+
+from huodist.advice import hints
+from huodist.database.scope import Scope
+from huodist.database.signs import for_measure
+from huodist.database.transactions import Transactions
+from huodist.errors import TooManyPatterns
+from huodist.itemsets.findings import count_rows, find
+from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
+from huodist.measures.filters import Filters, flag_of
+from huodist.model.arrays import Counts
+from huodist.model.columns import Catalog, pattern_batch
+from huodist.model.patterns import Patterns
+from huodist.model.question import By
+from huodist.model.text import listed
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
+from huodist.search.gather import bands
+from huodist.search.plan import WORK_PER_SECOND, Task, followers, plan
+from huodist.search.request import Request
+from huodist.search.sizes import Sizes
+from huodist.search.task import Search, too_many, walk
+from huodist.search.waves import Wave
+
+_TASKS_PER_CORE = 4  # in a job's plan
+_FIRST_BUDGET = WORK_PER_SECOND // 10
+_LONGEST = 2 * WORK_PER_SECOND  # of a job's task with its writing, which bounds what a lost worker costs
+_WORK_PER_ROW = 300  # of writing it
+
+
+@dataclass(frozen=True, eq=False)
+class PatternRows:
+    """Turns a block of one scope's patterns into rows, on the driver or on a worker."""
+
+    catalog: Catalog
+    by: By
+    segment: pa.Scalar | None
+    details: bool
+    filters: Filters
+    evaluator: Evaluator | None  # only if it is needed, since it carries the transactions
+
+    def __call__(self, patterns: Patterns, runner: Runner) -> pa.RecordBatch:
+        extra = {}
+        if self.evaluator:
+            patterns = self.filters.applied(self.evaluator, patterns, runner)
+        if self.evaluator and self.details:
+            extra = self.evaluator.measure(patterns, [name for name in DETAILS if name != self.by], runner)
+        if self.segment is not None:
+            extra["segment"] = pa.repeat(self.segment, len(patterns))
+        return pattern_batch(self.catalog, patterns, self.by, extra)
+
+
+class PatternMiner(Miner):
+    kind = "patterns"
+
+    def __init__(self, request: Request, details: bool = False) -> None:
+        self.request, self.by, self.given, self._details = request, request.by, request.given, details
+        self.identity = request.identity | ({"--details": "True"} if details else {})
+
+    @staticmethod
+    def of(details: bool = False, **options: Any) -> "PatternMiner":
+        """From the keywords of `huodist.mine` that shape the rows."""
+        return PatternMiner(Request.of(**options), details)
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        return super().prepare(for_measure(data, self.request.by, self.request.negative, runner), runner)
+
+    def schema(self, scope: Scope) -> pa.Schema:
+        return self._rows(scope, Filters())(Patterns.join([]), Threads(1)).schema
+
+    def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
+        return count_rows(scope, self.request, limit, runner)
+
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+        (patterns, rows), make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
+        # The more patterns are measured at once, the more work they share.
+        detailed = cache(lambda: make(patterns.take(rows), runner))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for start in range(0, len(rows), BATCH_ROWS):
+                own = slice(start, start + BATCH_ROWS)
+                yield detailed()[own] if self._details else make(patterns.take(rows[own]), runner)
+
+        def explain(places: Counts) -> pa.Table:
+            return pa.table(Evaluator(scope).measure(patterns.take(rows[places]), EXPLAINED, runner))
+
+        if self._details and scope.data.is_stored:  # while the workers are there
+            detailed()
+        return Findings(len(rows), batches, explain)
+
+    def streams(self, data: Transactions) -> bool:
+        """Each task would need a pass over stored transactions to measure its rows."""
+        measures = self._details or self.request.filters
+        return not (self.request.compares_rows or (measures and data.is_stored))
+
+    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+        question, make = self.request.question(scope), self._rows(scope, self.request.filters)
+        if question.by == "utility":
+            scope.require_precision(question.min_score)
+        search = replace(Search.of(scope, question, runner, sizes=sizes), limit=limit)
+
+        def stage(wave: Wave) -> Stage:
+            return Stage(
+                wave.name,
+                lambda cores: [task.to_json() for task in plan(wave.shards(), _TASKS_PER_CORE * cores, _FIRST_BUDGET)],
+                lambda: partial(_work, search.within(wave), make),
+                lambda task: Task.from_json(task).part,
+            )
+
+        return map(stage, search.waves)
+
+    def hint(self, scope: Scope, runner: Runner) -> str:
+        question = self.request.question(scope)
+        if self.request.filters and len(next(bands(Search.of(scope, question, runner), 1, runner))):
+            flags = [flag_of(name) for name in self.request.filters]
+            return f"There are patterns, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
+        return hints.for_empty(scope, question, runner)
+
+    def too_many(self, limit: int) -> TooManyPatterns:
+        return too_many(limit)
+
+    def _rows(self, scope: Scope, filters: Filters) -> PatternRows:
+        catalog, evaluator = Catalog(scope.data.item_ids, scope.data.names), Evaluator(scope)
+        measures = self._details or filters
+        return PatternRows(
+            catalog, self.request.by, scope.segment, self._details, filters, evaluator if measures else None
+        )
+
+
+def _work(search: Search, make: PatternRows, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+    """Budgets double, so that the work spreads quickly and a long search has few parts."""
+    task, thread = Task.from_json(text), Threads(1)
+    walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))
+    longest = _LONGEST * walked.work // max(walked.work + _WORK_PER_ROW * walked.found, 1)
+    return walked.found, [each.to_json() for each in followers(task, walked.left, min(2 * task.budget, longest))]

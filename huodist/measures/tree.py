@@ -1,0 +1,88 @@
+"""Given patterns as a tree of prefixes, and their sums in one partition."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
+from huodist.database.holders import Holders
+from huodist.model.arrays import Codes, Counts
+from huodist.runtime.runner import Runner, Stop
+
+_TASKS_PER_CORE = 4
+_LEAST_WORK = 200_000  # in a task, in rows of its tables
+_PIECES = 8  # that the patterns with one first item can be cut into, by their second
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a pass finds out beside the support. Each part costs time."""
+
+    scale: float | None = None  # to sum shares and utilities
+    rests: bool = False
+    customers: bool = False
+    largest: bool = False
+
+
+class Sums(NamedTuple):
+    """Of some patterns, as `kernels/measure/measures.pyx` says. What the work didn't ask for is empty or 0."""
+
+    sums: np.ndarray
+    rests: Counts
+    largest: np.ndarray
+
+    def plus(self, other: "Sums") -> "Sums":
+        """With those of another partition, which shares no customer."""
+        sums = (self.sums.view(np.int64) + other.sums.view(np.int64)).view(SUMS)
+        largest = np.maximum(self.largest.view(np.int64), other.largest.view(np.int64)).view(LARGEST)
+        largest["total"] = self.largest["total"] + other.largest["total"]
+        return Sums(sums, self.rests + other.rests, largest)
+
+
+class Tree:
+    """Some of the patterns, as ascending labels without the first `skip` of each, in groups by their first."""
+
+    def __init__(self, offsets: Counts, labels: Codes, rows: Counts, skip: int) -> None:
+        self._offsets, self._labels, self._skip = offsets, labels, skip
+        starts, lasts = offsets[rows] + skip, offsets[rows + 1] - 1
+        keys = labels[starts].astype(np.int64) * _PIECES + labels[np.minimum(starts + 1, lasts)] % _PIECES
+        self._rows = rows[np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")]
+        sizes = np.bincount(keys)
+        pieces = np.flatnonzero(sizes)
+        self._heads, self._sizes = pieces // _PIECES, sizes[pieces]
+
+    def empty(self, work: Work) -> Sums:
+        count = len(self._offsets) - 1
+        rests = np.zeros(len(self._labels) * work.rests, np.int64)
+        return Sums(np.zeros(count, SUMS), rests, np.zeros(count * work.largest, LARGEST))
+
+    def measure(self, work: Work, holders: Holders, threads: Runner) -> Sums:
+        found = self.empty(work)
+        wanted = np.zeros(len(holders.supports), np.bool_)
+        wanted[self._heads] = True
+        starts, lists = holders.lists(wanted)
+
+        def run(_: None, groups: list[tuple[int, Counts]], stop: Stop) -> None:
+            table = holders.table(work.scale, work.customers)
+            measurer = Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
+            for label, group in groups:
+                if not stop[0] and holders.supports[label]:
+                    measurer.group(group, lists[starts[label] : starts[label + 1]])
+
+        if len(self._rows):
+            threads.unfold("measure", run, None, self._tasks(holders.supports, threads.cores), lambda *_: ())
+        return found
+
+    def _tasks(self, supports: Counts, cores: int) -> list[list[tuple[int, Counts]]]:
+        """Groups of patterns with one first label, in tasks of about equal work."""
+        opens, supports = np.diff(self._heads, prepend=-1) > 0, supports[self._heads]
+        work = np.cumsum(supports * opens + self._sizes * (4 + supports / 256))
+        owners = work // max(work[-1] / (_TASKS_PER_CORE * cores), _LEAST_WORK) * (cores > 1)
+        cuts = np.flatnonzero(opens | (np.diff(owners, prepend=-1) > 0))
+        bounds = pairwise([*(np.cumsum(self._sizes) - self._sizes)[cuts], len(self._rows)])
+        tasks: dict[float, list[tuple[int, Counts]]] = {}
+        for cut, ends in zip(cuts, bounds, strict=True):
+            tasks.setdefault(owners[cut], []).append((self._heads[cut], self._rows[slice(*ends)]))
+        return list(tasks.values())

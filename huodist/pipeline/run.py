@@ -1,0 +1,42 @@
+"""The run: read, prepare, and hand each scope's rows to a sink."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from huodist.database.transactions import Transactions
+from huodist.input.given import as_transactions, paths_of
+from huodist.pipeline.miner import Miner
+from huodist.pipeline.sinks import Sink
+from huodist.runtime.choice import open_runner
+from huodist.runtime.runner import Runner
+from huodist.storage import Location
+from huodist.storage.scratch import remove_abandoned
+
+Outcome = TypeVar("Outcome")
+Keywords = dict[str, Any]
+
+EXECUTION = ("threads", "workers", "scheduler", "client", "memory", "scratch")
+RUN = ("transactions", "per", *EXECUTION)
+
+
+def run(miner: Miner, sink: Sink[Outcome], transactions: Any, per: Any = None, **execution: Any) -> Outcome:
+    sink.check(paths_of(transactions))
+    with opened(transactions, execution, per, sink.job) as (data, runner):
+        sink.check(data.origin.sources)
+        return sink.take(miner, miner.prepare(data, runner), runner)
+
+
+@contextmanager
+def opened(
+    transactions: Any, execution: Keywords, per: Any = None, job: Location | None = None
+) -> Iterator[tuple[Transactions, Runner]]:
+    """The transactions, read if they are not yet, and the runner that these keywords ask for."""
+    with open_runner(**execution, job=job) as runner:
+        remove_abandoned(runner)
+        yield as_transactions(transactions, runner, per), runner
+
+
+def taken(keywords: Keywords, names: tuple[str, ...]) -> Keywords:
+    """Move these out of a call's keywords. Whoever gets the rest refuses any that it doesn't know."""
+    return {name: keywords.pop(name) for name in names if name in keywords}

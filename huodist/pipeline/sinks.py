@@ -1,0 +1,135 @@
+"""What becomes of a miner's rows: they are counted, collected in memory, or written to a folder."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.database.scope import Scope, scopes
+from huodist.database.transactions import Transactions
+from huodist.model.about import About
+from huodist.model.arrays import Counts, offsets_of, to_arrow
+from huodist.model.question import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
+from huodist.pipeline.destination import Destination
+from huodist.pipeline.miner import Findings, Miner
+from huodist.results.folder import fill_folder, open_folder, seal_folder
+from huodist.results.result import Result
+from huodist.runtime.runner import Runner
+from huodist.storage import Location
+
+Outcome = TypeVar("Outcome")
+
+
+class Sink(ABC, Generic[Outcome]):
+    @property
+    def job(self) -> Location | None:
+        """The folder that a later run can resume."""
+        return None
+
+    def check(self, inputs: Iterable[str]) -> None:
+        """Refuse to go on if the outcome could not be stored, or would replace one of these inputs."""
+
+    @abstractmethod
+    def take(self, miner: Miner, data: Transactions, runner: Runner) -> Outcome: ...
+
+
+class Counted(NamedTuple):
+    rows: int
+    about: About
+
+
+class Count(Sink[Counted]):
+    def take(self, miner: Miner, data: Transactions, runner: Runner) -> Counted:
+        limit, found = miner.request.max_patterns, 0
+        for scope in scopes(data, runner):
+            found = _within(miner, limit, found + miner.count(scope, limit, runner))
+        return Counted(found, about(miner, data))
+
+
+@dataclass(frozen=True)
+class Store(Sink[Result]):
+    """Gives a result, once it is written wherever the destination says."""
+
+    destination: Destination
+
+    @property
+    def job(self) -> Location | None:
+        return self.destination.folder
+
+    def check(self, inputs: Iterable[str]) -> None:
+        self.destination.check(inputs)
+
+    def take(self, miner: Miner, data: Transactions, runner: Runner) -> Result:
+        if self.job is None:
+            return self.destination.deliver(collect(miner, data, runner), runner)
+        return self.destination.reported(write_folder(miner, data, runner, self.job, self.destination.resume))
+
+
+def collect(miner: Miner, data: Transactions, runner: Runner) -> Result:
+    """The rows of each scope, one scope after another."""
+    limit, count = miner.request.max_patterns or MOST_PATTERNS, 0
+    findings: list[Findings] = []
+    for scope in scopes(data, runner):
+        findings.append(miner.find(scope, limit, runner))
+        count = _within(miner, limit, count + findings[-1].count)
+
+    def batches() -> Iterable[pa.RecordBatch]:
+        return (batch for found in findings for batch in found.batches())
+
+    explain = partial(_explain, findings) if findings[0].explain else None
+    return Result(miner.schema(scope), count, batches, about(miner, data, None if count else runner), explain)
+
+
+def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Location, resume: bool) -> Result:
+    """The tasks write their rows themselves if they can. Otherwise the driver collects them first."""
+    from huodist.pipeline.job import write_parts
+
+    with open_folder(folder, {"the input": data.digest, **miner.identity}, resume) as finished:
+        if finished:
+            return Result.in_folder(finished)
+        if not miner.streams(data):
+            result = collect(miner, data, runner)
+            filled = fill_folder(folder, result.schema, result.encoded_batches(), result.about)
+            return Result.in_folder(filled) if data.is_stored else result  # the job's scratch has gone
+        limit = miner.request.max_patterns or MOST_PATTERNS_IN_FOLDER
+        parts, schema = write_parts(folder, miner, data, about(miner, data), limit, runner)
+        return Result.in_folder(seal_folder(folder, parts, schema, about(miner, data, None if parts else runner)))
+
+
+def about(miner: Miner, data: Transactions, hinting: Runner | None = None) -> About:
+    """With a runner, it can say what to try after an empty result, judged by the largest segment."""
+
+    def hint(runner: Runner) -> str:
+        largest: Scope = max(scopes(data, runner), key=lambda scope: len(scope.data))
+        return miner.hint(largest, runner.local)
+
+    least = miner.request.min_support
+    return About(
+        kind=miner.kind,
+        by=miner.by,
+        options=miner.given,
+        min_support=least.count_of(len(data)) if least else 1,
+        transactions=len(data),
+        items=len(data.item_ids),
+        origin=data.origin,
+        find_hint=partial(hint, hinting) if hinting else None,
+    )
+
+
+def _within(miner: Miner, limit: int | None, found: int) -> int:
+    if limit is not None and found > limit:
+        raise miner.too_many(limit)
+    return found
+
+
+def _explain(findings: Sequence[Findings], positions: Counts) -> pa.Table:
+    """The further measures of the rows at these positions, which can belong to several scopes."""
+    starts = offsets_of(np.array([found.count for found in findings]))
+    owners = np.searchsorted(starts, positions, side="right") - 1
+    explainers: list[Callable] = [found.explain for found in findings if found.explain]
+    tables = [explainers[at](positions[owners == at] - starts[at]) for at in sorted({*owners.tolist()}) or [0]]
+    return pa.concat_tables(tables).take(to_arrow(np.argsort(np.argsort(owners, kind="stable"))))

@@ -1,0 +1,179 @@
+"""From transactions to lists: order, project, index.
+
+Lists that fit are built whole, by the driver. Others are cut into shards, which the workers project into
+scratch space, a wave of shards at a time so that the space is bounded. A label whose rows are too many
+for a shard becomes a projected database of its own, and goes through the same steps.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial, reduce
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from huodist.database.scope import Scope
+from huodist.model.arrays import Counts, Flags
+from huodist.model.question import Question
+from huodist.runtime.folding import add_each, fold
+from huodist.runtime.runner import Runner
+from huodist.search import shards
+from huodist.search.lists import Lists, build_lists
+from huodist.search.order import Census, Order, census_of, order_of
+from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
+from huodist.search.shards import Shard
+from huodist.search.sizes import Sizes
+
+if TYPE_CHECKING:
+    from huodist.storage.scratch import Scratch
+
+_SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves take a third of that.
+_SHARDS_PER_CORE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Wave:
+    """Shards that are at hand together."""
+
+    name: str  # the same in every run of a search with the same sizes
+    shards: Callable[[], Sequence[Lists | Shard]]  # which projects them, the first time
+    progress: tuple[float, float] = (0.0, 1.0)  # about the part of the search that is done before it and after
+
+
+class Waves:
+    """The lists of a search, as waves. They can be gone through again."""
+
+    def __init__(self, scope: Scope, question: Question, runner: Runner, top: int | None, sizes: Sizes) -> None:
+        self._scope, self._question, self._top, self._sizes = scope, question, top, sizes
+        self._searcher, self._runner = runner, scope.data.runner_for(runner)
+        self.unit = scope.unit if question.by == "utility" else 1.0
+        self._kept: list[Wave] | None = None
+
+    def __iter__(self) -> Iterator[Wave]:
+        if self._kept is not None:
+            return iter(self._kept)
+        data = self._scope.data
+        threads, fits = self._runner.local.cores, data.entries + len(data) <= self._sizes.whole
+        size = -(-data.entries // threads) if fits else self._sizes.part
+        return self._waves(ProjectedDatabase.of(self._scope, self._question, size), _SCRATCH_BYTES, (0.0, 1.0))
+
+    def _waves(self, rows: ProjectedDatabase, bytes_an_entry: float, progress: tuple[float, float]) -> Iterator[Wave]:
+        question, outermost = self._question, bytes_an_entry == _SCRATCH_BYTES
+        census = partial(census_of, question.by, len(rows.items), rows.scale)
+        by_part = cache(lambda: self._runner.local.map("support", census, rows.parts()))
+        if rows.entries <= self._sizes.whole and outermost:
+            total = Census(*reduce(add_each, by_part()))
+        else:
+            total = Census(
+                *self._once(rows, "census", lambda: fold(self._runner, "support", census, rows.parts(), add_each))
+            )
+        if total.transactions < question.min_support:
+            return
+        order = order_of(rows, total, question, self.unit, self._top)
+        if order.cells > self._sizes.whole:
+            yield from self._sharded(rows, order, bytes_an_entry, progress)
+            return
+
+        def whole() -> list[Lists]:
+            scans = [partial(scan_of, part, rows.scale) for part in rows.parts()]
+            return [build_lists(order, scans, by_part(), self._runner.local)]
+
+        wave = Wave(f"{rows.prefix}", cache(whole), progress)
+        self._kept = [wave] if outermost else None
+        yield wave
+
+    def _sharded(
+        self, rows: ProjectedDatabase, order: Order, bytes_an_entry: float, progress: tuple[float, float]
+    ) -> Iterator[Wave]:
+        frequent, cells = self._once(rows, "pairs", partial(self._frequent_pairs, rows, order))
+        cell_bytes = shards.label_type(order).itemsize + shards.WEIGHTS[order.by].itemsize
+        room = max(rows.entries * bytes_an_entry // cell_bytes, self._sizes.shard)
+        held = cells + order.supports  # in a shard, each row has a base too
+        ranges = _cut(range(order.first, len(order.items)), held, self._sizes.shard)
+        groups = [ranges[at.start : at.stop] for at in _cut(range(len(ranges)), _sums(cells, ranges), room)]
+        done = progress[0] + (progress[1] - progress[0]) * np.append(0, np.cumsum(cells)) / max(cells.sum(), 1)
+        for group in groups:
+            name = self._name(rows, f"wave {group[0].start}")
+            projected = cache(partial(self._project, rows, order, frequent, group, name))
+            large = [
+                at for at, labels in enumerate(group) if held[labels.start : labels.stop].sum() > self._sizes.label
+            ]
+            small = partial(_all_but, large, projected)
+            yield Wave(f"{rows.prefix} {group[0].start}", small, (done[group[0].start], done[group[-1].stop]))
+            for at in large:
+                label = group[at].start
+                parts = cache(partial(_as_parts, projected, at, self._sizes.part))
+                prefix = (*rows.prefix, int(order.items[label]))
+                deeper = ProjectedDatabase(parts, int(cells[label]), order.items, (label,), (), prefix, 1.0)
+                yield from self._waves(deeper, _SCRATCH_BYTES / 3, (done[group[-1].stop],) * 2)
+            self._scratch.remove(name)
+
+    def _frequent_pairs(self, rows: ProjectedDatabase, order: Order) -> tuple[Flags, Counts]:
+        """By slot whether it is frequent, and by label the cells of its projected rows."""
+        if len(rows.prefix) + 1 >= self._question.max_length or order.first == len(order.items):
+            return np.zeros(1, np.bool_), order.supports
+        slots = min(1 << (len(order.items) ** 2 // 2).bit_length(), self._sizes.slots)
+        parts, count = rows.parts(), 2 * self._runner.cores
+        bundles = [parts[at::count] for at in range(min(count, len(parts)))]
+        pairs = fold(self._runner, "pairs", partial(shards.count_pairs, order, slots), bundles, shards.add_pairs)
+        frequent = pairs.counts >= self._question.min_support
+        return frequent, shards.projected_cells(order, pairs, frequent)
+
+    def _project(
+        self, rows: ProjectedDatabase, order: Order, frequent: Flags, group: list[range], name: str
+    ) -> list[Shard]:
+        task = partial(_project_once, partial(shards.project, order, frequent, group), self._scratch, name)
+        done = self._runner.map("project", task, enumerate(rows.parts()))
+        cells, root = reduce(add_each, ((each.cells, each.root) for each in done))
+        return [
+            Shard(order, labels, [each.pieces[at] for each in done if each.cells[at]], int(cells[at]), root)
+            for at, labels in enumerate(group)
+        ]
+
+    @cached_property
+    def _scratch(self) -> "Scratch":
+        from huodist.storage.scratch import Scratch
+
+        return Scratch.open(self._searcher)
+
+    def _once(self, rows: ProjectedDatabase, what: str, function: Callable[[], Any]) -> Any:
+        """A job that is resumed takes the value that it has stored."""
+        return self._scratch.once(self._name(rows, what), function) if self._searcher.job else function()
+
+    def _name(self, rows: ProjectedDatabase, what: str) -> str:
+        digests = [part.digest for part in self._scope.data.partitions]
+        key = f"{digests} {self._question} {self._top} {self._sizes} {rows.prefix} {what}"
+        return f"search-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+
+
+def _cut(places: range, sizes: Counts, most: float) -> list[range]:
+    """Neighbours whose sizes add up to at most so much, and each larger one alone. There is always a range."""
+    ends, cuts = np.cumsum(sizes), [places.start]
+    while (start := cuts[-1]) < places.stop:
+        cuts.append(max(int(np.searchsorted(ends, ends[start] - sizes[start] + most, "right")), start + 1))
+    return [range(*pair) for pair in pairwise(cuts)] or [places]
+
+
+def _sums(cells: Counts, ranges: list[range]) -> Counts:
+    return np.array([cells[labels.start : labels.stop].sum() for labels in ranges])
+
+
+def _all_but(large: list[int], projected: Callable[[], list[Shard]]) -> list[Shard]:
+    """A shard that is too large stays without its labels, in case it is the one that has the root."""
+    return [
+        replace(shard, labels=range(shard.labels.stop, shard.labels.stop), pieces=(), cells=0) if at in large else shard
+        for at, shard in enumerate(projected())
+    ]
+
+
+def _as_parts(projected: Callable[[], list[Shard]], at: int, entries: int) -> list[StoredTails]:
+    shard = projected()[at]
+    step = max(len(shard.pieces) * entries // shard.cells, 1)
+    return [StoredTails(shard.pieces[start : start + step]) for start in range(0, len(shard.pieces), step)]
+
+
+def _project_once(project: Callable, scratch: "Scratch", name: str, task: tuple[int, Any]) -> shards.Projection:
+    number, part = task
+    return scratch.once(f"{name}/{number}", partial(project, scratch, f"{name}/{number}", part), removable=True)

@@ -1,0 +1,65 @@
+"""Sums over a partition that are exact, and so don't depend on how a database is cut."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+cdef enum:
+    EXPONENTS = 2048  # of a double. With the sign they make its top 12 bits.
+    HALF = 26  # of its other 52 bits, so that 2^36 halves add up in 64 bits
+
+
+def amounts(const double[::1] values):
+    """The exact sums of the positive and the negative values, and the least and greatest size that isn't 0."""
+    bins = np.zeros((2 * EXPONENTS, 2), np.int64)
+    cdef int64_t[:, ::1] halves = bins
+    cdef const uint64_t* words = <const uint64_t*> &values[0]
+    cdef uint64_t top, mantissa
+    cdef double size, smallest = INFINITY, largest = 0
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(values.shape[0]):
+            top, size = words[at] >> 52, fabs(values[at])
+            mantissa = words[at] << 12 >> 12 | <uint64_t> (top % EXPONENTS > 0) << 52
+            halves[top, 0] += mantissa >> HALF
+            halves[top, 1] += mantissa & ((1 << HALF) - 1)
+            smallest, largest = min(smallest, size if size else INFINITY), max(largest, size)
+    units = [0, 0]  # of 2^-1074, the least double
+    for used in set((np.flatnonzero(bins) // 2).tolist()):
+        high, low = bins[used].tolist()
+        units[used // EXPONENTS] += ((high << <object> HALF) + low) << max(used % EXPONENTS - 1, 0)
+    return Fraction(units[0], 1 << <object> 1074), -Fraction(units[1], 1 << <object> 1074), smallest, largest
+
+
+def digest(const int64_t[::1] offsets, const int32_t[::1] items, const double[::1] values, const uint64_t[::1] seeds):
+    """The sum of a hash of each transaction, which starts from its seed."""
+    cdef const uint64_t* words = <const uint64_t*> &values[0]
+    cdef uint64_t own, total = 0
+    cdef Py_ssize_t transaction, entry
+    with nogil:
+        for transaction in range(seeds.shape[0]):
+            own = seeds[transaction]
+            for entry in range(offsets[transaction], offsets[transaction + 1]):
+                own += _mixed(words[entry] ^ _mixed(items[entry] + 1))
+            total += _mixed(own + 1)
+    return total
+
+
+def count_items(const int32_t[::1] items, Py_ssize_t item_count):
+    """How often each code occurs. NumPy's `bincount` would first copy the codes, and hold the GIL."""
+    result = np.zeros(item_count, np.int64)
+    cdef int64_t[::1] counts = result
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(items.shape[0]):
+            counts[items[at]] += 1
+    return result
+
+
+cdef inline uint64_t _mixed(uint64_t word) noexcept nogil:
+    word = (word ^ word >> 32) * <uint64_t> 0x9E3779B97F4A7C15
+    word = (word ^ word >> 29) * <uint64_t> 0xBF58476D1CE4E5B9
+    return word ^ word >> 32

@@ -1,0 +1,40 @@
+"""The same transactions in several partitions and shards, as data beyond memory has them."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from unittest.mock import patch
+
+from hypothesis import strategies as st
+
+from huodist.database.stored import StoredPartition
+from huodist.runtime.threads import Threads
+from huodist.search.sizes import Sizes
+from huodist.storage.scratch import Scratch
+
+
+def in_partitions(data, count, stored=False, runner=None):
+    parts = data.whole().cut(count)
+    if not stored:
+        return replace(data, partitions=tuple(parts))
+    scratch = Scratch.open(runner or Threads(1))
+    parts = [StoredPartition.of(part, scratch, f"partition/{number}") for number, part in enumerate(parts)]
+    return replace(data, partitions=tuple(parts), scratch=scratch)
+
+
+@contextmanager
+def in_shards(sizes):
+    with patch.object(Sizes, "of", (lambda *_: sizes) if sizes else Sizes.of):
+        yield
+
+
+@contextmanager
+def laid_out(data, layout):
+    count, stored, sizes = layout
+    with in_shards(sizes):
+        yield in_partitions(data, count, stored)
+
+
+# Shards of a few labels, labels that are split by a second item, and slots that pairs share.
+TINY = st.builds(Sizes, *map(st.sampled_from, ([0, 25], [20, 60, 1000], [10, 20], [1, 8, 64], [10])))
+WHOLE = (1, False, None)
+LAYOUTS = st.just(WHOLE) | st.tuples(st.integers(2, 4), st.booleans(), st.none() | TINY)
