@@ -18,7 +18,7 @@ class Basket(NamedTuple):
 
 def first_baskets(data: Transactions, count: int, start: str | None = None) -> list[Basket]:
     """The first that have an item, in the order of their ids, and from the id `start` on if it is there."""
-    part = data
+    part = data.partitions[0].load()
     rows = np.flatnonzero(np.diff(part.offsets))
     ids = [] if start is None else _as_text(part.ids.take(to_arrow(rows)))
     rows = rows[ids.index(start) if start in ids else 0 :][:count]

@@ -53,7 +53,7 @@ def _guess() -> ModuleType:
 
 def _looks_misread(data: Transactions) -> bool:
     """Whether the ids could be row numbers or kinds of transaction, or the items the numbers of the lines."""
-    part = data
+    part = data.partitions[0].load()
     offsets = part.offsets[: _LOOKED_AT + 1]
     lengths = offsets[1:] - offsets[:-1]
     few = len(data) < 5 and data.origin.lines > 2 * len(data)

@@ -70,7 +70,7 @@ cdef class Editor:
         self.singles, self.child_offsets, self.children, self.child_items = stage.tree
         self.holds = stage.held.copy()
         self.held, self.has = stage.held.view(np.uint8), self.holds.view(np.uint8)
-        self.edited, self.in_baskets = np.zeros(len(data), np.uint8), np.zeros(len(data.item_ids), np.uint64)
+        self.edited, self.in_baskets = np.zeros(len(data), np.uint8), np.zeros(len(stage.lattice.item_keys) - 1, np.uint64)
         self.joint = np.zeros(len(itemsets), np.int32)
         self.found = np.empty(len(itemsets) + 1, [("row", np.int64), ("baskets", np.uint64)])
         self.gains = np.full(len(data), INT32_MAX, np.int32)

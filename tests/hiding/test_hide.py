@@ -38,7 +38,7 @@ def checked(baskets, sensitive, method, **thresholds):
         assert report.deleted_value == sum(was) - sum(now)
     assert [tuple(row.values()) for row in hidden.edits.to_pylist()] == [
         (number, item, 1 if item in after else -1)
-        for number, before, after in zip(hidden.transactions.ids.to_pylist(), baskets, edited, strict=True)
+        for number, before, after in zip(hidden.transactions.whole().ids.to_pylist(), baskets, edited, strict=True)
         for item in sorted(before.keys() ^ after.keys())
     ]
     return hidden
@@ -130,7 +130,7 @@ def test_the_edits_depend_on_the_data_and_the_seed_alone(shop, cluster_client):
     assert len(first) > 50
     assert edits(threads=3).equals(first) and edits(client=cluster_client).equals(first)
     assert not edits(seed=1).equals(first)
-    assert not edits(replace(shop, values=shop.values + 1)).equals(first)
+    assert not edits(replace(shop, partitions=(replace(shop.whole(), values=shop.whole().values + 1),))).equals(first)
 
 
 @pytest.mark.parametrize("name", ["shared.parquet", "shared.csv", "shared.txt"])
