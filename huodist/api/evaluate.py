@@ -21,6 +21,7 @@ def evaluate(
     *,
     negative: Negative | None = None,
     output: str | PathLike[str] | None = None,
+    long: bool = False,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -46,6 +47,8 @@ def evaluate(
         Leave out the items with a negative utility, or count them as 0.
     output : str or path
         Also write the rows, as `Result.write` does.
+    long : bool
+        Write a row for each item, with the number of its pattern.
     threads, workers, scheduler, client, memory, scratch
         Where the tasks run, as for `mine`.
 
@@ -58,7 +61,7 @@ def evaluate(
     {'items': ['milk', 'tea'], 'support': 2, 'occupancy': 0.75, 'utility': 6.0, 'lift': 1.5}
     {'items': ['figs', 'tea'], 'support': 0, 'occupancy': None, 'utility': None, 'lift': None}
     """
-    execution, destination = taken(dict(locals()), EXECUTION), Destination(output)
+    execution, destination = taken(dict(locals()), EXECUTION), Destination(output, long=long)
     is_path = isinstance(patterns, str | PathLike)
     destination.check((*paths_of(transactions), *([str(locate(patterns))] if is_path else [])))
     given = Given.of(load(patterns) if is_path else patterns)

@@ -36,6 +36,7 @@ def mine(
     negative: Negative | None = None,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
+    long: bool = False,
     resume: bool = False,
     report: str | PathLike[str] | None = None,
     threads: int | None = None,
@@ -80,10 +81,12 @@ def mine(
     max_patterns : int
         Raise `TooManyPatterns` past this many: 20 million by default, and 10 billion for a folder.
     output : str or path
-        Also write a `.parquet`, `.csv`, `.jsonl` or `.txt` file. If it ends in `/`, the workers
+        Also write a `.parquet`, `.csv`, `.xlsx`, `.jsonl` or `.txt` file. If it ends in `/`, the workers
         write a folder of unsorted Parquet parts, which the result reads when it is asked to.
     resume : bool
         Continue the job in that folder.
+    long : bool
+        Write a row for each item, with the number of its pattern.
     report : str or path
         Also write an HTML report.
     threads, workers, scheduler, client

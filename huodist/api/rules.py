@@ -32,6 +32,7 @@ def rules(
     per: Column | None = None,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
+    long: bool = False,
     resume: bool = False,
     report: str | PathLike[str] | None = None,
     threads: int | None = None,
@@ -70,7 +71,7 @@ def rules(
         Search each value of this column on its own. Transactions that are read already get it from `read`.
     max_patterns : int
         Raise `TooManyPatterns` past this many rules: 20 million by default, and 10 billion for a folder.
-    output, resume, report, threads, workers, scheduler, client, memory, scratch
+    output, long, resume, report, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
 
     Returns

@@ -7,6 +7,7 @@ import click
 from huodist.api import evaluate as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
+from huodist.cli.searching import long_option
 from huodist.cli.show import show
 from huodist.cli.summary import show_fact
 from huodist.database.signs import Negative
@@ -19,10 +20,11 @@ from huodist.model.text import counted
 @click.option("--patterns", metavar="FILE", required=True, help="A result of `mine`, or a CSV with `items`.")
 @click.option("--negative", metavar="drop|zero", help="Leave out negative utilities, or count them as 0.")
 @click.option("-o", "--output", metavar="OUT", help="Write the rows to this file or folder.")
+@long_option
 @input_options
 @execution_options
 def evaluate(
-    source: Input, execution: dict[str, Any], patterns: str, negative: Negative | None, output: str | None
+    source: Input, execution: dict[str, Any], patterns: str, negative: Negative | None, output: str | None, long: bool
 ) -> None:
     """Measure given patterns on any data, such as another period's.
 
@@ -33,8 +35,10 @@ def evaluate(
       huodist evaluate june.parquet --patterns found_in_may.parquet
       huodist evaluate sales.parquet --patterns bundles.csv --per Country -o by_country.csv
     """
-    result = api.evaluate(source, patterns, negative=negative, output=output, **execution)
-    show(result, output, execution["threads"])
+    result = api.evaluate(
+        source, patterns, negative=negative, output=output, long=long and output is not None, **execution
+    )
+    show(result, output, execution["threads"], long=long)
     if absent := sum(int((to_numpy(batch["support"]) == 0).sum()) for batch in result.encoded_batches()):
         show_fact("Note", f"A support of 0 in {absent:,} of {counted(len(result), 'rows')}")
         if absent == len(result):

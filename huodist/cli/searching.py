@@ -31,21 +31,25 @@ constraint_options = _together(
     click.option("--exclude", metavar="ITEM", multiple=True, help="Only rows without this item."),
 )
 
+long_option = click.option("--long", is_flag=True, help="Write a row for each item, for BI tools.")
+
 result_options = _together(
     click.option("--top", metavar="K", help="Only the best K rows."),
     click.option("--count", is_flag=True, help="Print only the number of rows."),
     click.option("--max-patterns", metavar="N", help="Stop with an error past N rows.  [default: 20 million]"),
-    click.option("-o", "--output", metavar="OUT", help="A .parquet, .csv, .jsonl or .txt file, or a FOLDER/."),
+    click.option("-o", "--output", metavar="OUT", help="A .parquet, .csv, .xlsx, .jsonl or .txt file, or a FOLDER/."),
+    long_option,
     click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser."),
     click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/."),
 )
 
 
 def search(
-    miner_of: Callable[..., Miner], source: Input, execution: dict[str, Any], count: bool, **options: Any
+    miner_of: Callable[..., Miner], source: Input, execution: dict[str, Any], count: bool, long: bool, **options: Any
 ) -> None:
     """Run the miner that these options make, and print its outcome."""
-    destination = Destination(**taken(options, DESTINATION))
+    named = options["output"] is not None  # without a file, --long shapes what goes to a pipe
+    destination = Destination(**taken(options, DESTINATION), long=long and named)
     try:
         miner = miner_of(**options)
     except MissingThreshold as missing:  # if the input lacks a flag too, one message mends both
@@ -53,7 +57,7 @@ def search(
         raise
     if not count:
         result = run(miner, Store(destination), source, **execution)
-        show(result, destination.output, execution["threads"], destination.report)
+        show(result, destination.output, execution["threads"], destination.report, long)
     elif destination != Destination():
         raise InputError("--count prints a number, and writes no file. Leave out -o and --report, or --count.")
     else:

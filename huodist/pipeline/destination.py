@@ -13,7 +13,7 @@ from huodist.results.result import Result
 from huodist.runtime.runner import Runner
 from huodist.storage import Location, locate
 
-DESTINATION = ("output", "report", "resume")
+DESTINATION = ("output", "report", "resume", "long")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Destination:
     output: str | PathLike[str] | None = None
     report: str | PathLike[str] | None = None
     resume: bool = False
+    long: bool = False
 
     @cached_property
     def location(self) -> Location | None:
@@ -34,8 +35,12 @@ class Destination:
         """Refuse outputs that could not be written, before any work is spent on them."""
         if self.resume and not self.folder:
             raise InputError("--resume continues a job that writes a folder. Give that folder as -o FOLDER/.")
+        if self.resume and self.long:
+            raise InputError("A folder with --long is written in one go, so it can't be resumed. Leave out --resume.")
+        if self.long and not self.location:
+            raise InputError("long= shapes the file of output=. For a frame, call to_pandas(long=True) on the result.")
         if self.location:
-            check_result_output(self.location, inputs)
+            check_result_output(self.location, inputs, self.long)
         if self.folder:
             check_folder(self.folder, self.resume)
         if self.report is not None:
@@ -51,7 +56,7 @@ class Destination:
     def deliver(self, result: Result, runner: Runner) -> Result:
         """The result, once it is written and reported."""
         if self.location:
-            result.write(self.location, threads=runner.local.cores)
+            result.write(self.location, long=self.long, threads=runner.local.cores)
         return self.reported(result)
 
     def reported(self, result: Result) -> Result:

@@ -58,7 +58,7 @@ class Store(Sink[Result]):
 
     @property
     def job(self) -> Location | None:
-        return self.destination.folder
+        return None if self.destination.long else self.destination.folder  # only the driver can number the patterns
 
     def check(self, inputs: Iterable[str]) -> None:
         self.destination.check(inputs)
