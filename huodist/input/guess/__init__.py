@@ -1,5 +1,5 @@
-"""Finding the columns and the shape of a table. It is imported only when the options don't say enough.
+"""Finding the columns and the shape of a table. It is imported only when the options may not say enough.
 
-Names and a sample of the rows give guesses (`sales`, `tables`). Each is tried on the sample through the real
-reading path, and one that holds is a `Reading`: a set of options. `search` has the way in.
+The names (`vocabulary`) and a sample of the rows (`evidence`) give guesses (`sales`, `tables`). The `guesser` tries
+each on the sample through the real reading path, and one that holds is a `Reading`. Start with `completion`.
 """

@@ -6,9 +6,10 @@ from typing import Any
 
 from huodist.errors import InputError
 from huodist.input.guess.guesses import LIKELY
-from huodist.input.guess.messages import advice
-from huodist.input.guess.search import Search
-from huodist.input.guess.trial import Reading, completed
+from huodist.input.guess.suggestions import advice
+from huodist.input.guess.guesser import Guesser
+from huodist.input.guess.misreadings import against_baskets, against_default_names, against_default_values
+from huodist.input.guess.readings import Reading, completed
 from huodist.input.plan.advice import MissingColumns
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import DEFAULT_COLUMNS, Options
@@ -16,6 +17,7 @@ from huodist.input.planning import plan_reading
 from huodist.input.sources import open_sources, reusable
 
 _FEW_ROWS = 5000  # for the checks of a run that may need no advice
+_CONTEXT = ("name", "customer", "time", "date_format")
 
 
 def complete(given: Any, options: Options) -> Reading:
@@ -33,25 +35,24 @@ def complete(given: Any, options: Options) -> Reading:
 def readings(given: Any, options: Options, context: bool = False) -> list[Reading]:
     """The best reading, and its rival if it has one. If the options say enough, it has found nothing."""
     given = reusable(given, options)
-    search, as_given = Search(given, options, context), [Reading(given, options, {})]
+    guesser, as_given = Guesser(given, options, context), [Reading(given, options, {})]
     try:
         layout = plan_reading(open_sources(given, options, threads=1)[0], options)[0].layout
     except MissingColumns as error:
         if not error.roles <= {"transaction", "item"} - options.columns.keys():
             raise advised(error, given, options) from None
-        if not (found := search.from_scratch()):
-            raise InputError(f"{error}\n{advice([], search.failures)}") from None
-        return found
+        if found := guesser.from_scratch():
+            return found
+        raise InputError(f"{error}\n{advice([], guesser.objections)}") from None
     if layout is None or options.format not in (None, "lines"):
         return as_given
-    if found := search.against_defaults():
+    if found := against_default_names(guesser) or against_default_values(guesser):
         return found
-    if not (found := search.for_values()):
+    if not (found := guesser.for_values()):
         return as_given
-    wanted = {"customer", "time", "date_format", "name"} if context else set()
-    if layout.doubt or (found[0].found.get("utility") or "") in layout.factors[1:]:  # a price that is a line's total
-        wanted = set(found[0].found)
-    kept = {name: value for name, value in found[0].found.items() if name in wanted}
+    kept = found[0].found
+    if not layout.doubt and kept.get("utility") not in layout.factors[1:]:  # unless the price is a line's total
+        kept = {name: value for name, value in kept.items() if context and name in _CONTEXT}
     return [Reading(given, completed(options, kept), kept)]
 
 
@@ -60,13 +61,13 @@ def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
     if options.format not in (None, "lines") or not error.roles.issubset(DEFAULT_COLUMNS):
         return InputError(str(error))
     columns = {role: names for role, names in options.columns.items() if role not in error.roles}
-    search = Search(given, replace(options, columns=columns))
-    return InputError(f"{error}\n{advice(search.from_scratch(), search.failures)}")
+    guesser = Guesser(given, replace(options, columns=columns))
+    return InputError(f"{error}\n{advice(guesser.from_scratch(), guesser.objections)}")
 
 
 def advice_on_values(doubt: str, given: Any, options: Options) -> str:
     with suppress(InputError):
-        for reading in Search(given, _bare(options), rows=_FEW_ROWS).for_values():
+        for reading in Guesser(given, _bare(options), rows=_FEW_ROWS).for_values():
             found = {name: value for name, value in reading.found.items() if name != "name"}
             lead = "No column looks like a line's value" if "no_values" in found else "This fits the first rows"
             return f"{doubt}\n{lead}:\n  {Reading(given, completed(options, found), found).call}"
@@ -74,16 +75,22 @@ def advice_on_values(doubt: str, given: Any, options: Options) -> str:
 
 
 def refuse_misleading_names(given: Any, options: Options) -> None:
-    if found := Search(given, _bare(options)).against_defaults():
-        found = [replace(reading, options=completed(options, reading.found)) for reading in found]
-        raise InputError(
-            "The columns that are called transaction and item don't hold transactions and their items.\n"
-            f"{advice(found)}\nTo use them all the same, give --transaction transaction --item item."
-        )
+    guesser = Guesser(given, _bare(options))
+    if found := against_default_names(guesser):
+        cause = "The columns that are called transaction and item would give the wrong baskets."
+        flags = "--transaction transaction --item item"
+    elif found := against_default_values(guesser):
+        role = "utility" if guesser.sample and guesser.sample.spelled("utility") else "price"
+        cause = f"The column {role} is the same on all lines of a transaction, so it is no line's value."
+        flags = f"--{role} {role}"
+    else:
+        return
+    found = [replace(reading, options=completed(options, reading.found)) for reading in found]
+    raise InputError(f"{cause}\n{advice(found)}\nTo go by the names all the same, give {flags}.")
 
 
 def refuse_table_as_baskets(given: Any, options: Options) -> None:
-    if found := Search(given, options, rows=_FEW_ROWS).against_baskets():
+    if found := against_baskets(Guesser(given, options, rows=_FEW_ROWS)):
         raise InputError(
             "This is a table, and --format baskets would take each of its cells for an item.\n"
             f"{advice(found)}\nIf each cell is an item, give --format wide --no-header."

@@ -17,3 +17,4 @@ class Guess:
     shape: str  # in words, to follow "It has"
     keywords: Keywords
     points: float
+    objection: str | None = None  # why no options can read the table, though it has this shape

@@ -41,9 +41,10 @@ def _values(sample: Sample, fields: Sequence[Field], key: Field, item: Field) ->
     if options.no_values or {"utility", "price"} & set(options.columns):
         return {}
     numbers = [field for field in fields if field.is_number and field.filled >= 0.9 * item.filled]
-    numbers = [field for field in numbers if not field.says("aside") and not key.is_numbered_by(field)]
+    numbers = [field for field in numbers if not field.says("aside")]
     quantity = sample.named("quantity") or best(numbers, "quantity", least=2)
-    amounts = [field for field in numbers if field is not quantity and _is_of_line(field, key, item)]
+    numbers = [field for field in numbers if not key.is_numbered_by(field)]
+    amounts = [field for field in numbers if field is not quantity and not is_total(field, key, item)]
     amounts = [field for field in amounts if field.kind == "amount" or not (field.says("id") or field.is_row_number)]
     price = best([field for field in amounts if field.says("utility") < 2.5], "price")
     if not quantity and (counts := [field for field in numbers if field.is_count and field is not price]):
@@ -55,21 +56,19 @@ def _values(sample: Sample, fields: Sequence[Field], key: Field, item: Field) ->
         return {"quantity": quantity.name, _role_beside(quantity, amount, item, bool(value)): amount.name}
     if amount := value or price:
         return {"utility" if value else "price": amount.name}
-    if quantity:
-        return {"quantity": quantity.name}
+    if quantity:  # a column that is called `price` would serve unasked
+        unasked = sample.spelled("price") or sample.spelled("utility")
+        return {"quantity": quantity.name, "utility": unasked and quantity.name}
     return {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in fields)}
 
 
-def _is_of_line(amount: Field, key: Field, item: Field) -> bool:
-    """An order's total is the same on all its lines, whatever their items."""
+def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
+    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that."""
     alike = key.steadies(amount.numbers, item.codes)
     if np.isnan(alike):
-        return "order" not in amount.name.casefold()
-    return (
-        alike < 0.9
-        or amount.distinct == 1
-        or (item.repeats and item.fixes(amount) >= 0.9 and bool(amount.says("price")))
-    )
+        return least == 1 and "order" in amount.name.casefold()
+    of_item = amount.says("price") and item.fixes(amount) >= 0.9  # where a basket's items cost the same
+    return alike >= 0.9 and amount.distinct > 1 and not of_item and np.count_nonzero(key.counts > 1) >= least
 
 
 def _role_beside(quantity: Field, amount: Field, item: Field, named_as_value: bool) -> str:

@@ -1,8 +1,9 @@
 """Guesses at a table with a row for each item sold: which column is the transaction, and which the item."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
-from huodist.input.guess.cells import item_separator
+from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.evidence import Field, best
 from huodist.input.guess.guesses import Guess
 from huodist.input.guess.roles import other_roles
@@ -12,6 +13,8 @@ _SHAPE = "a row for each item sold"
 _MOST_KEYS = 8
 _MOST_ITEMS = 12
 _TOO_FEW = 3  # rows, in which nothing needs to repeat
+_ENOUGH = 30  # rows, in which an item comes again
+_FILLED = 0.8
 
 
 def line_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
@@ -33,18 +36,29 @@ def _within(fine: Field, coarse: Field) -> bool:
     return not fine.fixes(coarse) < 0.9
 
 
+def what_ids_lack(sample: Sample) -> list[str]:
+    """Why the column that is named like a transaction's id is none."""
+    key = best(sample.free, "transaction", least=2.5)
+    if key and key.filled < _FILLED:
+        return [f"{key.name} is blank in {1 - key.filled:.0%} of them, as under merged cells. Put it on every line."]
+    return [f"{key.name} never repeats, so each basket would have one item."] if key and not key.repeats else []
+
+
 def _keys(sample: Sample) -> list[tuple[Field, float]]:
     """What could be a transaction's id, with its points."""
-    fields = [field for field in sample.free if field.filled >= 0.8 and field.kind not in ("amount", "empty")]
-    keys = [(_told_apart(field, fields), points) for field in fields if (points := _as_key(field, sample))]
-    dates = [field for field in fields if field.kind in ("day", "moment")]
-    date = best(dates, "time", least=0)
-    if date and (customer := best([field for field in fields if not field.is_time], "customer")):
-        visits = next((pair for when in (date, date.by_day()) if (pair := customer.paired(when)).repeats), None)
-        keys += [(visits, 3.0 + visits.in_runs / 2)] if visits and not _within(customer, date) else []
-    clock = next((field for field in fields if field.kind == "clock"), None)
-    if date and clock and (moments := date.paired(clock)).in_runs:
-        keys.append((moments, 1.2))
+    fields = [field for field in sample.free if field.filled >= _FILLED and field.kind not in ("amount", "empty")]
+    keys = [(field, points) for field in fields if (points := _as_key(field, sample))]
+    keys = [(_told_apart(key, fields) if key.says("transaction") >= 2.5 else key, points) for key, points in keys]
+    if date := best([field for field in fields if field.kind in ("day", "moment")], "time", least=0):
+        customer = best([field for field in fields if not field.is_time], "customer")
+        person = customer or next((key for key, points in keys if points < 1 and not key.is_time), None)
+        if person and not _within(person, date):
+            visits = next((pair for when in (date, date.by_day()) if (pair := person.paired(when)).repeats), None)
+            keys += [(visits, 3 + visits.in_runs / 2 if customer else 1.5)] if visits else []
+        clock = next((field for field in fields if field.kind == "clock"), None)
+        if clock and (moments := date.paired(clock)).in_runs:
+            places = [field for field in fields if field.says("place") and moments.fixes(field) < 1]
+            keys.append((reduce(Field.paired, places, moments), 1.2))
     return sorted(keys, key=lambda each: (-each[1], -each[0].distinct))[:_MOST_KEYS]
 
 
@@ -53,22 +67,24 @@ def _as_key(field: Field, sample: Sample) -> float:
     if field.kind == "clock" or (field.is_row_number and sample.size > _TOO_FEW):
         return 0
     if named >= 2.5 and not field.is_time:
-        return named + 2 * field.in_runs - (not field.is_code and field.distinct < 5)
+        return named + 2 * field.in_runs - (not field.is_code and field.distinct < 5) - (not field.repeats) / 2
     if not field.repeats or field.distinct < 2 or field.is_flag or field.says("item") > 2:
         return 0
     if field.says("customer"):
-        return 1.5
+        return 1.5 + field.in_runs / 2
     if field.is_number and any(map(field.says, ("quantity", "price", "utility", "aside"))):
         return 0
+    if sample.size > _ENOUGH and (field.distinct**2 < sample.size or field.counts.max() > sample.size / 4):
+        return 0  # a few kinds of rows
     if field.in_runs:
         return named + {"day": 0.2, "moment": 1}.get(field.kind, 2 if field.is_code else 0.5)
-    return named + 0.5 if field.is_code and not field.is_time and field.distinct >= 20 else 0
+    # Scattered repeats are what any column of numbers has. They count if the table has little else.
+    scattered = field.is_code and not field.is_time and field.distinct >= 20 and (named or len(sample.fields) <= 7)
+    return named + 0.5 if scattered else 0
 
 
 def _told_apart(key: Field, fields: Sequence[Field]) -> Field:
     """The id with its shop or its day, where each of these has its own numbers."""
-    if key.says("transaction") < 2.5:
-        return key
     dates = [field.by_day() for field in fields if field.kind in ("day", "moment")]
     undated = [] if any(key.fixes(date) > 0.95 for date in dates) else dates[:1]
     for other in (*(field for field in fields if field.says("place")), *undated):
@@ -104,11 +120,11 @@ def _could_be_item(field: Field, sample: Sample) -> bool:
         return False
     if field.is_number and any(field.says(role) >= 2 for role in ("quantity", "price", "utility")):
         return False
-    if not field.repeats and field.is_code and sample.size > (20 if named else _TOO_FEW) and field.in_order:
+    if not field.repeats and field.is_code and sample.size > (_ENOUGH if named else _TOO_FEW) and field.in_order:
         return False  # the id of the line
     if named >= 2:
         return True
-    if field.is_flag or field.is_count or (not field.repeats and sample.size > 20):
+    if field.is_flag or field.is_count or (not field.repeats and sample.size > _ENOUGH):
         return False
     unnamed = sample.options.no_header or field.says("id") or len(sample.fields) == 2
     return not any(map(field.says, ("customer", "place", "transaction"))) and bool(field.kind == "text" or unnamed)
@@ -121,9 +137,10 @@ def _fits(key: Field, item: Field, sample: Sample, sure: bool) -> bool:
         return True
     if not key.repeats:  # the first rows of lines that are sorted by item can't show more
         by_item = not sample.whole and item.in_runs
-        return named and (
-            by_item or sample.size <= _TOO_FEW or not key.names or "transaction" in sample.options.columns
-        )
+        given = not key.names or "transaction" in sample.options.columns
+        return named and (given or by_item or sample.size <= _TOO_FEW)
+    if not item.repeats and sample.size > _ENOUGH and not (sure and item.says("item") == 3):
+        return False
     if key.is_numbered_by(item) and (item.says("item") < 3 or _has_other_item(sample, key, item)):
         return False
     pairs = key.paired(item)

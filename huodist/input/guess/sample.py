@@ -129,6 +129,12 @@ class Sample:
         return Field.blank(own or name, self.size)
 
     @cached_property
+    def with_defaults(self) -> "Sample":
+        """As if the user had named the columns that are called `transaction` and `item`."""
+        defaults = {role: (name,) for role in ("transaction", "item") if (name := self.spelled(role))}
+        return replace(self, options=replace(self.options, columns=defaults | self.options.columns))
+
+    @cached_property
     def free(self) -> list[Field]:
         """The columns that hold something, and that aren't named for a part of a line."""
         roles = self.options.columns.keys() - {"customer", "time", "per", "level"}

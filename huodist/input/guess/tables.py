@@ -1,41 +1,23 @@
 """Guesses at a table with a row for each transaction."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from huodist.input.guess.cells import is_ragged, item_separator, share_items
 from huodist.input.guess.evidence import Field, best
+from huodist.input.guess.first_row import series, short_header
 from huodist.input.guess.guesses import LIKELY, PLAIN, POSSIBLE, Guess, Keywords
+from huodist.input.guess.item_cells import is_ragged, item_separator, share_items
 from huodist.input.guess.roles import other_roles, who_and_when
 from huodist.input.guess.sales import items_within
 from huodist.input.guess.sample import Sample
-from huodist.input.guess.vocabulary import is_known
 from huodist.input.lines.shapes import from_lists
-from huodist.input.parse.cells import strings
-from huodist.model.arrays import to_arrow
+from huodist.input.plan.options import VALUE_ROLES
+from huodist.model.arrays import to_arrow, to_numpy
 
 _MOST_LEVELS = 50  # of an attribute
-
-
-def has_header(sample: Sample) -> bool:
-    """Whether the first row names the columns, and is no row like the others."""
-    fields = [field for field in sample.fields if field.name]
-    names = [field.name for field in fields]
-    if sum(map(is_known, names)) >= min(2, len(names)) or names == [str(number) for number in range(len(names))]:
-        return True
-    typed = [field for field in fields if field.is_time or (field.is_number and not field.is_flag)]
-    if typed:
-        return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > len(typed) / 2
-    if all(field.is_flag for field in fields):
-        return not set(names) <= {text for field in fields for text in field.texts.to_pylist()}
-    cells = {text for field in fields for text in field.texts[:2000].to_pylist()}
-    if sum(name in cells for name in names) >= len(names) / 3:
-        return all(field.texts.to_pylist() == [field.name] for field in fields)
-    return bool(_numbered(fields)) or any(map(is_known, names)) or not (is_ragged(fields) or len(fields) == 1)
+_COUNTED = r"(^|[,;|+] ?)\d+(\.\d+)? ?(×|x )"  # as in "2 x Tea"
 
 
 def row_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
@@ -43,10 +25,9 @@ def row_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
     guesses = [*_in_lists(sample), *_joined(sample)]
     if fields and "item" not in sample.options.columns:
         guesses += [*_onehot(sample, fields), *_across(sample, fields), *_attributes(sample, fields)]
-    each_row = Field.of("", to_arrow(np.arange(sample.size)))
+    more = who_and_when(sample, Field.of("", to_arrow(np.arange(sample.size)))) if context and guesses else {}
     for guess in guesses:
-        more = who_and_when(sample, each_row) if context and guess.keywords.get("format") != "baskets" else {}
-        yield replace(guess, keywords=guess.keywords | more)
+        yield guess if guess.keywords.get("format") == "baskets" else replace(guess, keywords=guess.keywords | more)
 
 
 def _id(sample: Sample) -> Keywords:
@@ -59,52 +40,68 @@ def _rest(sample: Sample, items: Sequence[Field]) -> Keywords:
     """What to do with the columns that hold no items."""
     key = _id(sample)
     others = [field.name for field in sample.free if field not in items and field.name not in ("", *key.values())]
-    return key | {"ignore": tuple(others)}
+    return key | {"ignore": tuple(name for name in others if name in sample.rows.columns)}
+
+
+def _unvalued(sample: Sample) -> Keywords:
+    """A row's numbers are about its whole transaction, and say nothing of what each item is worth."""
+    return {"no_values": any(field.is_number and field.name not in _id(sample).values() for field in sample.free)}
 
 
 def _in_lists(sample: Sample) -> Iterator[Guess]:
     """Each set of lists that are in step is a table of lines, whose transactions are the rows."""
     in_step: dict[bytes, list[str]] = {}
     for name in sample.lists:
-        in_step.setdefault(str(sample.rows.columns[name].value_lengths().to_pylist()).encode(), []).append(name)
+        lengths = to_numpy(sample.rows.columns[name].value_lengths().fill_null(to_arrow(np.zeros(1, np.int32))[0]))
+        in_step.setdefault(lengths.tobytes(), []).append(name)
+    named = {role: names for role, names in sample.options.columns.items() if role != "transaction"}
     for names in in_step.values():
+        if "item" in named and sample.spelled(named["item"][0]) not in names:
+            continue
         rows = from_lists(sample.rows.without(set(sample.rows.columns) - set(names)), names[0])
-        lines = Sample.of_rows(rows, replace(sample.options, columns=_about_lines(sample)), sample.whole)
+        lines = Sample.of_rows(rows, replace(sample.options, columns=named), sample.whole)
         key = replace(Field.of("", to_arrow(rows.positions)), names=())
-        plain = [(lines.fields[0], POSSIBLE)] if len(names) == 1 else []
-        for item, points in (items_within(key, lines, sure=True) or plain)[:1]:
-            keywords = {"no_values": any(field.is_number for field in sample.free)}
-            if any((roles := other_roles(lines, key, item, context=False)).get(role) for role in _VALUED):
-                keywords = {}
-            yield Guess("a list of items in each row", _id(sample) | {"item": item.name} | roles | keywords, 4 + points)
-
-
-_VALUED = ("utility", "quantity", "price")
-
-
-def _about_lines(sample: Sample) -> dict[str, tuple[str, ...]]:
-    return {role: names for role, names in sample.options.columns.items() if role != "transaction"}
+        alone = [(field, POSSIBLE) for field in lines.fields if len(names) == 1 and field.distinct]
+        for item, points in (items_within(key, lines, sure=True) or alone)[:1]:
+            roles = other_roles(lines, key, item, context=False)
+            valued = any(map(roles.get, (*VALUE_ROLES, "no_values"))) or not named.keys().isdisjoint(VALUE_ROLES)
+            keywords = _id(sample) | {"item": item.name} | roles | ({} if valued else _unvalued(sample))
+            yield Guess("a list of items in each row", keywords, LIKELY + points)
 
 
 def _joined(sample: Sample) -> Iterator[Guess]:
     for field in [item] if (item := sample.named("item")) else sample.free:
-        if field.filled >= 0.5 and (separator := sample.options.item_separator or item_separator(field)):
-            key = _id(sample)
-            numbers = [other for other in sample.free if other.is_number and other.name not in key.values()]
-            keywords = key | {"item": field.name, "item_separator": separator, "no_values": bool(numbers)}
-            named = max(field.says("item"), 2 * (len(sample.free) <= 2))
-            yield Guess("several items in a cell", keywords, POSSIBLE + 1 + named + bool(key))
+        alone = len(sample.free) <= 2
+        plural = field.says("item") >= 2 and field.name.rstrip(")").casefold().endswith(("s", "list", "basket"))
+        expected = plural or len(sample.fields) == 1
+        if field.filled < 0.5 or not (separator := sample.options.item_separator or item_separator(field, expected)):
+            continue
+        keywords = _id(sample) | {"item": field.name, "item_separator": separator} | _unvalued(sample)
+        points = POSSIBLE + 1 + max(field.says("item"), 2 * alone) + ("transaction" in keywords)
+        objection = None
+        if field.share(_COUNTED) > 0.02:
+            objection = f"{field.name} has quantities such as '2 x Tea' among its items. Export a row for each item."
+        if separator == " " and sample.options.no_header and len(sample.fields) == 1:
+            yield Guess("a basket on each line", {"format": "baskets", "separator": separator}, points)
+        else:
+            yield Guess("several items in a cell", keywords, points, objection)
 
 
 def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
-    marks = [field for field in fields if field.is_flag and not _is_about_row(field, sample)]
-    counts = [field for field in fields if field not in marks and _is_sparse(field)]
-    items = [*marks, *counts]
-    others = [field for field in fields if field not in items and not _is_about_row(field, sample)]
-    if len(items) >= 2 and len(others) <= len(items) / 5 and not sample.options.no_header:
-        worded = any(field.kind == "text" and field.share("(?i)^(y|n|yes|no)$") for field in marks)
-        points = POSSIBLE + 0.5 if others and worded else LIKELY + 1 + (len(items) >= 5 and not others) * 3
-        yield Guess("a column for each item", {"format": "onehot"} | _rest(sample, items), points)
+    fields = [field for field in fields if not _is_about_row(field, sample)]
+    marks = [field for field in fields if field.is_flag]
+    counts = [field for field in fields if not field.is_flag and _is_sparse(field)]
+    if len(counts) > len(marks) / 4:  # then an item can be in all transactions
+        counts += [field for field in fields if field.is_count and not field.says("utility")]
+    else:
+        counts = [field for field in counts if field.kind == "whole" and not field.says("utility")]
+    items = [field for field in fields if field in marks or field in counts]
+    others = [field for field in fields if field not in items and (field.repeats or field.is_number)]
+    if len(items) < 2 or len(others) > len(items) / 5 or (sample.options.no_header and len(marks) < len(fields)):
+        return
+    worded = any(field.kind == "text" and field.share("(?i)^(y|n|yes|no)$") for field in marks)
+    points = POSSIBLE + 0.5 if others and worded else LIKELY + 1 + 3 * (len(items) >= 5 and not others)
+    yield Guess("a column for each item", {"format": "onehot"} | _rest(sample, items), points)
 
 
 def _is_sparse(field: Field) -> bool:
@@ -115,15 +112,8 @@ def _is_sparse(field: Field) -> bool:
 def _is_about_row(field: Field, sample: Sample) -> bool:
     """Whether it says which transaction this is, and not what is in it."""
     if field.is_time or field.is_row_number or field.says("transaction") >= 2.5 or field.says("customer") >= 3:
-        return not field.is_flag
+        return not field.is_flag or field.name not in sample.rows.columns
     return not field.repeats and sample.size > 3 and field.filled == 1 and (field.is_code or sample.size > 20)
-
-
-def _numbered(fields: Sequence[Field]) -> list[Field]:
-    """The longest series of columns such as Item 1, Item 2."""
-    stems = [re.sub(r"[\W_]*\d+[\W_]*", "", field.name.casefold()) for field in fields]
-    stem, count = Counter(stems).most_common(1)[0] if stems else ("", 0)
-    return [field for field, own in zip(fields, stems, strict=True) if own == stem and count > 1]
 
 
 def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
@@ -134,21 +124,28 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
         cells = [field for field in cells if field.kind == "text"]
     if len(cells) > 2 and cells[0].is_code and _is_about_row(cells[0], sample):
         del cells[0]
-    series = [] if headless else _numbered([field for field in cells if field.says("item") or not field.says("id")])
-    items = series if series and (len(series) > len(cells) / 2 or series[0].says("item")) else cells
-    if not items:
+    numbered = [] if headless else series([field for field in cells if field.says("item") or not field.says("id")])
+    if len(numbered) <= len(cells) / 2 and not any(field.says("item") for field in numbered):
+        numbered = []
+    if not (items := numbered or cells):
         return
     ragged = is_ragged(items)
-    one_each = len(items) > 2 and all(field.distinct == 1 for field in items) and any(f.filled < 1 for f in items)
-    if not (share_items(items) or one_each or (ragged and (headless or items is series))):
+    one_each = len(items) > 2 and all(field.distinct == 1 for field in items) and items[-1].filled < 1
+    # Two columns of a table can share their values too, such as the towns that a flight joins.
+    signs = share_items(items) + ragged + bool(headless or numbered)
+    if signs < 2 and not one_each:
         return
-    if not (headless or one_each or items is series or ragged):  # such as the towns that a flight joins
-        return
-    points = PLAIN + 1.5 if ragged or items is series else LIKELY + 1
-    if headless and len(items) == len(fields) and sample.rows.separator:
+    points = PLAIN + 1.5 if ragged or numbered else LIKELY + 1
+    wide = Guess("items across each row", {"format": "wide"} | _rest(sample, items), points)
+    if len(header := short_header(sample)) > 1:
+        ignored = tuple(name for at, name in enumerate(header, 1) if str(at) in wide.keywords["ignore"])
+        yield replace(wide, keywords={"format": "wide", "no_header": False, "ignore": ignored})
+    elif header:
+        yield replace(wide, objection=f"its first line, {header[0]}, is a header above baskets. Put '# ' before it.")
+    elif headless and len(items) == len(fields) and sample.rows.separator:
         yield Guess("a basket on each line", {"format": "baskets"}, points)
     else:
-        yield Guess("items across each row", {"format": "wide"} | _rest(sample, items), points)
+        yield wide
 
 
 def _attributes(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
@@ -157,5 +154,5 @@ def _attributes(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     items = [field for field in few if field.distinct <= (20 if field.is_number else _MOST_LEVELS)]
     sold = any(field.says("item") >= 3 or field.says("transaction") >= 3 for field in fields if field.repeats)
     if len(items) >= max(2, len(fields) / 2) and not sold:
-        points = POSSIBLE + 1 + (len(items) >= 0.8 * len(fields))
+        points = POSSIBLE + 1 + (len(items) >= max(0.8 * len(fields), 3))
         yield Guess("attributes in its columns", {"format": "attributes"} | _rest(sample, items), points)

@@ -20,7 +20,7 @@ _PRICE = "(price|preis|prix|precio|preco|prezzo)s?"
 _PATTERNS: dict[str, dict[str, float]] = {
     "transaction": {
         f"^{_ID}?(de)?{_SALE}{_ID}?$|^tid$": 3,
-        f"({_SALE}|document|doc){_ID}$": 2.5,
+        f"({_SALE}|document|doc){_ID}$|session$": 2.5,
         f"^({_ID}|name|index)$": 1,
     },
     "item": {
@@ -41,8 +41,8 @@ _PATTERNS: dict[str, dict[str, float]] = {
         f"{_PRICE}|(item|unit)cost$|^rate$": 1,
     },
     "utility": {
-        f"^utilit(y|ies)$|^(net|line|lineitem){_WORTH}+$": 3,
-        f"^{_WORTH}+$|(total|extended|gesamt){_PRICE}$|{_PRICE}total$": 2.5,
+        f"^utilit(y|ies)$|^(net|line|lineitem)({_WORTH})+$": 3,
+        f"^({_WORTH})+$|(total|extended|gesamt){_PRICE}$|{_PRICE}total$": 2.5,
         f"{_WORTH}$|^{_WORTH}": 2,
         "^(net)?(profit|margin|cost)s?$": 0.5,
     },
@@ -69,4 +69,4 @@ def says(name: str, role: str) -> float:
 
 def is_known(name: str) -> bool:
     """Whether the text is one that headers have."""
-    return bool(name) and any(says(name, role) >= 2.5 for role in _PATTERNS if role not in ("aside", "id", "time"))
+    return not re.search(r"\d", name) and any(says(name, role) >= 2.5 for role in _PATTERNS if role not in ("aside", "id", "time"))

@@ -16,10 +16,11 @@ class Header:
     names: list[str]
     rows: int  # that precede the data
     matches: int  # how many of the columns asked for it has
+    regular: bool  # whether all rows have as many cells, and several
 
     @property
-    def merit(self) -> tuple[int, int]:
-        return self.matches, len(self.names)
+    def merit(self) -> tuple[int, bool, int]:
+        return self.matches, self.regular, len(self.names)
 
 
 def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Header | None:
@@ -28,8 +29,10 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
     fullness = list(map(_fullness, rows))
     if not any(fullness):
         return None
+    widths = {len(row) for row, count in zip(rows, fullness, strict=True) if count}
+    regular = len(widths) == 1 and widths != {1}
     if options.no_header:
-        return Header([str(number + 1) for number in range(max(map(len, rows)))], 0, 0)
+        return Header([str(number + 1) for number in range(max(map(len, rows)))], 0, 0, regular)
     asked = set(map(folded, [*options.mentioned, *options.ignore]))
     if options.format in ("attributes", "wide"):  # where a cell of the data can be any word
         asked -= set(DEFAULT_COLUMNS) - {"transaction"}
@@ -41,7 +44,7 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
             usual = min(usual, 2)
         enough = max(usual - 1, min(usual, 2))
         at = next(at for at, count in enumerate(fullness) if count >= enough)
-    return Header(_told_apart(rows[at], options), at + 1, matches[at])
+    return Header(_told_apart(rows[at], options), at + 1, matches[at], regular)
 
 
 def _told_apart(names: list[str], options: Options) -> list[str]:

@@ -13,11 +13,11 @@ _SEPARATORS = (",", ";", "|", " + ", "/", " ")
 _MOST_CELLS = 5000
 
 
-def item_separator(field: Field) -> str | None:
+def item_separator(field: Field, expected: bool = False) -> str | None:
     """What joins several items in a cell, if anything does.
 
     A comma is also common within one name, as in "Chair, black". But an item comes first in some
-    cells and later in others, and a part of a name keeps its place.
+    cells and later in others, and a part of a name keeps its place. Where a list is `expected`, items that recur will do.
     """
     if field.is_time or (field.is_number and field.says("item") < 3):
         return None
@@ -27,15 +27,16 @@ def item_separator(field: Field) -> str | None:
     for separator in _SEPARATORS:
         lists = pc.split_pattern(cells, separator)
         offsets = to_numpy(lists.offsets)
-        if (np.diff(offsets) > 1).mean() < 0.1 if len(cells) else True:
+        if (several := (np.diff(offsets) > 1).mean() if len(cells) else 0) < 0.1:
             continue
         parts = Field.of("", lists.values)
-        if separator in "/ " and not parts.is_code:
+        if separator in "/ " and not parts.is_code and not expected:
             continue
         first = np.zeros(len(parts.codes), np.bool_)
         first[offsets[:-1]] = True
         later = parts.codes[~first & parts.there]
-        if len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5:
+        recur = expected and separator not in "/ " and several >= 0.3 and parts.repeats
+        if recur or (len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5):
             return separator
     return None
 
@@ -53,7 +54,8 @@ def share_items(fields: Sequence[Field]) -> bool:
     for column in codes:
         columns[np.unique(column[column >= 0])] += 1
     again = pooled.counts > 1
-    return bool(twice <= 0.15 and pooled.counts[columns > 1].sum() >= 0.6 * pooled.counts[again].sum() > 0)
+    least = 0.3 if twice <= 0.01 else 0.6
+    return bool(twice <= 0.15 and pooled.counts[columns > 1].sum() >= least * pooled.counts[again].sum() > 0)
 
 
 def is_ragged(fields: Sequence[Field]) -> bool:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from huodist.errors import InputError
-from huodist.input.guess.trial import Reading
+from huodist.input.guess.readings import Reading
 from huodist.model.text import listed, shortened
 
 _SHAPES = {
@@ -16,13 +15,11 @@ _SHAPES = {
 }
 
 
-def advice(readings: Sequence[Reading], failures: Sequence[InputError] = ()) -> str:
+def advice(readings: Sequence[Reading], objections: Sequence[str] = ()) -> str:
     """The lines that follow the cause."""
     if not readings:
-        if failures:
-            lines = [f"The likeliest reading fails: {failures[0]}", "To choose another, say which shape it has:"]
-        else:
-            lines = ["Its first rows show no baskets of several items. If it has some, say in which shape:"]
+        lines = [f"No reading fits its first rows{f': {objections[0]}' if objections else '.'}"]
+        lines += ["To choose one yourself, give the flags for the input's shape:"]
         return "\n".join([*lines, *(f"  {shape:27}{flags}" for shape, flags in _SHAPES.items())])
     lines = ["Two readings fit its first rows."] * (len(readings) > 1)
     for reading in readings:

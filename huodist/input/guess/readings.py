@@ -70,10 +70,10 @@ def new_in(keywords: Keywords, options: Options) -> Keywords:
         if value and not (name in options.columns if name in ROLES else getattr(options, name)):
             values = [_on_one_line(each) for each in value] if isinstance(value, tuple) else [value]
             found[name] = values if len(values) > 1 else _on_one_line(values[0]) if name in ROLES else values[0]
-    return found
+    return _without_defaults(found)
 
 
-def without_defaults(found: Keywords) -> Keywords:
+def _without_defaults(found: Keywords) -> Keywords:
     default = {role for role in DEFAULT_COLUMNS if folded(str(found.get(role))) == role}
     if not {"quantity", "price"} <= default and "utility" not in default:  # alone, they could be in doubt
         default -= {"quantity", "price"}
