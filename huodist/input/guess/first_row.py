@@ -21,7 +21,7 @@ def has_header(sample: Sample) -> bool:
         return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > len(typed) / 2
     cells = {text for field in fields for text in field.texts[:2000].to_pylist()}
     if sum(name in cells for name in names) >= len(names) / 3:  # unless each column is for the item that heads it
-        return len(fields) >= len(sample.fields) - 1 and all(each.texts.to_pylist() == [each.name] for each in fields)
+        return len(fields) == len(sample.fields) and all(each.texts.to_pylist() == [each.name] for each in fields)
     return bool(series(fields)) or any(map(is_known, names)) or not (is_ragged(fields) or len(fields) == 1)
 
 

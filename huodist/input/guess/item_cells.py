@@ -62,4 +62,4 @@ def is_ragged(fields: Sequence[Field]) -> bool:
     """Whether rows are filled from the left, and end at different places."""
     there = np.array([field.there for field in fields])
     gaps = (there[1:] & ~there[:-1]).any(axis=0)
-    return len(fields) > 1 and gaps.mean() <= 0.05 and there[-1].mean() <= 0.8
+    return bool(len(fields) > 1 and gaps.mean() <= 0.05 and there[-1].mean() <= 0.8)

@@ -67,7 +67,7 @@ def _as_key(field: Field, sample: Sample) -> float:
     if field.kind == "clock" or (field.is_row_number and sample.size > _TOO_FEW):
         return 0
     if named >= 2.5 and not field.is_time:
-        return named + 2 * field.in_runs - (not field.is_code and field.distinct < 5) - (not field.repeats) / 2
+        return named + 2 * field.in_runs - (not field.is_code and field.distinct < 5) - (not field.repeats)
     if not field.repeats or field.distinct < 2 or field.is_flag or field.says("item") > 2:
         return 0
     if field.says("customer"):
@@ -139,8 +139,10 @@ def _fits(key: Field, item: Field, sample: Sample, sure: bool) -> bool:
         by_item = not sample.whole and item.in_runs
         given = not key.names or "transaction" in sample.options.columns
         return named and (given or by_item or sample.size <= _TOO_FEW)
-    if not item.repeats and sample.size > _ENOUGH and not (sure and item.says("item") == 3):
-        return False
+    if sample.size > _ENOUGH:
+        unique, few = item.distinct > 0.95 * sample.size, item.distinct < 5
+        if (unique and not (sure and item.says("item") == 3)) or (few and not (item.says("item") or key.in_runs)):
+            return False
     if key.is_numbered_by(item) and (item.says("item") < 3 or _has_other_item(sample, key, item)):
         return False
     pairs = key.paired(item)
