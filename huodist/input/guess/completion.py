@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from huodist.errors import InputError
-from huodist.input.guess.guesses import LIKELY
-from huodist.input.guess.suggestions import advice
 from huodist.input.guess.guesser import Guesser
+from huodist.input.guess.guesses import LIKELY
 from huodist.input.guess.misreadings import against_baskets, against_default_names, against_default_values
 from huodist.input.guess.readings import Reading, completed
+from huodist.input.guess.suggestions import advice
 from huodist.input.plan.advice import MissingColumns
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import DEFAULT_COLUMNS, Options

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.evidence import Field, best
 from huodist.input.guess.guesses import Guess
+from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.roles import other_roles
 from huodist.input.guess.sample import Sample
 

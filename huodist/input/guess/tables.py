@@ -122,7 +122,7 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     cells = [field for field in fields if not field.is_time and field.kind != "amount" and not field.is_flag]
     if any(field.kind == "text" for field in cells):
         cells = [field for field in cells if field.kind == "text"]
-    if len(cells) > 2 and cells[0].is_code and _is_about_row(cells[0], sample):
+    if len(cells) > 2 and cells[0].is_code and (_is_about_row(cells[0], sample) or _counts(cells[0], cells[1:])):
         del cells[0]
     numbered = [] if headless else series([field for field in cells if field.says("item") or not field.says("id")])
     if len(numbered) <= len(cells) / 2 and not any(field.says("item") for field in numbered):
@@ -146,6 +146,10 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
         yield Guess("a basket on each line", {"format": "baskets"}, points)
     else:
         yield wide
+
+
+def _counts(field: Field, others: Sequence[Field]) -> bool:
+    return bool((field.numbers == np.sum([other.there for other in others], axis=0)).mean() > 0.9)
 
 
 def _attributes(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:

@@ -69,4 +69,6 @@ def says(name: str, role: str) -> float:
 
 def is_known(name: str) -> bool:
     """Whether the text is one that headers have."""
-    return not re.search(r"\d", name) and any(says(name, role) >= 2.5 for role in _PATTERNS if role not in ("aside", "id", "time"))
+    return not re.search(r"\d", name) and any(
+        says(name, role) >= 2.5 for role in _PATTERNS if role not in ("aside", "id", "time")
+    )
