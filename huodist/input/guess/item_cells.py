@@ -17,7 +17,8 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
     """What joins several items in a cell, if anything does.
 
     A comma is also common within one name, as in "Chair, black". But an item comes first in some
-    cells and later in others, and a part of a name keeps its place. Where a list is `expected`, items that recur will do.
+    cells and later in others, and a part of a name keeps its place.
+    Where a list is `expected`, items that recur will do.
     """
     if field.is_time or (field.is_number and field.says("item") < 3):
         return None

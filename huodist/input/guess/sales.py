@@ -21,7 +21,9 @@ def line_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
     """The best guess for each way to part the rows into transactions."""
     keys = [(key, 3.0)] if (key := sample.named("transaction")) else _keys(sample)
     found = [
-        (points + more, key, item) for key, points in keys for item, more in items_within(key, sample, points >= 2.5)
+        (points + more, key, item)
+        for key, points in keys
+        for item, more in items_within(key, sample, points >= 2.5 or key.says("transaction") >= 2.5)
     ]
     kept: list[tuple[Field, Field]] = []
     for points, key, item in sorted(found, key=lambda each: -each[0]):
