@@ -103,7 +103,7 @@ def _mlxtend(transactions: Transactions, min_support: int, min_confidence: float
     from mlxtend.frequent_patterns import association_rules, fpgrowth
 
     cells = np.zeros((len(transactions), len(transactions.item_ids)), bool)
-    cells[transactions.per_entry(np.arange(len(transactions))), transactions.whole().items] = True
+    cells[transactions.whole().per_entry(np.arange(len(transactions))), transactions.whole().items] = True
     frame = pd.DataFrame(cells)
     np.seterr(invalid="ignore")  # mlxtend divides by 0 for a measure that isn't compared
     # mlxtend compares floats, so a little slack keeps the rules that are exactly on a threshold.

@@ -136,7 +136,7 @@ def _with_utilities(text: Path) -> Path:
     """FIMI text as Parquet, with the HUOMIL paper's random quantities and prices."""
     baskets, random = huodist.read(text), np.random.RandomState(0)
     lines = {
-        "transaction": baskets.per_entry(np.arange(len(baskets))),
+        "transaction": baskets.whole().per_entry(np.arange(len(baskets))),
         "item": baskets.whole().items,
         "quantity": random.randint(1, 11, len(baskets.whole().items)),
         "price": random.randint(1, 1001, len(baskets.item_ids))[baskets.whole().items] / 100,

@@ -8,7 +8,7 @@ import pytest
 
 import huodist
 from huodist.itemsets import findings
-from huodist.search import gather, lists, order, sizes, task
+from huodist.search import gather, order, sizes, task
 
 
 def test_a_basket_of_40_items_is_refused_at_once():
@@ -88,7 +88,6 @@ def test_a_search_of_too_many_transactions_is_refused(monkeypatch):
 
 def test_lists_with_more_cells_than_an_entry_can_point_to_are_cut_into_shards(monkeypatch):
     monkeypatch.setattr(sizes, "MOST_CELLS", 30)
-    monkeypatch.setattr(lists, "MOST_CELLS", 30)
     assert oracle.rows_of(huodist.mine(oracle.PAPER, min_support=1)) == oracle.mine(oracle.PAPER, min_support=1)
 
 
