@@ -23,11 +23,21 @@ hypothesis.settings.load_profile("repeatable")
 
 @pytest.fixture(scope="session")
 def cluster_client():
-    """A client of two worker processes on loopback. It is not the default client: pass it as `client=`."""
+    """A client of two worker processes on loopback. It is not the default client: pass it as `client=`.
+
+    Its key is in Dask's settings, so `--scheduler` reaches it too, also from other processes.
+    """
+    import dask.config
+
     from huodist.runtime.clients import start_local
 
-    with start_local(workers=2, threads=1) as client:
-        yield client
+    with start_local(workers=2, threads=1) as client, pytest.MonkeyPatch.context() as patch:
+        key = client.security.get_tls_config_for_role("client")
+        settings = {"ca-file": key["ca_file"], "client.cert": key["cert"], "client.key": key["key"]}
+        for name, text in settings.items():
+            patch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{name.upper().replace('.', '__').replace('-', '_')}", text)
+        with dask.config.set({f"distributed.comm.tls.{name}": text for name, text in settings.items()}):
+            yield client
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from huodist.errors import InputError
 from huodist.model.arrays import Counts, strings, to_arrow, to_numpy
 from huodist.model.kinds import is_text
 from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
-from huodist.storage import Location, check_output, create_folder, whole_file
+from huodist.storage import Location, check_output, new_folder, whole_file
 
 ENDINGS = (".parquet", ".csv", ".txt")
 
@@ -50,8 +50,7 @@ def write_transactions(transactions: Transactions, location: Location) -> None:
 
 
 def _write_dataset(transactions: Transactions, folder: Location) -> None:
-    create_folder(folder)
-    with ExitStack() as parts:  # they all appear at the end, so a stopped run leaves no part of the data
+    with new_folder(folder), ExitStack() as parts:  # they all appear at the end, so a stopped run leaves none
         for number, table in enumerate(_tables(transactions)):
             pq.write_table(table, parts.enter_context(whole_file(folder / f"part-{number:05}.parquet")))
 

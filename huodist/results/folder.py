@@ -4,6 +4,8 @@ part-SERIES-NUMBER.parquet    the rows
 _job.json                     what the job was asked, which a resumed one must match
 _tasks/SERIES.json            while it runs: a receipt for each finished task
 _SUCCESS                      the marker, written last: every part, and what the rows answer
+
+Until then it also holds the files of `storage.unfinished`, which keep readers and other writers out.
 """
 
 import json
@@ -18,16 +20,28 @@ from huodist.errors import InputError, RunError
 from huodist.model.about import About
 from huodist.results import metadata
 from huodist.results.parts import Part, PartWriter, batches_of, is_part, schema_of
-from huodist.storage import Location, whole_file
+from huodist.results.records import record_in, write_record
+from huodist.storage import Location
 from huodist.storage.scratch.owner import close_finished
-from huodist.storage.writing import UNFINISHED, discard, is_temporary, require_empty
+from huodist.storage.unfinished import (
+    UNFINISHED,
+    is_bookkeeping,
+    mark_finished,
+    mark_unfinished,
+    only_writer,
+    require_empty,
+    require_no_writer,
+)
+from huodist.storage.writing import discard, discard_folder, is_temporary, remove
 from huodist.version import __version__
 
-# It covers what a stored task means too, and so the labels that the walk gives. A test resumes a stored job.
-FOLDER_VERSION = 1
+# Of what a job needs only to go on: its identity, its receipts, and what a stored task means. Raise it
+# freely, since a job with another one, or of another release, starts again.
+CHECKPOINT_VERSION = 2
 JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
+Differences = Callable[[About], list[str]]  # the names of those in which a finished result differs from a job
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,7 @@ def read_folder(location: Location) -> Folder:
     if MARKER not in contents or JOB not in contents:
         raise InputError(
             f"The job in {location} has not finished. Run it again with --resume."
-            if JOB in contents
+            if JOB in contents or UNFINISHED in contents
             else f"{location} is not a folder that huodist wrote. Name a result file, or such a folder."
         )
     with record_in(location / MARKER) as marker:
@@ -73,31 +87,41 @@ def read_folder(location: Location) -> Folder:
 def check_folder(location: Location, resume: bool) -> None:
     """Refuse a folder that holds anything but a job to resume."""
     contents = location.contents()
+    require_no_writer(location)
     if JOB not in contents:
         require_empty(location)
     elif not resume:
-        holds = "a finished result" if MARKER in contents else "an unfinished job (--resume finishes one of `mine`)"
-        raise InputError(f"The folder {location} holds {holds}. Choose another --output, or remove it.")
+        raise _taken(location)
     elif stranger := _first_stranger(contents, is_part):
         raise InputError(f"{location / stranger} is not part of the job. Move it away, then --resume.")
 
 
 @contextmanager
-def open_folder(location: Location, identity: Identity, resume: bool = False) -> Iterator[Folder | None]:
-    """Make the folder ready for this job's parts. If a resumed job has finished already, give its result."""
+def open_folder(
+    location: Location, identity: Identity, resume: bool = False, differences: Differences = lambda about: []
+) -> Iterator[Folder | None]:
+    """Make the folder ready for this job's parts. If a resumed job has finished already, give its result.
+
+    `differences` judges a finished result whose identity is of another checkpoint version.
+    """
     check_folder(location, resume)
-    if (location / JOB).exists:
-        _require_same_job(location, identity)
-        yield read_folder(location) if (location / MARKER).exists else None
+    if (location / MARKER).exists:
+        yield _finished(location, identity, differences)
         return
-    write_record(location / JOB, {"huodist": __version__, "identity": identity})
-    try:
-        yield None
-    except BaseException:
-        with suppress(InputError):
-            if list(location.contents()) == [JOB]:  # no work is done, so the folder is free for another try
-                discard(location / JOB)
-        raise
+    with only_writer(location):
+        if (location / JOB).exists and not resume:  # another run has come and gone meanwhile
+            raise _taken(location)
+        if (location / MARKER).exists:
+            yield _finished(location, identity, differences)
+            return
+        _start(location, identity)
+        try:
+            yield None
+        except BaseException:
+            with suppress(InputError):
+                if [name for name in location.contents() if not is_bookkeeping(name)] == [JOB]:
+                    discard(location / JOB)  # no work is done, so the folder is free for another try
+            raise
 
 
 def start_again(location: Location) -> None:
@@ -126,12 +150,7 @@ def seal_folder(
         raise RunError(f"Something else has written {location / stranger}. Move it away, then --resume.")
     listed = [asdict(part) for part in parts]
     write_record(location / MARKER, {"about": json.loads(metadata.encode(about)), "ordered": ordered, "parts": listed})
-    for name in filter(is_temporary, contents):
-        discard(location / name)
-    with suppress(OSError):
-        location.filesystem.delete_dir((location / RECEIPTS).path)
-    discard(location / UNFINISHED)
-    close_finished(location)
+    _tidy(location)
     return Folder(location, parts, about, ordered)
 
 
@@ -153,34 +172,54 @@ def write_folder(
         return fill_folder(location, schema, batches, about, ordered)
 
 
-def write_record(file: Location, record: dict[str, Any]) -> None:
-    with whole_file(file) as stream:
-        stream.write(json.dumps({"folder_version": FOLDER_VERSION, **record}, indent=1).encode())
-
-
-@contextmanager
-def record_in(file: Location) -> Iterator[dict[str, Any]]:
-    """What `write_record` wrote. A field that the block finds missing or wrong means a damaged file."""
-    with file.open() as opened, file.reading():
-        text = opened.read()
-    try:
-        record = json.loads(text)
-        if record["folder_version"] != FOLDER_VERSION:
-            raise InputError(
-                f"{file} is in version {record['folder_version']} of the folder format, and huodist "
-                f"{__version__} reads version {FOLDER_VERSION}. Use the huodist that wrote it."
-            )
-        yield record
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{file} is damaged. Restore it, or run the job anew in an empty folder.") from None
-
-
-def _require_same_job(location: Location, identity: Identity) -> None:
+def _finished(location: Location, identity: Identity, differences: Differences) -> Folder:
+    """The result of a job that needs no resuming. Identities compare only within a checkpoint version."""
     with record_in(location / JOB) as job:
-        before = dict(job["identity"])
-    if changed := [name for name in identity | before if identity.get(name) != before.get(name)]:
+        changed = _changed(job, identity) if job.get("checkpoint_version") == CHECKPOINT_VERSION else None
+    folder = read_folder(location)
+    _refuse_changes(location, differences(folder.about) if changed is None else changed)
+    if (location / UNFINISHED).exists:  # its run was killed at the very end
+        _tidy(location)
+    return folder
+
+
+def _start(location: Location, identity: Identity) -> None:
+    """Record a new job, unless the folder has this one's work so far."""
+    versions = {"huodist": __version__, "checkpoint_version": CHECKPOINT_VERSION}
+    continues = False
+    if (location / JOB).exists:
+        with record_in(location / JOB) as job:
+            if continues := versions.items() <= job.items():
+                _refuse_changes(location, _changed(job, identity))
+    mark_unfinished(location)
+    if not continues:
+        # The old record goes last, so a run that is killed here clears the folder again.
+        for name, info in location.contents(recursive=True).items():
+            if info.is_file and (is_part(name) or name.startswith(f"{RECEIPTS}/")):
+                remove(location / name)
+        write_record(location / JOB, {**versions, "identity": identity})
+
+
+def _tidy(location: Location) -> None:
+    for name in filter(is_temporary, location.contents()):
+        discard(location / name)
+    discard_folder(location / RECEIPTS)
+    mark_finished(location)
+    close_finished(location)
+
+
+def _taken(location: Location) -> InputError:
+    holds = "a finished result" if (location / MARKER).exists else "an unfinished job, which --resume finishes"
+    return InputError(f"The folder {location} holds {holds}. Choose another --output, or remove it.")
+
+
+def _changed(job: dict[str, Any], identity: Identity) -> list[str]:
+    before = dict(job["identity"])
+    return [name for name in identity | before if identity.get(name) != before.get(name)]
+
+
+def _refuse_changes(location: Location, changed: list[str]) -> None:
+    if changed:
         raise InputError(
             f"The job in {location} differs from this one in {', '.join(changed)}. "
             "Resume it with the input and options that started it, or choose another --output."
@@ -192,5 +231,5 @@ def _first_lost(contents: dict[str, Any], parts: list[Part]) -> str | None:
 
 
 def _first_stranger(contents: dict[str, Any], is_expected: Callable[[str], bool]) -> str | None:
-    own = ("", JOB, RECEIPTS, MARKER, UNFINISHED)
-    return next((name for name in contents if not (name in own or is_temporary(name) or is_expected(name))), None)
+    own = (JOB, RECEIPTS, MARKER)
+    return next((name for name in contents if not (name in own or is_bookkeeping(name) or is_expected(name))), None)

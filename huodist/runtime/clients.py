@@ -4,12 +4,13 @@ import logging
 import signal
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dask.config
@@ -28,6 +29,8 @@ _QUIET = {
 }
 # Tasks are sized to keep within a worker's limit. Dask would step in well below it.
 _UNMANAGED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")}
+# Dask opens an HTTP port in each process even with no dashboard. It serves nothing, until it is closed.
+_NO_PAGES: dict[str, Any] = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
 
 
 class _Client(Client):
@@ -48,30 +51,36 @@ class _Client(Client):
 
 @contextmanager
 def start_local(workers: int, threads: int, memory: int | None = None) -> Iterator[Client]:
-    """A client of new worker processes, on loopback: whoever reaches a cluster can run code on it."""
+    """A client of new worker processes. Whoever reaches a cluster can run code on it, so this one
+    listens on loopback, admits only holders of a key that is made for it, and serves no web page."""
     memory = memory or memory_budget(None, workers)
     with _main_script_hidden(), ExitStack() as stack:
+        # Dask imports from its working folder, which by default is one that any user can have made.
+        private = stack.enter_context(TemporaryDirectory(prefix="huodist-workers-", ignore_cleanup_errors=True))
+        start = partial(_local_cluster, workers, threads, memory, private)
         with ThreadPoolExecutor(1) as starter:  # Ctrl-C waits for it, since half a cluster can't be closed
-            cluster = starter.submit(lambda: stack.enter_context(_local_cluster(workers, threads, memory))).result()
-        yield stack.enter_context(_Client(cluster, set_as_default=False))
+            cluster = starter.submit(lambda: stack.enter_context(start())).result()
+        client = stack.enter_context(_Client(cluster, set_as_default=False))
+        client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.stop())
+        client.run(lambda dask_worker: dask_worker.http_server.stop())
+        yield client
 
 
-def _local_cluster(workers: int, threads: int, memory: int) -> LocalCluster:
+def _local_cluster(workers: int, threads: int, memory: int, folder: str) -> LocalCluster:
     # A terminal sends Ctrl-C to the workers too, but it is the driver that ends the run. They inherit
     # this thread's mask, which starting the tracker would undo.
     resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    security = Security()
-    with warnings.catch_warnings(), dask.config.set(_QUIET | _UNMANAGED):
-        warnings.filterwarnings("ignore", "Port 8787 is already in use")  # then it takes a free one
+    with dask.config.set(_QUIET | _UNMANAGED | _NO_PAGES | {"temporary-directory": folder}):
         return LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
             memory_limit=memory,
             host=_LOOPBACK,
-            protocol="tls://" if security.require_encryption else "tcp://",
-            security=security,
-            dashboard_address=f"{_LOOPBACK}:8787",
+            protocol="tls://",
+            security=Security.temporary(),
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
             silence_logs=logging.CRITICAL,
         )
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 from distributed import Client
 
 from huodist.errors import InputError
@@ -14,7 +15,7 @@ from huodist.runtime.clients import connect, start_local
 from huodist.runtime.dispatch import VERSION_NAME, Dispatch, lost_scheduler, other_version
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
-from huodist.runtime.worker import size_of_worker
+from huodist.runtime.worker import call_in_thread, size_of_worker
 from huodist.version import __version__
 
 _COUNT_EVERY = 1.0  # seconds
@@ -47,12 +48,15 @@ class Cluster(Runner):
 
     @cached_property
     def _sizes(self) -> list[tuple[int, int]]:
-        return list(self.on_each_worker(size_of_worker).values())
+        return list(self._ask(size_of_worker).values())
 
-    def on_each_worker(self, function: Callable[..., Value]) -> dict[str, Value]:
+    def on_each_worker(self, function: Callable[[], Value]) -> dict[str, Value]:
+        return self._ask(call_in_thread, cloudpickle.dumps(function))
+
+    def _ask(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         while True:
             with _scheduler_needed():
-                answers = self.client.run(function, on_error="return")
+                answers = self.client.run(function, *arguments, on_error="return")
             # A worker that has just died gives an OSError.
             answers = {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
             for answer in answers.values():

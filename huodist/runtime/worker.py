@@ -46,6 +46,11 @@ def size_of_worker(dask_worker: Worker) -> tuple[int, int]:
     return int(part * min(manager.memory_limit, memory_limit())), dask_worker.state.nthreads
 
 
+async def call_in_thread(function: bytes) -> Any:
+    """Dask calls this on the worker's event loop, which must not wait for slow storage."""
+    return await asyncio.to_thread(lambda: pickle.loads(function)())
+
+
 def run_task(run: str, task: bytes) -> Frames:
     """The packed outcome. An error is a value too, or Dask would log it with the task's arguments."""
     try:

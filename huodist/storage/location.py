@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from huodist.errors import HuodistError, InputError
+from huodist.storage.s3 import client_for, options_of
 from huodist.storage.urls import is_url, secrets_of, without_secrets
 
 _ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs", "file")
+_HADOOP_FOLDER = "_$folder$"  # ends the name of an empty object that stands for a folder
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Location:
 
     def __str__(self) -> str:
         return self.shown
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.filesystem.type_name == "s3":
+            return _in_s3, (options_of(self.filesystem), self.path, self.shown, self.secrets)
+        return Location, (self.filesystem, self.path, self.shown, self.secrets)
 
     def __truediv__(self, name: str) -> "Location":
         return replace(self, path=posixpath.join(self.path, name), shown=posixpath.join(self.shown, name))
@@ -63,7 +71,11 @@ class Location:
     @property
     def info(self) -> fs.FileInfo:
         with self.reading():
-            return self.filesystem.get_file_info(self.path)
+            info = self.filesystem.get_file_info(self.path)
+        # Some tools put an empty object in the place of a folder.
+        if self.is_in_bucket and info.size == 0 and (self.is_folder_path or self.contents()):
+            return fs.FileInfo(self.path, fs.FileType.Directory)
+        return info
 
     @property
     def exists(self) -> bool:
@@ -91,7 +103,10 @@ class Location:
         """What the folder holds, by path within it. A folder that doesn't exist holds nothing."""
         with self.reading():
             found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, recursive))
-        return {info.path.removeprefix(self.path).strip("/"): info for info in found}
+        # The folders come last, so that each replaces an empty object of its name.
+        found.sort(key=lambda info: not info.is_file or info.size > 0)
+        named = {info.path.removeprefix(self.path).strip("/"): info for info in found}
+        return {name: info for name, info in named.items() if name and not name.endswith(_HADOOP_FOLDER)}
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -130,17 +145,29 @@ def locate(where: "str | os.PathLike[str] | Location") -> Location:
     unopened = Location(None, "", without_secrets(text), secrets_of(text))
     with unopened.reading():
         filesystem, path = _open_url(text)
+        if filesystem.type_name == "s3":
+            return _in_s3(options_of(filesystem), path.rstrip("/"), unopened.shown, unopened.secrets)
     return replace(unopened, filesystem=filesystem, path=path.rstrip("/") or path)
+
+
+def _in_s3(options: dict[str, Any], path: str, shown: str, secrets: tuple[str, ...]) -> Location:
+    return Location(client_for(options, path.partition("/")[0]), path, shown, secrets)
 
 
 def _open_url(url: str) -> tuple[fs.FileSystem, str]:
     if url.partition("://")[0] in _ARROW_SCHEMES:
-        # Users write keys as they are listed, and Arrow's parser wants these characters escaped.
-        return fs.FileSystem.from_uri(
-            "".join(char if char.isascii() and char not in " []#{}|^" else quote(char) for char in url)
-        )
+        return fs.FileSystem.from_uri(_escaped(url))
 
     import fsspec
 
     filesystem, path = fsspec.url_to_fs(url)
     return fs.PyFileSystem(fs.FSSpecHandler(filesystem)), path
+
+
+def _escaped(url: str) -> str:
+    """Users write keys as they are listed, and Arrow's parser wants them escaped. A file:// URL comes escaped."""
+    if url.startswith("file://"):
+        return "".join(char if char.isascii() and char not in " []#{}|^" else quote(char) for char in url)
+    address, mark, query = url.partition("?")
+    key = "/".join(without_secrets(address).split("/")[3:])
+    return f"{address.removesuffix(key)}{quote(key)}{mark}{query}"

@@ -14,6 +14,8 @@ _SECRET = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+# In Azure's URLs the user is the container or the account, which is no secret.
+_AZURE = re.compile(r"(?P<user>(abfss?|wasbs?|az)://[^/:@?]+)(:(?P<key>[^@?]*))?@(?P<rest>.*)", re.DOTALL)
 
 
 def is_url(text: str) -> bool:
@@ -26,8 +28,11 @@ def without_secrets(text: str) -> str:
     >>> without_secrets("s3://key:se/cret@bucket/sales.parquet?region=eu-west-1")
     's3://bucket/sales.parquet'
     """
-    url = _URL.fullmatch(text)
-    return url["wrappers"] + _SECRET.sub("", url["address"]) if url else text
+    if not (url := _URL.fullmatch(text)):
+        return text
+    if azure := _AZURE.fullmatch(url["address"]):
+        return f"{url['wrappers']}{azure['user']}@{_SECRET.sub('', azure['rest'])}"
+    return url["wrappers"] + _SECRET.sub("", url["address"])
 
 
 def argument_without_secrets(word: str) -> str:
@@ -42,7 +47,11 @@ def argument_without_secrets(word: str) -> str:
 
 def secrets_of(url: str) -> tuple[str, ...]:
     """The texts that a library's message about this URL must not repeat, longest first."""
-    found = [secret.strip("?@") for secret in _SECRET.findall(url, url.index("://"))]
+    if azure := _AZURE.search(url):
+        found = [azure["key"] or "", *_SECRET.findall(azure["rest"])]
+    else:
+        found = _SECRET.findall(url, url.index("://"))
+    found = [secret.strip("?@") for secret in found]
     # Libraries escape a URL in their own ways, so its long values are also looked for one by one.
     found += [value for secret in found for value in re.split("[:&=@]", secret) if len(value) >= 8]
     return tuple(sorted({*found, *map(unquote, found)} - {""}, key=len, reverse=True))

@@ -14,8 +14,6 @@ from huodist.errors import InputError, RunError
 from huodist.storage.location import Location, locate
 from huodist.storage.urls import is_url, without_secrets
 
-UNFINISHED = "0-UNFINISHED-huodist-is-still-writing-or-was-stopped.parquet"
-
 _TEMPORARY = re.compile(r"\.huodist-[0-9a-f]{16}\.tmp")
 
 
@@ -39,27 +37,12 @@ def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
     try:
         probe = temporary_in(_folder_to_probe(location))
         probe.filesystem.open_output_stream(probe.path).close()
+        if location.is_folder_path:  # finishing a folder removes files from it
+            probe.filesystem.delete_file(probe.path)
     except (OSError, NotImplementedError) as error:
         raise InputError(f"Can't write {location}: {location.explain(error)}") from None
-    discard(probe)
-
-
-def is_empty(location: Location) -> bool:
-    """Whether the folder holds no more than a run leaves that ends before it has written anything."""
-    return all(is_temporary(name) or name == UNFINISHED for name in location.contents())
-
-
-def require_empty(location: Location) -> None:
-    if not is_empty(location):
-        raise InputError(f"The folder {location} is not empty. Choose another --output, or remove it.")
-
-
-def create_folder(location: Location) -> None:
-    """Make the folder for a new dataset. One that holds anything is refused."""
-    require_empty(location)
-    with _writing(location):
-        if not location.is_in_bucket:
-            location.filesystem.create_dir(location.path)
+    if not location.is_folder_path:
+        discard(probe)
 
 
 @contextmanager
@@ -68,6 +51,12 @@ def whole_file(location: Location) -> Iterator[pa.NativeFile]:
     stage = _in_memory if location.is_in_bucket else _beside
     with _writing(location), stage(location) as stream:
         yield stream
+
+
+def remove(location: Location) -> None:
+    """Remove a file that must not stay."""
+    with _writing(location), suppress(FileNotFoundError):
+        location.filesystem.delete_file(location.path)
 
 
 def discard(location: Location) -> None:

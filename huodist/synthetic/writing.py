@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from huodist.errors import InputError
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
-from huodist.storage import Location, check_output, create_folder, require_shared_folder, whole_file
+from huodist.storage import Location, check_output, new_folder, require_shared_folder, whole_file
 from huodist.storage.writing import discard
 from huodist.synthetic.database import SCHEMA, Database
 
@@ -60,8 +60,6 @@ def open_lines(location: Location, schema: pa.Schema) -> Iterator[Write]:
 
 def _write_parts(database: Database, folder: Location, runner: Runner) -> None:
     check_output(folder)
-    create_folder(folder)
-    require_shared_folder(runner, folder)
     done: list[int] = []
     watcher = current_watcher()
 
@@ -70,12 +68,14 @@ def _write_parts(database: Database, folder: Location, runner: Runner) -> None:
         watcher.advance(_PHASE, len(done) / len(database.blocks))
         return []
 
-    try:
-        runner.unfold(_PHASE, partial(_write_part, folder), database, database.blocks, collect)
-    except BaseException:  # some of the parts would pass for a smaller database
-        for name in set(folder.contents()).intersection(map(_part_name, database.blocks)):
-            discard(folder / name)
-        raise
+    with new_folder(folder):
+        require_shared_folder(runner, folder)
+        try:
+            runner.unfold(_PHASE, partial(_write_part, folder), database, database.blocks, collect)
+        except BaseException:  # so that the folder is free for another try
+            for name in set(folder.contents()).intersection(map(_part_name, database.blocks)):
+                discard(folder / name)
+            raise
 
 
 def _draw_block(database: Database, number: int, stop: Stop) -> pa.RecordBatch:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import socket
@@ -5,14 +6,15 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import dask.config
 import numpy as np
 import psutil
 import pytest
 from dask.utils import key_split
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security, get_client, rpc
 from processes import HUODIST, Processes, free_port, until
 
 from huodist import InputError, RunError
@@ -145,10 +147,53 @@ def test_kernels_stop_when_the_driver_is_interrupted_or_killed(cluster_client, t
     until(lambda: is_idle(cluster_client))
 
 
-def test_a_local_cluster_listens_on_loopback_only(cluster_client):
+def test_a_local_cluster_has_only_ports_on_loopback_that_need_its_key(cluster_client):
+    cluster, stranger = cluster_client.cluster, Security.temporary()
+    addresses = {cluster.scheduler_address}
+    addresses |= {address for nanny in cluster.workers.values() for address in (nanny.address, nanny.worker_address)}
     workers = [psutil.Process(pid) for pid in cluster_client.run(os.getpid).values()]
     sockets = [socket for process in (psutil.Process(), *workers) for socket in process.net_connections()]
-    assert {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert {"tls://{}:{}".format(*each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN} == addresses
+    assert all(address.startswith("tls://127.0.0.1:") for address in addresses)
+    stranger.tls_ca_file = cluster.security.tls_ca_file  # it trusts the cluster, which must not trust it
+    for address in addresses:
+        assert asyncio.run(answers(address, cluster.security))
+        assert not asyncio.run(answers(address, stranger))
+
+
+async def answers(address, security):
+    with suppress(OSError):
+        async with rpc(address, connection_args=security.get_connection_args("client"), timeout=2) as server:
+            return await server.identity()
+    return None
+
+
+def test_a_local_cluster_imports_from_no_shared_folder(cluster_client):
+    for folder in cluster_client.run(lambda dask_worker: dask_worker.local_directory).values():
+        assert Path(folder).parents[1].stat().st_mode & 0o777 == 0o700
+
+
+def test_a_call_inside_a_task_runs_on_local_threads(in_process):
+    def is_local():
+        get_client()
+        with open_runner() as runner:
+            return runner.client is None
+
+    client = in_process(n_workers=1, threads_per_worker=1)
+    with client.as_current():
+        assert client.submit(is_local).result(30)
+
+
+def test_the_default_client_is_used_unless_it_is_asynchronous(in_process):
+    async def is_local(address):
+        async with Client(address, asynchronous=True):
+            with open_runner() as runner:
+                return runner.client is None
+
+    address = in_process(n_workers=0).scheduler.address
+    assert asyncio.run(is_local(address))
+    with Client(address) as client, open_runner() as runner:
+        assert runner.client is client
 
 
 def test_a_script_starts_workers_without_a_main_guard(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from huodist import InputError
 from huodist.storage import expand, locate, whole_file, without_secrets
+from huodist.storage.urls import is_url, secrets_of
 
 FILES = ["a.csv", "b.txt", "in/c.csv", "in/deep/d é.csv", "in/_SUCCESS", "in/.e.csv", "_old/f.csv", "g[1].csv"]
 
@@ -75,11 +76,15 @@ def test_a_chained_url_opens_through_fsspec(tmp_path):
         ("s3://bucket/a@b.csv", "s3://bucket/a@b.csv"),
         ("zip://a.csv::s3://key:secret@bucket/all.zip", "zip://a.csv"),
         ("simplecache::s3://key:secret@bucket/a.csv", "simplecache::s3://bucket/a.csv"),
+        ("abfss://sales@shop.dfs.core.windows.net/a.csv?sig=secret", "abfss://sales@shop.dfs.core.windows.net/a.csv"),
+        ("abfs://sales:se/cret@shop.dfs.core.windows.net/a.csv", "abfs://sales@shop.dfs.core.windows.net/a.csv"),
+        ("abfs://:secret@shop.blob.core.windows.net/sales/a.csv", "abfs://shop.blob.core.windows.net/sales/a.csv"),
         ("what?.csv", "what?.csv"),
     ],
 )
 def test_a_url_is_shown_without_its_secrets(url, shown):
     assert without_secrets(url) == shown
+    assert not any(secret in shown for secret in (secrets_of(url) if is_url(url) else ()))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from huodist.runtime.choice import open_runner
 from huodist.runtime.threads import Threads
 from huodist.storage import locate, whole_file
 from huodist.storage.scratch import Scratch, Stored, remove_abandoned
-from huodist.storage.writing import UNFINISHED, discard
+from huodist.storage.unfinished import mark_finished
 
 
 def opened(root, job=None):
@@ -150,6 +150,6 @@ def test_a_jobs_scratch_stays_until_its_folder_is_finished_or_removed(folder):
         assert unrelated.once("read", lambda: 1) == 1 and unrelated.once("read", lambda: 2) == 2
     with opened(root, job) as resumed:
         assert resumed.once("read", pytest.fail).load() == [7]
-    discard(job / UNFINISHED)
+    mark_finished(job)
     remove_abandoned(Threads(1, scratch=root))
     assert not files_in(root)

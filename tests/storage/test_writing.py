@@ -5,7 +5,7 @@ import pytest
 
 from huodist import InputError, RunError
 from huodist.runtime.choice import open_runner
-from huodist.storage import check_output, create_folder, locate, map_where_visible, require_shared_folder, whole_file
+from huodist.storage import check_output, locate, map_where_visible, new_folder, require_shared_folder, whole_file
 
 
 def test_a_file_appears_whole_or_not_at_all(folder):
@@ -68,11 +68,10 @@ def test_a_missing_bucket_is_refused(bucket):
 
 
 def test_a_folder_with_anything_in_it_is_refused(folder):
-    create_folder(folder / "out/")
-    with whole_file(folder / "out/.notes"):
+    with new_folder(folder / "out/"), whole_file(folder / "out/.notes"):
         pass
-    with pytest.raises(InputError, match="not empty"):
-        create_folder(folder / "out/")
+    with pytest.raises(InputError, match="not empty"), new_folder(folder / "out/"):
+        pass
 
 
 def test_the_driver_takes_the_tasks_whose_files_the_workers_do_not_see(cluster_client, tmp_path, unshared):

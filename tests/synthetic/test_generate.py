@@ -117,7 +117,7 @@ def test_a_failed_run_leaves_no_lines(small_blocks, monkeypatch, tmp_path, outpu
     monkeypatch.setattr(database.Database, "block", block)
     with pytest.raises(MemoryError):
         huodist.generate("T10I4D1K", output=f"{tmp_path}/{output}")
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and "UNFINISHED" not in path.name]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from huodist.errors import HuodistError
 from huodist.runtime.runner import Runner
 from huodist.storage.lease import is_running, leases_in
 from huodist.storage.location import Location, locate
+from huodist.storage.s3 import options_of
 from huodist.storage.unfinished import mark_of
 from huodist.storage.writing import discard_folder, whole_file
 
@@ -80,7 +81,7 @@ def _storage_of(location: Location) -> str:
     """The same for locations in which equal paths name the same file."""
     filesystem = location.filesystem
     if filesystem.type_name == "s3":
-        return f"s3 {filesystem.__reduce__()[1][0]['endpoint_override']}"
+        return f"s3 {options_of(filesystem)['endpoint_override']}"
     return socket.gethostname() if isinstance(filesystem, fs.LocalFileSystem) else location.shown
 
 

@@ -12,8 +12,8 @@ from huodist.runtime.runner import Runner
 from huodist.storage.lease import Lease
 from huodist.storage.location import Location, locate
 from huodist.storage.scratch.cleanup import PREFIX, is_own, note_job, remove_abandoned, scratch_root
-from huodist.storage.unfinished import mark_of, mark_unfinished
-from huodist.storage.writing import discard_folder, is_empty
+from huodist.storage.unfinished import in_use, is_empty, mark_of, mark_unfinished
+from huodist.storage.writing import discard_folder
 
 _owners: "weakref.WeakValueDictionary[str, Owner]" = weakref.WeakValueDictionary()  # by their folders' paths
 
@@ -30,7 +30,7 @@ class Owner:
             cause = folder.explain(error) if isinstance(error, OSError) else error
             raise InputError(f"Can't use {folder.parent} for --scratch: {cause}") from None
         if lease is None:
-            raise InputError(f"Another run is writing {job}. Wait for it to end, or choose another --output.")
+            raise in_use(job or folder)
         self.close = weakref.finalize(self, _let_go, folder, job, lease, os.getpid())
         _owners[folder.path] = self
         _close_on_signals()

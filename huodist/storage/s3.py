@@ -1,0 +1,36 @@
+"""S3 clients that outlast a busy store, in the driver and in every worker."""
+
+from typing import Any
+
+from pyarrow import fs
+
+# The waits double from 50 ms, so the last attempt comes after 100 s, or after 3 s.
+_PATIENT, _HASTY = 12, 7
+
+_clients: dict[str, fs.S3FileSystem] = {}
+
+
+def options_of(filesystem: fs.FileSystem) -> dict[str, Any]:
+    """What Arrow would pickle, which lacks the way to retry. It holds only credentials that a URL gave."""
+    return filesystem.__reduce__()[1][0]
+
+
+def client_for(options: dict[str, Any], bucket: str) -> fs.S3FileSystem:
+    """This process's client. It is patient only with a store that has answered, so a wrong address fails soon."""
+    options = options | {"background_writes": False}  # which would hold any amount of data while the store is slow
+    if "allow_delayed_open" in options:
+        options["allow_delayed_open"] = True  # a small file then takes one request and not three
+    key = repr(options)
+    if key not in _clients:
+        try:
+            _client(options, 0).get_file_info(bucket)
+        except OSError as error:
+            if "NETWORK_CONNECTION" in str(error):
+                return _client(options, _HASTY)
+        _clients[key] = _client(options, _PATIENT)
+    return _clients[key]
+
+
+def _client(options: dict[str, Any], retries: int) -> fs.S3FileSystem:
+    # The "standard" strategy has a quota of retries, which a few busy threads would use up.
+    return fs.S3FileSystem(**options, retry_strategy=fs.AwsDefaultS3RetryStrategy(retries))

@@ -1,0 +1,59 @@
+import pickle
+
+import boto3
+import pytest
+from processes import free_port
+from throttle import throttled
+
+from huodist import InputError
+from huodist.runtime.choice import open_runner
+from huodist.storage import check_output, expand, locate, s3, whole_file
+
+
+@pytest.fixture
+def put(bucket, s3_endpoint):
+    client = boto3.client("s3", endpoint_url=s3_endpoint)
+    return lambda key, body=b"": client.put_object(Bucket=bucket.removeprefix("s3://"), Key=key, Body=body)
+
+
+def test_a_key_is_named_as_it_is_listed(bucket, put):
+    keys = ["in/100%.csv", "in/a b.csv", "in/a%20b.csv", "in/at=10%3A00/a+b.csv"]
+    for key in keys:
+        put(key, key.encode())
+    with_key = bucket.replace("://", "://test-key:test%2Dsecret@")
+    for key, file in zip(keys, expand(f"{bucket}/in/"), strict=True):
+        assert locate(str(file)).read() == locate(f"{with_key}/{key}?region=us-east-1").read() == key.encode()
+
+
+@pytest.mark.parametrize("ending", ["", "/", "_$folder$"])
+def test_an_empty_object_does_not_hide_the_folder_of_its_name(bucket, put, ending):
+    for folder in ("in", "in/day=1", "out"):
+        put(folder + ending)
+    put("in/day=1/a.csv", b"a")
+    for given in ("in", "in/", "in/*/*.csv", "in/*", "**/a.csv"):
+        assert [str(file) for file in expand(f"{bucket}/{given}")] == [f"{bucket}/in/day=1/a.csv"]
+    check_output(locate(f"{bucket}/out/"))
+
+
+def test_a_worker_outlasts_a_busy_store(bucket, s3_endpoint, monkeypatch, cluster_client):
+    def write_and_read(file):
+        with whole_file(file) as stream:
+            stream.write(b"abc")
+        return file.read()
+
+    refusals = []
+    with throttled(s3_endpoint, lambda: refusals and refusals.pop()) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        file = locate(f"{bucket}/a.csv")
+        refusals += [True] * 6
+        with open_runner(client=cluster_client) as runner:
+            assert runner.map("busy", write_and_read, [file]) == [b"abc"] and not refusals
+
+
+def test_a_store_that_never_answered_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(s3, "_HASTY", 1)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    file = pickle.loads(pickle.dumps(locate("s3://bucket/a.csv")))
+    with pytest.raises(InputError, match="endpoint"):
+        file.read()
+    assert file.filesystem not in s3._clients.values()
