@@ -128,7 +128,7 @@ def start_again(location: Location) -> None:
     """Remove the parts and the receipts of an unfinished job."""
     for name, info in location.contents(recursive=True).items():
         if info.is_file and (is_part(name) or name.startswith(f"{RECEIPTS}/")):
-            discard(location / name)
+            remove(location / name)
 
 
 def seal_folder(
@@ -193,10 +193,7 @@ def _start(location: Location, identity: Identity) -> None:
                 _refuse_changes(location, _changed(job, identity))
     mark_unfinished(location)
     if not continues:
-        # The old record goes last, so a run that is killed here clears the folder again.
-        for name, info in location.contents(recursive=True).items():
-            if info.is_file and (is_part(name) or name.startswith(f"{RECEIPTS}/")):
-                remove(location / name)
+        start_again(location)  # before the record changes, so a run that is killed here clears the folder again
         write_record(location / JOB, {**versions, "identity": identity})
 
 
