@@ -67,6 +67,7 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator):
     cdef bint padded = False
     with nogil:
         while True:
+            at = past_quoted_cells(text, at, end, separator) if at else 0
             quote = find(text, QUOTE, at, end)
             found = breaks(text, at, quote)
             count += found
@@ -92,6 +93,21 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator):
             if after < end and not ends_cell(text[after], separator) and breaks(text, quote, at):
                 break
     return whole, count, padded
+
+
+cdef inline Py_ssize_t past_quoted_cells(
+    const uint8_t* text, Py_ssize_t at, Py_ssize_t end, uint8_t separator
+) noexcept nogil:
+    """Skip the short, plain cells that follow, for which the calls of `scan` cost more than the bytes."""
+    cdef Py_ssize_t close
+    while at + 40 < end and text[at] == separator and text[at + 1] == QUOTE:
+        close = at + 2
+        while close < at + 38 and text[close] != QUOTE and text[close] > CR:
+            close += 1
+        if text[close] != QUOTE or text[close + 1] != separator:
+            break
+        at = close + 1
+    return at
 
 
 def split(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t most_records):

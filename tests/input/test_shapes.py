@@ -169,3 +169,30 @@ def test_a_block_of_a_wide_or_nested_table_has_fewer_rows(tmp_path):
         [reader] = open_sources(source, options, threads=1)[0]
         sizes = [len(block()) for block in reader.blocks(ReadPlan(options))]
         assert sum(sizes) == 60_000 and max(sizes) < 25_000
+
+
+@pytest.mark.parametrize(
+    ("shape", "text", "message"),
+    [
+        ("wide", "tea,mug\ntea,\nmug,jam\n", "row 1 would be the header.*--no-header"),
+        ("attributes", "p,x,s\ne,x,y\np,b,s\n", "row 1 would be the header.*--no-header"),
+        ("attributes", "Person,,Health\nname,age,ill\nAl,3,no\n", "row 2: the header has no name.*two rows"),
+        ("attributes", "name,kids\nAl,1\nBo,2\nTotal,3\n", "row 4 holds the totals"),
+        ("onehot", "tea,mug\n1,0\n1,1\n1,1\n3,2\n", "row 5 holds the totals"),
+        ("onehot", "transaction,tea,mug\n7,1,\n8,,1\nGrand Total,1,1\n", "row 4 holds the totals"),
+        ("onehot", "tea,mug,Grand Total\n1,0,1\n1,1,2\n", "Grand Total is the sum of the others"),
+    ],
+)
+def test_what_only_passes_for_a_header_a_transaction_or_an_item_is_refused(read_text, shape, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(text, format=shape)
+
+
+@pytest.mark.parametrize("header", ["items", "0,1", "Our report\n\nfirst,second"])
+def test_a_wide_table_keeps_its_first_baskets(read_text, header):
+    assert items_of(read_text(f"{header}\n1\n1,0\n0\n", format="wide")) == [[1], [0, 1], [0]]
+
+
+def test_an_attribute_is_alike_however_its_number_or_accent_was_saved(read_text):
+    read = read_text("kids,drink\n1,caf\u00e9\n1.0,cafe\u0301\n", format="attributes")
+    assert items_of(read) == [["drink=caf\u00e9", "kids=1"]] * 2

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.group.numbering import look_up
 from huodist.errors import InputError
+from huodist.input.lines.strays import Entries, check_attributes, check_onehot
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import TEXT, decoded, filled, flags, shown, strings, text_buffers
 from huodist.input.parse.ids import encode
@@ -15,7 +16,7 @@ from huodist.input.parse.ranking import Coded, distinct, split
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.item_columns import item_columns, spare_columns
 from huodist.input.plan.options import Options
-from huodist.model.arrays import Counts, lists_of, offsets_of, to_arrow, to_numpy
+from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 from huodist.model.kinds import is_list, is_text
 
 _YES = ("true", "t", "yes", "y", "x")
@@ -36,15 +37,19 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
             "value from each cell. Leave it out with --ignore."
         )
     if options.format == "onehot":
-        lists = from_quantities(len(rows), names, [_quantities(rows, name, names, numbers) for name in names])
+        columns = [_quantities(rows, name, numbers) for name in names]
+        check_onehot(rows, names, columns)
+        lists = from_quantities(len(rows), names, columns)
     else:
-        lists = _from_cells(rows, names, labelled=options.format == "attributes")
+        if labelled := options.format == "attributes":
+            check_attributes(rows, names)
+        lists = _from_cells(rows, names, labelled)
     lists["item"] = null_if_blank(lists["item"], rows)
     others = rows.without(spare_columns(list(rows.columns), options))
     return others.adding({options.asked(role)[0]: cells for role, cells in lists.items()}, [item])
 
 
-def from_quantities(count: int, names: Sequence[str], columns: Sequence[tuple[Counts, np.ndarray]]) -> Lists:
+def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]) -> Lists:
     """`count` baskets, from each item's rows and its quantities in them."""
     holders = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in columns)])
     offsets = offsets_of(np.bincount(holders, minlength=count))
@@ -71,7 +76,7 @@ def null_if_blank(lists: pa.Array, rows: Rows) -> pa.Array:
 
 def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
     """An item for each filled cell: its text, or `column=text`."""
-    columns = [_texts(rows.columns[name]) for name in names]
+    columns = [_texts(rows.columns[name], labelled and name in rows.untyped) for name in names]
     texts = [
         pc.binary_join_element_wise(strings([f"{name}="])[0], coded.values, strings([""])[0])
         if labelled
@@ -89,24 +94,21 @@ def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
     return {"item": lists_of(offsets, pa.DictionaryArray.from_arrays(to_arrow(codes), shared.values, safe=False))}
 
 
-def _texts(column: pa.Array) -> Coded:
+def _texts(column: pa.Array, untyped: bool) -> Coded:
     """A whole number reads alike in every block, also where gaps or fractions have made it a float."""
     coded = encode(column, untyped=False)
     texts = coded.values.cast(TEXT)
     if pa.types.is_decimal(coded.values.type):
         texts = pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
+    elif untyped:
+        texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0$", r"\1")
     return Coded(coded.positions, texts)
 
 
-def _quantities(rows: Rows, name: str, names: Sequence[str], numbers: Numbers) -> tuple[Counts, np.ndarray]:
+def _quantities(rows: Rows, name: str, numbers: Numbers) -> Entries:
     """The rows whose cell isn't false, empty or 0, and their quantities."""
     column = rows.columns[name]
     values = flags(column) if pa.types.is_boolean(column.type) else _numbers(rows, name, numbers)
-    if name in (names[0], names[-1]) and len(values) > 5 and (values[1:] > values[:-1]).all():
-        raise InputError(
-            f"The column {name} only counts upwards, as ids do, and would be mined as an item. "
-            "Name it with --transaction, or leave it out with --ignore."
-        )
     holders = np.flatnonzero(values.astype(np.bool_, copy=False))
     return holders, values[holders]
 

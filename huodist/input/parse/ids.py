@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.parse.spelling import integers
 from huodist.errors import InputError
-from huodist.input.parse.cells import TEXT, decoded, flags, only_where, present, text_buffers, trimmed
+from huodist.input.parse.cells import TEXT, decoded, flags, only_where, present, strings, text_buffers, trimmed
 from huodist.input.parse.ranking import Coded, distinct, rank
 from huodist.model.arrays import Codes, to_arrow, to_numpy
 from huodist.model.kinds import is_text
@@ -43,7 +44,7 @@ def clean(array: pa.Array, untyped: bool) -> pa.Array:
     if untyped:
         array = _integers_if_all(array)
     if is_text(array.type):
-        array = trimmed(array).cast(TEXT)
+        array = _composed(trimmed(array).cast(TEXT))
         return _integers_if_all(array) if untyped else array
     return array
 
@@ -94,6 +95,16 @@ def _integers_if_all(array: pa.Array) -> pa.Array:
         return array
     valid = (offsets[1:] > offsets[:-1]) & present(array)
     return to_arrow(numbers, None if valid.all() else valid)
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    """An accent is the same whether it is a part of its letter or, as macOS can store it, follows it."""
+    if text_buffers(texts)[1].max(initial=0) < 0xCC:
+        return texts
+    apart = pc.match_substring_regex(texts, "[\u0300-\u036f\u1161-\u11c2\u3099\u309a]")
+    return pc.replace_with_mask(
+        texts, apart, strings([normalize("NFC", text) for text in texts.filter(apart).to_pylist()])
+    )
 
 
 def _cast_if_all(array: pa.Array, kind: pa.DataType) -> pa.Array:

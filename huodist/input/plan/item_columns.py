@@ -9,7 +9,8 @@ from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import VALUE_ROLES, Options
 
-_ROW_NUMBERS = ("index", "unnamed: 0")  # as pandas calls them
+UNNAMED = "Unnamed: "  # and its position, as pandas calls a column with an empty heading
+_ROW_NUMBERS = ("index", "unnamed: 0")
 
 
 def item_columns(names: Sequence[str], options: Options, source: str) -> list[str]:

@@ -37,6 +37,7 @@ class TableFile(File):
             if any(chunk.strip() for chunk in texts):
                 raise InputError(f"{self.location} starts with over {HEAD_ROWS} empty rows. Remove them.")
             return
+        header.check(str(self.location))
         starts = split(text, separator, max(header.rows, 1))[1]
         line = text[starts[header.rows - 1] : starts[header.rows]].rstrip(b"\r\n") if header.rows else b""
         parse = partial(self._parse, plan, separator, self.pick(plan, header.names), len(header.names), line)

@@ -1,5 +1,6 @@
 """Workbooks, through fastexcel."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +24,7 @@ class Workbook(File):
         with self._open() as book:
             sheets = self._sheets(book, plan)
             for sheet, (cells, header) in sheets.items():
+                header.check(f"{self.location}, sheet {sheet}")
                 picked = self.pick(plan, header.names)
                 columns = {name: cells.column(at)[header.rows :] for name, at in picked.items()}
                 for name in plan.layout.factors if plan.layout else ():
@@ -74,6 +76,7 @@ class Workbook(File):
 
 def _as_numbers(book: Any, sheet: str, header: Header, position: int, texts: pa.Array) -> pa.Array:
     """The column's own numbers, which have all their digits, unless it also holds text."""
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # which remarks on each empty column
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=header.rows, schema_sample_rows=None)
     cells = loaded.to_arrow().column(position) if len(texts) else texts
     return cells if is_number(cells.type) and len(cells) - cells.null_count == filled(texts).sum() else texts

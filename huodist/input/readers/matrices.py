@@ -7,9 +7,11 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.input.lines.spread import from_quantities
+from huodist.input.lines.strays import Entries, check_onehot
+from huodist.input.parse.rows import Rows, Span
 from huodist.input.plan.item_columns import item_columns
 from huodist.input.plan.options import Options
-from huodist.model.arrays import Counts, lists_of, offsets_of, to_arrow
+from huodist.model.arrays import lists_of, offsets_of, to_arrow
 
 
 def is_matrix(data: Any, options: Options) -> bool:
@@ -62,12 +64,14 @@ def split_sparse(frame: Any, options: Options, label: str) -> tuple[list[int], d
     columns = {str(name): column for name, column in frame.items() if str(name) in items}
     if not all(getattr(column.dtype, "kind", "O") in "biuf" for column in columns.values()):
         return None
-    lists = from_quantities(len(frame), list(columns), [_entries(column) for column in columns.values()])
+    entries = [_entries(column) for column in columns.values()]
+    check_onehot(Rows({}, (Span(label, 1, len(frame)),)), list(columns), entries)
+    lists = from_quantities(len(frame), list(columns), entries)
     others = [at for at, name in enumerate(names) if name not in items]
     return others, {options.asked(role)[0]: cells for role, cells in lists.items()}
 
 
-def _entries(column: Any) -> tuple[Counts, np.ndarray]:
+def _entries(column: Any) -> Entries:
     if _is_sparse(column.dtype) and not _is_bought(np.array(column.dtype.fill_value, np.float64)):
         rows, quantities = column.array.sp_index.to_int_index().indices, column.array.sp_values
     else:
