@@ -15,6 +15,7 @@ from huodist.model.about import About
 from huodist.model.arrays import Counts, offsets_of, to_arrow
 from huodist.model.question import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
 from huodist.pipeline.destination import Destination
+from huodist.pipeline.earlier import differences
 from huodist.pipeline.miner import Findings, Miner
 from huodist.results.folder import fill_folder, open_folder, seal_folder
 from huodist.results.result import Result
@@ -88,7 +89,8 @@ def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Locat
     """The tasks write their rows themselves if they can. Otherwise the driver collects them first."""
     from huodist.pipeline.job import write_parts
 
-    with open_folder(folder, {"the input": data.digest, **miner.identity}, resume) as finished:
+    identity = {"the input": data.digest, **miner.identity}
+    with open_folder(folder, identity, resume, partial(differences, miner, data, runner)) as finished:
         if finished:
             return Result.in_folder(finished)
         if not miner.streams(data):

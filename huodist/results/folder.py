@@ -41,7 +41,7 @@ CHECKPOINT_VERSION = 2
 JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
-Differences = Callable[[About], list[str]]  # the names of those in which a finished result differs from a job
+Differences = Callable[["Folder"], list[str]]  # the names of those in which a finished result differs from a job
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def check_folder(location: Location, resume: bool) -> None:
 
 @contextmanager
 def open_folder(
-    location: Location, identity: Identity, resume: bool = False, differences: Differences = lambda about: []
+    location: Location, identity: Identity, resume: bool = False, differences: Differences = lambda folder: []
 ) -> Iterator[Folder | None]:
     """Make the folder ready for this job's parts. If a resumed job has finished already, give its result.
 
@@ -177,7 +177,7 @@ def _finished(location: Location, identity: Identity, differences: Differences) 
     with record_in(location / JOB) as job:
         changed = _changed(job, identity) if job.get("checkpoint_version") == CHECKPOINT_VERSION else None
     folder = read_folder(location)
-    _refuse_changes(location, differences(folder.about) if changed is None else changed)
+    _refuse_changes(location, differences(folder) if changed is None else changed)
     if (location / UNFINISHED).exists:  # its run was killed at the very end
         _tidy(location)
     return folder

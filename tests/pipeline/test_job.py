@@ -127,8 +127,9 @@ def test_a_resumed_job_runs_only_what_is_left(sales, expected, folder, tmp_path)
 
 @pytest.fixture
 def stored(tmp_path):
-    """An unfinished job in version 1, its input, and more tasks with the patterns that each stands for."""
-    shutil.unpack_archive(Path(__file__).with_name("version_1_job.zip"), tmp_path)
+    """An unfinished job in version 1, two finished ones, and their input."""
+    for name in ("version_1_job.zip", "version_1_finished.zip"):
+        shutil.unpack_archive(Path(__file__).with_name(name), tmp_path)
     return huodist.read(tmp_path / "sales.parquet")
 
 
@@ -136,6 +137,30 @@ def test_a_job_that_was_stored_in_version_1_resumes(stored, tmp_path):
     assert not (tmp_path / "job/_SUCCESS").exists()
     huodist.mine(stored, **STORED["occupancy"], output=f"{tmp_path}/job/", resume=True, threads=1)
     assert same_rows(huodist.load(f"{tmp_path}/job/"), huodist.mine(stored, **STORED["occupancy"], threads=1))
+
+
+def test_a_job_of_another_release_starts_again(sales, expected, folder, monkeypatch):
+    interrupt(sales, folder, 5, details=True)
+    monkeypatch.setattr("huodist.results.folder.__version__", "99.0")
+    huodist.mine(sales, **ASKED, output=folder, resume=True, threads=1)
+    assert same_rows(huodist.load(folder), expected) and pq.read_table(folder).num_rows == len(expected)
+
+
+def test_a_folder_that_was_finished_in_version_1_answers_only_its_own_question(stored, sales, tmp_path):
+    asked = {"min_support": 20, "min_occupancy": 0.2, "exclude": 1, "details": True}
+    before = {file: file.read_bytes() for file in tmp_path.glob("*/*.*")}
+    into = {"output": f"{tmp_path}/done/", "resume": True, "threads": 1}
+    assert len(list(huodist.mine(stored, **asked, **into))) == len(huodist.mine(stored, **asked)) == 15
+    rules = huodist.rules(stored, min_support=10, min_confidence="50%", **into | {"output": f"{tmp_path}/rules/"})
+    assert len(list(rules)) == 52
+    for data, change, message in [
+        (stored, {"min_support": 21}, r"in --min-support\."),
+        (stored, {"details": False}, r"in --details\."),
+        (sales, {}, r"in the input\."),
+    ]:
+        with pytest.raises(InputError, match=message):
+            huodist.mine(data, **asked | change, **into)
+    assert before == {file: file.read_bytes() for file in tmp_path.glob("*/*.*")}
 
 
 def test_lost_and_damaged_work_is_done_again(sales, expected, folder, tmp_path):
