@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -17,9 +18,11 @@ from huodist.input.plan.joins import JoinedTable
 from huodist.input.plan.layout import Layout, Link, lay_out
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Source
 from huodist.input.sources import open_sources
 from huodist.runtime.memory import require_memory
+from huodist.storage.versions import unchanged
 
 _A_PLAIN_TABLE: dict[str, Any] = {  # these options are about the input alone
     "format": "lines",
@@ -29,6 +32,8 @@ _A_PLAIN_TABLE: dict[str, Any] = {  # these options are about the input alone
     "sheet": (),
     "separator": None,
 }
+_LARGE = 2**25  # bytes of Parquet, which take about as long to read as pandas takes to import
+_A_FILE = 2**15  # bytes that take as long as opening a file
 _BYTES_A_KEY = 40  # its text, and its slots in the index
 
 
@@ -42,7 +47,12 @@ def plan_reading(sources: Sequence[Source], options: Options) -> tuple[ReadPlan,
     sample = reshape(sample, options, Numbers(options.decimal, {}))
     layout = lay_out(sample, [table.sample for table in tables], options)
     joined = tuple(table.indexed(link) for table, link in zip(tables, layout.links, strict=True))
-    return ReadPlan(options, layout, joined), paths
+    return ReadPlan(options, layout, joined, large=bool(layout.where) and _is_large(sources)), paths
+
+
+def _is_large(sources: Sequence[Source]) -> bool:
+    sizes = (source.location.info.size or 0 for source in sources if isinstance(source, ParquetFile))
+    return any(size > _LARGE for size in accumulate(size + _A_FILE for size in sizes))
 
 
 def with_joined_columns(rows: Rows, options: Options, items: Sequence[str]) -> Rows:
@@ -74,7 +84,8 @@ class _Table:
         self.sample = sample
 
     def indexed(self, link: Link) -> JoinedTable:
-        rows = self._read(Layout(own=tuple(dict.fromkeys([link.key, *link.columns.values()]))))
+        with unchanged(source.location for source in self.sources):
+            rows = self._read(Layout(own=tuple(dict.fromkeys([link.key, *link.columns.values()]))))
         columns = {name: rows.columns[own] for name, own in link.columns.items()}
         untyped = frozenset(name for name, own in link.columns.items() if own in rows.untyped)
         wanted = replace(rows, columns=columns, untyped=untyped)

@@ -1,5 +1,6 @@
 """A whole read, from top to bottom."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -17,11 +18,13 @@ from huodist.input.tasks import read_lines
 from huodist.model.origin import Origin
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
+from huodist.storage.versions import unchanged
 
 
 def read_transactions(given: Any, options: Options, runner: Runner) -> Transactions:
-    with phase("read"):
+    with phase("read"), ExitStack() as stack:
         sources, paths = open_sources(given, options, runner.local.cores)
+        stack.enter_context(unchanged(source.location for source in sources))
         plan, joined = plan_reading(sources, options)
         origin = Origin(sources=(*paths, *joined))
         if plan.layout is None:

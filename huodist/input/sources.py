@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from huodist.errors import InputError
@@ -57,7 +58,11 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
         shown += [f"{name}/{within}" if within else str(name) for name in ([place] if place.exists else found)]
         for file in found:
             identity = _identity(file)
-            files |= {(identity, getattr(part, "within", "")): part for part in _unpacked(file, within)}
+            for part in _unpacked(file, within):  # of two names, the one with folders that give columns counts
+                key = identity, getattr(part, "within", "")
+                files[key] = max(files.get(key, part), part, key=lambda name: str(name).count("="))
+    if not files:
+        raise InputError(f"{_place(paths[0])[0]} holds no current rows of its Delta table. Name the table's folder.")
     return readers_for([_seekable(file) for file in files.values()], options), list(dict.fromkeys(shown))
 
 
@@ -93,8 +98,12 @@ def _seekable(file: Location) -> Location:
 
 
 def _identity(file: Location) -> Hashable:
-    """A file that is named twice is read once, or its values would double.
+    """A file that has two names, by a link or a glob, is read once, or its values would double.
 
     Two URLs can differ only in what isn't shown, such as `?month=2`.
     """
-    return os.path.realpath(file.path) if file.is_local else (str(file), frozenset(file.secrets))
+    if not file.is_local:
+        return str(file), frozenset(file.secrets)
+    with file.reading():
+        status = Path(file.path).stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file.path)

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 
 from pyarrow import fs
 
 from huodist.errors import InputError
+from huodist.storage.lakes import without_deleted
 from huodist.storage.location import Location, locate
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -17,8 +19,13 @@ def expand(where: str | os.PathLike[str] | Location) -> list[Location]:
     """The files that a path, folder, glob or URL names, sorted.
 
     Folders and wildcards pass over names that start with `.`, `_` or `~$`, which mark what isn't data.
+    Of a Delta table, they give the files that its log names.
     """
     location = locate(where)
+    return without_deleted(location, partial(_listed, location))
+
+
+def _listed(location: Location) -> list[Location]:
     if location.exists or not _WILDCARD.search(location.shown):
         found = set(_files(location))
         problem = f"The folder {location} holds no data file. Name a file, or a folder with files in it."
@@ -57,10 +64,11 @@ def _matches(pattern: Location) -> list[Location]:
         folder / name
         for folder in folders
         for name in folder.contents()
-        if name == pattern.name or (fnmatchcase(name, pattern.name) and is_hidden(name) == is_hidden(pattern.name))
+        if name == pattern.name
+        or (fnmatchcase(name, pattern.name) and (is_hidden(pattern.name) or not is_hidden(name)))
     ]
 
 
 def is_hidden(name: str) -> bool:
-    """Excel keeps a `~$` lock file beside each workbook that is open."""
-    return name.startswith((".", "_", "~$"))
+    """Excel keeps a `~$` lock file beside each workbook that is open. A folder `_day=1` is a partition."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)

@@ -1,6 +1,7 @@
 """Data that is no file of its own: the members of a zip file, and what comes through a pipe."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -52,6 +53,8 @@ class Copy(Location):
 def members(archive: Location, pattern: str = "") -> list[Member]:
     """The data files of a zip file, sorted: all, or those that a path or glob within it names."""
     names = sorted(name for name in set(_directory(archive).namelist()) if not name.endswith("/"))
+    if any(re.search(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)", name) for name in names):
+        raise InputError(f"{archive} holds a Delta, Iceberg or Hudi table, with its deleted rows. Unpack it first.")
     data = [name for name in names if not any(map(is_hidden, name.split("/"))) and not _is_note(name)]
     chosen = [name for name in data if not pattern or fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")]
     if not (chosen := [pattern] if pattern in names else chosen):

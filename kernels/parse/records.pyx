@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr
+
+from ..common.intrinsics cimport bit_count
+from .digits cimport is_digit
 
 cdef enum:
     QUOTE = 34
@@ -49,6 +52,65 @@ cdef inline Py_ssize_t closing(const uint8_t* text, Py_ssize_t opening, Py_ssize
     return at
 
 
+cdef inline Py_ssize_t line_end(const uint8_t* text, Py_ssize_t at, Py_ssize_t end) noexcept nogil:
+    while at < end and not is_break(text[at]):
+        at += 1
+    return at
+
+
+cdef struct Look:  # of a line, with a bit for each cell
+    Py_ssize_t cells
+    uint64_t filled  # and without the stray quote
+    uint64_t digits
+    uint64_t indented
+
+
+cdef Look look_of(
+    const uint8_t* text, Py_ssize_t start, Py_ssize_t stray, Py_ssize_t end, uint8_t separator
+) noexcept nogil:
+    """The line from `start` through the quote at `stray`, if that were a character like any other."""
+    cdef Look look = Look(1, 0, 0, 0)
+    cdef uint64_t cell = 1, spoilt = 0
+    cdef bint quoted = False
+    cdef Py_ssize_t at
+    for at in range(start, line_end(text, stray, end)):
+        quoted ^= text[at] == QUOTE and at != stray
+        if text[at] == separator and not quoted:
+            look.cells, cell = look.cells + 1, cell << 1
+            continue
+        look.indented |= cell * (text[at] == c" " and not look.filled & cell)
+        look.digits |= cell * is_digit(text[at])
+        look.filled |= cell
+        spoilt |= cell * (at == stray)
+    look.filled &= ~spoilt
+    return look
+
+
+cdef bint swallows_rows(
+    const uint8_t* text,
+    Py_ssize_t record,
+    Py_ssize_t opening,
+    Py_ssize_t close,
+    Py_ssize_t end,
+    uint8_t separator,
+    Py_ssize_t width,
+) noexcept nogil:
+    """Whether the first and the last line of a quoted cell would be two whole rows without its quotes.
+
+    An address can have just as many separators, but spaces follow them, or its digits are in other places.
+    """
+    cdef Py_ssize_t start = close
+    while not is_break(text[start - 1]):
+        start -= 1
+    if not width:  # baskets have no shape to go by, so it takes an inch mark
+        return is_digit(text[close - 1]) and find(text, separator, opening, close) < close
+    cdef Look first = look_of(text, record, opening, end, separator), last = look_of(text, start, close, end, separator)
+    cdef uint64_t both = first.filled & last.filled
+    if not both or first.cells != width or last.cells != width or (first.indented ^ last.indented) & both:
+        return False
+    return bit_count((first.digits ^ last.digits) & both) <= width // 5
+
+
 def count_lines(const uint8_t[::1] text):
     cdef Py_ssize_t count
     with nogil:
@@ -56,11 +118,12 @@ def count_lines(const uint8_t[::1] text):
     return count
 
 
-def scan(const uint8_t[::1] bytes_, uint8_t separator):
+def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
     """Where the whole records end, how many line breaks end one, and whether a quoted cell is padded.
 
     The record with a quote that doesn't close isn't whole. Nor is one whose quote closes lines later
-    in the middle of a cell, which is what the next quote makes of a stray one.
+    in the middle of a cell, which is what the next quote makes of a stray one, or that has swallowed rows
+    of `width` cells. Baskets have the width 0.
     """
     cdef const uint8_t* text = &bytes_[0]
     cdef Py_ssize_t end = bytes_.shape[0], at = 0, whole = 0, count = 0, quote, before, after, found
@@ -90,8 +153,11 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator):
                 after += 1
             if at > end:
                 break
-            if after < end and not ends_cell(text[after], separator) and breaks(text, quote, at):
-                break
+            if breaks(text, quote, at):
+                if after < end and not ends_cell(text[after], separator):
+                    break
+                if swallows_rows(text, whole, quote, at - 1, end, separator, width):
+                    break
     return whole, count, padded
 
 

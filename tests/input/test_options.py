@@ -13,6 +13,7 @@ from contents import baskets_of, by_id, left_out, names_of
 import huodist
 from huodist import InputError
 from huodist.cli import huodist as command
+from huodist.input import planning
 
 SALES = pa.table(
     {
@@ -75,23 +76,26 @@ def test_where_keeps_the_same_lines_of_a_table_a_parquet_file_and_a_csv_file(tmp
         )
 
 
-@pytest.mark.parametrize("where", ["at < 2011-07-01", "Ship to = Austria", "who > 100", pc.field("who") > 100])
-def test_row_groups_that_where_rules_out_are_not_read(tmp_path, where):
+@pytest.mark.parametrize(
+    "where", ["at <= 2011-06-30", "at:month = 2011-06", "Ship to = Austria", "who > 100", pc.field("transaction") < 2]
+)
+def test_row_groups_that_where_rules_out_are_not_read(tmp_path, monkeypatch, where):
+    monkeypatch.setattr(planning, "_LARGE", 0)
     path = tmp_path / "sales.parquet"
     first = SALES[:1].set_column(3, "Ship to", [["Austria"]])
     pq.write_table(pa.concat_tables([first, SALES[2:3]]), path, row_group_size=1)
     start = pq.read_metadata(path).row_group(1).column(0).dictionary_page_offset
     content = path.read_bytes()
     path.write_bytes(content[:start] + b"\xff" * 20 + content[start + 20 :])
-    assert huodist.read(path, where=where).ids.to_pylist() == [1]
+    assert huodist.read(path, where=where).whole().ids.to_pylist() == [1]
     with pytest.raises(InputError, match="damaged"):
         huodist.read(path)
 
 
 def test_the_folders_of_a_partitioned_dataset_are_columns(tmp_path):
     pq.write_to_dataset(SALES.select([0, 1, 3]), tmp_path, partition_cols=["Ship to"])
-    assert huodist.read(tmp_path, where="Ship to in Spain,Trinidad and Tobago").ids.to_pylist() == [3, 5]
-    assert huodist.read(tmp_path, where="Ship to is null").ids.to_pylist() == [4]
+    assert huodist.read(tmp_path, where="Ship to in Spain,Trinidad and Tobago").whole().ids.to_pylist() == [3, 5]
+    assert huodist.read(tmp_path, where="Ship to is null").whole().ids.to_pylist() == [4]
 
 
 @pytest.mark.parametrize(

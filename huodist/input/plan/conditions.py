@@ -77,17 +77,6 @@ class Condition:
             raise self._unreadable(wrong[0], f"{period.name}s", f"one such as {period.example}")
         return replace(self, values=tuple(filter(None, labels.values())))
 
-    def can_hold(self, bounds: Rows) -> bool:
-        """Whether it can hold for a value from the first of these two rows to the second."""
-        if self.test == "in":
-            values = self._possible(bounds.columns[self.column].type)
-            return any(
-                replace(self, test="<=", values=(value,)).can_hold(bounds)
-                and replace(self, test=">=", values=(value,)).can_hold(bounds)
-                for value in values
-            )
-        return self.test not in _ORDERS or bool(self.holds(bounds, Numbers(".", {}), None).any())
-
     @property
     def is_about_words(self) -> bool:
         """Whether text is compared as text, and not as the numbers or dates that it spells."""

@@ -27,6 +27,7 @@ class ReadPlan:
     options: Options
     layout: Layout | None = None  # None asks for every column
     tables: tuple[JoinedTable, ...] = ()
+    large: bool = False  # whether skipping row groups is worth loading Arrow's code for it, and with that pandas
     marks: dict[str, str] = field(default_factory=dict)  # the decimal marks that an earlier pass settled
 
     @property

@@ -42,7 +42,11 @@ class TableFile(File):
         line = text[starts[header.rows - 1] : starts[header.rows]].rstrip(b"\r\n") if header.rows else b""
         parse = partial(self._parse, plan, separator, self.pick(plan, header.names), len(header.names), line)
         body = whole_records(
-            chain([text[starts[header.rows] :]], texts), separator, header.rows + 1, str(self.location)
+            chain([text[starts[header.rows] :]], texts),
+            separator,
+            len(header.names),
+            header.rows + 1,
+            str(self.location),
         )
         yield partial(parse, next(body, Records(b"", header.rows + 1, False)))
         for part in body:
@@ -138,7 +142,7 @@ class BasketFile(File):
         separator = plan.options.separator or max(SEPARATORS, key=partial(_baskets_split, text))
         self._refuse_title(text, separator)
         item = plan.options.asked("item")[0]
-        for part in whole_records(chain([text], texts), separator, 1, str(self.location)):
+        for part in whole_records(chain([text], texts), separator, 0, 1, str(self.location)):
             yield partial(self._parse, plan, separator, item, part)
 
     def _refuse_title(self, text: bytes, separator: str) -> None:

@@ -28,12 +28,16 @@ class ParquetFile(File):
     streams = False
 
     def __init__(
-        self, location: Location, footer: pq.FileMetaData | None = None, groups: range = range(0), first: int = 1
+        self,
+        location: Location,
+        footer: pq.FileMetaData | None = None,
+        groups: dict[int, bool] | None = None,
+        first: int = 1,
     ) -> None:
-        """A whole file, or with its footer a piece: some row groups, and the number of their first row."""
+        """A whole file, or with its footer a piece: some row groups, whether each is needed, and their first row."""
         super().__init__(location)
         self._footer, self._groups, self._first = footer, groups, first
-        self.size = sum(footer.row_group(group).num_rows for group in groups) if footer else 0
+        self.size = sum(footer.row_group(group).num_rows for group in groups or ()) if footer else 0
 
     def sample(self, plan: ReadPlan) -> Rows | None:
         with self._open() as file:
@@ -45,12 +49,13 @@ class ParquetFile(File):
         with self._open() as file:
             if file is None:
                 return [self]
-            footer = file.metadata
+            footer, needed = file.metadata, self._needed(plan, file)
         pieces, start, rows, first = [], 0, 0, 1
         for group in range(footer.num_row_groups):
             rows += footer.row_group(group).num_rows
             if rows >= BLOCK_ROWS or group + 1 == footer.num_row_groups:
-                pieces.append(ParquetFile(self.location, footer, range(start, group + 1), first))
+                groups = {member: needed[member] for member in range(start, group + 1)}
+                pieces.append(ParquetFile(self.location, footer, groups, first))
                 start, rows, first = group + 1, 0, first + rows
         return pieces or [self]
 
@@ -60,7 +65,7 @@ class ParquetFile(File):
                 return
             columns = self._columns(plan, file)
             paths, size = leaves_to_read(file, plan, columns.values())
-            for groups, first, passed_over in self._stretches(plan, file, columns):
+            for groups, first, passed_over in self._stretches(plan, file):
                 if passed_over:
                     yield partial(self._rows, plan, columns, _no_rows(file), first, passed_over)
                     continue
@@ -72,7 +77,7 @@ class ParquetFile(File):
         """Decode the columns side by side, which lets one large row group use several threads."""
         with self._open() as file:
             columns = self._columns(plan, file)
-            stretches = list(self._stretches(plan, file, columns))
+            stretches = list(self._stretches(plan, file))
             narrow = leaves_to_read(file, plan, columns.values()) == (list(columns.values()), BLOCK_ROWS)
         if len(stretches) != 1 or stretches[0][2] or not narrow:
             return self
@@ -94,14 +99,21 @@ class ParquetFile(File):
         names = file.schema_arrow.names
         return {name: names[at] for name, at in self.pick(plan, names).items()}
 
-    def _stretches(
-        self, plan: ReadPlan, file: pq.ParquetFile, columns: dict[str, str]
-    ) -> Iterator[tuple[list[int], int, int]]:
+    def _needed(self, plan: ReadPlan, file: pq.ParquetFile) -> dict[int, bool]:
+        """For each row group, whether --where could keep some of it."""
+        groups = range(file.num_row_groups)
+        if not plan.options.where:
+            return dict.fromkeys(groups, True)
+        schema = file.schema_arrow
+        fields = {name: schema.field(at) for name, at in self.pick(plan, schema.names).items()}
+        wanted = row_groups_to_read(self.location, len(groups), fields, self.partitions, plan)
+        return {group: group in wanted for group in groups}
+
+    def _stretches(self, plan: ReadPlan, file: pq.ParquetFile) -> Iterator[tuple[list[int], int, int]]:
         """Neighbouring row groups, their first row, and how many rows --where rules out: all or none."""
-        groups = self._groups or range(file.num_row_groups)
-        wanted = row_groups_to_read(file, self.location, groups, plan, columns, self.partitions)
+        groups = self._groups or self._needed(plan, file)
         first = self._first
-        for needed, stretch in groupby(groups, wanted.__contains__):
+        for needed, stretch in groupby(groups, groups.get):
             members = list(stretch)
             rows = sum(file.metadata.row_group(group).num_rows for group in members)
             if rows:
@@ -118,7 +130,9 @@ class ParquetFile(File):
         """The file, or None if it has no bytes. With a plan, repeated text is read as dictionaries."""
         with self.location.open() as stream:
             try:
-                reopen = partial(pq.ParquetFile, stream, pre_buffer=not self.location.is_local)
+                # Spark's INT96 timestamps would be nanoseconds, which end in the year 2262.
+                remote = not self.location.is_local
+                reopen = partial(pq.ParquetFile, stream, pre_buffer=remote, coerce_int96_timestamp_unit="us")
                 file = reopen(metadata=self._footer) if stream.size() else None
                 if file and plan and plan.layout and file.metadata.num_rows > _SMALL:
                     texts = [field.name for field in file.schema_arrow if is_text(field.type)]

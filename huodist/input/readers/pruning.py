@@ -1,91 +1,83 @@
-"""The row groups of a Parquet file that `--where` can rule out from their statistics alone."""
+"""The row groups of a Parquet file that `--where` rules out: by its folders, or as Arrow finds from its statistics."""
 
-from collections.abc import Sequence
+import math
+import operator
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+from functools import reduce
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from huodist.input.parse.amounts import Numbers
-from huodist.input.parse.cells import strings
+from huodist.input.parse.periods import PERIODS, period_of, timestamp_of
 from huodist.input.parse.rows import Rows, Span
 from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.read_plan import ReadPlan
-from huodist.model.arrays import to_arrow
 from huodist.model.kinds import is_text
 from huodist.storage import Location
 
-_UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-_PLAIN = {"INT32": np.int32, "INT64": np.int64, "FLOAT": np.float32, "DOUBLE": np.float64}
-
 
 def row_groups_to_read(
-    file: pq.ParquetFile,
-    location: Location,
-    groups: Sequence[int],
-    plan: ReadPlan,
-    columns: dict[str, str],
-    partitions: dict[str, pa.Array],
+    location: Location, count: int, fields: dict[str, pa.Field], constants: dict[str, pa.Array], plan: ReadPlan
 ) -> set[int]:
-    wanted = set(groups)
-    if plan.layout is None or not plan.layout.where or plan.wants_all:
-        return wanted
-    schema = file.schema_arrow
-    if any(
-        pa.types.is_nested(schema.field(name).type) for name in columns.values()
-    ):  # its lines can't be counted unread
-        return wanted
-    for condition in plan.layout.where:
-        if isinstance(condition, Expression):
-            wanted &= _matching(condition, location, groups)
-        elif condition.column in columns:
-            wanted = {group for group in wanted if _can_hold(condition, file, group, columns[condition.column])}
-        elif condition.column in partitions:
-            cell = Rows({condition.column: partitions[condition.column]}, (Span("a folder's name", 1, 1),))
-            if not condition.holds(cell, Numbers(".", {}), plan.options.date_format)[0]:
-                return set()
-    return wanted
+    """Of `count` groups. `fields` are the file's columns that are read, and `constants` those of its path."""
+    groups = set(range(count))
+    if plan.layout is None or plan.wants_all or any(pa.types.is_nested(field.type) for field in fields.values()):
+        return groups  # lines in lists can't be counted unread
+    cells = {name: cell for name, cell in constants.items() if name not in fields}
+    path = Rows(cells, (Span(f"the path of {location}", 1, 1),), frozenset(cells))
+    on_path = [it for it in plan.layout.where if isinstance(it, Condition) and it.column in cells]
+    if not all(condition.holds(path, Numbers(".", {}), plan.options.date_format)[0] for condition in on_path):
+        return set()
+    if plan.large:
+        with suppress(pa.ArrowException, ArithmeticError, ValueError):  # a fault that applying the conditions will name
+            if tests := [test for it in plan.layout.where if (test := _implied(it, fields, plan)) is not None]:
+                from pyarrow.dataset import ParquetFileFormat
+
+                fragment = ParquetFileFormat().make_fragment(location.path, location.filesystem)
+                return {group.id for group in fragment.subset(reduce(operator.and_, tests)).row_groups}
+    return groups
 
 
-def _matching(condition: Expression, location: Location, groups: Sequence[int]) -> set[int]:
-    from pyarrow.dataset import ParquetFileFormat
-
-    try:
-        fragment = ParquetFileFormat().make_fragment(location.path, location.filesystem)
-        return {group.id for group in fragment.subset(condition.expression).row_groups}
-    except pa.ArrowException:  # it has columns from elsewhere, or a fault that applying it will name
-        return set(groups)
-
-
-def _can_hold(condition: Condition, file: pq.ParquetFile, group: int, name: str) -> bool:
-    meta = file.metadata.row_group(group)
-    chunks = (meta.column(at) for at in range(meta.num_columns))
-    statistics = next((chunk.statistics for chunk in chunks if chunk.path_in_schema == name), None)
-    if statistics is None:
-        return True
-    if statistics.has_null_count and statistics.null_count == meta.num_rows:
-        return condition.test in ("is null", "not in")
-    bounds = _bounds(statistics, file.schema_arrow.field(name).type) if statistics.has_min_max else None
-    if bounds is None or (is_text(bounds.type) and not condition.is_about_words):
-        return True
-    return condition.can_hold(Rows({condition.column: bounds}, (Span("the statistics", 1, 2),)))
-
-
-def _bounds(statistics: pq.Statistics, kind: pa.DataType) -> pa.Array | None:
-    """The least and the greatest value, if they bound the cells as `--where` reads them."""
-    raw = [statistics.min_raw, statistics.max_raw]
-    if pa.types.is_dictionary(kind):
-        kind = kind.value_type
-    if is_text(kind):  # padding in front would sort elsewhere once it is trimmed
-        plain = all(text.isascii() and text[:1] > b" " for text in raw)
-        return strings([text.decode() for text in raw]) if plain else None
-    if statistics.physical_type not in _PLAIN:
+def _implied(condition: Condition | Expression, fields: dict[str, pa.Field], plan: ReadPlan) -> pc.Expression | None:
+    """An Arrow expression that each line meets which meets the condition, if there is one."""
+    assert plan.layout is not None
+    if isinstance(condition, Expression):  # Arrow overlooks that statistics leave NaN out
+        used = condition.columns_among(fields)
+        return None if any(pa.types.is_floating(fields[name].type) for name in used) else condition.expression
+    name = timestamp_of(condition.column) if condition.column in plan.layout.derived else condition.column
+    if name not in fields or condition.test not in ("in", "<", "<=", ">", ">="):
         return None
-    bounds = to_arrow(np.array(raw, _PLAIN[statistics.physical_type]))
-    if pa.types.is_signed_integer(kind) or pa.types.is_floating(kind):
-        return bounds if raw[0] <= raw[1] else None
-    unit = _UNITS.get(getattr(kind, "unit", ""), "no unit")
-    if kind == pa.date32() or (pa.types.is_timestamp(kind) and not kind.tz and unit in str(statistics.logical_type)):
-        return bounds.view(kind)
+    column, kind = pc.field(fields[name].name), getattr(fields[name].type, "value_type", fields[name].type)
+    ranges = [_range(condition, value, kind, name != condition.column) for value in condition.values]
+    if not all(ranges):
+        return None
+    tests = [(column < "!") | (column > "~")] if is_text(kind) else []  # padding, which sorts elsewhere once trimmed
+    for low, high in filter(None, ranges):
+        above, below = column >= pa.scalar(low, kind), column <= pa.scalar(high, kind)
+        tests.append({"<": below, ">": above}.get(condition.test[0], above & below))
+    return reduce(operator.or_, tests)
+
+
+def _range(condition: Condition, value: str, kind: pa.DataType, of_period: bool) -> tuple[Any, Any] | None:
+    """Bounds on the cells that are read as this value."""
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        period = period_of(condition.column) if of_period else PERIODS["date"]
+        if period is None or period.recurs:
+            return None
+        first, last = period.bounds(value[:10])
+        zone = timedelta(days=bool(getattr(kind, "tz", None)))
+        return first - zone, (last + zone).replace(microsecond=0) + timedelta(seconds=pa.types.is_timestamp(kind))
+    if of_period:
+        return None
+    if is_text(kind):
+        return (value, f"{value}\U0010ffff") if condition.is_about_words and condition.test == "in" else None
+    if pa.types.is_integer(kind):
+        return math.floor(Decimal(value)), math.ceil(Decimal(value))
+    if kind in (pa.float32(), pa.float64()):  # they are read as the decimals that they are closest to
+        return float(value) - abs(float(value)) / 1e5 - 1e-9, float(value) + abs(float(value)) / 1e5 + 1e-9
     return None

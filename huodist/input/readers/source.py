@@ -57,11 +57,13 @@ class File(Source):
     def partitions(self) -> dict[str, pa.Array]:
         """One cell for each such column."""
         folders = [folder.partition("=") for folder in str(self.location).split("/")[:-1]]
-        return {
-            unquote(key): pa.nulls(1, TEXT) if value == "__HIVE_DEFAULT_PARTITION__" else strings([unquote(value)])
+        values = {
+            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             for key, equals, value in folders
             if key and equals
         }
+        values |= getattr(self.location, "constants", {})  # which a Delta table's log gives
+        return {name: pa.nulls(1, TEXT) if value is None else strings([value]) for name, value in values.items()}
 
     def pick(self, plan: ReadPlan, names: Sequence[str]) -> dict[str, int]:
         return plan.pick(names, str(self.location), self.partitions)

@@ -63,12 +63,12 @@ class Records:
     padded: bool  # whether a quoted cell has spaces before it
 
 
-def whole_records(texts: Iterable[bytes], separator: str, first: int, source: str) -> Iterator[Records]:
-    """The chunks, cut again so that none ends within quotes."""
+def whole_records(texts: Iterable[bytes], separator: str, width: int, first: int, source: str) -> Iterator[Records]:
+    """The chunks, cut again so that none ends within quotes. A record has `width` cells, or with 0 any number."""
     rest = b""
     for chunk in texts:
         text = rest + chunk
-        end, count, padded = records.scan(text, ord(separator))
+        end, count, padded = records.scan(text, ord(separator), width)
         if end:
             yield Records(text[:end], first, padded)
         rest, first = text[end:], first + count
@@ -76,7 +76,7 @@ def whole_records(texts: Iterable[bytes], separator: str, first: int, source: st
             break
     if rest:
         raise InputError(
-            f"{source}, row {first}: a quote opens a cell and doesn't close it. "
+            f"{source}, row {first}: a quote opens a cell and doesn't close it in its row. "
             'Close it, or write a quote within a quoted cell as "".'
         )
 

@@ -1,0 +1,90 @@
+"""The Parquet files that make up a Delta table now, as the `deltalake` library reads them from its log."""
+
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from huodist.errors import InputError
+from huodist.storage.location import Location
+
+# With these features, a table's files are still plain Parquet, unless a file has a deletion vector.
+_HARMLESS = {"columnmapping", "deletionvectors", "timestampntz", "timestampwithouttimezone", "v2checkpoint"}
+_HARMLESS |= {"typewidening", "vacuumprotocolcheck", "varianttype"}
+
+
+class NeedsItsEngine(Exception):
+    """The table's Parquet files alone would give wrong rows. The message says what it has."""
+
+
+@dataclass(frozen=True)
+class DeltaFile(Location):
+    """A data file, and what the table's columns hold where it lacks them: a partition's value, or else null."""
+
+    constants: dict[str, str | None] = field(kw_only=True, repr=False, compare=False)
+
+
+def live_files(root: Location) -> list[DeltaFile]:
+    try:
+        from deltalake import DeltaTable
+    except ImportError:
+        raise InputError(f"Reading the Delta table {root} needs deltalake. Run `pip install deltalake`.") from None
+
+    with tempfile.TemporaryDirectory(prefix="huodist-delta-") as folder:
+        try:
+            table = DeltaTable(root.path if root.is_local else _copy_of_log(root, Path(folder)))
+            _require_plain_files(table)
+            actions = pa.table(table.get_add_actions(flatten=True))
+        except (InputError, NeedsItsEngine):
+            raise
+        except Exception as error:  # the library has many kinds
+            raise InputError(f"Can't read the log of the Delta table {root}: {error}") from None
+    nulls = dict.fromkeys(column.name for column in table.schema().fields)
+    parts = {name: actions[f"partition.{name}"].cast(pa.string()).to_pylist() for name in _partitions(table, actions)}
+    return [
+        _file(root, unquote(path), nulls | {name: values[at] for name, values in parts.items()})
+        for at, path in enumerate(actions["path"].to_pylist())
+    ]
+
+
+def _partitions(table: Any, actions: pa.Table) -> list[str]:
+    return table.metadata().partition_columns if len(actions) else []
+
+
+def _file(root: Location, path: str, constants: dict[str, str | None]) -> DeltaFile:
+    if path.startswith("/") or ":/" in path:
+        raise NeedsItsEngine("files in other places")
+    file = root / path
+    return DeltaFile(file.filesystem, file.path, file.shown, file.secrets, constants=constants)
+
+
+def _require_plain_files(table: Any) -> None:
+    features = {name.lower(): name for name in table.protocol().reader_features or ()}
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none").lower() != "none":
+        raise NeedsItsEngine("column mapping")
+    if unknown := sorted(features.keys() - _HARMLESS):
+        raise NeedsItsEngine(f"the feature {features[unknown[0]]}")
+    if "deletionvectors" in features:
+        try:
+            deletes = any(batch.num_rows for batch in table.deletion_vectors())
+        except Exception:  # their files are not in a copy of the log
+            deletes = True
+        if deletes:
+            raise NeedsItsEngine("deletion vectors")
+
+
+def _copy_of_log(root: Location, folder: Path) -> str:
+    """The log from its last checkpoint on. So the library needs no credentials, and any storage will do."""
+    log = root / "_delta_log"
+    names = [name for name, info in log.contents(recursive=True).items() if info.is_file]
+    first = json.loads((log / "_last_checkpoint").read())["version"] if "_last_checkpoint" in names else 0
+    for name in names:
+        if ".." not in name.split("/") and not (name[:20].isdecimal() and int(name[:20]) < first):
+            copy = folder / "_delta_log" / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes((log / name).read())
+    return str(folder)

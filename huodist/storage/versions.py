@@ -1,0 +1,55 @@
+"""Noticing that an input changed while it was read."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from huodist.errors import InputError
+from huodist.storage.location import Location
+
+_REQUESTS = 16  # at once
+
+
+@contextmanager
+def unchanged(locations: Iterable[Location | None]) -> Iterator[None]:
+    """Refuse what the block read if one of the files is another afterwards, whichever process read it."""
+    files = list({id(location.stored): location.stored for location in locations if location}.values())
+    before = _versions(files)
+
+    def check() -> None:
+        for file, old, new in zip(files, before, _versions(files), strict=True):
+            if old != new:
+                raise InputError(
+                    f"{file} changed while it was read, so the result could mix its old and new lines. "
+                    "Run again when nothing writes to it, or read a copy."
+                ) from None
+
+    try:
+        yield
+    except Exception:  # a file that is half written looks damaged
+        check()
+        raise
+    check()
+
+
+def _versions(files: list[Location]) -> list[object]:
+    if all(file.is_local for file in files):
+        return list(map(_version, files))
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        return list(pool.map(_version, files))
+
+
+def _version(file: Location) -> object:
+    """What changes with a file's bytes. An object's time has only whole seconds, so its tag is asked for."""
+    try:
+        if file.is_local:
+            status = Path(file.path).stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        if file.is_in_bucket:
+            with file.open() as stream:
+                return stream.size(), stream.metadata()
+        info = file.info
+        return info.size, info.mtime_ns
+    except (OSError, InputError):  # the reader has the words for that
+        return None
