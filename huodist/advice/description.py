@@ -1,13 +1,14 @@
 """A profile of some transactions, as a value and as text."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from huodist.advice.checks import Check, amount, checks
 from huodist.advice.grid import Grid, threshold_grid
+from huodist.database.baskets import Basket, first_baskets
 from huodist.database.profile import Histogram, profile_of, ranked_totals
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
@@ -15,9 +16,12 @@ from huodist.display.facts import columns_used, what_was_left_out, what_was_read
 from huodist.model.arrays import Counts
 from huodist.model.origin import Origin
 from huodist.model.question import By
+from huodist.model.text import abridged, printable, shortened
 from huodist.runtime.runner import Runner
 
 Style = Callable[[str], str]
+
+_BASKETS = 3
 
 
 class Spread(NamedTuple):
@@ -63,6 +67,10 @@ class Description:
         The numbers of patterns at some thresholds.
     origin : Origin
         The files and columns that were read, and what was left out.
+    baskets : tuple of Basket
+        The first few transactions: the `id` of each, and the names of its `items`.
+    options : dict
+        The keywords of `huodist.read` that were found from the data. It is empty if none were needed.
     """
 
     transactions: int
@@ -73,6 +81,9 @@ class Description:
     grid: Grid
     origin: Origin
     notes: tuple[str, ...] = ()  # on the grid
+    baskets: tuple[Basket, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    readings: tuple[str, ...] = ()  # in words: the one that was taken, and any other that fits too
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
@@ -80,6 +91,12 @@ class Description:
     def lines(self, heading: Style = str, aside: Style = str) -> Iterator[str]:
         """The text, which is safe to show. The two functions can add a terminal's styles."""
         yield from (f"{aside(label.ljust(9))} {fact}" for label, fact in self._facts() if fact)
+        if self.baskets:
+            yield from ("", heading("First baskets"))
+        width = max((len(shortened(basket.id, 40)) for basket in self.baskets), default=0)
+        for basket in self.baskets:
+            items = abridged([shortened(item, 40) for item in basket.items], 5)
+            yield f"  {aside(shortened(basket.id, 40).ljust(width))}  {' + '.join(items)}"
         if self.spreads:
             rows = [[name, *map(amount, spread)] for name, spread in self.spreads.items()]
             titles, *lines = _aligned([["", "lowest", "median", "mean", "90% up to", "highest"], *rows])
@@ -96,6 +113,7 @@ class Description:
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         yield "Read", what_was_read(self.origin, self.transactions, self.items)
+        yield from zip(("Taken as", "Or as"), map(printable, self.readings), strict=False)
         yield "Columns", columns_used(self.origin)
         yield from (("Left out", part) for part in what_was_left_out(self.origin))
         yield "Value", "" if self.value is None else f"{amount(self.value)} in all"
@@ -127,6 +145,7 @@ def description(data: Transactions, by: By, runner: Runner) -> Description:
         grid=grid,
         origin=data.origin,
         notes=tuple(_notes(data, grid)),
+        baskets=tuple(first_baskets(data, _BASKETS)),
     )
 
 

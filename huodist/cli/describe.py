@@ -1,7 +1,6 @@
 """`huodist describe`."""
 
 import shlex
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
 from huodist.database.signs import Negative
 from huodist.input.given import Input
-from huodist.input.guess.completion import readings
+from huodist.input.guess.readings import as_flags
 from huodist.model.text import counted, printable
 from huodist.storage.urls import argument_without_secrets
 
@@ -33,21 +32,21 @@ class _KeepsArguments(click.Command):
 def describe(source: Input, execution: dict[str, Any], by: str | None, negative: Negative | None) -> None:
     """Profile the data, and show thresholds to try.
 
-    It says what was read and left out, what could mislead a search, and how many patterns there
-    are at a grid of thresholds.
+    It finds the columns that you don't name. It says what was read and left out, shows the first
+    baskets and what could mislead a search, and counts the patterns at a grid of thresholds.
 
     \b
     Examples:
-      huodist describe sales.parquet
+      huodist describe export.csv
       huodist describe sales.csv --transaction Order --item SKU --name Product --utility Sales
     """
-    reading = readings(source.inputs, source.options)[0]
-    found = api.describe(replace(source, options=reading.options), by=by, negative=negative, **execution)
+    found = api.describe(source, by=by, negative=negative, **execution)
     heading = partial(click.style, bold=True)
     click.echo("\n".join(found.lines(heading, partial(click.style, dim=True))))
     if suggestion := found.grid.suggestion():
         flags, patterns = suggestion
         flags = flags[:2] if by and "--by" in flags else flags  # it is among the arguments already
-        command = shlex.join(["huodist", "mine", *flags, *click.get_current_context().meta[__name__], *reading.flags])
+        given = click.get_current_context().meta[__name__]
+        command = shlex.join(["huodist", "mine", *flags, *given, *as_flags(found.options)])
         size = "" if "per" in found.origin.columns else f", for {counted(patterns, 'patterns')}"
         click.echo(f"\n{heading(f'A first search{size}')}\n  {printable(command)}")

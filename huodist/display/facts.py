@@ -11,7 +11,8 @@ def what_was_read(origin: Origin, transactions: int, items: int | None) -> str:
     size = counted(transactions, "transactions") + ("" if items is None else f" of {counted(items, 'items')}")
     lines = f"{counted(origin.lines, 'lines')} of " if origin.lines else ""
     sources = [shortened(source, 200) for source in origin.sources]
-    return f"{size}, from {lines}{listed(sources, 3)}" if sources else size
+    alone = "; every basket has one item, so no items go together" if origin.one_item_each else ""
+    return (f"{size}, from {lines}{listed(sources, 3)}" if sources else size) + alone
 
 
 def columns_used(origin: Origin) -> str:

@@ -7,12 +7,14 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.plan.advice import MissingColumns
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
 from huodist.input.reading import read_transactions
 from huodist.input.sources import open_sources, reusable
+from huodist.model.origin import Origin
 from huodist.runtime.runner import Runner
 
 _LOOKED_AT = 200  # transactions
@@ -24,13 +26,16 @@ def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
         _guess().refuse_table_as_baskets(given, options)
     with _advising(given, options):
         data = read_transactions(given, options, runner)
-    by_default = {"transaction", "item"} - options.columns.keys()
-    if by_default and "transaction" in data.origin.columns and not options.spread and _looks_misread(data):
+    by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
+    if by_name and _looks_misread(data.partitions[0].load()):
         _guess().refuse_misleading_names(given, options)
-    if doubt := data.origin.unnamed_values:
-        advice = _guess().advice_on_values(doubt, given, options)
-        return replace(data, origin=replace(data.origin, unnamed_values=advice))
-    return data
+    doubt = data.origin.unnamed_values and _guess().advice_on_values(data.origin.unnamed_values, given, options)
+    origin = replace(data.origin, unnamed_values=doubt, one_item_each=_has_one_item_each(data, runner))
+    return replace(data, origin=origin)
+
+
+def _names_all(options: Options, origin: Origin) -> bool:
+    return {"transaction", "item", "utility", "price"} & origin.columns.keys() <= options.columns.keys()
 
 
 def check_columns(given: Any, options: Options) -> None:
@@ -51,10 +56,25 @@ def _guess() -> ModuleType:
     return import_module("huodist.input.guess.completion")
 
 
-def _looks_misread(data: Transactions) -> bool:
-    """Whether the ids could be row numbers or kinds of transaction, or the items the numbers of the lines."""
-    part = data.partitions[0].load()
-    offsets = part.offsets[: _LOOKED_AT + 1]
-    lengths = offsets[1:] - offsets[:-1]
-    few = len(data) < 5 and data.origin.lines > 2 * len(data)
-    return len(data) > 1 and (few or lengths.max() <= 1 or not part.items[offsets[:-1][lengths > 0]].any())
+def _looks_misread(part: Partition) -> bool:
+    """Whether the first transactions are odd enough for a closer look at the input.
+
+    Their ids could be row numbers or kinds of transaction, their items could count the lines, or their
+    values could be totals.
+    """
+    first = part.between(0, min(len(part), _LOOKED_AT))
+    starts, lengths = first.offsets[:-1], first.lengths
+    if len(part) < 5 or lengths.max() <= 1:
+        return len(part) > 1
+    several = starts[lengths > 1]
+    values = first.values[several]
+    totals = (values == first.values[several + 1]).all() and len(set(values.tolist())) >= 5
+    return bool(totals or not first.items[starts[lengths > 0]].any())
+
+
+def _has_one_item_each(data: Transactions, runner: Runner) -> bool:
+    return 1 < data.entries <= len(data) and data.total("read", _longest, runner, max) == 1
+
+
+def _longest(part: Partition) -> int:
+    return int(part.lengths.max(initial=0))

@@ -19,6 +19,7 @@ class Origin:
     sources: tuple[str, ...] = ()  # as shown to the user, without secrets
     lines: int = 0
     columns: dict[str, str] = field(default_factory=dict)  # the column that served each role
+    one_item_each: bool = False  # whether no transaction has more, which hints at a wrong column
     left_out: tuple[LeftOut, ...] = ()
     has_values: bool = True  # false if each mention of an item counts as 1
     unnamed_values: str | None = None  # the error for a measure that needs values, if their column is in doubt

@@ -13,7 +13,7 @@ KEY = b"huodist"
 FORMAT_VERSION = 1
 
 _STORED = ("kind", "by", "options", "min_support", "transactions", "items")
-_STORED_ORIGIN = ("sources", "lines", "columns", "left_out", "has_values")
+_STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "has_values")
 
 
 def encode(about: About) -> str:
@@ -43,6 +43,7 @@ def _about(record: dict) -> About:
         sources=tuple(stored["sources"]),
         lines=stored["lines"],
         columns=stored["columns"],
+        one_item_each=stored.get("one_item_each", False),
         left_out=tuple(LeftOut(**left_out) for left_out in stored["left_out"]),
         has_values=stored["has_values"],
     )

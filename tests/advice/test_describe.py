@@ -95,7 +95,7 @@ def test_the_measure_is_the_first_that_the_data_allows():
     mixed, unnamed = [{"a": 3, "b": -1}] * 2, {"transaction": [1], "item": ["a"], "cost": [1.5]}
     assert huodist.describe(mixed).grid.by == "utility"
     assert huodist.describe(mixed, negative="drop").grid.by == "occupancy"
-    assert huodist.describe(unnamed).grid.by == "support"
+    assert huodist.describe(huodist.read(unnamed)).grid.by == "support"
     with pytest.raises(huodist.InputError, match="both positive and negative"):
         huodist.describe(mixed, by="occupancy")
 

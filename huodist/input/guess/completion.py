@@ -6,7 +6,7 @@ from typing import Any
 
 from huodist.errors import InputError
 from huodist.input.guess.guesser import Guesser
-from huodist.input.guess.guesses import LIKELY
+from huodist.input.guess.guesses import LIKELY, PLAIN
 from huodist.input.guess.misreadings import against_baskets, against_default_names, against_default_values
 from huodist.input.guess.readings import Reading, completed
 from huodist.input.guess.suggestions import advice
@@ -27,7 +27,7 @@ def complete(given: Any, options: Options) -> Reading:
     the InputError has the advice.
     """
     found = readings(given, options, context=True)
-    if len(found) > 1 or (found[0].shape and found[0].points < LIKELY):
+    if len(found) > 1 or (found[0].found and found[0].points < LIKELY):
         raise InputError(f"The input doesn't make clear how it is to be read.\n{advice(found)}")
     return found[0]
 
@@ -35,9 +35,12 @@ def complete(given: Any, options: Options) -> Reading:
 def readings(given: Any, options: Options, context: bool = False) -> list[Reading]:
     """The best reading, and its rival if it has one. If the options say enough, it has found nothing."""
     given = reusable(given, options)
+    sources, paths = open_sources(given, options, threads=1)
+    if isinstance(given, list | dict) and len(sources) == 1 and not paths:  # they are slow to convert
+        given = sources[0]
     guesser, as_given = Guesser(given, options, context), [Reading(given, options, {})]
     try:
-        layout = plan_reading(open_sources(given, options, threads=1)[0], options)[0].layout
+        layout = plan_reading(sources, options)[0].layout
     except MissingColumns as error:
         if not error.roles <= {"transaction", "item"} - options.columns.keys():
             raise advised(error, given, options) from None
@@ -48,12 +51,12 @@ def readings(given: Any, options: Options, context: bool = False) -> list[Readin
         return as_given
     if found := against_default_names(guesser) or against_default_values(guesser):
         return found
-    if not (found := guesser.for_values()):
+    if not (context or layout.doubt or len(layout.factors) > 1) or not (found := guesser.for_values()):
         return as_given
     kept = found[0].found
     if not layout.doubt and kept.get("utility") not in layout.factors[1:]:  # unless the price is a line's total
         kept = {name: value for name, value in kept.items() if context and name in _CONTEXT}
-    return [Reading(given, completed(options, kept), kept)]
+    return [replace(found[0], options=completed(options, kept), found=kept, points=PLAIN)]
 
 
 def advised(error: MissingColumns, given: Any, options: Options) -> InputError:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from huodist.errors import InputError
 from huodist.input.guess.guesser import Guesser
-from huodist.input.guess.guesses import LIKELY, PLAIN, Guess
+from huodist.input.guess.guesses import LIKELY, PLAIN, POSSIBLE, Guess
 from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.readings import Reading
 from huodist.input.guess.roles import is_total
@@ -72,5 +72,5 @@ def _is_surely_table(guess: Guess, sample: Sample) -> bool:
     if guess.keywords.get("format") == "baskets":
         return False
     if guess.keywords.get("no_header", sample.options.no_header):
-        return guess.points >= LIKELY and any(field.is_time or field.kind == "amount" for field in sample.fields)
+        return guess.points > POSSIBLE and any(field.is_time or field.kind == "amount" for field in sample.fields)
     return guess.points > LIKELY or sample.size >= 20

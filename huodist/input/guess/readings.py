@@ -27,10 +27,13 @@ class Reading:
     basket: tuple[str, ...] = ()  # the items of the first
     points: float = 0
 
+    def __str__(self) -> str:
+        return f"{self.shape}, with {shlex.join(self.flags) if self.options.command else self.keywords}"
+
     @property
     def flags(self) -> list[str]:
         """The options that were found, as the words of a command."""
-        return _flags(self.found)
+        return as_flags(self.found)
 
     @property
     def keywords(self) -> str:
@@ -43,7 +46,7 @@ class Reading:
         named = {role: names[0] if len(names) == 1 else list(names) for role, names in self.options.columns.items()}
         every = _in_order(named | self.found)
         if self.options.command:
-            return shlex.join([*self.options.command, *_flags(every)])
+            return shlex.join([*self.options.command, *as_flags(every)])
         return f"huodist.read(..., {_keywords(every)})"
 
 
@@ -51,7 +54,7 @@ def _in_order(keywords: Keywords) -> Keywords:
     return dict(sorted(keywords.items(), key=lambda pair: (*_ORDER, pair[0]).index(pair[0])))
 
 
-def _flags(keywords: Keywords) -> list[str]:
+def as_flags(keywords: Keywords) -> list[str]:
     words = []
     for name, value in keywords.items():
         for part in value if isinstance(value, list) else [value]:
