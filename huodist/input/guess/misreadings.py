@@ -4,42 +4,55 @@ from contextlib import suppress
 from dataclasses import replace
 
 from huodist.errors import InputError
+from huodist.input.guess.evidence import Field
 from huodist.input.guess.guesser import Guesser
 from huodist.input.guess.guesses import LIKELY, PLAIN, POSSIBLE, Guess
 from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.readings import Reading
 from huodist.input.guess.roles import is_total
-from huodist.input.guess.sales import items_within
 from huodist.input.guess.sample import Sample
+from huodist.input.guess.vocabulary import says
+
+_LEAST_ROWS = 4
 
 
 def against_default_names(guesser: Guesser) -> list[Reading]:
-    """Better readings, if the columns that are called `transaction` and `item` hold something else."""
+    """Better readings, if the columns that are called `transaction` and `item` plainly hold something else."""
     sample = guesser.sample
-    if not sample or sample.lists or _defaults_hold(sample):
+    if not sample or sample.lists or sample.size < _LEAST_ROWS:
+        return []
+    key, item = (sample.with_defaults.named(role) for role in ("transaction", "item"))
+    if not key or not item or not (faults := _faults(key, item, sample)):
         return []
     better = [guess for guess in guesser.guesses(sample) if guess.points >= PLAIN - 1]
-    return guesser.tried(sample, better) if better and _departs(better[0], sample) else []
+    return guesser.tried(sample, better) if better and _mends(better[0], faults, key, item) else []
 
 
-def _defaults_hold(sample: Sample) -> bool:
-    key, item = (sample.with_defaults.named(role) for role in ("transaction", "item"))
-    if not key or not item or {"transaction", "item"} <= sample.options.columns.keys():
-        return True
-    joined = "item" not in sample.options.columns and not sample.options.item_separator and item_separator(item)
-    a_kind = "transaction" not in sample.options.columns and not key.is_code and key.distinct < 5
-    fits = item.name in [field.name for field, _ in items_within(key, sample, sure=True)]
-    return key.repeats and fits and not joined and not a_kind
+def _faults(key: Field, item: Field, sample: Sample) -> set[str]:
+    """The options whose defaults don't fit."""
+    options = sample.options
+    a_kind = key.distinct < 5 and key.share(r"^\pL{3}[\pL ]*$") == 1  # such as cash or card
+    faults = {
+        "transaction": a_kind or not key.repeats,
+        "item": key.is_numbered_by(item),
+        "item_separator": "item" not in options.columns and not options.item_separator and item_separator(item),
+        "format": not options.columns and not key.repeats,
+    }
+    return {name for name, fault in faults.items() if fault and name not in options.columns}
 
 
-def _departs(guess: Guess, sample: Sample) -> bool:
-    """Whether it reads other baskets, on better grounds than that a customer came back."""
-    keywords, usual = guess.keywords, sample.with_defaults.options.columns
-    if keywords.get("format") == "wide" or (keywords.get("item_separator") and not sample.options.item_separator):
-        return True
-    if "format" in keywords or len(keywords.get("transaction", ())) != 1 or guess.points < PLAIN:
-        return False
-    return keywords["transaction"] != usual["transaction"] or (keywords["item"],) != usual["item"]
+def _mends(guess: Guess, faults: set[str], key: Field, item: Field) -> bool:
+    """That a customer came back is too weak a ground: another transaction must be named as one."""
+    keywords = guess.keywords
+    named = keywords.get("transaction") or key.names
+    other, *more = [named] if isinstance(named, str) else named
+    mended = {
+        "transaction": other != key.name and not more and says(other, "transaction") >= 2.5 and "item" in keywords,
+        "item": keywords.get("item", item.name) != item.name,
+        "item_separator": keywords.get("item_separator") and keywords["item"] == item.name,
+        "format": keywords.get("format") == "wide",
+    }
+    return any(map(mended.get, faults))
 
 
 def against_default_values(guesser: Guesser) -> list[Reading]:

@@ -52,16 +52,30 @@ def _keys(sample: Sample) -> list[tuple[Field, float]]:
     keys = [(field, points) for field in fields if (points := _as_key(field, sample))]
     keys = [(_told_apart(key, fields) if key.says("transaction") >= 2.5 else key, points) for key, points in keys]
     if date := best([field for field in fields if field.kind in ("day", "moment")], "time", least=0):
-        customer = best([field for field in fields if not field.is_time], "customer")
-        person = customer or next((key for key, points in keys if points < 1 and not key.is_time), None)
-        if person and not _within(person, date):
-            visits = next((pair for when in (date, date.by_day()) if (pair := person.paired(when)).repeats), None)
-            keys += [(visits, 3 + visits.in_runs / 2 if customer else 1.5)] if visits else []
-        clock = next((field for field in fields if field.kind == "clock"), None)
-        if clock and (moments := date.paired(clock)).in_runs:
-            places = [field for field in fields if field.says("place") and moments.fixes(field) < 1]
-            keys.append((reduce(Field.paired, places, moments), 1.2))
+        keys += [*_visits(date, fields, keys), *_moments(date, fields)]
     return sorted(keys, key=lambda each: (-each[1], -each[0].distinct))[:_MOST_KEYS]
+
+
+def _visits(date: Field, fields: Sequence[Field], keys: Sequence[tuple[Field, float]]) -> list[tuple[Field, float]]:
+    """A customer's day, or better the id that goes with it."""
+    customer = best([field for field in fields if not field.is_time], "customer")
+    person = customer or next((key for key, points in keys if points < 1 and not key.is_time), None)
+    if not person or _within(person, date):
+        return []
+    if not (visits := next((pair for when in (date, date.by_day()) if (pair := person.paired(when)).repeats), None)):
+        return []
+    ids = [key for key, _ in keys if key.repeats and key.is_code and not key.is_time and _within(key, visits)]
+    ids = [key for key in ids if key.filled >= visits.filled and key.distinct >= visits.distinct]
+    return [(max(ids, key=lambda key: key.filled, default=visits), 3 + visits.in_runs / 2 if customer else 1.5)]
+
+
+def _moments(date: Field, fields: Sequence[Field]) -> list[tuple[Field, float]]:
+    """The lines that one till rang up at the same time."""
+    clock = next((field for field in fields if field.kind == "clock"), None)
+    if not clock or not (moments := date.paired(clock)).in_runs:
+        return []
+    places = [field for field in fields if field.says("place") and moments.fixes(field) < 1]
+    return [(reduce(Field.paired, places, moments), 1.2)]
 
 
 def _as_key(field: Field, sample: Sample) -> float:
