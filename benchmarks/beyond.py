@@ -1,0 +1,196 @@
+"""Data beyond memory: the whole command under --memory, on workers, and beside Spark."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from dask.system import CPU_COUNT
+
+import huodist
+from benchmarks.harness import Bench, command, generated, scratch
+from benchmarks.harness.extrapolation import Ledger, Machines, simulated
+from benchmarks.harness.tables import AtLeast, Row
+from benchmarks.harness.watching import Watched, watch_mine
+from huodist.runtime.clients import start_local
+from huodist.runtime.progress import watching
+from huodist.synthetic.shop import shop_lines
+
+_LOW, _HIGH = (("--min-support", support, "--min-occupancy", 0.25) for support in ("0.05%", "0.5%"))
+_PLENTY = ("--memory", psutil.virtual_memory().total)
+_SHUFFLED_LINES = 2**22  # in a file, drawn from all over the data
+
+
+def billion(bench: Bench) -> None:
+    """A billion lines in 2 GB, against a tenth of them."""
+    names, memory = (("T10I4D100K", "T10I4D1M"), "300MB") if bench.quick else (("T10I4D10M", "T10I4D100M"), "2GB")
+
+    def rows() -> Iterator[Row]:
+        first = None
+        for name in names:
+            run = watch_mine(path := generated(name), *_LOW, "--memory", memory)
+            first = first or run
+            yield {"data": name, "--memory": memory, **_figures(run, path), "× the first": run.seconds / first.seconds}
+
+    bench.table("Ten times the data under one limit", rows())
+
+
+def limit(bench: Bench) -> None:
+    """Sorted, shuffled, shop-like and dense lines under a limit, against the same in memory."""
+    sparse, shop, dense = (
+        ("T10I4D1M", "T30I6D300K", "A23V5D400K") if bench.quick else ("T10I4D20M", "T30I6D3M", "A23V5D5M")
+    )
+    memory = "300MB" if bench.quick else "1GB"
+    cases = {
+        f"{sparse}, 0.05%": lambda: (generated(sparse), *_LOW),
+        f"{sparse}, 0.5%": lambda: (generated(sparse), *_HIGH),
+        f"{sparse} shuffled, with text ids, 0.05%": lambda: (_shuffled(generated(sparse)), *_LOW),
+        f"{shop} of 50,000 items, 0.05%": lambda: (generated(shop, 50_000), *_LOW),
+        f"{dense}, 15%": lambda: (generated(dense), "--min-support", "15%", "--min-occupancy", 0.25),
+    }
+    bench.table(
+        "Under a limit, against memory", (_against_memory(name, case(), memory) for name, case in cases.items())
+    )
+
+
+def invoices(bench: Bench) -> None:
+    """15 million shuffled invoice lines in 500 MB: copies of --lines, or else of the made-up shop."""
+    given = bench.options["lines"]
+    lines = pq.read_table(given) if given else pa.table(shop_lines())
+    copies, invoice = (
+        (1_000_000 if bench.quick else 15_000_000) // len(lines) + 1,
+        lines["transaction"].cast(pa.string()),
+    )
+    with pq.ParquetWriter(path := scratch("invoices.parquet"), _with_ids(lines, invoice).schema) as writer:
+        for copy in range(copies):
+            writer.write_table(_with_ids(lines, pc.binary_join_element_wise(invoice, str(copy), "-")))
+    case = _shuffled(path), "--min-support", "1%", "--min-occupancy", 0.1
+    bench.table("Invoices under a limit", [_against_memory(f"{copies} copies", case, "500MB")])
+
+
+def workers(bench: Bench) -> None:
+    """Two workers of 1 GB, against two threads with 2 GB."""
+    path = generated("T10I4D1M" if bench.quick else bench.options["size"] or "T10I4D20M")
+    threads = watch_mine(path, *_LOW, "--threads", 2, "--memory", "2GB")
+    cluster = watch_mine(path, *_LOW, "--threads", 2, "--workers", 2, "--memory", "1GB")
+    _require_same(threads, cluster)
+    row = {"threads s": threads.seconds, "workers s": cluster.seconds, "ratio": cluster.seconds / threads.seconds}
+    row |= {"driver and scheduler MB": cluster.driver_mb, "worker MB": cluster.worker_mb}
+    bench.table("Workers against threads", [row | {"driver's % of processor time": 100 * cluster.driver_part}])
+
+
+def spark(bench: Bench) -> None:
+    """Frequent itemsets from Parquet to Parquet, beside Spark's FP-growth. It needs pyspark and Java."""
+    if not find_spec("pyspark"):
+        raise huodist.RunError("This part needs pyspark, which the extra `bench` has.")
+    name = "T10I4D10K" if bench.quick else bench.options["size"] or "T10I4D1000K"
+    path, output, gigabytes = generated(name), scratch("spark"), psutil.virtual_memory().total // 2**31
+    ours = min((watch_mine(path, "--by", "support", "--min-support", "0.05%") for _ in range(3)), key=_seconds)
+    program = [
+        sys.executable,
+        "-m",
+        "benchmarks.harness.spark",
+        *map(str, (path, 0.0005, output, CPU_COUNT, gigabytes)),
+    ]
+    try:
+        theirs = float(subprocess.run(program, stdout=subprocess.PIPE, timeout=bench.cap, check=True).stdout)
+    except subprocess.TimeoutExpired:
+        figures = {"Spark s": AtLeast(bench.cap), "× Spark": AtLeast(bench.cap / ours.seconds)}
+    else:
+        if _itemsets(output, "freq") != _itemsets(ours.result, "support"):
+            raise huodist.RunError("Spark found other itemsets.")
+        figures = {"Spark s": theirs, "× Spark": theirs / ours.seconds}
+    found = pq.read_metadata(ours.result).num_rows
+    bench.table("Beside Spark", [{"data": name, "itemsets": found, "huodist s": ours.seconds, **figures}])
+
+
+def simulation(bench: Bench) -> None:
+    """All phases on 8 and 64 workers, simulated from a real run on two."""
+    path = generated("T10I4D1M" if bench.quick else bench.options["size"] or "T10I4D20M")
+    with start_local(2, threads=1) as client, watching(ledger := Ledger(client)):
+        huodist.count(path, min_support="0.05%", min_occupancy=0.25, client=client, memory="2GB")
+
+    def rows() -> Iterator[Row]:
+        for lines in (10**9, 10**10):
+            for machines in (Machines(8), Machines(64)):
+                phases = list(simulated(ledger.phases, lines / pq.read_metadata(path).num_rows, machines))
+                row = {"lines": lines, "workers": machines.workers, "simulated s": sum(s for _, s, _ in phases)}
+                yield row | {name: f"{seconds:.1f} ({limit})" for name, seconds, limit in phases}
+
+    title = "Simulated: workers of 4 cores, 500 MB/s of scratch and 10 Gbit/s each; seconds and limits by phase"
+    bench.table(title, rows())
+
+
+def _against_memory(name: str, case: tuple, memory: str) -> Row:
+    whole, limited = watch_mine(*case, *_PLENTY), watch_mine(*case, "--memory", memory)
+    _require_same(whole, limited)
+    row = {"data": name, "--memory": memory, **_figures(limited, case[0])}
+    return row | {
+        "in memory s": whole.seconds,
+        "in memory MB": whole.driver_mb,
+        "ratio": limited.seconds / whole.seconds,
+    }
+
+
+def _figures(run: Watched, path: Path) -> Row:
+    lines = sum(pq.read_metadata(file).num_rows for file in (path.iterdir() if path.is_dir() else [path]))
+    return {
+        "lines": lines,
+        "s": run.seconds,
+        "peak MB": run.driver_mb,
+        "scratch bytes a line": run.scratch_bytes / lines,
+    }
+
+
+def _require_same(first: Watched, second: Watched) -> None:
+    if not first.same_rows(second):
+        raise huodist.RunError(f"{first.result} and {second.result} have different rows.")
+
+
+def _seconds(run: Watched) -> float:
+    return run.seconds
+
+
+def _with_ids(lines: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
+    return lines.set_column(lines.column_names.index("transaction"), "transaction", ids)
+
+
+def _shuffled(path: Path) -> Path:
+    """A folder with the lines in a random order, and with text for the transactions' ids."""
+    lines, folder = pq.read_table(path).combine_chunks(), path.with_suffix(".shuffled")
+    order = np.random.default_rng(0).permutation(len(lines))
+    folder.mkdir()
+    for start in range(0, len(lines), _SHUFFLED_LINES):
+        part = lines.take(order[start : start + _SHUFFLED_LINES])
+        ids = pc.binary_join_element_wise("R", part["transaction"].cast(pa.string()), "")
+        pq.write_table(_with_ids(part, ids), folder / f"{start}.parquet")
+    return folder
+
+
+def _itemsets(path: Path, support: str) -> dict[frozenset, int]:
+    table = pq.read_table(path)
+    return dict(zip(map(frozenset, table["items"].to_pylist()), table[support].to_pylist(), strict=True))
+
+
+main = command(
+    __name__,
+    billion,
+    limit,
+    invoices,
+    workers,
+    spark,
+    simulation,
+    options=[
+        click.Option(["--size"], metavar="NAME", help="Other generated data, for workers, spark and simulation."),
+        click.Option(
+            ["--lines"], type=click.Path(exists=True), help="Invoice lines as Parquet, with the default columns."
+        ),
+    ],
+)
