@@ -11,7 +11,7 @@ import zlib
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs
@@ -30,6 +30,9 @@ class Member(Location):
     archive: Location = field(kw_only=True, repr=False)
     within: str = field(kw_only=True)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _member, (self.archive, self.within)
+
     @property
     def stored(self) -> Location:
         return self.archive
@@ -45,6 +48,9 @@ class Copy(Location):
 
     ending: str = ""  # for data that came without a name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Copy, (self.filesystem, self.path, self.shown, self.secrets, self.ending)
+
     @property
     def name(self) -> str:
         return super().name + self.ending
@@ -59,8 +65,11 @@ def members(archive: Location, pattern: str = "") -> list[Member]:
     chosen = [name for name in data if not pattern or fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")]
     if not (chosen := [pattern] if pattern in names else chosen):
         raise InputError(f"{archive} holds no {pattern or 'data file'}. It has: {', '.join(names[:20]) or 'nothing'}.")
-    place = archive.filesystem, archive.path
-    return [Member(*place, f"{archive}/{name}", archive.secrets, archive=archive, within=name) for name in chosen]
+    return [_member(archive, name) for name in chosen]
+
+
+def _member(archive: Location, name: str) -> Member:
+    return Member(archive.filesystem, archive.path, f"{archive}/{name}", archive.secrets, archive=archive, within=name)
 
 
 def copied(stream: BinaryIO | pa.NativeFile, shown: str) -> Copy:
