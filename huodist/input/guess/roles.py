@@ -68,7 +68,7 @@ def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
     if np.isnan(alike):
         return least == 1 and "order" in amount.name.casefold()
     of_item = amount.says("price") and item.fixes(amount) >= 0.9  # where a basket's items cost the same
-    return alike >= 0.9 and amount.distinct > 1 and not of_item and np.count_nonzero(key.counts > 1) >= least
+    return alike >= 0.9 and amount.distinct > 1 and not of_item and int((key.counts > 1).sum()) >= least
 
 
 def _role_beside(quantity: Field, amount: Field, item: Field, named_as_value: bool) -> str:
