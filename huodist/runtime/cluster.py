@@ -11,8 +11,9 @@ import cloudpickle
 from distributed import Client
 
 from huodist.errors import InputError
+from huodist.runtime.answers import VERSION_NAME, lost_scheduler, other_version
 from huodist.runtime.clients import connect, start_local
-from huodist.runtime.dispatch import VERSION_NAME, Dispatch, lost_scheduler, other_version
+from huodist.runtime.dispatch import Dispatch
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 from huodist.runtime.worker import call_in_thread, size_of_worker
@@ -78,9 +79,9 @@ class Cluster(Runner):
             if tasks:
                 with _scheduler_needed():
                     dispatch.share((function, shared))
-            for task, outcome in dispatch.outcomes():
-                followers = list(collect(task, outcome.value))
-                watcher.task_done(name, task, outcome.seconds, followers)
+            for task, value, seconds in dispatch.outcomes():
+                followers = list(collect(task, value))
+                watcher.task_done(name, task, seconds, followers)
                 dispatch.waiting.extend(followers)
 
 

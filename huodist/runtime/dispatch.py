@@ -2,31 +2,28 @@
 
 import asyncio
 import concurrent.futures
-import pkgutil
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import cloudpickle
 import dask.config
-import numpy as np
 from dask.utils import parse_timedelta
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future
 from distributed.protocol import to_serialize
 
 from huodist.errors import RunError
-from huodist.runtime.packing import Frames, pack, unpack
+from huodist.runtime.answers import entry, lost_scheduler, outcome_of
+from huodist.runtime.packing import pack
 from huodist.runtime.scheduler import RunsPlugin, chunks
-from huodist.runtime.worker import Outcome, too_large
-from huodist.version import __version__
+from huodist.runtime.worker import too_large
 
-VERSION_NAME = "huodist.version:__version__"
-
-_TASKS_PER_THREAD = 4  # enough to hide the round trips, and it bounds the outcomes that wait in memory
+_BATCHES_PER_THREAD = 4  # enough to hide the round trips, and it bounds the outcomes that wait in memory
+_BATCH_SECONDS, _BATCH_BYTES, _BATCH_TASKS = 0.5, 2**22, 32  # the most, unless one task takes more
 _LOOK_EVERY = 0.5  # seconds between looks at the cluster's health
 _WIND_DOWN = 0.7  # seconds that a run's end waits for the scheduler, and again for its tasks
 
@@ -36,21 +33,6 @@ def timeout(name: str, default: str) -> float:
     return parse_timedelta(dask.config.get(f"huodist.{name}-timeout", default))
 
 
-def other_version(who: str, found: object) -> RunError:
-    has = f"huodist {found}" if isinstance(found, str) else "no huodist"
-    return RunError(
-        f"{who} has {has}, and the driver has huodist {__version__}. "
-        "Install the same version on the scheduler and on every worker."
-    )
-
-
-def lost_scheduler() -> RunError:
-    return RunError(
-        "The scheduler went away or cancelled the tasks. Check its log, and run again. "
-        "A job that writes a folder continues with --resume."
-    )
-
-
 class Dispatch:
     """One run's tasks. `close` must follow, however it ends."""
 
@@ -58,14 +40,15 @@ class Dispatch:
         self.waiting = deque(tasks)
         self._client = client
         self._run = f"huodist-{name}-{uuid.uuid4().hex}"  # the dashboard shows it without the last part
-        self._sent: dict[int, tuple[Any, Future]] = {}
+        self._sent: dict[int, tuple[list[Any], Future]] = {}
         self._submitted = 0
         self._arrived: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+        self._done, self._seconds, self._bytes = 0, 0.0, 0  # of the finished tasks
         self._threads = 0
         self._had_threads = False
         self._looked = 0.0
         self._staffed = time.monotonic()  # when the cluster last had a thread for the tasks
-        self._entry = _entry()
+        self._entry = entry()
 
     def share(self, value: object) -> None:
         """Hand the scheduler what every task needs."""
@@ -77,23 +60,26 @@ class Dispatch:
         for frame, part in chunks(sizes):
             self._call("put", chunk=to_serialize(frames[frame][part]))
 
-    def outcomes(self) -> Iterator[tuple[Any, Outcome]]:
-        """Each task with its outcome, until none is left. More can join `waiting` on the way."""
+    def outcomes(self) -> Iterator[tuple[Any, Any, float]]:
+        """Each task with its value and its seconds, until none is left. More can join `waiting` on the way."""
         while self.waiting or self._sent:
             self._look()
-            while self.waiting and len(self._sent) < _TASKS_PER_THREAD * max(self._threads, 2):
-                self._submit(self.waiting.popleft())
+            window = _BATCHES_PER_THREAD * max(self._threads, 2)
+            while self.waiting and len(self._sent) < window:
+                self._submit([self.waiting.popleft() for _ in range(self._batch_size(window))])
             try:
                 number, answer = self._arrived.get(timeout=_LOOK_EVERY)
             except Empty:
                 continue
-            task, future = self._sent.pop(number)
+            batch, future = self._sent.pop(number)
             future.release()
-            outcome = _outcome_of(answer)
-            if outcome.stopped:
-                self.waiting.appendleft(task)
-            else:
-                yield task, outcome
+            if (outcome := outcome_of(answer)).stopped:
+                self.waiting.extendleft(reversed(batch))
+                continue
+            self._bytes += sum(map(len, answer))
+            for task, (value, seconds) in zip(batch, outcome.values, strict=True):
+                self._done, self._seconds = self._done + 1, self._seconds + seconds
+                yield task, value, seconds
 
     def close(self) -> None:
         """Free the shared value and stop the kernels. Wait a moment, so that none writes after the run."""
@@ -107,13 +93,31 @@ class Dispatch:
             self._spawn(self._cancel([future for _, future in self._sent.values()]))
         self._sent.clear()
 
-    def _submit(self, task: Any) -> None:
+    def _batch_size(self, window: int) -> int:
+        """Dask takes a few milliseconds of the driver and the scheduler for each, so short tasks go together.
+
+        Batches shrink with the backlog, so that no thread is left with a long one at the end.
+        """
+        by_time = self._done * _BATCH_SECONDS / max(self._seconds, 1e-9)
+        by_size = self._done * _BATCH_BYTES / max(self._bytes, 1)
+        return max(int(min(by_time, by_size, _BATCH_TASKS, len(self.waiting) / window)), 1)
+
+    def _backlog(self) -> tuple[int, float]:
+        """The threads that the run could keep busy, and the seconds of work that it expects to have left.
+
+        A search splits its tasks only for the threads that there are, so few of them can hide much
+        work. It is taken to have as much ahead as behind it, and to be able to use twice the threads.
+        """
+        tasks = len(self.waiting) + sum(len(batch) for batch, _ in self._sent.values())
+        return 2 * tasks, max(tasks * self._seconds / max(self._done, 1), self._seconds)
+
+    def _submit(self, batch: list[Any]) -> None:
         number = self._submitted = self._submitted + 1
         if self._client.status != "running":
             raise lost_scheduler()
         key = (self._run, number)
-        future = self._client.submit(self._entry, self._run, cloudpickle.dumps(task), key=key, fifo_timeout=0)
-        self._sent[number] = task, future
+        future = self._client.submit(self._entry, self._run, cloudpickle.dumps(batch), key=key, fifo_timeout=0)
+        self._sent[number] = batch, future
         self._spawn(self._receive(number, future))
 
     async def _receive(self, number: int, future: Future) -> None:
@@ -130,7 +134,7 @@ class Dispatch:
     def _look(self) -> None:
         if (now := time.monotonic()) - self._looked < _LOOK_EVERY:
             return
-        if (threads := self._call("threads")) is None:
+        if (threads := self._call("threads", backlog=self._backlog())) is None:
             raise lost_scheduler()
         self._looked = now
         self._threads, paused = threads
@@ -155,36 +159,3 @@ class Dispatch:
 
     def _spawn(self, coroutine: Any) -> concurrent.futures.Future[Any]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
-
-
-def _entry() -> Callable[[str, bytes], Frames | str | None]:
-    """A task's function. A nested one travels by value, so that any worker can say which huodist it has."""
-    version, version_name = __version__, VERSION_NAME
-
-    def run_task(run, task):  # type: ignore[no-untyped-def]  # annotations would travel with it
-        try:
-            found = pkgutil.resolve_name(version_name)
-        except ImportError:
-            return None
-        return pkgutil.resolve_name("huodist.runtime.worker:run_task")(run, task) if found == version else found
-
-    return run_task
-
-
-def _outcome_of(answer: Any) -> Outcome:
-    if isinstance(answer, KilledWorker):
-        raise RunError(
-            f"{answer.allowed_failures + 1} workers died while they ran one task. If they ran out of memory, "
-            "give them more. If machines are often taken away, raise the scheduler's "
-            "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES."
-        )
-    if isinstance(answer, OSError | concurrent.futures.CancelledError | asyncio.CancelledError):
-        raise lost_scheduler()
-    if isinstance(answer, BaseException):
-        raise answer
-    if answer is None or isinstance(answer, str):
-        raise other_version("A worker that joined the cluster", answer)
-    outcome = unpack([np.array(frame) for frame in answer])  # copies, which are aligned and writable
-    if outcome.error is not None:
-        raise outcome.error
-    return outcome

@@ -5,9 +5,12 @@ So workers fetch the value from here, whenever they join, and wait here to hear 
 """
 
 import asyncio
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import dask.config
+from dask.utils import parse_timedelta
 from distributed import Scheduler, SchedulerPlugin
 from distributed.core import Status
 
@@ -28,10 +31,11 @@ class _Run:
     sizes: list[int]
     chunks: list[Any] = field(default_factory=list)  # still serialized, as the scheduler got them
     over: asyncio.Event = field(default_factory=asyncio.Event)
+    backlog: tuple[int, float] = (0, 0.0)  # the threads that it could use, and the seconds of work that it has
 
 
 class RunsPlugin(SchedulerPlugin):
-    """Adds each method below to the scheduler's remote calls, as `huodist_METHOD`."""
+    """Adds each public method below to the scheduler's remote calls, as `huodist_METHOD`."""
 
     name = f"huodist-{__version__}"
     idempotent = True
@@ -41,6 +45,16 @@ class RunsPlugin(SchedulerPlugin):
         self.runs: dict[str, _Run] = {}
         for method in (self.begin, self.put, self.sizes, self.get, self.wait, self.end, self.threads):
             scheduler.handlers[f"huodist_{method.__name__}"] = method
+        # Adaptive clusters ask through a remote call, or through the web API, which calls the method.
+        self._own_target = scheduler.adaptive_target
+        scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._adaptive_target
+
+    def _adaptive_target(self, target_duration: float | str | None = None) -> int:
+        """The workers that an adaptive cluster should have, counting the work that drivers still hold."""
+        duration = parse_timedelta(target_duration or dask.config.get("distributed.adaptive.target-duration"))
+        wanted = sum(min(most, seconds / duration) for most, seconds in (run.backlog for run in self.runs.values()))
+        threads = [worker.nthreads for worker in self.scheduler.workers.values()] or [math.inf]
+        return max(self._own_target(target_duration), math.ceil(wanted * len(threads) / sum(threads)))
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         for run in [run for run, kept in self.runs.items() if kept.client == client]:
@@ -71,10 +85,11 @@ class RunsPlugin(SchedulerPlugin):
         if run in self.runs:
             self.runs.pop(run).over.set()
 
-    def threads(self, run: str) -> tuple[int, int] | None:
+    def threads(self, run: str, backlog: tuple[int, float]) -> tuple[int, int] | None:
         """The threads that can take the run's tasks, and those that have paused for lack of memory."""
         if run not in self.runs:
             return None
+        self.runs[run].backlog = backlog
         workers = self.scheduler.workers.values()
         return (
             sum(worker.nthreads for worker in workers if worker.status == Status.running),

@@ -4,8 +4,10 @@ import asyncio
 import pickle
 import time
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +23,11 @@ from huodist.runtime.scheduler import chunks
 
 
 class Outcome(NamedTuple):
-    value: Any = None
-    seconds: float = 0.0
+    """Of a batch of tasks, which Dask runs as one."""
+
+    values: Sequence[tuple[Any, float]] = ()  # each with the seconds that it took
     error: BaseException | None = None
-    stopped: bool = False  # the task was cut short, so its value means nothing
+    stopped: bool = False  # it was cut short, and must run again
 
 
 @dataclass
@@ -51,28 +54,30 @@ async def call_in_thread(function: bytes) -> Any:
     return await asyncio.to_thread(lambda: pickle.loads(function)())
 
 
-def run_task(run: str, task: bytes) -> Frames:
+def run_batch(run: str, batch: bytes) -> Frames:
     """The packed outcome. An error is a value too, or Dask would log it with the task's arguments."""
     try:
-        return pack(_attempt(run, task))
+        return pack(_attempt(run, batch))
     except Exception as error:
         error.add_note(f"On a worker:\n{traceback.format_exc()}")
         return pack(Outcome(error=error))
 
 
-def _attempt(run: str, task: bytes) -> Outcome:
+def _attempt(run: str, batch: bytes) -> Outcome:
     worker = get_worker()
     job, stop = asyncio.run_coroutine_threadsafe(_join(worker, run), worker.loop.asyncio_loop).result()
     if job is None:
         return Outcome(stopped=True)
     function, shared = job
-    started = time.perf_counter()
+    values = []
     try:
-        value = function(shared, pickle.loads(task), stop)
+        for task in takewhile(lambda task: not stop[0], pickle.loads(batch)):
+            started = time.perf_counter()
+            values.append((function(shared, task, stop), time.perf_counter() - started))
     except Exception:
         if not stop[0]:
             raise
-    return Outcome(stopped=True) if stop[0] else Outcome(value, time.perf_counter() - started)
+    return Outcome(stopped=True) if stop[0] else Outcome(values)
 
 
 async def _join(worker: Worker, run: str) -> tuple[Any, Stop]:

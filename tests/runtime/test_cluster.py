@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import dask.config
@@ -14,7 +15,7 @@ import numpy as np
 import psutil
 import pytest
 from dask.utils import key_split
-from distributed import Client, LocalCluster, Security, get_client, rpc
+from distributed import Client, LocalCluster, Security, get_client, get_worker, rpc
 from processes import HUODIST, Processes, free_port, until
 
 from huodist import InputError, RunError
@@ -97,8 +98,6 @@ def test_the_threads_of_a_worker_share_one_copy(in_process):
 
 
 def test_tasks_have_readable_names(runner):
-    from distributed import get_worker
-
     [key] = runner.map("search", lambda task: get_worker().get_current_task(), [0])
     assert key_split(key) == "huodist-search"
 
@@ -291,3 +290,23 @@ def test_the_smallest_worker_sets_the_memory(in_process):
     client.cluster.workers[1].memory_manager.memory_limit = 2 * 10**9
     with open_runner(client=client) as runner, open_runner(client=client, memory="1GB") as limited:
         assert (runner.memory, runner.threads, limited.memory) == (pytest.approx(1.4e9), 3, 10**9)
+
+
+def test_an_adaptive_cluster_grows_for_a_search_that_shows_few_tasks(in_process):
+    def collect(task, value):
+        assert time.monotonic() < deadline
+        return [] if len(client.cluster.scheduler.workers) > 1 else [task]
+
+    client, deadline = in_process(n_workers=0, threads_per_worker=1), time.monotonic() + 30
+    client.cluster.adapt(maximum=3, interval="50ms", target_duration="300ms")
+    with open_runner(client=client) as runner:
+        assert runner.threads == 1  # which waits for the first worker
+        runner.unfold("grow", lambda shared, task, stop: time.sleep(0.02), None, [0], collect)
+
+
+def test_many_short_tasks_go_in_few_batches_and_their_function_travels_once(runner):
+    def where(bound, task):
+        return task, get_worker().get_current_task(), os.getpid(), bound.ctypes.data
+
+    tasks, keys, *places = zip(*runner.map("short", partial(where, np.zeros(9)), range(2000)), strict=True)
+    assert tasks == tuple(range(2000)) and len(set(keys)) < 200 and len(set(zip(*places, strict=True))) <= 2
