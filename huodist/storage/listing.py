@@ -11,6 +11,7 @@ from pyarrow import fs
 from huodist.errors import InputError
 from huodist.storage.lakes import without_deleted
 from huodist.storage.location import Location, locate
+from huodist.storage.unfinished import require_finished
 
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -34,6 +35,7 @@ def _listed(location: Location) -> list[Location]:
         problem = f"No file matches {location}. Check the pattern."
     if not found:
         raise InputError(problem)
+    require_finished(found)
     return sorted(found, key=str)
 
 

@@ -131,7 +131,7 @@ def test_it_goes_with_its_process_or_else_with_the_next_run(tmp_path, ending):
 
 
 def test_a_run_on_another_machine_keeps_its_folder_while_it_is_heard_from(tmp_path):
-    other = tmp_path / f"huodist-scratch-{'0' * 16}"
+    other = tmp_path / f"_huodist-scratch-{'0' * 16}"
     with whole_file(locate(lease := other / f"_lease-{'0' * 16}.json")) as stream:
         stream.write(b'{"machine": "another", "pid": 1, "started": 0}')
     remove_abandoned(Threads(1, scratch=tmp_path))

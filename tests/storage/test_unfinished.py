@@ -34,7 +34,7 @@ def test_every_reader_fails_on_an_unfinished_folder_and_says_why(tmp_path, name)
     with new_folder(locate(f"{tmp_path}/out/")):
         huodist.convert(BASKETS, tmp_path / "out/part-0.parquet")
         for read in readers:
-            with pytest.raises(Exception, match=r"(?i)unfinished.huodist.is.still|is unfinished"):
+            with pytest.raises(Exception, match="is unfinished" if read is huodist.read else "UNFINISHED-huodist"):
                 read(f"{tmp_path}/{name}")
     assert all(len(read(f"{tmp_path}/{name}")) >= 2 for read in readers)
 

@@ -22,7 +22,7 @@ from huodist.storage.s3 import options_of
 from huodist.storage.unfinished import mark_of
 from huodist.storage.writing import discard_folder, whole_file
 
-PREFIX = "huodist-scratch-"
+PREFIX = "_huodist-scratch-"  # a reader of the folder around it passes over such a name
 
 _NAME = re.compile(PREFIX + "[0-9a-f]{16}")
 _JOB = "job.json"
