@@ -4,7 +4,7 @@ WITH_TOOLS := PATH="$(CURDIR)/$(BIN):$$PATH"
 KERNELS := $(wildcard kernels/*.txt kernels/*/*)
 
 .PHONY: demo test lint sanitize oldest install-check clean
-.PHONY: cluster-checks endurance-check network-check seaweedfs-check deploy-check
+.PHONY: cluster-checks endurance-check network-check seaweedfs-check scale-check deploy-check
 
 demo: .venv/installed
 	$(BIN)/huodist demo
@@ -51,10 +51,10 @@ bench-quick: .venv/installed .venv/extra-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks $$name --quick || exit; done
 
 # Clusters of real processes. docs/clusters.md says what each check needs.
-cluster-checks: endurance-check network-check seaweedfs-check deploy-check
+cluster-checks: endurance-check network-check seaweedfs-check scale-check deploy-check
 
 deploy-check: .venv/extra-deploy
-endurance-check network-check seaweedfs-check deploy-check: %-check: .venv/installed .venv/extra-test
+endurance-check network-check seaweedfs-check scale-check deploy-check: %-check: .venv/installed .venv/extra-test
 	$(BIN)/pytest -s -rs tests/checks/check_$*.py $(ARGS)
 
 clean:

@@ -15,8 +15,9 @@ x-data: &data
   user: ${HUODIST_USER:?set it to the owner of the data folder, as UID:GID}
   volumes:
     - ${HUODIST_DATA:?set it to the absolute path of the data folder}:/data
+    - ${HUODIST_SCRATCH:-$HUODIST_DATA}:/scratch  # for data beyond memory, since /tmp is in memory and not shared
   depends_on: [scheduler]
-  environment:
+  environment: &environment
     DASK_HUODIST__SCHEDULER_TIMEOUT: 1m
     DASK_SCHEDULER_ADDRESS: tcp://scheduler:8786
     # A name without a value is passed on if the shell has it.
@@ -45,3 +46,6 @@ services:
     <<: [*container, *data]
     profiles: [driver]
     entrypoint: [huodist]
+    environment:
+      <<: *environment
+      TMPDIR: /scratch  # the default for --scratch

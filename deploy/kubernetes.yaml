@@ -23,6 +23,7 @@ spec:
             - --min-occupancy=0.3
             - --output=s3://my-bucket/patterns/
             - --resume
+            - --scratch=s3://my-bucket/scratch/  # where the workers hand each other the data
             - --scheduler=$(DASK_SCHEDULER_ADDRESS)  # the operator sets it
           env:
             - {name: DASK_HUODIST__SCHEDULER_TIMEOUT, value: 10m}
@@ -30,8 +31,8 @@ spec:
           envFrom: &storage
             - secretRef: {name: huodist-storage, optional: true}
           resources:
-            requests: {cpu: "4", memory: 16Gi}
-            limits: {memory: 16Gi}
+            requests: {cpu: "2", memory: 4Gi}
+            limits: {memory: 4Gi}
           securityContext: &container-security
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
@@ -49,7 +50,7 @@ spec:
               envFrom: *storage
               resources:
                 requests: {cpu: "8", memory: 8Gi}
-                limits: {memory: 8Gi}
+                limits: {memory: 8Gi}  # tasks are sized to keep within it
               securityContext: *container-security
       scheduler:
         spec:
@@ -68,8 +69,8 @@ spec:
               readinessProbe:
                 httpGet: {port: http-dashboard, path: /health}
               resources:
-                requests: {cpu: "1", memory: 8Gi}
-                limits: {memory: 8Gi}
+                requests: {cpu: "1", memory: 4Gi}
+                limits: {memory: 4Gi}
               securityContext: *container-security
         service:
           type: ClusterIP

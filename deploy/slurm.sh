@@ -1,7 +1,8 @@
 #!/bin/bash
 # Runs `huodist ARGUMENTS` on a Dask cluster of the job's nodes, with a worker on each:
 #   sbatch --nodes=8 --cpus-per-task=32 --mem=64G deploy/slurm.sh mine sales/ --min-support 50 -o patterns/ --resume
-# Submit it from a folder that every node sees, with huodist on the PATH.
+# Submit it from a folder that every node sees, with huodist on the PATH. Data beyond memory goes there
+# too, or to the shared folder that HUODIST_SCRATCH names.
 #SBATCH --job-name=huodist
 #SBATCH --ntasks-per-node=1
 set -euo pipefail
@@ -42,4 +43,5 @@ srun --cpus-per-task "$threads" --no-kill --kill-on-bad-exit=0 dask worker "$add
     --nthreads "$threads" --memory-limit "$memory" --dashboard-address 127.0.0.1:0 &
 children+=($!)
 
-huodist "$@" --scheduler "$address"
+# The driver's temporary folder is the default for --scratch, and the workers must see it too.
+TMPDIR=${HUODIST_SCRATCH:-$PWD} huodist "$@" --scheduler "$address"

@@ -36,6 +36,8 @@ def test_compose_is_valid_and_publishes_no_port(processes):
     services = json.loads(processes.run(*compose, *options, env=settings))["services"]
     assert set(services) == {"scheduler", "worker", "driver"}
     assert not any({"ports", "network_mode"} & set(service) for service in services.values())
+    scratch = services["driver"]["environment"]["TMPDIR"]
+    assert all(scratch in [volume["target"] for volume in services[name]["volumes"]] for name in ("driver", "worker"))
 
 
 def strict(schema):
