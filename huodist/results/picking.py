@@ -20,7 +20,8 @@ def positions_of(key: object, rows: int) -> Counts:
     if chosen.dtype.kind == "b":
         if len(chosen) != rows:
             raise IndexError(f"The mask has {len(chosen):,} values, and the result {rows:,} rows.")
-        return np.flatnonzero(chosen)
+        # A mask from a frame that has been sorted still knows each row by its label.
+        return np.flatnonzero(key.sort_index() if hasattr(key, "sort_index") else chosen)
     if len(beyond := chosen[(chosen >= rows) | (chosen < -rows)]):
         raise IndexError(f"There is no row {beyond[0]} in a result of {rows:,}.")
     return chosen.astype(np.int64) % max(rows, 1)

@@ -70,6 +70,7 @@ class Result:
         self.explain = explain  # the details of the rows at some positions, while the data is at hand
         self.ordered = ordered  # false for the parts that workers wrote
         self._rows = rows
+        self._block: tuple[int, pa.Table] | None = None  # the rows around the last one that was asked for
 
     @classmethod
     def of(cls, table: pa.Table, about: About, explain: Explain | None = None) -> "Result":
@@ -94,7 +95,7 @@ class Result:
     def __getitem__(self, key: Any) -> "dict[str, Any] | Result":
         """One row as a dictionary, or a result with the rows of a slice, a list of positions or a mask."""
         if isinstance(key, Integral):
-            return next(iter(self[[int(key)]]))
+            return self._row(int(positions_of([key], len(self))[0]))
         positions, explain = positions_of(key, len(self)), self.explain
         about = self.about
         if len(positions) < len(self):
@@ -102,6 +103,12 @@ class Result:
         picked = Result.of(rows_at(self, positions), about, explain and (lambda places: explain(positions[places])))
         picked.ordered = self.ordered and bool((positions[1:] >= positions[:-1]).all())
         return picked
+
+    def _row(self, position: int) -> dict[str, Any]:
+        start, block = position - position % _BATCH_ROWS, self._block
+        if block is None or block[0] != start:  # so that a loop over positions doesn't build the rows each time
+            block = self._block = start, rows_at(self, positions_of(slice(start, start + _BATCH_ROWS), len(self)))
+        return block[1].slice(position - start, 1).to_pylist()[0]
 
     def __repr__(self) -> str:
         from huodist.display.preview import as_text

@@ -62,7 +62,7 @@ def test_rows_are_picked_by_position_or_by_a_mask_and_keep_their_details():
     rows = list(result)
     assert (result[0], result[-1], result[np.int64(1)]) == (rows[0], rows[2], rows[1])
     assert list(result[[2, 0]]) == [rows[2], rows[0]]
-    assert repr(result[result.to_pandas().support < 4]).splitlines() == [
+    assert repr(result[result.to_pandas()[::-1].support < 4]).splitlines() == [
         "1 of 3 patterns by occupancy, from 100 transactions",
         "items  support  occupancy  utility",
         "3            3      30.0%      300",
