@@ -1,16 +1,13 @@
 """`huodist.report`."""
 
-from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from huodist.api.load import load
-from huodist.errors import InputError
 from huodist.loading.from_frame import read_frame
-from huodist.results.formats.choice import ending_of
+from huodist.results.reporting import check_report_output, make_report
 from huodist.results.result import Result
-from huodist.runtime.progress import phase
-from huodist.storage import Location, check_output, locate, whole_file
+from huodist.storage import Location, locate
 
 if TYPE_CHECKING:
     from huodist.display.pages import Page
@@ -48,29 +45,9 @@ def report(result: Any, output: Place | None = None, *, title: str | None = None
     >>> "<h1>Breakfast</h1>" in huodist.report(found, title="Breakfast").html
     True
     """
-    from huodist.display.report import render_report  # Plotly takes long to import
-
     location = None if output is None else locate(output)
     is_stored = isinstance(result, str | PathLike | Location)
     if location:
         check_report_output(location, [str(locate(result))] if is_stored else [])
     found = result if isinstance(result, Result) else load(result) if is_stored else read_frame(result)
-    if location:
-        check_report_output(location, found.about.origin.sources)
-    if found.about.kind not in ("patterns", "rules"):
-        raise InputError(f"A report shows patterns or rules, and these rows are {found.about.kind}.")
-    if missing := {"support", found.about.by}.difference(found.schema.names):
-        raise InputError(f"A report needs the column `{min(missing)}`. `huodist evaluate` adds every measure.")
-    with phase("report"):
-        page = render_report(found, title)
-    if location:
-        with whole_file(location) as stream:
-            stream.write(page.html.encode())
-    return page
-
-
-def check_report_output(location: Location, inputs: Iterable[str] = ()) -> None:
-    """Refuse a report that isn't named as a page, that can't be written, or that is an input."""
-    if location.is_folder_path or ending_of(location) not in (".html", ".htm"):
-        raise InputError(f"The report {location} must end in .html.")
-    check_output(location, inputs)
+    return make_report(found, location, title)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from huodist.errors import InputError
 from huodist.results.folder import check_folder
 from huodist.results.formats.choice import check_result_output
+from huodist.results.reporting import check_report_output, make_report
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner
 from huodist.storage import Location, locate
@@ -44,8 +45,6 @@ class Destination:
         if self.folder:
             check_folder(self.folder, self.resume)
         if self.report is not None:
-            from huodist.api.report import check_report_output
-
             page = locate(self.report)
             if self.folder and PurePath(page.path).is_relative_to(self.folder.path):
                 raise InputError(
@@ -61,7 +60,5 @@ class Destination:
 
     def reported(self, result: Result) -> Result:
         if self.report is not None:
-            from huodist.api.report import report as write_report
-
-            write_report(result, locate(self.report))
+            make_report(result, locate(self.report))
         return result
