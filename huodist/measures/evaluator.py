@@ -2,75 +2,34 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.measure.holders import relabel
 from huodist._kernels.measure.measures import occupancies
-from huodist.database.customers import CustomerGroup, customer_groups, load
-from huodist.database.holders import Holders
-from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
+from huodist.measures import chance
+from huodist.measures.scanner import Scanner
 from huodist.measures.tree import Sums, Tree, Work
 from huodist.model.arrays import Codes, Counts, Floats, to_arrow
 from huodist.model.measures import measures_of
 from huodist.model.patterns import Patterns
-from huodist.runtime.folding import fold
-from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner
-from huodist.runtime.threads import Threads
 
 DETAILS = tuple(measure.name for measure in measures_of("patterns") if measure.name != "support")
 EXPLAINED = (*DETAILS, "largest_transaction", "largest_customer")  # for the rows that a person sees
+CHANCE = ("adjusted_lift", "p_value")
 
-_ENTRIES_PER_TASK = 500_000
 
-
-class Evaluator:
-    """Measures patterns in a scope's transactions. It can be pickled, and threads can share it."""
-
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self._supports: Counts | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[Scope]]:
-        return Evaluator, (self.scope,)
+class Evaluator(Scanner):
+    """Measures patterns in a scope's transactions."""
 
     def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
         """Those of the columns that the data can give, in step with the patterns."""
         columns = [name for name in columns if can_give(self.scope.data, name)]
         measured = Measured(self, patterns, columns, runner)
-        return {name: _with_nulls(measured[name]) for name in columns}
-
-    def supports(self, runner: Runner) -> Counts:
-        """By item code."""
-        if self._supports is None:
-            self._supports = self.scope.data.supports(runner)
-        return self._supports
-
-    def items(self, runner: Runner) -> Counts:
-        """By label: the item codes, rarest first."""
-        self.supports(runner)
-        return self._items
-
-    def sums(self, tree: Tree, work: Work, runner: Runner) -> Sums:
-        """One pass over the data. A lone partition in memory is shared by the threads, and keeps its lists."""
-        data, items = self.scope.data, self.items(runner)
-        if len(data.partitions) == 1 and not data.is_stored:
-            return tree.measure(work, self._holders, runner.local)
-        groups = customer_groups(data, runner) if work.customers else [CustomerGroup([p]) for p in data.partitions]
-        return fold(data.runner_for(runner), "measure", partial(_sums_in, tree, work, items), groups, Sums.plus)
-
-    @cached_property
-    def _items(self) -> Counts:
-        assert self._supports is not None
-        return np.argsort(self._supports, kind="stable")
-
-    @cached_property
-    def _holders(self) -> Holders:
-        return Holders(self.scope.data.whole(), self._items)
+        return {name: with_nulls(measured[name]) for name in columns}
 
 
 class Measured:
@@ -91,14 +50,7 @@ class Measured:
     @cached_property
     def labels(self) -> Codes:
         """In the place of each pattern's items, their ascending labels."""
-        patterns, items = self.patterns, self.evaluator.items(self.runner)
-        by_item, labels = np.empty(len(items), np.int32), np.empty_like(patterns.items)
-        by_item[items] = np.arange(len(items))
-        count = min(self.runner.local.cores, 1 + len(labels) // _ENTRIES_PER_TASK)
-        cuts = np.linspace(0, len(patterns), count + 1).astype(np.int64)
-        stretches = [patterns.offsets[cuts[task] : cuts[task + 1] + 1] for task in range(count)]
-        self.runner.local.map("measure", lambda offsets: relabel(offsets, patterns.items, by_item, labels), stretches)
-        return labels
+        return self.evaluator.labels(self.patterns.offsets, self.patterns.items, self.runner)
 
     @cached_property
     def found(self) -> Sums:
@@ -119,6 +71,16 @@ class Measured:
         rests = self._sums(np.flatnonzero((lengths > 2) & (first * second > known)), 1, Work()).sums["support"]
         return np.maximum(known, first * np.where(lengths == 2, second, rests))
 
+    @cached_property
+    def by_chance(self) -> Floats:
+        """The support that baskets of the same sizes would give."""
+        return chance.expected_of_patterns(self.evaluator, self.patterns.offsets, self.labels, self.runner)
+
+    @property
+    def support(self) -> Counts:
+        """Patterns from a search know theirs, which saves a pass."""
+        return self.patterns.support if self.patterns.support.all() else self["support"]
+
     def _sums(self, rows: Counts, skip: int, work: Work) -> Sums:
         tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
         return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
@@ -138,6 +100,11 @@ def _largest(part: str, measured: Measured) -> Floats:
     return _ratio(measured.found.largest[part], measured.found.largest["total"])
 
 
+def _p_value(measured: Measured) -> Floats:
+    items = int(np.count_nonzero(measured.evaluator.supports(measured.runner)))
+    return chance.p_values(measured.support, measured.by_chance, measured.patterns.lengths, items)
+
+
 # How each measure of `model/measures.py` is found. The last two are the parts of a pattern's utility that come
 # from one transaction and from one customer.
 FORMULAS = {
@@ -145,6 +112,8 @@ FORMULAS = {
     "occupancy": Formula(lambda m: occupancies(m.found.sums), ("values",)),
     "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
     "lift": Formula(lambda m: _ratio(m["support"] * len(m.scope.data), m.expected), ("rests",)),
+    "adjusted_lift": Formula(lambda m: m.support / m.by_chance),
+    "p_value": Formula(_p_value),
     "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),
     "largest_transaction": Formula(partial(_largest, "transaction"), ("values", "largest")),
     "largest_customer": Formula(partial(_largest, "customer"), ("customers", "largest")),
@@ -156,15 +125,6 @@ def can_give(data: Transactions, column: str) -> bool:
     return not any(lacks.get(need) for need in FORMULAS[column].needs)
 
 
-def _sums_in(tree: Tree, work: Work, items: Counts, group: CustomerGroup) -> Sums:
-    with watching(Watcher()):
-        parts = (tree.measure(work, Holders(load(part), items), Threads(1)) for part in group.partitions())
-        found = reduce(Sums.plus, parts)
-    if group.single:
-        found.sums["customers"], found.largest["customer"] = found.sums["support"] > 0, found.largest["total"]
-    return found
-
-
-def _with_nulls(values: np.ndarray) -> pa.Array:
+def with_nulls(values: np.ndarray) -> pa.Array:
     known = values == values
     return to_arrow(values, None if known.all() else known)

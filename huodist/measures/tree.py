@@ -1,14 +1,17 @@
 """Given patterns as a tree of prefixes, and their sums in one partition."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from huodist._kernels.measure.histograms import SizeCounter
 from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
 from huodist.database.holders import Holders
-from huodist.model.arrays import Codes, Counts
+from huodist.measures.size_classes import SizeClasses
+from huodist.model.arrays import Codes, Counts, narrowed
 from huodist.runtime.runner import Runner, Stop
 
 _TASKS_PER_CORE = 4
@@ -60,20 +63,39 @@ class Tree:
 
     def measure(self, work: Work, holders: Holders, threads: Runner) -> Sums:
         found = self.empty(work)
+
+        def start(stop: Stop) -> Measurer:
+            table = holders.table(work.scale, work.customers)
+            return Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
+        found = np.zeros((len(self._offsets) - 1, 2, len(classes.baskets)), np.uint32)
+        sizes = narrowed(holders.partition.lengths)  # narrow numbers sort in linear time
+
+        def start(stop: Stop) -> SizeCounter:
+            table = holders.table(None, False)
+            return SizeCounter(table, self._offsets, self._labels, sizes, classes.by_size, found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def _walk(self, start: Callable[[Stop], Measurer | SizeCounter], holders: Holders, threads: Runner) -> None:
+        """Give each group, with the holders of its first label, to a kernel that its task has started."""
         wanted = np.zeros(len(holders.supports), np.bool_)
         wanted[self._heads] = True
         starts, lists = holders.lists(wanted)
 
         def run(_: None, groups: list[tuple[int, Counts]], stop: Stop) -> None:
-            table = holders.table(work.scale, work.customers)
-            measurer = Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
+            kernel = start(stop)
             for label, group in groups:
                 if not stop[0] and holders.supports[label]:
-                    measurer.group(group, lists[starts[label] : starts[label + 1]])
+                    kernel.group(group, lists[starts[label] : starts[label + 1]])
 
         if len(self._rows):
             threads.unfold("measure", run, None, self._tasks(holders.supports, threads.cores), lambda *_: ())
-        return found
 
     def _tasks(self, supports: Counts, cores: int) -> list[list[tuple[int, Counts]]]:
         """Groups of patterns with one first label, in tasks of about equal work."""

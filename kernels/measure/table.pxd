@@ -28,7 +28,7 @@ cdef class HolderTable:
     cdef void clear(self) noexcept nogil
     # Adds the column if it is new, which spoils the rows too.
     cdef int32_t column(self, int32_t label) noexcept nogil
-    # Needs ascending transactions that all hold the item of column 1. It frees the rows before, and leaves the
+    # Needs transactions that all hold the item of column 1. It frees the rows before, and leaves the
     # new ones incomplete once `stopped`. If it `merges`, equal rows have their weights summed in the first.
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1
     # The rest take a set of filled rows. This one leaves both counts alone if no value is negative.

@@ -1,0 +1,17 @@
+"""How rules compare with chance."""
+
+import numpy as np
+
+from huodist.measures.chance import Runs, expected_of_rules, p_values
+from huodist.measures.scanner import Scanner
+from huodist.model.arrays import Counts, Floats
+from huodist.runtime.runner import Runner
+
+
+def of_sides(
+    scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, runner: Runner
+) -> dict[str, Floats]:
+    """The columns `adjusted_lift` and `p_value` of the rules with these sides, as runs of item codes, or NaN."""
+    expected = expected_of_rules(scanner, antecedents, consequents, runner)
+    lengths, items = np.diff(antecedents[0]) + np.diff(consequents[0]), np.count_nonzero(scanner.supports(runner))
+    return {"adjusted_lift": support / expected, "p_value": p_values(support, expected, lengths, int(items), True)}

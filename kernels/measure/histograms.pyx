@@ -1,0 +1,88 @@
+"""How large the transactions are that hold some sets of items."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from ..common.intrinsics cimport flag_t, lowest_bit
+from ..common.rowsets cimport count_common
+from .table cimport HolderTable, take
+
+
+cdef class SizeCounter:
+    """Counts some sets of ascending labels, one group with the same first label after another.
+
+    Each transaction that holds a set adds 1 to `out[set, 0]` at the class of its size, and 1 to `out[set, 1]` at
+    the class of its size without the set. `sizes` is by transaction, and `classes` by size.
+    """
+
+    cdef HolderTable table
+    cdef const int64_t[::1] offsets
+    cdef const int32_t[::1] labels, classes
+    cdef object sizes
+    cdef uint32_t[:, :, ::1] out
+    cdef const unsigned char[::1] stop
+
+    def __init__(self, HolderTable table, offsets, labels, sizes, classes, out, stop):
+        self.table, self.offsets, self.labels = table, offsets, labels
+        self.sizes, self.classes, self.out, self.stop = sizes, classes, out, stop
+
+    def group(self, const int64_t[::1] sets, transactions):
+        """Count sets whose first item is in exactly these transactions."""
+        cdef HolderTable table = self.table
+        cdef flag_t* stopped = <flag_t*> &self.stop[0]
+        cdef int64_t at, entry
+        with nogil:
+            table.clear()
+            for at in range(sets.shape[0]):
+                for entry in range(self.offsets[sets[at]], self.offsets[sets[at] + 1]):
+                    table.column(self.labels[entry])
+        # In the order of their sizes, most words of a large table have rows of one size.
+        own = self.sizes[transactions]
+        order = own.argsort(kind="stable")
+        cdef const int32_t[::1] sizes = own[order].astype(np.int32)
+        table.fill(transactions[order], False, stopped)
+        held = []
+        cdef uint64_t* rows = <uint64_t*> take(held, table.words, 8)
+        with nogil:
+            for at in range(sets.shape[0]):
+                if not stopped[0]:
+                    self._count(sets[at], self._holders(sets[at], rows), &sizes[0])
+
+    cdef const uint64_t* _holders(self, int64_t number, uint64_t* rows) noexcept nogil:
+        """The rows that hold a set. All of them hold its first item."""
+        cdef int64_t at, entry, first = self.offsets[number], last = self.offsets[number + 1] - 1
+        cdef int64_t words = self.table.words
+        cdef const uint64_t* common = self.table.holders + self.table.column(self.labels[last]) * words
+        cdef const uint64_t* holders
+        for entry in range(first + 1, last):
+            holders = self.table.holders + self.table.column(self.labels[entry]) * words
+            for at in range(words):
+                rows[at] = common[at] & holders[at]
+            common = rows
+        return common
+
+    cdef void _count(self, int64_t number, const uint64_t* rows, const int32_t* sizes) noexcept nogil:
+        cdef int64_t end, count, size, at = 0, words = self.table.words, height = self.table.height
+        cdef int64_t length = self.offsets[number + 1] - self.offsets[number]
+        cdef uint32_t* whole = &self.out[number, 0, 0]
+        cdef uint32_t* without = &self.out[number, 1, 0]
+        cdef const int32_t* classes = &self.classes[0]
+        cdef uint64_t word
+        while at < words:
+            size, end = sizes[64 * at], at
+            while end < words and sizes[min(64 * end + 64, height) - 1] == size:
+                end += 1
+            if end > at:
+                count = count_common(rows + at, rows + at, end - at)
+                whole[classes[size]] += count
+                without[classes[max(size - length, 0)]] += count
+                at = end
+                continue
+            word = rows[at]
+            while word:
+                size = sizes[64 * at + lowest_bit(word)]
+                whole[classes[size]] += 1
+                without[classes[size - length]] += 1
+                word &= word - 1
+            at += 1
