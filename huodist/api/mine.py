@@ -28,6 +28,8 @@ def mine(
     closed: bool = False,
     maximal: bool = False,
     min_lift: Number | None = None,
+    min_adjusted_lift: Number | None = None,
+    significance: Number | None = None,
     min_customers: int | None = None,
     max_overlap: Number | None = None,
     top: int | None = None,
@@ -65,9 +67,11 @@ def mine(
         A pattern holds every included item and no excluded one. Give ids or names.
     closed, maximal : bool
         Keep the patterns with no superset in the result (for `closed`: none of equal support).
-    min_lift : float
+    min_lift, min_adjusted_lift : float
     min_customers : int
-        Then keep the rows that reach these.
+        Then keep the rows that reach these. The adjusted lift compares with chance in baskets of the same size.
+    significance : float
+        And those whose corrected p-value is at most this, such as 0.05.
     max_overlap : float or str
         Then skip a row that shares more than this part of its items with a better row.
     top : int

@@ -18,7 +18,9 @@ from huodist.itemsets.miner import PatternMiner
 @constraint_options
 @click.option("--closed", is_flag=True, help="Only patterns with no superset of equal support in the result.")
 @click.option("--maximal", is_flag=True, help="Only patterns with no superset in the result.")
-@click.option("--min-lift", metavar="L", help="Only patterns whose items go together L times as often as by chance.")
+@click.option("--min-lift", metavar="L", help="Only patterns with a lift of at least L. Large baskets raise it.")
+@click.option("--min-adjusted-lift", metavar="L", help="Only patterns that are L times as common as by chance.")
+@click.option("--significance", metavar="ALPHA", help="Only patterns that beat chance at this level, such as 0.05.")
 @click.option("--min-customers", metavar="N", help="Only patterns that N customers bought. Needs --customer.")
 @click.option("--max-overlap", metavar="F", help="Skip a row that shares more than F of its items with a better one.")
 @click.option("--details", is_flag=True, help="Add every measure to every row.")
@@ -36,7 +38,7 @@ def mine(**options: Any) -> None:
     Examples:
       huodist mine sales.parquet --min-support 0.3% --min-occupancy 0.3
       huodist mine sales.csv --transaction Order --item SKU --utility Sales --min-support 50 --top 20
-      huodist mine sales.parquet --min-support 0.5% --min-length 2 --min-lift 3 --max-overlap 0.4 --top 20
+      huodist mine sales.parquet --min-support 0.5% --significance 0.05 --max-overlap 0.4 --top 20
       huodist mine sales.parquet --by utility --top 50 -o best.csv
       huodist mine s3://shop/sales/ --min-support 10 -o s3://shop/job/ --scheduler tls://10.0.0.5:8786
     """

@@ -13,6 +13,7 @@ from huodist.display.best import BestRows
 from huodist.display.cautions import Caution, cautions_for
 from huodist.display.wording import Row, wording
 from huodist.model.arrays import Counts
+from huodist.model.measures import MEASURES
 from huodist.model.text import counted
 from huodist.results.result import Result
 
@@ -37,14 +38,17 @@ def show_table(result: Result, console: Console | None = None) -> None:
     words = wording(rows, about, brief=True)
     cells = [
         ({} if row.segment is None else {"segment": row.segment})
-        | {name: word(row.values.get(name)) for name, word in words.items()}
+        | {_heading(name): word(row.values.get(name)) for name, word in words.items()}
         for row in rows
     ]
+    if not (about.by == "lift" or about.given("min_lift")) and _room(cells, console.width) < _NARROWEST_TITLE:
+        spared = "lift" if "adjusted_lift" in words else None
+        cells = [{name: cell for name, cell in row.items() if name != spared} for row in cells]
     sections = {
         "Rules" if about.kind == "rules" else "Bundles": range(len(bundles)),
         "Single items": range(len(bundles), len(rows)),
     }
-    console.print(NewLine(), _table(rows, cells, sections, about.by, console.width), NewLine())
+    console.print(NewLine(), _table(rows, cells, sections, _heading(about.by), console.width), NewLine())
     if left := len(result) - len(rows):
         console.print(Text(f"{counted(left, f'more {about.kind}')} not shown. -o FILE writes them all.", "dim"))
     if cautions := cautions_for(rows, len(best.distinct(bundles, len(rows))), about):
@@ -58,11 +62,22 @@ def _places(best: BestRows, asked: bool) -> tuple[Counts, Counts]:
     return bundles, best.singles[: max(_SINGLES, most - len(bundles))]
 
 
+def _heading(name: str) -> str:
+    return MEASURES[name].heading or name
+
+
+def _widths(cells: list[Cells]) -> dict[str, int]:
+    return {name: max(len(name), *(cell_len(cell[name]) for cell in cells)) for name in cells[0]}
+
+
+def _room(cells: list[Cells], width: int) -> int:
+    """For the items, beside the rows' numbers and cells."""
+    return width - len(f"{len(cells)}  ") - sum(size + 2 for size in _widths(cells).values())
+
+
 def _table(rows: Sequence[Row], cells: list[Cells], sections: dict[str, range], by: str, width: int) -> Table:
-    widths = {name: max(len(name), *(cell_len(cell[name]) for cell in cells)) for name in cells[0]}
-    room = width - len(f"{len(rows)}  ")
-    beside = room - sum(size + 2 for size in widths.values())
-    columns, room = (widths, beside) if beside >= _NARROWEST_TITLE else ({}, room)
+    beside = _room(cells, width)
+    columns, room = (_widths(cells), beside) if beside >= _NARROWEST_TITLE else ({}, width - len(f"{len(rows)}  "))
     table = _frame(columns, by)
     for heading, places in sections.items():
         if places:

@@ -11,7 +11,7 @@ from huodist.model.about import About
 from huodist.model.text import listed, printable
 
 _TELLING_ROWS = 5  # among fewer, a shared item is no sign of anything
-_CHANCE_LIFT = 1.1
+_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,13 @@ def _one_customer(rows: Sequence[Row], about: About) -> Iterator[Caution]:
 
 
 def _chance(rows: Sequence[Row], about: About) -> Iterator[Caution]:
-    lifts = [row.values.get("lift") if row.values["support"] else None for row in rows]
-    numbers = [number for number, lift in enumerate(lifts, 1) if lift is not None and lift < _CHANCE_LIFT]
-    if numbers and not about.given("min_lift"):
+    doubts = [row.values.get("p_value") if row.values["support"] else None for row in rows]
+    numbers = [number for number, doubt in enumerate(doubts, 1) if doubt is not None and doubt > _SIGNIFICANCE]
+    if numbers and not about.given("significance"):
         yield Caution(
-            f"With a lift under {_CHANCE_LIFT}, {_rows(numbers)} could be chance.",
-            "--min-lift 1.5",
-            "keeps the items that attract each other",
+            f"In baskets of their size, {_rows(numbers)} could be chance.",
+            f"--significance {_SIGNIFICANCE}",
+            "keeps what beats chance",
         )
 
 

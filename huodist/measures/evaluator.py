@@ -33,9 +33,15 @@ class Evaluator(Scanner):
 
 
 class Measured:
-    """Some patterns' measures. One pass serves all the columns that it is told of."""
+    """Some patterns' measures. One pass serves all the columns that it is told of.
 
-    def __init__(self, evaluator: Evaluator, patterns: Patterns, columns: Collection[str], runner: Runner) -> None:
+    Patterns that were `searched` for in this scope have their support with them, which can save that pass.
+    """
+
+    def __init__(
+        self, evaluator: Evaluator, patterns: Patterns, columns: Collection[str], runner: Runner, searched: bool = False
+    ) -> None:
+        self._searched = searched
         self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
         needs = {need for name in columns for need in FORMULAS[name].needs}
         weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
@@ -45,7 +51,7 @@ class Measured:
 
     def __getitem__(self, column: str) -> np.ndarray:
         """NaN stands for a measure that a pattern doesn't have."""
-        return FORMULAS[column].of(self)
+        return self.patterns.support if column == "support" and self._searched else FORMULAS[column].of(self)
 
     @cached_property
     def labels(self) -> Codes:
@@ -76,11 +82,6 @@ class Measured:
         """The support that baskets of the same sizes would give."""
         return chance.expected_of_patterns(self.evaluator, self.patterns.offsets, self.labels, self.runner)
 
-    @property
-    def support(self) -> Counts:
-        """Patterns from a search know theirs, which saves a pass."""
-        return self.patterns.support if self.patterns.support.all() else self["support"]
-
     def _sums(self, rows: Counts, skip: int, work: Work) -> Sums:
         tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
         return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
@@ -102,7 +103,7 @@ def _largest(part: str, measured: Measured) -> Floats:
 
 def _p_value(measured: Measured) -> Floats:
     items = int(np.count_nonzero(measured.evaluator.supports(measured.runner)))
-    return chance.p_values(measured.support, measured.by_chance, measured.patterns.lengths, items)
+    return chance.p_values(measured["support"], measured.by_chance, measured.patterns.lengths, items)
 
 
 # How each measure of `model/measures.py` is found. The last two are the parts of a pattern's utility that come
@@ -112,7 +113,7 @@ FORMULAS = {
     "occupancy": Formula(lambda m: occupancies(m.found.sums), ("values",)),
     "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
     "lift": Formula(lambda m: _ratio(m["support"] * len(m.scope.data), m.expected), ("rests",)),
-    "adjusted_lift": Formula(lambda m: m.support / m.by_chance),
+    "adjusted_lift": Formula(lambda m: m["support"] / m.by_chance),
     "p_value": Formula(_p_value),
     "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),
     "largest_transaction": Formula(partial(_largest, "transaction"), ("values", "largest")),

@@ -9,7 +9,7 @@ import numpy as np
 
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.measures.evaluator import Evaluator, Measured, can_give
+from huodist.measures.evaluator import CHANCE, Evaluator, Measured, can_give
 from huodist.model import numbers
 from huodist.model.arrays import Counts, Flags
 from huodist.model.patterns import Patterns
@@ -20,7 +20,7 @@ from huodist.runtime.runner import Runner
 class Filter:
     column: str
     read: Callable[[str, Any], Any]  # checks the value that was given for a flag
-    passes: Callable[[Measured, Any], Flags]
+    passes: Callable[[Any, Any], Flags]  # of a `Measured`, or of a mapping of columns if it needs no more
     lacking: str = ""  # completes an error that starts with the flag, if the data can't give the column
 
 
@@ -34,15 +34,20 @@ def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
     return reaches
 
 
-FILTERS = {  # by keyword
-    "min_lift": Filter("lift", numbers.ratio, _reaches_lift),
+FILTERS = {  # by keyword.
     "min_customers": Filter(
         "customers",
         numbers.whole,
         lambda measured, least: measured["customers"] >= least,
         "needs to know who bought. Name that column with --customer.",
     ),
+    "min_lift": Filter("lift", numbers.ratio, _reaches_lift),
+    "min_adjusted_lift": Filter(
+        "adjusted_lift", numbers.ratio, lambda measured, least: measured["adjusted_lift"] >= float(least)
+    ),
+    "significance": Filter("p_value", numbers.fraction, lambda measured, most: measured["p_value"] <= float(most)),
 }
+CHANCE_FILTERS = tuple(name for name, each in FILTERS.items() if each.column in CHANCE)
 
 
 def flag_of(keyword: str) -> str:
@@ -65,12 +70,19 @@ class Filters(dict[str, Any]):
                 raise InputError(f"{flag_of(name)} {FILTERS[name].lacking}")
 
     def passing(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Counts:
-        """The ascending rows that pass them all."""
-        measured = Measured(evaluator, patterns, [FILTERS[name].column for name in self], runner)
-        passes = np.ones(len(patterns), np.bool_)
-        for name, value in self.items():
-            passes &= FILTERS[name].passes(measured, value)
-        return np.flatnonzero(passes)
+        """The ascending rows that pass them all, among patterns that a search found in the evaluator's scope."""
+        rows = np.arange(len(patterns))
+        for of_chance in (True, False):  # each kind takes a pass, and the second measures only what is left
+            group = Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == of_chance})
+            if group and len(rows):
+                left = patterns if len(rows) == len(patterns) else patterns.take(rows)
+                columns = [FILTERS[name].column for name in group]
+                rows = rows[group.passing_in(Measured(evaluator, left, columns, runner, searched=True))]
+        return rows
+
+    def passing_in(self, columns: Measured | Mapping[str, np.ndarray]) -> Flags:
+        """Whether each row of these columns passes them all. There must be a filter."""
+        return np.logical_and.reduce([FILTERS[name].passes(columns, value) for name, value in self.items()])
 
     def applied(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Patterns:
         return patterns.take(self.passing(evaluator, patterns, runner)) if self else patterns

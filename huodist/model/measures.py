@@ -23,6 +23,7 @@ class Measure:
     needs: Literal["values", "customers"] | None = None  # without these in the data, it says nothing
     tag: str | None = None  # in SPMF text, which leaves out a measure that has none
     caption: str | None = None  # follows the number on a report's card, if it is on one
+    heading: str | None = None  # in a terminal, where the name would take too much room
     in_terminal: bool = True  # and in a notebook
     unbounded: bool = False  # whether it can be infinite, which JSON has to write as null
 
@@ -76,17 +77,17 @@ _TABLE = (
         "lift",
         _FLOAT,
         ",.2f",
-        "How many times more often the items occur together than chance would have it. A lift near 1 is "
-        "coincidence. A bundle has the lift of the item with the weakest tie to the rest.",
+        "How many times more often the items occur together than if each were spread evenly over all baskets. "
+        "Large baskets raise it, since they hold everything. A bundle has the lift of the item with the weakest "
+        "tie to the rest.",
         of=_BOTH,
         tag="LIFT",
-        caption="× chance",
     ),
     Measure(
         "leverage",
         _FLOAT,
         ".4f",
-        "The share of all transactions that hold both sides, less the share that chance would give.",
+        "The share of all transactions that hold both sides, less the share that an even spread would give.",
         of=_RULES,
         in_terminal=False,
     ),
@@ -98,6 +99,25 @@ _TABLE = (
         of=_RULES,
         in_terminal=False,
         unbounded=True,
+    ),
+    Measure(
+        "adjusted_lift",
+        _FLOAT,
+        ",.2f",
+        "How many times more often the items occur together than chance would have it in baskets of the same "
+        "size. Near 1 is coincidence. A bundle is judged by the two parts of it with the weakest tie.",
+        of=_BOTH,
+        caption="× chance",
+        heading="× chance",
+    ),
+    Measure(
+        "p_value",
+        _FLOAT,
+        ".2g",
+        "How likely chance is to give so strong a finding, allowing for all that could have been tried. "
+        "Above 0.05, the data doesn't show that it is real.",
+        of=_BOTH,
+        in_terminal=False,
     ),
     Measure(
         "customers",

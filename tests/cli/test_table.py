@@ -95,9 +95,9 @@ def test_rows_from_one_transaction_one_customer_or_chance_are_named():
         largest_transaction=[0.1, 0.9, 0.1],
         largest_customer=[0.6, 0.1, 0.7],
         customers=[2, 4, 3],
-        lift=[5.0, 5.0, 1.02],
+        p_value=[1e-9, 0.05, 0.06],
     )
     cautions = cautions_of(patterns(apart(3), explain))
     assert "half of the utility of no. 2. --min-support 5" in cautions
     assert "half of nos. 1 and 3. --min-customers 4" in cautions
-    assert "no. 3 could be chance. --min-lift" in cautions
+    assert "no. 3 could be chance. --significance 0.05" in cautions

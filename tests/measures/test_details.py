@@ -17,13 +17,13 @@ import huodist
 from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
 from huodist.database.holders import Holders
 from huodist.database.scope import Scope
-from huodist.measures.evaluator import EXPLAINED, Evaluator
+from huodist.measures.evaluator import CHANCE, EXPLAINED, Evaluator
 from huodist.measures.filters import Filters
 from huodist.model.arrays import offsets_of
 from huodist.model.patterns import Patterns
 from huodist.runtime.threads import Threads
 
-COLUMNS = ("support", *EXPLAINED)
+COLUMNS = ("support", *(name for name in EXPLAINED if name not in CHANCE))
 
 
 def sales(lowest):
@@ -43,6 +43,12 @@ def as_patterns(data, itemsets):
     items = np.array([codes[item] for itemset in itemsets for item in itemset], np.int32)
     offsets = offsets_of(np.array([len(itemset) for itemset in itemsets], np.int64))
     return Patterns(offsets, items, np.zeros(len(itemsets), np.int64), np.zeros(len(itemsets)))
+
+
+def as_found(data, itemsets):
+    patterns = as_patterns(data, itemsets)
+    support = Evaluator(Scope.of(data)).measure(patterns, ["support"], Threads(1))["support"]
+    return replace(patterns, support=support.to_numpy())
 
 
 def every_itemset(data):
@@ -107,7 +113,7 @@ def test_the_passing_rows_equal_brute_force(bought, lift, customers):
     evaluator = Evaluator(Scope.of(data))
     assert (
         Filters.of({"min_lift": lift, "min_customers": customers})
-        .passing(evaluator, as_patterns(data, itemsets), Threads(1))
+        .passing(evaluator, as_found(data, itemsets), Threads(1))
         .tolist()
         == expected
     )
@@ -115,7 +121,7 @@ def test_the_passing_rows_equal_brute_force(bought, lift, customers):
 
 def test_a_lift_is_compared_more_finely_than_a_float_can():
     data = huodist.read([["a", "b"], ["a", "b"], ["a"], ["c"]])
-    evaluator, pair = Evaluator(Scope.of(data)), as_patterns(data, [("a", "b")])
+    evaluator, pair = Evaluator(Scope.of(data)), as_found(data, [("a", "b")])
     assert len(Filters(min_lift=Fraction(4, 3)).passing(evaluator, pair, Threads(1))) == 1
     assert len(Filters(min_lift=Fraction(4, 3) + Fraction(1, 10**40)).passing(evaluator, pair, Threads(1))) == 0
 

@@ -1,0 +1,113 @@
+import random
+from itertools import combinations
+from unittest.mock import patch
+
+import chance_oracle
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from layouts import LAYOUTS, in_partitions, laid_out
+
+import huodist
+from huodist._kernels.measure import poisson
+from huodist.database.scope import Scope
+from huodist.measures import chance
+from huodist.measures.evaluator import CHANCE, Evaluator, with_nulls
+from huodist.measures.sides import of_sides
+from huodist.model.arrays import offsets_of
+from huodist.runtime.threads import Threads
+
+
+def drawn(seed, count, width):
+    """Baskets of very different sizes, in which the first items go together."""
+    draw = random.Random(seed)
+    sizes = draw.sample(range(1, width + 1), draw.randint(1, width))
+    baskets = [set(draw.sample(range(width), draw.choice(sizes))) for _ in range(count)]
+    return [basket | {1, 2} if 0 in basket else basket for basket in baskets]
+
+
+def chance_of(result):
+    return [(row["adjusted_lift"], row["p_value"]) for row in result]
+
+
+def close_to(pairs):
+    return [pair if None in pair else pytest.approx(pair, rel=1e-10, abs=0) for pair in pairs]
+
+
+@settings(max_examples=40)
+@given(st.integers(), st.sampled_from([1, 9, 150]), st.sampled_from([3, 9, 24]), LAYOUTS)
+def test_patterns_equal_the_oracle_and_are_the_same_bits_in_any_layout(seed, count, width, layout):
+    baskets, draw = drawn(seed, count, width), random.Random(seed)
+    items, data = sorted(set().union(*baskets)), huodist.read([sorted(basket) for basket in baskets])
+    patterns = [draw.sample(items, min(length, len(items))) for length in (1, 2, 2, 3, 4, 7, 9)] + [items[:3]]
+    patterns += [draw.sample(items, min(6, len(items)))] * (count < 100)
+    whole = chance_of(huodist.evaluate(data, patterns))
+    assert whole == close_to(chance_oracle.measures(pattern, baskets) for pattern in patterns)
+    with laid_out(data, layout) as data, patch.object(chance, "_MOST_BYTES", 3000):
+        assert chance_of(huodist.evaluate(data, patterns, threads=1)) == whole
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rule_is_split_into_its_own_sides(seed):
+    baskets = drawn(seed, 300, 12)
+    rules = [([0], [1]), ([1], [0]), ([0, 5], [1, 2]), ([3, 4, 5], [6]), ([7], [0, 1, 2, 3, 4, 5, 6])]
+    data = in_partitions(huodist.read([sorted(basket) for basket in baskets]), 1 + seed)
+    sides = [
+        (offsets_of(np.array([len(run) for run in side])), np.concatenate(side, dtype=np.int32))
+        for side in zip(*rules, strict=True)
+    ]
+    support = np.array([chance_oracle.support({*left, *right}, baskets) for left, right in rules])
+    found = of_sides(Evaluator(Scope.of(data)), *sides, support, Threads(2))
+    expected = [chance_oracle.measures(left + right, baskets, left) for left, right in rules]
+    columns = (with_nulls(found[name]).to_pylist() for name in CHANCE)
+    assert list(zip(*columns, strict=True)) == close_to(expected)
+
+
+@pytest.mark.parametrize("options", [{"significance": 0.05}, {"min_adjusted_lift": 1.3}, {"significance": "100%"}])
+def test_the_filters_keep_the_rows_that_the_oracle_does(options):
+    draw = random.Random(3)
+    baskets = [set(draw.sample(range(1, 7), draw.randint(1, 2))) for _ in range(250)]
+    baskets += [{0, 7, draw.randint(1, 6)} for _ in range(40)]
+    patterns = [pattern for length in (2, 3) for pattern in combinations(range(8), length)]
+    measured = {p: chance_oracle.measures(p, baskets) for p in patterns if chance_oracle.support(set(p), baskets) > 1}
+    most = 0.05 if options.get("significance") == 0.05 else 1
+    kept = {p for p, (lift, doubt) in measured.items() if lift >= options.get("min_adjusted_lift", 0) and doubt <= most}
+    found = huodist.mine([sorted(basket) for basket in baskets], min_support=2, **options)
+    assert (0, 7) in kept
+    assert {tuple(row["items"]) for row in found} == kept
+
+
+def test_workers_give_the_bits_that_threads_do():
+    data = huodist.read([sorted(basket) for basket in drawn(1, 400, 12)])
+    options = {"min_support": 40, "max_length": 3, "min_adjusted_lift": 0.9, "details": True}
+    here = huodist.mine(data, **options).to_arrow()
+    assert len(here) > 20
+    assert huodist.mine(in_partitions(data, 3, stored=True), workers=2, **options).to_arrow().equals(here)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 18, 19, 40, 300, 5000])
+def test_the_tail_is_right_however_small(count):
+    means = np.array([1e-9, 0.02, 1, 6.5, 19, 39.99, 290, 4800.5, 5100])
+    found = poisson.log_upper_tail(np.full(len(means), count), means)
+    expected = [float(chance_oracle.upper_tail(count, mean).ln()) for mean in means]
+    assert found.tolist() == pytest.approx(expected, rel=1e-12, abs=1e-12)
+    assert poisson.exp(found).tolist() == pytest.approx(np.exp(found).tolist(), rel=1e-12, abs=1e-320)
+
+
+def test_baskets_that_all_have_one_size_are_compared_with_each_other():
+    draw = random.Random(0)
+    rows = [[f"{column}={draw.randint(0, 2)}" for column in "abcde"] for _ in range(3000)]
+    (row,) = huodist.evaluate(rows, [["a=0", "b=1"]])
+    assert row["adjusted_lift"] == pytest.approx(row["lift"])
+    assert row["p_value"] == 1
+
+
+def test_two_items_that_were_sold_once_and_together_prove_nothing():
+    baskets = [[at % 50] for at in range(400)] + [[100, 101]]
+    assert chance_of(huodist.evaluate(baskets, [[100, 101]])) == [(pytest.approx(802), 1)]
+
+
+def test_a_pattern_past_the_longest_has_neither_measure():
+    found = huodist.evaluate([range(70), range(69), [1]], [range(64), range(65)])
+    assert [pair == (None, None) for pair in chance_of(found)] == [False, True]
