@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.model.columns import sides_of
+
 
 def same_rows(one, other):
     """Whether two results have rows, and the same ones, bit for bit."""
@@ -11,7 +13,7 @@ def same_rows(one, other):
 
 def _by_items(result):
     rows = result.to_arrow()
-    keys = {"items": pc.binary_join(rows["items"].cast(pa.list_(pa.string())), " ")}
+    keys = {side: pc.binary_join(rows[side].cast(pa.list_(pa.string())), " ") for side in sides_of(rows.schema)}
     if "segment" in rows.column_names:
         keys["segment"] = rows["segment"]
     return rows.take(pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]))

@@ -21,6 +21,7 @@ from huodist.results.folder import fill_folder, open_folder, seal_folder
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner
 from huodist.storage import Location
+from huodist.storage.scratch import remove_abandoned
 
 Outcome = TypeVar("Outcome")
 
@@ -67,7 +68,9 @@ class Store(Sink[Result]):
     def take(self, miner: Miner, data: Transactions, runner: Runner) -> Result:
         if self.job is None:
             return self.destination.deliver(collect(miner, data, runner), runner)
-        return self.destination.reported(write_folder(miner, data, runner, self.job, self.destination.resume))
+        result = write_folder(miner, data, runner, self.job, self.destination.resume)
+        remove_abandoned(runner)  # such as the scratch that the job had kept
+        return self.destination.reported(result)
 
 
 def collect(miner: Miner, data: Transactions, runner: Runner) -> Result:

@@ -62,7 +62,8 @@ class Waves:
     def _waves(self, rows: ProjectedDatabase, bytes_an_entry: float, progress: tuple[float, float]) -> Iterator[Wave]:
         question, outermost = self._question, bytes_an_entry == _SCRATCH_BYTES
         census = partial(census_of, question.by, len(rows.items), rows.scale)
-        by_part = cache(lambda: self._runner.local.map("support", census, rows.parts()))
+        threads = self._runner.local  # the closures must not refer to `self`, whose cycle would keep the lists alive
+        by_part = cache(lambda: threads.map("support", census, rows.parts()))
         if rows.entries <= self._sizes.whole and outermost:
             total = Census(*reduce(add_each, by_part()))
         else:
@@ -78,7 +79,7 @@ class Waves:
 
         def whole() -> list[Lists]:
             scans = [partial(scan_of, part, rows.scale) for part in rows.parts()]
-            return [build_lists(order, scans, by_part(), self._runner.local)]
+            return [build_lists(order, scans, by_part(), threads)]
 
         wave = Wave(f"{rows.prefix}", cache(whole), progress)
         self._kept = [wave] if outermost else None
