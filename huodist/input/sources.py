@@ -11,6 +11,7 @@ from huodist.errors import InputError
 from huodist.input.plan.options import Options
 from huodist.input.readers.choice import PARQUET, ending_of, readers_for
 from huodist.input.readers.frames import arrow_frame, as_frame
+from huodist.input.readers.matrices import as_matrix, is_matrix
 from huodist.input.readers.plain import table_of
 from huodist.input.readers.source import Source
 from huodist.storage import Location, expand, locate
@@ -33,8 +34,10 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
     members = list(given)
     if members and all(map(_is_path, members)):
         return _open_files(members, options)
-    if members and all(hasattr(member, "columns") for member in members):
+    if members and all(hasattr(member, "columns") or is_matrix(member, options) for member in members):
         return [source for member in members for source in open_sources(member, options, threads)[0]], []
+    if (matrix := as_matrix(members, options)) is not None:
+        return open_sources(matrix, options, threads)
     return [arrow_frame(table_of(members, options))], []
 
 

@@ -1,4 +1,4 @@
-"""Lines of SPMF text, `1 2 3:13:6 6 1`, and of FIMI text, `1 2 3`. A time can follow, after `:` or `|`."""
+"""Lines of SPMF text, `1 2 3:13:6 6 1`, and of FIMI text, `1 2 3`. A time can lead, or follow `:` or `|`."""
 
 import numpy as np
 
@@ -41,9 +41,10 @@ cdef class Parser:
     cdef Py_ssize_t size, spelled
     cdef double time
     cdef int64_t places  # the most that a number of the line has
-    cdef bint valued, timed, named, tabbed
+    cdef bint valued, timed, time_first, named, tabbed
 
-    def __init__(self, const uint8_t[::1] text, bint valued, bint timed, bint named, bint tabbed):
+    def __init__(self, const uint8_t[::1] text, bint valued, bint timed, bint time_first, bint named, bint tabbed):
+        self.time_first = time_first
         self.text, self.valued, self.timed, self.named, self.tabbed = text, valued, timed, named, tabbed
         self.name_bytes = self.names = np.empty(text.shape[0] if named else 0, np.uint8)
         self.at, self.end = &text[0], &text[0] + text.shape[0]
@@ -96,6 +97,11 @@ cdef class Parser:
         cdef uint8_t byte = self.peek()
         if byte == c"\n" or byte == c"#" or byte == c"%" or byte == c"@":
             return NONE
+        if self.time_first:
+            self.time = self.read_number()
+            if not isfinite(self.time):
+                return BAD_TIME
+            byte = self.peek()
         while not self.ends_items(byte):
             if byte == c"-" and self.is_marker():
                 self.at += 2

@@ -154,7 +154,7 @@ def test_a_database_or_arff_gets_its_name_and_the_way_in(write, tmp_path):
     ("name", "text", "expected"),
     [
         ("a.txt", "1 2 -1 3 -1 -2\n3 -1 -2", [{1: 1, 2: 1, 3: 1}, {3: 1}]),
-        ("a.txt", "tea -1 mug -1 -2\n", [{"tea": 1, "mug": 1}]),
+        ("a.txt", "tea\t-1\tmug\t-1\t-2\n", [{"tea": 1, "mug": 1}]),
         ("a.txt", "tea mug\ntea\n", BASKETS),
         ("a.txt", "1 2:3:1 2\n1 85123A:4:1 2\n", [{"1": 1, "2": 2}, {"1": 1, "85123A": 2, None: 1}]),
         ("a.txt", "green tea\tmug, big:9:4\t5\n", [{"green tea": 4, "mug, big": 5}]),
@@ -166,12 +166,17 @@ def test_spmf_and_pami_files_read_as_published(read_text, name, text, expected):
     assert baskets_of(read_text(text, name)) == expected
 
 
-@pytest.mark.parametrize("text", ["1 2:2:1 1:100\n\n2:1:1:160\n", "1 2|100\n\n2|160\n"])
+@pytest.mark.parametrize(
+    "text", ["1 2:2:1 1:100\n\n2:1:1:160\n", "1 2|100\n\n2|160\n", "100\t1\t2:2:1\t1\n\n160\t2:1:1\n"]
+)
 def test_the_time_of_an_spmf_line_is_a_column(read_text, text):
     assert baskets_of(read_text(text, "a.txt")) == [{1: 1, 2: 1}, {2: 1}]
     assert baskets_of(read_text(text, "a.txt", where="time > 100")) == [{2: 1}]
-    with pytest.raises(InputError, match=r"row 4 .*like the first"):
-        read_text(text + text.splitlines()[0][:-4], "a.txt")
+
+
+def test_an_spmf_line_without_the_time_that_others_have_is_named(read_text):
+    with pytest.raises(InputError, match=r"row 2 .*like the first"):
+        read_text("1:1:1:100\n1:1:1\n", "a.txt")
 
 
 def test_a_skipped_spmf_line_leaves_no_part_of_its_names(read_text):
@@ -187,6 +192,17 @@ CELLS = np.array([[0, 1, 1], [1, 0, 0]])
 def test_a_matrix_of_zeros_and_ones_is_one_hot(make):
     assert baskets_of(huodist.read(make(CELLS))) == [{1: 1, 2: 1}, {0: 1}]
     assert baskets_of(huodist.read(make(CELLS), format="onehot", ignore=2)) == [{1: 1}, {0: 1}]
+
+
+def test_a_matrix_can_come_as_lists_in_parts_or_in_another_byte_order():
+    for source in (
+        CELLS.tolist(),
+        list(CELLS == 1),
+        [scipy.sparse.csr_matrix(CELLS[:1]), CELLS[1:]],
+        CELLS.astype(">i4"),
+    ):
+        assert baskets_of(huodist.read(source)) == [{1: 1, 2: 1}, {0: 1}]
+    assert baskets_of(huodist.read([[0, 1], [1, 0]])) == [{0: 1, 1: 1}] * 2
 
 
 def test_other_numbers_in_a_dense_matrix_need_a_format():

@@ -107,6 +107,7 @@ CELLS = {
     '["tea","mug"]': ["mug", "tea"],
     "{tea,big mug}": ["big mug", "tea"],
     "('tea',)": ["tea"],
+    "frozenset({'tea', 'mug'})": ["mug", "tea"],
     "['tea' 'big mug']": ["big mug", "tea"],
     "['salt, fine', \"Al's tea\", None]": ["Al's tea", "salt, fine"],
     '["caf\\u00e9", "5\\" pot"]': ['5" pot', "café"],
@@ -119,6 +120,19 @@ CELLS = {
 def test_a_printed_list_gives_its_members_whatever_its_neighbours_are():
     for cells in (*([cell] for cell in CELLS), list(CELLS)):
         assert items_of(huodist.read({"item": cells}, item_separator=",")) == [CELLS[cell] for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("item\na;b;c\n", {}),
+        ('id;item\n1;"a;b;c"\n', {}),
+        ("1,a;b;c\n", {"no_header": True, "item": 2}),
+        ("item\n\"['a', 'b', 'c']\"\n", {}),
+    ],
+)
+def test_the_separator_of_items_is_not_taken_for_that_of_cells(read_text, text, options):
+    assert items_of(read_text(text, item_separator=";", **options)) == [["a", "b", "c"]]
 
 
 def test_one_total_for_several_joined_items_is_refused(read_text):

@@ -46,6 +46,8 @@ def from_separated(rows: Rows, options: Options) -> Rows:
 
 def _split(cells: pa.Array, separator: str) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.starts_with(cells, "frozenset(")).as_py():
+        cells = pc.replace_substring_regex(cells, r"(?s)^frozenset\((.*)\)$", r"\1")
     if not (printed := _collections(cells)).any():
         return _members(pc.split_pattern(cells, separator))
     if (printed | ~filled(cells)).all():
@@ -74,7 +76,7 @@ def _split_collections(cells: pa.Array, separator: str) -> pa.Array:
     whole = flags(pc.match_substring_regex(words, f"""(?s)^(?:{_QUOTED}|[^'"].*)$"""))
     if not (whole | ~filled(words)).all():  # a separator within quotes, or none between them as NumPy prints
         mark = re.escape(separator)
-        member = rf"(?s)\s*(?:({_QUOTED})\s*(?:{mark})?|(.*?)(?:{mark}|$))"
+        member = rf"(?s)\s*(?:({_QUOTED})\s*(?:,|{mark})?|(.*?)(?:{mark}|$))"
         lists = _members(pc.split_pattern(pc.replace_substring_regex(inner, member, rf"\1\2{_BREAK}"), _BREAK))
     members = lists.values
     return _without_blanks(to_numpy(lists.offsets), to_numpy(members.indices), _unquoted(members.dictionary))

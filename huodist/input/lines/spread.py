@@ -28,7 +28,7 @@ Lists = dict[str, pa.Array]  # by role
 def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
     """The rows with their columns of items replaced by one list. An empty row of a file has null."""
     item = options.asked("item")[0]
-    if item in rows.columns and is_list(rows.columns[item].type):  # a reader of sparse or ragged data has done it
+    if _is_gathered(rows, options):
         return rows.without(set(spare_columns(list(rows.columns), options)) - {item, options.asked("quantity")[0]})
     names = item_columns(list(rows.columns), options, rows.spans[0].source)
     if nested := [name for name in names if pa.types.is_nested(rows.columns[name].type)]:
@@ -47,6 +47,15 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
     lists["item"] = null_if_blank(lists["item"], rows)
     others = rows.without(spare_columns(list(rows.columns), options))
     return others.adding({options.asked(role)[0]: cells for role, cells in lists.items()}, [item])
+
+
+def _is_gathered(rows: Rows, options: Options) -> bool:
+    """A reader of sparse or ragged data gives the lists itself, and no other column of items."""
+    item, quantity = options.asked("item")[0], options.asked("quantity")[0]
+    if item not in rows.columns or not is_list(rows.columns[item].type):
+        return False
+    others = [name for name in rows.columns if name not in (item, quantity)]
+    return not others or not item_columns(others, options, rows.spans[0].source)
 
 
 def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]) -> Lists:

@@ -14,7 +14,9 @@ from huodist.errors import InputError
 from huodist.input.lines.spread import null_if_blank
 from huodist.input.parse.cells import filled, plain, shown, without_blanks
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.headings import find
 from huodist.input.plan.item_columns import item_columns
+from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File
@@ -122,6 +124,8 @@ def best_header(text: bytes, plan: ReadPlan) -> tuple[str, Header | None]:
     """The separator that shows the most columns asked for, or else the most columns, and its header."""
     options = plan.options
     separators = options.separator or [mark for mark in SEPARATORS if mark.encode() in text[: 2**16]] or ","
+    if not options.separator and (inner := (options.item_separator or "").strip()) in list(separators):
+        separators = _outer_separators(text, [*(mark for mark in separators if mark != inner), inner], options)
     if plan.layout and not plan.wants_all and not options.no_header:  # the usual case, for each of many files
         for separator in separators:
             header = find_header(split(text, separator, 1)[0].to_pylist(), options)
@@ -131,6 +135,14 @@ def best_header(text: bytes, plan: ReadPlan) -> tuple[str, Header | None]:
     if not all(headers.values()):
         return ",", None
     return max(headers.items(), key=lambda pair: pair[1].merit if pair[1] else ())
+
+
+def _outer_separators(text: bytes, marks: list[str], options: Options) -> list[str]:
+    """The last mark parts the items within a cell. It parts the cells too only if no other shows the items' column."""
+    others = marks[:-1] or [next(mark for mark in SEPARATORS if mark not in marks)]
+    headers = {mark: find_header(split(text, mark, HEAD_ROWS)[0].to_pylist(), options) for mark in others}
+    item = options.asked("item")[0]
+    return [mark for mark, header in headers.items() if header and find(item, header.names) is not None] or marks
 
 
 class BasketFile(File):

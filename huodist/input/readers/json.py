@@ -132,9 +132,9 @@ def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
     if not re.match(rb"\s*\[", part.text):
         return part
     before, after, nothing = strings([f"{{{json.dumps(plan.options.asked('item')[0])}:", "}", ""])
-    objects = pc.binary_join_element_wise(before, text_array(part.offsets, part.text), after, nothing)
+    objects = pc.binary_join_element_wise(before, text_array(part.offsets, bytes(part.text)), after, nothing)
     offsets, text = text_buffers(objects)
-    return _Records(memoryview(text)[: offsets[-1]], offsets, part.first)
+    return _Records(text[: offsets[-1]].data, offsets, part.first)
 
 
 def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:

@@ -1,5 +1,7 @@
 """Matrices of NumPy and SciPy and sparse frames of pandas, as tables of lists. Sparse data stays sparse."""
 
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,19 @@ def is_matrix(data: Any, options: Options) -> bool:
         return True
     is_numeric = isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf"
     return is_numeric and options.format not in ("baskets", "wide")
+
+
+def as_matrix(rows: list, options: Options) -> np.ndarray | None:
+    """Lists of 0 and 1 as the matrix that they are. With three cells or more in each, no one means them as baskets."""
+    first = rows[0] if rows and isinstance(rows[0], list | tuple | np.ndarray) else ()
+    if options.format not in (None, "onehot") or len(first) < (1 if options.format else 3):
+        return None
+    if all(isinstance(cell, Real | np.bool_) and (options.format or cell in (0, 1)) for cell in first):
+        with suppress(ValueError, TypeError):
+            matrix = np.array(rows, np.float64)
+            if options.format or (np.isin(matrix, (0, 1)).all() and 0 < matrix.mean() < 1):
+                return matrix
+    return None
 
 
 def from_matrix(matrix: Any, options: Options) -> pa.Table:
@@ -50,7 +65,7 @@ def from_matrix(matrix: Any, options: Options) -> pa.Table:
         kept &= ~np.isin(items, list(map(int, options.ignore)))
     if not kept.all():
         offsets, items, quantities = offsets_of(kept)[offsets], items[kept], quantities[kept]
-    quantities = quantities.view(np.uint8) if quantities.dtype == np.bool_ else quantities
+    quantities = quantities if quantities.dtype == np.float32 else quantities.astype(np.float64, copy=False)
     lists = {"item": lists_of(offsets, to_arrow(items)), "quantity": lists_of(offsets, to_arrow(quantities))}
     return pa.table({options.asked(role)[0]: cells for role, cells in lists.items()})
 

@@ -42,7 +42,8 @@ class _Dialect:
     """How a file's lines are written, as its first ones show."""
 
     valued: bool
-    timed: bool
+    timed: bool  # whether a time ends the line
+    time_first: bool  # as PAMI writes it
     tabbed: bool  # whether only tabs part the items, so that a name can hold a space
     takes_names: bool  # whether a word is an item, and not a sign that this is other text
 
@@ -52,10 +53,19 @@ class _Dialect:
         valued = b":" in first
         timed = first.count(b":") > 2 if valued else bool(re.fullmatch(rb"[^|]* [^|]*\|[ \t]*\d+\s*", first))
         tabbed = any(b"\t" in line.partition(b":")[0].strip() for line in lines)
+        mark = b"\t" if tabbed else None
+        fields = [[field.strip().split(mark) for field in line.split(b":")] for line in lines]
+        time_first = len(lines) > 1 and all(
+            len(line) == 3 and len(line[0]) == len(line[2]) + 1 and line[0][0].isdigit() for line in fields
+        )
         worded = any(re.search(rb"[^\d\s|-]", word) for word in words[0])
         recurring = not set(words[0]).isdisjoint(chain.from_iterable(words[1:]))  # as a title's or a header's don't
         return cls(
-            valued, timed, tabbed, valued or options.format == "spmf" or b"-1" in words[0] or (worded and recurring)
+            valued,
+            timed,
+            time_first,
+            tabbed,
+            valued or options.format == "spmf" or b"-1" in words[0] or (worded and recurring),
         )
 
 
@@ -75,7 +85,11 @@ class SpmfFile(File):
             yield from TableFile(self.location).blocks_of(chain(head, texts), plan)
             return
         dialect = _Dialect.of(lines, plan.options)
-        names = [plan.options.asked("item")[0], *["utility"] * dialect.valued, *["time"] * dialect.timed]
+        names = [
+            plan.options.asked("item")[0],
+            *["utility"] * dialect.valued,
+            *["time"] * (dialect.timed or dialect.time_first),
+        ]
         parse = partial(self._parse, plan, {name: names[at] for name, at in self.pick(plan, names).items()}, dialect)
         first = 1
         for text in chain([b"".join(head)], texts):
@@ -87,7 +101,7 @@ class SpmfFile(File):
         self, plan: ReadPlan, picked: dict[str, str], dialect: _Dialect, text: bytes, first: int, most_lines: int
     ) -> Rows:
         for named in (False, True):
-            parser = Parser(text, dialect.valued, dialect.timed, named, dialect.tabbed)
+            parser = Parser(text, dialect.valued, dialect.timed, dialect.time_first, named, dialect.tabbed)
             fault = parser.run(most_lines, plan.options.skip_invalid)
             if fault != Fault.BAD_ITEM or not dialect.takes_names:
                 break
@@ -99,7 +113,7 @@ class SpmfFile(File):
         lists = partial(lists_of, parser.offsets, valid=np.diff(parser.offsets) > 0)  # a blank line is no transaction
         cells = {
             "utility": lists(to_arrow(parser.values)) if dialect.valued else None,
-            "time": _times(parser.times) if dialect.timed else None,
+            "time": _times(parser.times),
             (item := plan.options.asked("item")[0]): lists(_items(parser, named)),
         }
         rows = self.rows(plan, {name: cells[own] for name, own in picked.items()}, first, count)
@@ -124,7 +138,7 @@ def _is_table(text: bytes, first_line: bytes, plan: ReadPlan) -> bool:
     """Spreadsheets also save tables as .txt."""
     if plan.options.no_header:
         return True
-    if _UTILITY_LINE.fullmatch(first_line) or re.fullmatch(rb"[\d\s:.-]+", first_line):
+    if _UTILITY_LINE.fullmatch(first_line) or re.fullmatch(rb"[\d\s:.-]+|.*\s-1\s+-2\s*", first_line):
         return False
     if re.match(rb"\D.*[\t;|,]", first_line):
         return True
