@@ -209,7 +209,7 @@ def test_workers_read_text_files_and_number_their_baskets_in_order(write, tmp_pa
     for number in range(5):
         write(f"{number}.dat", f"{number}\n{number} 9\n")
     assert bits_of(huodist.read(tmp_path, client=cluster_client)) == bits_of(huodist.read(tmp_path))
-    assert huodist.read(tmp_path).ids.to_pylist() == list(range(1, 11))
+    assert huodist.read(tmp_path).whole().ids.to_pylist() == list(range(1, 11))
 
 
 def test_objects_in_a_bucket_are_read(bucket):
