@@ -75,7 +75,8 @@ def _range(condition: Condition, value: str, kind: pa.DataType, of_period: bool)
     if of_period:
         return None
     if is_text(kind):
-        return (value, f"{value}\U0010ffff") if condition.is_about_words and condition.test == "in" else None
+        as_stored = condition.is_about_words and condition.test == "in" and value.isascii()  # an accent has two forms
+        return (value, f"{value}\U0010ffff") if as_stored else None
     if pa.types.is_integer(kind):
         return math.floor(Decimal(value)), math.ceil(Decimal(value))
     if kind in (pa.float32(), pa.float64()):  # they are read as the decimals that they are closest to
