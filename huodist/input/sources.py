@@ -71,15 +71,21 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
 
 def _place(path: Any) -> tuple[Location, str]:
     """Where the path leads, and what it names within a zip file there."""
-    if isinstance(path, str) and path in ("-", "/dev/stdin"):
-        from huodist.storage.packed import standard_input
-
-        return replace(piped := standard_input(), ending=ending_of(piped)), ""
     place = locate(path)
+    if (dash := isinstance(path, str) and path == "-") or _is_pipe(place):
+        from huodist.storage.packed import named_pipe, standard_input
+
+        piped = standard_input() if dash else named_pipe(place, Path(place.path).stat().st_ino)
+        return replace(piped, ending=ending_of(piped)), ""
     if not isinstance(path, Location) and (parts := _WITHIN_ZIP.fullmatch(os.fspath(path))):
         archive = locate(parts[1])
         return (place, "") if archive.is_folder else (archive, parts[2].rstrip("/"))
     return place, ""
+
+
+def _is_pipe(place: Location) -> bool:
+    with place.reading():
+        return place.is_local and place.path.startswith("/dev/") and Path(place.path).is_fifo()
 
 
 def _unpacked(file: Location, within: str) -> list[Location]:

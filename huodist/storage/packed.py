@@ -11,6 +11,7 @@ import zlib
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -89,6 +90,13 @@ def standard_input() -> Copy:
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("- stands for standard input, and nothing is piped to it. Pipe the data in, or name a file.")
     return _drained(sys.stdin.buffer)
+
+
+@cache
+def named_pipe(pipe: Location, inode: int) -> Copy:
+    """What a shell gives for `<(command)`. Its name can serve another pipe later, which the inode tells apart."""
+    with pipe.reading(), Path(pipe.path).open("rb") as stream:
+        return copied(stream, str(pipe))
 
 
 @cache

@@ -132,6 +132,14 @@ def test_a_command_reads_a_pipe_and_leaves_no_copy(tmp_path):
     assert not list(tmp_path.glob("huodist-input*"))
 
 
+def test_a_shell_can_give_a_pipe_by_name():
+    reader, writer = os.pipe()
+    os.write(writer, LINES.encode())
+    os.close(writer)
+    assert baskets_of(huodist.read(f"/dev/fd/{reader}")) == BASKETS
+    os.close(reader)
+
+
 def test_the_lock_file_of_an_open_workbook_is_skipped(write, tmp_path):
     pd.read_csv(io.StringIO(LINES)).to_excel(tmp_path / "sales.xlsx", index=False)
     write("~$sales.xlsx", b"\x05owner")
@@ -159,6 +167,8 @@ def test_a_database_or_arff_gets_its_name_and_the_way_in(write, tmp_path):
         ("a.txt", "1 2:3:1 2\n1 85123A:4:1 2\n", [{"1": 1, "2": 2}, {"1": 1, "85123A": 2, None: 1}]),
         ("a.txt", "green tea\tmug, big:9:4\t5\n", [{"green tea": 4, "mug, big": 5}]),
         ("Utility_T.csv", "1\t2:9:4\t5\n2:7:7\n", [{1: 4, 2: 5}, {2: 7}]),
+        ("negative", "1 2:5:-4 5\n", [{1: -4, 2: 5}]),
+        ("single.csv", "1:5:5\n", [{1: 5}]),
         ("Utility_T.csv", "a:7:7\na\tb:9:4\t5\n", [{"a": 7}, {"a": 4, "b": 5}]),
     ],
 )

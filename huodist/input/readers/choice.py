@@ -109,10 +109,12 @@ def _kind_of_text(file: Location, ending: str, options: Options) -> str:
 
 
 def _adds_up(text: bytes) -> bool:
-    """Whether most lines state the sum of their utilities, which a time of day in a table does not."""
-    lines = re.findall(rb":[ \t]*(\d+\.?\d*)[ \t]*:[ \t]*(-?[\d.]+[ \t]+-?\d[-\d. \t]*)", text)
-    sums = [math.isclose(float(total), sum(map(float, re.findall(rb"-?\d+\.?\d*", parts)))) for total, parts in lines]
-    return sum(sums) > len(sums) / 2
+    """Whether most lines state the sum of all or of the positive utilities. A time of day doesn't."""
+    sums = []
+    for total, field in re.findall(rb":[ \t]*(-?\d+\.?\d*)[ \t]*:([-\d. \t]+)", text):
+        parts = list(map(float, re.findall(rb"-?\d+\.?\d*", field)))
+        sums.append(any(math.isclose(float(total), sum(some)) for some in (parts, [max(part, 0) for part in parts])))
+    return sum(sums) > len(sums) / 2 and not re.search(rb"\b\d\d:00:00\b", text)
 
 
 def _refuse_unreadable(file: Location, ending: str) -> None:
