@@ -12,6 +12,8 @@ from huodist.storage import locate
 Given = ParamSpec("Given")
 Value = TypeVar("Value")
 
+_DESTINATION = ("output", "report", "resume", "long", "details")  # what counting has no use for
+
 
 def settings(path: Any, command: str, keys_of: Callable[[str], Collection[str]], commands: Collection[str]) -> dict:
     """What the file says for a command, by keyword.
@@ -52,21 +54,32 @@ def _nearest(keyword: str, commands: Collection[str], keys_of: Callable[[str], C
 
 
 def configurable(function: Callable[Given, Value]) -> Callable[Given, Value]:
-    """Fill the keywords that a call leaves out from its `config=`."""
+    """Fill the keywords that a call leaves out from its `config=`. Data that isn't read yet is read with it too."""
+    command = function.__module__.rpartition(".")[2]  # `count` is a way to call `mine`
 
     @wraps(function)
     def call(*given: Any, **keywords: Any) -> Value:
-        if (path := keywords.get("config")) is not None:
-            commands = [name for name in import_module("huodist").__all__ if name.islower() and name[0] != "_"]
-            found = settings(path, function.__name__, _keys_of, commands)
-            free = list(inspect.signature(function).parameters)[len(given) :]
-            keywords = {keyword: value for keyword, value in found.items() if keyword in free} | keywords
-        return function(*given, **keywords)
+        if (path := keywords.pop("config", None)) is None:
+            return function(*given, **keywords)
+        package = import_module("huodist")
+        found = settings(
+            path, command, _keys_of, [name for name in package.__all__ if name.isalpha() and name.islower()]
+        )
+        first, *others = _parameters(command)
+        data = given[0] if given else keywords.pop(first, found.get("input"))
+        if command != "read" and not isinstance(data, package.Transactions):
+            reading = {key: value for key, value in (found | keywords).items() if key in _parameters("read")}
+            data = package.read(data, **reading)
+        free = set(others) - (set() if function.__name__ == command else set(_DESTINATION))
+        return function(data, *given[1:], **{key: found[key] for key in free & set(found)} | keywords)
 
     return call
 
 
+def _parameters(command: str) -> list[str]:
+    return list(inspect.signature(getattr(import_module("huodist"), command)).parameters)
+
+
 def _keys_of(command: str) -> set[str]:
     """A command's flags are the keywords of its function and of `read`, and those that Python does in other ways."""
-    functions = (getattr(import_module("huodist"), name) for name in (command, "read"))
-    return {"input", "count", *(key for function in functions for key in inspect.signature(function).parameters)}
+    return {"input", "count", *_parameters(command), *_parameters("read")} - {"config"}

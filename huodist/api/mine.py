@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import Any
 
+from huodist.api.config import configurable
 from huodist.api.read import Column
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
@@ -14,6 +15,7 @@ from huodist.pipeline.sinks import Count, Store
 from huodist.results.result import Result
 
 
+@configurable
 def mine(
     transactions: Any,
     *,
@@ -41,6 +43,7 @@ def mine(
     long: bool = False,
     resume: bool = False,
     report: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -93,6 +96,8 @@ def mine(
         Write a row for each item, with the number of its pattern.
     report : str or path
         Also write an HTML report.
+    config : path
+        A TOML file whose keys are these keywords, or those of `read`. Those in the call win.
     threads, workers, scheduler, client
         Where tasks run: on this many threads (all cores by default), on a new local cluster of
         this many processes, or on a running cluster. An active Dask `Client` is the default.
@@ -125,10 +130,12 @@ def mine(
     [{'items': ['milk', 'tea'], 'support': 2, 'utility': 12.0}]
     """
     options = dict(locals())
+    del options["config"]
     sink, own = Store(Destination(**taken(options, DESTINATION))), taken(options, RUN)
     return run(PatternMiner.of(**options), sink, **own)
 
 
+@configurable
 def count(transactions: Any, **options: Any) -> int:
     """The number of rows that `mine` would give with these options, with no limit by default.
 

@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import Any
 
+from huodist.api.config import configurable
 from huodist.api.read import Column
 from huodist.association.miner import RuleMiner
 from huodist.database.lookup import Items
@@ -13,6 +14,7 @@ from huodist.pipeline.sinks import Count, Store
 from huodist.results.result import Result
 
 
+@configurable
 def rules(
     transactions: Any,
     *,
@@ -35,6 +37,7 @@ def rules(
     long: bool = False,
     resume: bool = False,
     report: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -71,7 +74,7 @@ def rules(
         Search each value of this column on its own. Transactions that are read already get it from `read`.
     max_patterns : int
         Raise `TooManyPatterns` past this many rules: 20 million by default, and 10 billion for a folder.
-    output, long, resume, report, threads, workers, scheduler, client, memory, scratch
+    output, long, resume, report, config, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
 
     Returns
@@ -93,10 +96,12 @@ def rules(
     ['milk'] ['tea'] 1.0 1.33
     """
     options = dict(locals())
+    del options["config"]
     sink, own = Store(Destination(**taken(options, DESTINATION))), taken(options, RUN)
     return run(RuleMiner.of(**options), sink, **own)
 
 
+@configurable
 def count_rules(transactions: Any, **options: Any) -> int:
     """The number of rows that `rules` would give with these options, with no limit by default.
 

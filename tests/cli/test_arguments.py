@@ -51,6 +51,14 @@ def test_a_config_gives_flags_and_the_command_line_wins(run):
     assert run("rules", "--count") == "2"
 
 
+def test_searches_take_the_same_file(run):
+    run("mine", "--count")
+    assert len(huodist.mine("lines.csv", config="shop.toml")) == huodist.count("lines.csv", config="shop.toml") == 3
+    assert huodist.count("lines.csv", config="shop.toml", min_support=2) == 0
+    assert huodist.count(huodist.read([["a"]]), config="shop.toml") == 1
+    assert huodist.count_rules("lines.csv", config="shop.toml") == 2
+
+
 def test_read_takes_the_same_file(run):
     run("convert", "-o", "clean.csv")
     assert huodist.read("clean.csv").item_ids == huodist.read("lines.csv", config="shop.toml").item_ids

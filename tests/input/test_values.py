@@ -57,6 +57,12 @@ def test_a_word_for_null_is_no_customer_transaction_number_or_time(read_text, wo
     assert word.strip() in read_text(saved, level="who").item_ids.to_pylist()
 
 
+def test_a_condition_finds_an_id_however_it_is_written(read_text):
+    saved = csv("id", "123.0", "POST", "Zu\u0308rich", "1234")
+    for where, kept in {"in POST,123": [1, 2], "= Zürich": [3], "contains ZÜR": [3], "not contains 23": [2, 3]}.items():
+        assert list(by_id(read_text(saved, where=f"id {where}"))) == kept
+
+
 def test_na_can_be_a_region_beside_a_receipt_s_number(read_text):
     assert len(read_text(csv("region", "NA", "EU", "NULL"), transaction=["region", "transaction"])) == 2
 

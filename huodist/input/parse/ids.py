@@ -44,7 +44,7 @@ def clean(array: pa.Array, untyped: bool) -> pa.Array:
     if untyped:
         array = _integers_if_all(array)
     if is_text(array.type):
-        array = _composed(trimmed(array).cast(TEXT))
+        array = composed(trimmed(array).cast(TEXT))
         return _integers_if_all(array) if untyped else array
     return array
 
@@ -97,7 +97,7 @@ def _integers_if_all(array: pa.Array) -> pa.Array:
     return to_arrow(numbers, None if valid.all() else valid)
 
 
-def _composed(texts: pa.Array) -> pa.Array:
+def composed(texts: pa.Array) -> pa.Array:
     """An accent is the same whether it is a part of its letter or, as macOS can store it, follows it."""
     if text_buffers(texts)[1].max(initial=0) < 0xCC:
         return texts

@@ -26,7 +26,7 @@ from huodist.input.parse.cells import (
     strings,
     trimmed,
 )
-from huodist.input.parse.ids import encode
+from huodist.input.parse.ids import composed, encode
 from huodist.input.parse.periods import period_of
 from huodist.input.parse.rows import Rows
 from huodist.input.parse.times import times
@@ -110,6 +110,8 @@ class Condition:
             return self._compare_words(array, any_case=True)  # each program has its own way to write them
         if is_text(kind) and all(map(_NUMBER.fullmatch, self.values)):
             return self._compare_spelled_numbers(rows, numbers, there)
+        if is_text(kind) and (ids := tuple(filter(_NUMBER.fullmatch, self.values))):  # as in `sku in POST,123`
+            return self._compare_words(array) | replace(self, values=ids)._compare_spelled_numbers(rows, numbers, there)
         if self.test in _ORDERS and _LOCAL_FORM.fullmatch(self.values[0]):  # as text, 02.01.2024 is after 01.02.2024
             raise InputError(
                 f"{self.flag} {self.text!r} would compare {self.values[0]!r} as text. Write a number as 1234.5 and a "
@@ -119,7 +121,7 @@ class Condition:
 
     def _compare_words(self, array: pa.Array, any_case: bool = False) -> Flags:
         def test(values: pa.Array) -> Flags:
-            cells, wanted = trimmed(values.cast(pa.large_string())), strings(self.values)
+            cells, wanted = composed(trimmed(values.cast(pa.large_string()))), strings(self.values)
             if self.test == "contains":
                 return flags(pc.match_substring(cells, self.values[0], ignore_case=True))
             if any_case:
@@ -154,10 +156,10 @@ class Condition:
         close = np.flatnonzero((np.abs(values) >= _EXACT) & np.isin(values, list(map(float, wanted))))
         coded = encode(texts.take(to_arrow(close)), untyped=False)
         cells = [Decimal(text) if _NUMBER.fullmatch(text) else None for text in coded.values.to_pylist()]
-        for at, cell in enumerate(cells):
-            if cell is not None:
-                compare = _ORDERS.get(self.test, operator.eq)
-                passed[close[coded.positions == at]] = any(compare(cell, value) for value in wanted)
+        order, members = _ORDERS.get(self.test), set(wanted)
+        exact = [cell is None or (order(cell, wanted[0]) if order else cell in members) for cell in cells]
+        spelled = np.array([cell is not None for cell in cells], np.bool_)[coded.positions]
+        passed[close[spelled]] = np.array(exact, np.bool_)[coded.positions[spelled]]
         return passed
 
     def _compare_numbers(self, cells: np.ndarray) -> Flags:

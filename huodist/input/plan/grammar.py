@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow.compute as pc
 
@@ -26,6 +27,8 @@ _SIGNS = {"==": "in", "=": "in", "!=": "not in", "<>": "not in"}
 def parse(given: Any, flag: str = "--where") -> Condition | Expression:
     if isinstance(given, pc.Expression):
         return Expression(given, flag)
+    if isinstance(given, str):  # a terminal that is not set to UTF-8 passes it on as bytes
+        given = normalize("NFC", given.encode(errors="surrogateescape").decode(errors="replace"))
     match = _CONDITION.match(given) if isinstance(given, str) else None
     if match and _JOINED.search(re.sub(_QUOTED, "", given)):
         raise InputError(f"{flag} {given!r} has several conditions. Give each its own {flag}, or use `in`.")
