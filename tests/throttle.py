@@ -10,7 +10,7 @@ _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request r
 
 @contextmanager
 def throttled(endpoint, is_busy):
-    """An endpoint that answers 503 SlowDown when `is_busy()`, and otherwise passes requests on."""
+    """An endpoint that answers 503 SlowDown when `is_busy(path)`, and otherwise passes requests on."""
 
     class Relay(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -28,7 +28,7 @@ def throttled(endpoint, is_busy):
         def relay(self):
             body = self.body()
             status, headers, answer = 503, [("Content-Length", len(_SLOW_DOWN))], _SLOW_DOWN
-            if not is_busy():
+            if not is_busy(self.path):
                 with closing(http.client.HTTPConnection(endpoint.removeprefix("http://"))) as server:
                     server.request(self.command, self.path, body, dict(self.headers))
                     response = server.getresponse()

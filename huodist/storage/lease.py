@@ -69,7 +69,7 @@ class Lease:
         discard(self.file)
 
     def _write(self) -> None:
-        with whole_file(self.file) as stream:
+        with whole_file(self.file, private=True) as stream:
             stream.write(self._record.encode())
 
     def _renew(self) -> None:

@@ -46,10 +46,9 @@ def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
 
 
 @contextmanager
-def whole_file(location: Location) -> Iterator[pa.NativeFile]:
+def whole_file(location: Location, private: bool = False) -> Iterator[pa.NativeFile]:
     """A stream whose bytes appear at the location when the block ends, unless it ends in an error."""
-    stage = _in_memory if location.is_in_bucket else _beside
-    with _writing(location), stage(location) as stream:
+    with _writing(location), _in_memory(location) if location.is_in_bucket else _beside(location, private) as stream:
         yield stream
 
 
@@ -81,15 +80,15 @@ def _in_memory(location: Location) -> Iterator[pa.NativeFile]:
 
 
 @contextmanager
-def _beside(location: Location) -> Iterator[pa.NativeFile]:
+def _beside(location: Location, private: bool) -> Iterator[pa.NativeFile]:
     if location.is_local:  # write through a link, and leave the link
         location = replace(location, path=os.path.realpath(location.path))
     filesystem, temporary = location.filesystem, temporary_in(location.parent)
     filesystem.create_dir(location.parent.path)
     try:
         with filesystem.open_output_stream(temporary.path) as stream:
-            if location.is_local and location.exists:  # a private file stays private
-                Path(temporary.path).chmod(Path(location.path).stat().st_mode & 0o777)
+            if location.is_local and (private or location.exists):  # a private file stays private
+                Path(temporary.path).chmod(0o600 if private else Path(location.path).stat().st_mode & 0o777)
             yield stream
         filesystem.move(temporary.path, location.path)
     except BaseException:

@@ -42,7 +42,7 @@ def test_a_worker_outlasts_a_busy_store(bucket, s3_endpoint, monkeypatch, cluste
         return file.read()
 
     refusals = []
-    with throttled(s3_endpoint, lambda: refusals and refusals.pop()) as endpoint:
+    with throttled(s3_endpoint, lambda path: refusals and refusals.pop()) as endpoint:
         monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
         file = locate(f"{bucket}/a.csv")
         refusals += [True] * 6

@@ -61,6 +61,7 @@ def test_only_the_owner_can_read_it_and_only_the_drivers_object_removes_it(tmp_p
     copy.close()
     file = Path((stored.folder / stored.name).path)
     assert [path.stat().st_mode & 0o777 for path in (file, *file.parents[:3])] == [0o600, 0o700, 0o700, 0o700]
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("_lease*")} == {0o600}
     del scratch
     with pytest.raises(RunError, match="Can't write"):
         copy.put("late", 1)

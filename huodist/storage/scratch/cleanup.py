@@ -54,7 +54,7 @@ def is_own(folder: Location) -> bool:
 
 
 def note_job(folder: Location, job: Location) -> None:
-    with whole_file(folder / _JOB) as stream:
+    with whole_file(folder / _JOB, private=True) as stream:
         stream.write(json.dumps({"storage": _storage_of(job), "path": job.path}).encode())
 
 

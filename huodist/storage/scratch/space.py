@@ -18,6 +18,7 @@ from huodist.storage.scratch.owner import Owner
 from huodist.storage.scratch.stored import Sections, Stored
 from huodist.storage.sharing import worker_without
 from huodist.storage.writing import discard_folder, whole_file
+from huodist.version import __version__
 
 Value = TypeVar("Value")
 
@@ -104,14 +105,17 @@ class Scratch:
         if not self.kept:
             return function()
         record = f"{name}/done" if removable else f"done/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+        record += f"-{__version__}"  # another release can mean something else by the same name
         if size := (self.folder / record).info.size:
-            with suppress(RunError):  # the run was killed while it wrote this
+            with suppress(RunError):  # it is damaged
                 return Stored(self.folder, record, 0, size).load()
         value = function()
         encoded = b"".join(encode(value, self.folder))
         if self.folder.is_local:
-            with self._new_file(record) as stream, self._writing():
-                stream.write(encoded)
+            with self._writing():
+                with self._new_file(attempt := f"{record}.{os.urandom(8).hex()}") as stream:
+                    stream.write(encoded)
+                Path(self.folder.path, attempt).replace(Path(self.folder.path, record))
         else:
             with whole_file(self.folder / record) as stream:
                 stream.write(encoded)
@@ -125,7 +129,7 @@ class Scratch:
                 # Never the scratch folder itself: a worker that lacks it must fail, and so must a late task.
                 for folder in PurePosixPath(name).parents[-2::-1]:
                     Path(self.folder.path, folder).mkdir(0o700, exist_ok=True)
-                stream = os.fdopen(os.open(file.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb", 2**18)
+                stream = os.fdopen(os.open(file.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", 2**18)
             else:
                 if not file.is_in_bucket:
                     file.filesystem.create_dir(file.parent.path)
