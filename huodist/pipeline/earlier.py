@@ -8,7 +8,7 @@ from huodist.database.scope import scopes
 from huodist.database.transactions import Transactions
 from huodist.measures.filters import flag_of
 from huodist.pipeline.miner import Miner
-from huodist.results.folder import Folder
+from huodist.results.finished import Folder
 from huodist.runtime.runner import Runner
 
 _SHOWN_BY = {"--details": "lift", "--per": "segment"}  # options that leave no record but a column

@@ -14,8 +14,10 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
 from huodist.pipeline.miner import Miner, Stage, Work
-from huodist.results.folder import JOB, RECEIPTS, record_in, start_again, write_record
+from huodist.results.finished import JOB, RECEIPTS
+from huodist.results.folder import start_again
 from huodist.results.parts import Part, PartWriter
+from huodist.results.records import record_in, write_record
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.sizes import Sizes

@@ -1,17 +1,12 @@
-"""A result as a folder of Parquet parts. Readers of datasets pass over the names that start with `_`.
+"""Writing a job folder: starting it, resuming it and sealing it. `results.finished` has its layout.
 
-part-SERIES-NUMBER.parquet    the rows
-_job.json                     what the job was asked, which a resumed one must match
-_tasks/SERIES.json            while it runs: a receipt for each finished task
-_SUCCESS                      the marker, written last: every part, and what the rows answer
-
-Until then it also holds the files of `storage.unfinished`, which keep readers and other writers out.
+Until it is sealed, it also holds the files of `storage.unfinished`, which keep readers and other writers out.
 """
 
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +14,8 @@ import pyarrow as pa
 from huodist.errors import InputError, RunError
 from huodist.model.about import About
 from huodist.results import metadata
-from huodist.results.parts import Part, PartWriter, batches_of, is_part, schema_of
+from huodist.results.finished import JOB, MARKER, RECEIPTS, Folder, first_lost, read_folder
+from huodist.results.parts import Part, PartWriter, is_part
 from huodist.results.records import record_in, write_record
 from huodist.storage import Location
 from huodist.storage.scratch.owner import close_finished
@@ -38,50 +34,9 @@ from huodist.version import __version__
 # Of what a job needs only to go on: its identity, its receipts, and what a stored task means. Raise it
 # freely, since a job with another one, or of another release, starts again.
 CHECKPOINT_VERSION = 2
-JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
-Differences = Callable[["Folder"], list[str]]  # the names of those in which a finished result differs from a job
-
-
-@dataclass(frozen=True)
-class Folder:
-    """A finished folder. Its rows stay in storage until they are asked for."""
-
-    location: Location
-    parts: list[Part]
-    about: About
-    ordered: bool  # whether the parts, one after another, have the rows best first
-
-    @property
-    def rows(self) -> int:
-        return sum(part.rows for part in self.parts)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return schema_of(self.location / self.parts[0].name)
-
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        for part in self.parts:
-            yield from batches_of(self.location / part.name)
-
-
-def read_folder(location: Location) -> Folder:
-    """The result that the folder's marker lists, if every part is there."""
-    contents = location.contents()
-    if MARKER not in contents or JOB not in contents:
-        raise InputError(
-            f"The job in {location} has not finished. Run it again with --resume."
-            if JOB in contents or UNFINISHED in contents
-            else f"{location} is not a folder that huodist wrote. Name a result file, or such a folder."
-        )
-    with record_in(location / MARKER) as marker:
-        parts = [Part(**part) for part in marker["parts"]]
-        about = metadata.decode(json.dumps(marker["about"]), location)
-        folder = Folder(location, parts, about, marker["ordered"])
-    if lost := _first_lost(contents, parts):
-        raise InputError(f"{location / lost} is missing or has changed. Restore it, or run the job anew.")
-    return folder
+Differences = Callable[[Folder], list[str]]  # the names of those in which a finished result differs from a job
 
 
 def check_folder(location: Location, resume: bool) -> None:
@@ -141,7 +96,7 @@ def seal_folder(
         parts = empty.parts
     parts = sorted(parts, key=lambda part: part.name)
     contents = location.contents()
-    if lost := _first_lost(contents, parts):
+    if lost := first_lost(contents, parts):
         raise RunError(
             f"The driver doesn't find {location / lost} as a worker wrote it. "
             "Check that every machine has the same storage there, then --resume."
@@ -221,10 +176,6 @@ def _refuse_changes(location: Location, changed: list[str]) -> None:
             f"The job in {location} differs from this one in {', '.join(changed)}. "
             "Resume it with the input and options that started it, or choose another --output."
         )
-
-
-def _first_lost(contents: dict[str, Any], parts: list[Part]) -> str | None:
-    return next((part.name for part in parts if not part.is_in(contents)), None)
 
 
 def _first_stranger(contents: dict[str, Any], is_expected: Callable[[str], bool]) -> str | None:

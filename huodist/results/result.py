@@ -12,7 +12,7 @@ from huodist.display.showable import Explain
 from huodist.model.about import About
 from huodist.model.columns import decoded
 from huodist.model.numbers import whole
-from huodist.results.folder import Folder
+from huodist.results.finished import Folder
 from huodist.results.long import long_batches, long_schema
 from huodist.results.picking import positions_of, rows_at
 from huodist.results.writing import write_result

@@ -48,13 +48,13 @@ def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
 @contextmanager
 def whole_file(location: Location, private: bool = False) -> Iterator[pa.NativeFile]:
     """A stream whose bytes appear at the location when the block ends, unless it ends in an error."""
-    with _writing(location), _in_memory(location) if location.is_in_bucket else _beside(location, private) as stream:
+    with writing_to(location), _in_memory(location) if location.is_in_bucket else _beside(location, private) as stream:
         yield stream
 
 
 def remove(location: Location) -> None:
     """Remove a file that must not stay."""
-    with _writing(location), suppress(FileNotFoundError):
+    with writing_to(location), suppress(FileNotFoundError):
         location.filesystem.delete_file(location.path)
 
 
@@ -97,15 +97,16 @@ def _beside(location: Location, private: bool) -> Iterator[pa.NativeFile]:
 
 
 @contextmanager
-def _writing(location: Location) -> Iterator[None]:
+def writing_to(location: Location, advice: str = "") -> Iterator[None]:
+    """Turn the storage's errors in the block into a message that holds no secret, and ends with the advice."""
     try:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise RunError(
-                f"The disk is full, so {location} was not written. Free some space, or write elsewhere."
+                f"The disk is full, so {location} was not written. Free some space, or write elsewhere.{advice}"
             ) from None
-        raise RunError(f"Can't write {location}: {location.explain(error)}") from None
+        raise RunError(f"Can't write {location}: {location.explain(error)}{advice}") from None
 
 
 def _folder_to_probe(location: Location) -> Location:

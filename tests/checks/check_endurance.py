@@ -11,6 +11,7 @@ from processes import HUODIST, until
 from rows import same_rows
 
 import huodist
+from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import to_arrow
 from huodist.runtime.choice import open_runner
@@ -53,14 +54,9 @@ def test_lists_of_over_2_gb_arrive_and_are_freed(processes, client):
     codes = np.empty((count, 2), np.int32)
     codes[:, 0] = np.arange(count, dtype=np.int32) % (items // 2)
     codes[:, 1] = codes[:, 0] + items // 2
-    sales = Transactions(
-        offsets=np.arange(0, 2 * count + 1, 2),
-        items=codes.ravel(),
-        values=np.ones(2 * count),
-        decimals=0,
-        item_ids=to_arrow(np.arange(items)),
-        ids=to_arrow(np.arange(count, dtype=np.int32)),
-    )
+    ids = to_arrow(np.arange(count, dtype=np.int32))
+    partition = Partition(np.arange(0, 2 * count + 1, 2), codes.ravel(), np.ones(2 * count), ids)
+    sales = Transactions((partition,), decimals=0, item_ids=to_arrow(np.arange(items)))
     before, held = memory(processes), []
 
     class Meter(Watcher):

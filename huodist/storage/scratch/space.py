@@ -1,10 +1,9 @@
 """A run's scratch folder, as its driver and its tasks use it."""
 
-import errno
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TypeVar
 
@@ -17,7 +16,7 @@ from huodist.storage.scratch.encoding import encode
 from huodist.storage.scratch.owner import Owner
 from huodist.storage.scratch.stored import Sections, Stored
 from huodist.storage.sharing import worker_without
-from huodist.storage.writing import discard_folder, whole_file
+from huodist.storage.writing import discard_folder, whole_file, writing_to
 from huodist.version import __version__
 
 Value = TypeVar("Value")
@@ -145,17 +144,5 @@ class Scratch:
             with suppress(OSError):
                 stream.close()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise RunError(
-                    f"The disk of the scratch folder {self.folder.parent} is full. "
-                    "Free some space, or give --scratch a larger disk or a bucket."
-                ) from None
-            raise RunError(
-                f"Can't write to the scratch folder {self.folder}: {self.folder.explain(error)} "
-                "Every machine must be able to write to --scratch."
-            ) from None
+    def _writing(self) -> AbstractContextManager[None]:
+        return writing_to(self.folder, " --scratch can name any folder or bucket that every machine can write to.")
