@@ -28,6 +28,12 @@ def left_out(transactions, word):
     return found.count, found.value
 
 
+def kept(transactions, word):
+    """The same of what was odd, and was kept."""
+    [found] = [part for part in transactions.origin.kept if word in part.reason]
+    return found.count, found.value
+
+
 def bits_of(transactions):
     """Everything that mining depends on, to compare bit for bit."""
     arrays = (

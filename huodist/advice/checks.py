@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from huodist.database.profile import Profile
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
+from huodist.input.lines.reasons import MATCHED, UNMATCHED
 from huodist.measures.evaluator import Evaluator
 from huodist.model.arrays import Counts, Floats, to_arrow, to_numpy
 from huodist.model.kinds import is_text
+from huodist.model.origin import Origin
 from huodist.model.patterns import Patterns
 from huodist.model.text import counted, listed, shortened
 from huodist.runtime.runner import Runner
@@ -145,8 +147,17 @@ def _returns(data: Transactions, sales: float) -> Iterator[Check]:
         yield Check(
             "returns",
             f"Returns worth {amount(value)}, or {value / sales:.1%} of the value",
-            advice="They are left out, and the sales that they cancel in other transactions still count.",
+            advice=_returns_advice(data.origin, {part.reason for part in parts}),
         )
+
+
+def _returns_advice(origin: Origin, reasons: set[str]) -> str:
+    if reasons == {MATCHED}:
+        return "They are left out, and so are the sales that they cancel."
+    if UNMATCHED not in reasons:
+        return "They are left out. A sale still counts if its return wasn't matched with it."
+    more = "" if "customer" in origin.columns else " With --customer, more of them find their sales."
+    return f"They are left out. Where one found no sale to cancel, that sale still counts if it is in the data.{more}"
 
 
 def _largest(values: np.ndarray) -> Counts:

@@ -12,7 +12,7 @@ from huodist.database.baskets import Basket, first_baskets
 from huodist.database.profile import Histogram, profile_of, ranked_totals
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
-from huodist.display.facts import columns_used, what_was_left_out, what_was_read
+from huodist.display.facts import about_input, what_was_read
 from huodist.model.arrays import Counts
 from huodist.model.origin import Origin
 from huodist.model.question import By
@@ -114,8 +114,7 @@ class Description:
     def _facts(self) -> Iterator[tuple[str, str]]:
         yield "Read", what_was_read(self.origin, self.transactions, self.items)
         yield from zip(("Taken as", "Or as"), map(printable, self.readings), strict=False)
-        yield "Columns", columns_used(self.origin)
-        yield from (("Left out", part) for part in what_was_left_out(self.origin))
+        yield from about_input(self.origin)
         yield "Value", "" if self.value is None else f"{amount(self.value)} in all"
 
 

@@ -3,7 +3,7 @@
 import click
 
 from huodist.cli.messages import wrapped
-from huodist.display.facts import columns_used, what_was_left_out, what_was_read
+from huodist.display.facts import about_input, what_was_read
 from huodist.model.origin import Origin
 from huodist.model.text import printable
 
@@ -24,7 +24,5 @@ def show_fact(label: str, text: str) -> None:
 def show_input(origin: Origin, transactions: int, items: int | None) -> None:
     """Say what was read, through which columns, and what was left out."""
     show_fact("Read", what_was_read(origin, transactions, items))
-    if columns := columns_used(origin):
-        show_fact("Columns", columns)
-    for left_out in what_was_left_out(origin):
-        show_fact("Left out", left_out)
+    for label, text in about_input(origin):
+        show_fact(label, text)

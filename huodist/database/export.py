@@ -13,6 +13,7 @@ from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Counts, strings, to_arrow, to_numpy
+from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.kinds import is_text
 from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
 from huodist.storage import Location, check_output, new_folder, whole_file
@@ -70,6 +71,7 @@ def _batches(transactions: Transactions) -> Iterator[Partition]:
 
 def _tables(transactions: Transactions) -> Iterator[pa.Table]:
     valued = _has_values(transactions)
+    any_empty = any(not part.load().lengths.all() for part in transactions.partitions)
     for batch in _batches(transactions):
         owners, items, values = _lines(batch)
         item = to_arrow(items, items >= 0)
@@ -87,20 +89,25 @@ def _tables(transactions: Transactions) -> Iterator[pa.Table]:
             columns["customer"] = transactions.customer_ids.take(to_arrow(buyers, buyers >= 0))
         if batch.segments is not None and transactions.segment_ids is not None:
             columns["segment"] = transactions.segment_ids.take(to_arrow(batch.segments[owners]))
+        if batch.times is not None:
+            times = batch.times[owners]
+            columns["time"] = to_arrow(times, ~np.isnat(times.view("datetime64[us]"))).view(pa.timestamp("us"))
+        if any_empty:
+            columns[EMPTY_BASKET] = to_arrow((batch.lengths == 0)[owners].view(np.int8))
         yield pa.table(columns)
 
 
 def _lines(batch: Partition) -> tuple[Counts, np.ndarray, np.ndarray]:
-    """Each line's transaction, item and value. The value that no item has is a line with the item -1."""
+    """Each line's transaction, item and value. What no item has, and an empty basket, is a line with the item -1."""
     owners = batch.per_entry(np.arange(len(batch)))
-    if batch.unlisted is None:
+    unlisted = np.zeros(len(batch)) if batch.unlisted is None else batch.unlisted
+    if not len(more := np.flatnonzero((unlisted != 0) | (batch.lengths == 0))):
         return owners, batch.items, batch.values
-    more = np.flatnonzero(batch.unlisted)
     ends = batch.offsets[more + 1]
     return (
         np.insert(owners, ends, more),
         np.insert(batch.items, ends, -1),
-        np.insert(batch.values, ends, batch.unlisted[more]),
+        np.insert(batch.values, ends, unlisted[more]),
     )
 
 
@@ -144,7 +151,10 @@ def _write_spmf(stream: pa.NativeFile, transactions: Transactions) -> None:
         if valued:
             totals = _spmf_totals(batch, transactions)
             parts += [":", plain(to_arrow(totals)), ":", _spaced(starts, batch.values.astype(np.int64))]
-        stream.write(bytes_of(concatenated([*parts, "\n"])))
+        lines = concatenated([*parts, "\n"])
+        if not batch.lengths.all():
+            lines = pc.replace_substring_regex(lines, "^(:0:)?\n", f"{EMPTY_BASKET_LINE}\n")
+        stream.write(bytes_of(lines))
 
 
 def _spaced(starts: pa.Array, numbers: np.ndarray) -> pa.Array:

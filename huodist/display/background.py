@@ -52,7 +52,10 @@ def background(about: About) -> dict[str, list[str]]:
     origin = replace(about.origin, sources=tuple(dict.fromkeys(map(file_name, about.origin.sources))))
     sentences = {
         "Data": [facts.what_was_read(origin, about.transactions, about.items)],
+        "Period": [facts.period(origin)],
+        "Only lines where": facts.conditions(origin),
         "Left out": [*facts.what_was_left_out(origin), *(_NEGATIVES.get(way, "") for way in about.given("negative"))],
+        "Kept": facts.what_was_kept(origin),
         "Conditions": [text[0].upper() + text[1:] for text in _conditions(about)],
         "Columns": [facts.columns_used(origin)],
         "Selection": [f"These rows were picked from {counted(about.picked_from, about.kind)}."]

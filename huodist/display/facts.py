@@ -1,6 +1,7 @@
 """What was read and what was asked, in words, for the summary and the report."""
 
 import shlex
+from dataclasses import replace
 
 from huodist.model.about import About
 from huodist.model.origin import LeftOut, Origin
@@ -22,17 +23,40 @@ def columns_used(origin: Origin) -> str:
     return "; ".join(filter(None, [", ".join(roles), *unvalued]))
 
 
+def about_input(origin: Origin) -> list[tuple[str, str]]:
+    """The labelled lines of a summary that follow its first."""
+    lines = [("Period", period(origin)), ("Columns", columns_used(origin))]
+    lines += [("Where", condition) for condition in conditions(origin)]
+    lines += [("Left out", part) for part in what_was_left_out(origin)]
+    lines += [("Kept", part) for part in what_was_kept(origin)]
+    return [line for line in lines if line[1]]
+
+
+def period(origin: Origin) -> str:
+    """From the first day to the last."""
+    return " to ".join(dict.fromkeys(moment.partition(" ")[0] for moment in origin.period or ()))
+
+
+def conditions(origin: Origin) -> list[str]:
+    return [shortened(condition, 200) for condition in origin.chosen.get("where", ())]
+
+
 def what_was_left_out(origin: Origin) -> list[str]:
-    return [_left_out(part) for part in origin.left_out if part.count]
+    return [_counted(part) for part in origin.left_out if part.count]
 
 
-def _left_out(part: LeftOut) -> str:
+def what_was_kept(origin: Origin) -> list[str]:
+    return [_counted(part) for part in origin.kept if part.count]
+
+
+def _counted(part: LeftOut) -> str:
     worth = "" if part.value is None else f", worth {part.value:,.2f}".removesuffix(".00")
     return counted(part.count, printable(part.reason)) + worth
 
 
 def flags_given(about: About) -> list[str]:
-    """The options as they would be typed."""
+    """The options as they would be typed, from those that chose the data on."""
+    about = replace(about, options=about.origin.chosen | about.options)
     return [
         f"--{option.replace('_', '-')}" + ("" if value is True else f" {printable(shlex.quote(str(value)))}")
         for option in about.options

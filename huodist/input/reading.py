@@ -1,8 +1,9 @@
 """A whole read, from top to bottom."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +11,17 @@ import pyarrow as pa
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import assemble
+from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.labelling import labelled
+from huodist.input.group.ranges import OneRange, Ranges
+from huodist.input.intake import Intake
+from huodist.input.lines.survey import Survey
 from huodist.input.parse.amounts import settle_marks
+from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
+from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.planning import plan_reading
+from huodist.input.readers.source import Source
 from huodist.input.sources import open_sources
 from huodist.input.tasks import read_lines
 from huodist.model.origin import Origin
@@ -20,24 +29,55 @@ from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
 from huodist.storage.versions import unchanged
 
+if TYPE_CHECKING:
+    from huodist.input.spill.chunks import Chunk
+
 
 def read_transactions(given: Any, options: Options, runner: Runner) -> Transactions:
-    with phase("read"), ExitStack() as stack:
+    with phase("read"), ExitStack() as cleanup:
         sources, paths = open_sources(given, options, runner.local.cores)
-        stack.enter_context(unchanged(source.location for source in sources))
-        plan, joined = plan_reading(sources, options)
-        origin = Origin(sources=(*paths, *joined))
-        if plan.layout is None:
-            return _nothing(origin)
-        blocks = read_lines(sources, plan, runner)
-        if marks := settle_marks(spelling for block in blocks for spelling in block.spellings):
-            blocks.clear()
-            blocks = read_lines(sources, replace(plan, marks=marks), runner)
-        return assemble(blocks, plan.layout, options, origin, runner.local)
+        cleanup.callback((intake := Intake(sources, options, runner)).close)
+        with unchanged(source.location for source in sources):
+            plan, joined = plan_reading(sources, options)
+            origin = Origin(sources=(*paths, *joined), chosen=options.chosen)
+            if plan.layout is None:
+                return _nothing(origin)
+            if runner.job and (space := intake.open(required=False)) and (data := space.recall("transactions")):
+                cleanup.pop_all()
+                return replace(data, scratch=space.scratch)
+            survey, chunks = _read(sources, plan, intake, runner)
+        ranges = _ranges(survey, chunks, plan.layout, intake, runner)
+        data = labelled(assemble(ranges, survey, plan.layout, options), ranges, survey, plan.layout, origin, runner)
+        if data.scratch and intake.space:
+            intake.space.once("transactions", lambda: replace(data, scratch=None))
+            cleanup.pop_all()
+        return data
+
+
+def _read(sources: Sequence[Source], plan: ReadPlan, intake: Intake, runner: Runner) -> tuple[Survey, "list[Chunk]"]:
+    """The survey of all the lines, and their chunks if they are stored. Otherwise the intake has them."""
+    if intake.space and (found := intake.space.recall("read")):
+        return found
+    intake.clear()
+    read_lines(sources, plan, intake, runner)
+    if marks := settle_marks(intake.survey().spellings):
+        intake.clear()
+        read_lines(sources, replace(plan, marks=marks), intake, runner)
+    return intake.survey(), intake.chunks()
+
+
+def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, intake: Intake, runner: Runner) -> Ranges:
+    catalogue = Catalogue.of(survey, layout)
+    if not intake.space or not any(chunk.outline.size for chunk in chunks):
+        return OneRange(intake.blocks(), layout, catalogue, runner.local)
+
+    from huodist.input.spill.stored_ranges import StoredRanges
+
+    intake.space.once("read", lambda: (survey, chunks))
+    return StoredRanges(chunks, layout.keys, catalogue, intake.space, runner)
 
 
 def _nothing(origin: Origin) -> Transactions:
     ids = pa.nulls(0, pa.int64())
-    return Transactions(
-        (Partition(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), ids),), 0, ids, origin=origin
-    )
+    partition = Partition(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), ids)
+    return Transactions((partition,), 0, ids, origin=origin)

@@ -16,6 +16,8 @@ from huodist.model.kinds import is_list, is_text
 from huodist.model.measures import MEASURES
 from huodist.model.patterns import Patterns
 
+EMPTY_BASKET = "empty_basket"  # in a table of lines, it is 1 for a row that stands for a transaction with no item
+EMPTY_BASKET_LINE = "# empty basket"  # the same in SPMF text, which can only have it as a comment
 NAMES_OF = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names"}
 LISTS = (*NAMES_OF, *NAMES_OF.values(), "because", "missing")  # of items, by id or by name
 IDS = ("segment", "transaction", "customer", "item")  # these have the type that they had in the input

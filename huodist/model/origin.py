@@ -1,11 +1,14 @@
 """What was read, and what was left out of it."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Something in the input that the patterns don't count, such as 9,000 returns."""
+    """Something in the input that the patterns don't count as it stands, such as 9,000 returns."""
 
     reason: str  # a plural noun phrase that follows the count
     count: int
@@ -24,3 +27,21 @@ class Origin:
     has_values: bool = True  # false if each mention of an item counts as 1
     unnamed_values: str | None = None  # the error for a measure that needs values, if their column is in doubt
     renamed: dict[int, tuple[str, ...]] = field(default_factory=dict)  # item code: its names, if several
+    kept: tuple[LeftOut, ...] = ()  # what is odd, and counts all the same
+    chosen: dict[str, Any] = field(default_factory=dict)  # the other options of the read that were given, by keyword
+    period: tuple[str, str] | None = None  # the first and the last time of a transaction, as 2024-12-31 18:00:00
+
+
+def added_up(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
+    """One for each reason. It has a value if all its parts have one."""
+    by_reason: dict[str, list[LeftOut]] = {}
+    for part in parts:
+        if part.count:
+            by_reason.setdefault(part.reason, []).append(part)
+    return tuple(map(_total, by_reason.values()))
+
+
+def _total(parts: list[LeftOut]) -> LeftOut:
+    values = [part.value for part in parts if part.value is not None]
+    value = float(f"{math.fsum(values):.13g}") if len(values) == len(parts) else None
+    return LeftOut(parts[0].reason, sum(part.count for part in parts), value)

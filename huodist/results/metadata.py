@@ -13,7 +13,7 @@ KEY = b"huodist"
 FORMAT_VERSION = 1
 
 _STORED = ("kind", "by", "options", "min_support", "transactions", "items")
-_STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "has_values")
+_STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "has_values", "kept", "chosen", "period")
 
 
 def encode(about: About) -> str:
@@ -46,6 +46,9 @@ def _about(record: dict) -> About:
         one_item_each=stored.get("one_item_each", False),
         left_out=tuple(LeftOut(**left_out) for left_out in stored["left_out"]),
         has_values=stored["has_values"],
+        kept=tuple(LeftOut(**part) for part in stored.get("kept", ())),
+        chosen=dict(stored.get("chosen", {})),
+        period=stored.get("period") and tuple(stored["period"]),
     )
     find_hint = record["hint"] and partial(str, record["hint"])
     return About(**{key: record[key] for key in _STORED}, origin=origin, find_hint=find_hint)

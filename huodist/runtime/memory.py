@@ -1,5 +1,6 @@
 """How much memory a process may use, and refusing work that can't fit before the system kills it."""
 
+import ctypes
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,6 +8,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
+import pyarrow as pa
 from dask.utils import format_bytes, parse_bytes
 
 from huodist.errors import InputError, RunError
@@ -67,3 +69,10 @@ def require_memory(size: int, what: str, fix: str) -> None:
             f"{what} would take about {format_bytes(size)} of memory, "
             f"and this process can use {format_bytes(limit)}. {fix}"
         )
+
+
+def release_memory() -> None:
+    """Give the system what Arrow's pool and glibc's malloc keep of freed memory, since neither can use the other's."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

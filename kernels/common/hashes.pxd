@@ -27,3 +27,10 @@ cdef inline uint64_t hash_of(const uint8_t* text, int64_t length) noexcept nogil
         result = mixed(result ^ word)
         text, length = text + 8, length - 8
     return mixed(result ^ leading_word(text, length))
+
+
+cdef inline uint64_t mixed_with(uint64_t hash, double number) noexcept nogil:
+    cdef uint64_t bits
+    number += 0.0  # -0 is 0
+    memcpy(&bits, &number, 8)
+    return mixed(hash + 0x9E3779B97F4A7C15ULL ^ bits)

@@ -8,7 +8,7 @@ transaction is sorted and summed.
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 
 from ..common.rounding cimport nearest_whole
@@ -16,6 +16,29 @@ from ..common.rounding cimport nearest_whole
 cdef enum:
     NO_ITEM = -1
     SHORT = 48  # up to this length, counting the smaller items beats sorting
+
+ctypedef fused Position:
+    uint16_t
+    int32_t
+
+ctypedef fused Whole:
+    int8_t
+    int16_t
+    int32_t
+
+ctypedef fused Amount:
+    int8_t
+    int16_t
+    int32_t
+    double
+
+
+def to_units(const double[::1] amounts, double unit, Whole[::1] out):
+    """Write the amounts as whole numbers of 1 / `unit`, which must fit."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(amounts.shape[0]):
+            out[at] = <Whole><int32_t>nearest_whole(amounts[at] * unit)
 
 
 def place_runs(const int32_t[::1] starts, int32_t[::1] runs, int32_t[::1] cursors):
@@ -37,6 +60,18 @@ def count_lines(const int32_t[::1] starts, const int32_t[::1] transactions, int3
             lengths[transactions[run]] += starts[run + 1] - starts[run]
 
 
+def agree(const int32_t[::1] transactions, const int32_t[::1] codes, int32_t[::1] chosen):
+    """Give each transaction the first code of its runs that isn't -1. Returns a run that has another, or -1."""
+    cdef Py_ssize_t run, other = -1
+    with nogil:
+        for run in range(transactions.shape[0]):
+            if chosen[transactions[run]] < 0:
+                chosen[transactions[run]] = codes[run]
+            elif other < 0 and 0 <= codes[run] != chosen[transactions[run]]:
+                other = run
+    return other
+
+
 cdef inline Py_ssize_t stretch_end(
     const int32_t* starts, const int32_t* places, Py_ssize_t run, Py_ssize_t runs
 ) noexcept nogil:
@@ -51,7 +86,7 @@ cdef inline Py_ssize_t stretch_end(
 def spread_items(
     const int32_t[::1] starts,
     const int32_t[::1] places,
-    const int32_t[::1] items,
+    const Position[::1] items,
     const int32_t[::1] codes,
     int32_t[::1] out,
 ):
@@ -69,11 +104,11 @@ def spread_items(
 def spread_amounts(
     const int32_t[::1] starts,
     const int32_t[::1] places,
-    const double[::1] amounts,
+    const Amount[::1] amounts,
     double unit,
     double[::1] out,
 ):
-    """Copy the runs' amounts to their places: as whole numbers of 1 / `unit`, or as they are if it is 0."""
+    """Copy the runs' amounts to their places: times `unit` and rounded, or as they are if it is 0."""
     cdef Py_ssize_t run = 0, end, line, shift
     with nogil:
         while run < places.shape[0]:
@@ -159,16 +194,12 @@ cdef inline double total(double* amounts, Py_ssize_t count, bint exact) noexcept
     return result
 
 
-cdef struct Tally:
-    int64_t count
-    double value
-
-
 @cython.final
 cdef class Summer:
     """Sorts and sums neighbouring transactions in place, and moves what is left of them to their start.
 
-    `quantities` is empty if no line is a return, and `unlisted` if every line has an item.
+    `quantities` is empty if no line is a return, and `unlisted` if every line has an item. It gains
+    the lines with no item, unless their quantities sum to 0 or less.
     """
 
     cdef int32_t[::1] items
@@ -176,7 +207,6 @@ cdef class Summer:
     cdef uint64_t[::1] keys, spare
     cdef bint exact
     cdef readonly Py_ssize_t end  # of the entries that are written
-    cdef readonly Tally returns
 
     def __init__(self, items, values, quantities, unlisted, bint exact, Py_ssize_t longest):
         self.items, self.values, self.quantities, self.unlisted = items, values, quantities, unlisted
@@ -184,19 +214,18 @@ cdef class Summer:
         self.keys, self.spare = np.empty((2, longest), np.uint64)
         self.sorted_values, self.sorted_quantities = np.empty((2, longest))
 
-    def run(self, const int64_t[::1] offsets, int32_t[::1] lengths, Py_ssize_t first, Py_ssize_t last):
-        """Do the transactions from `first` up to `last`, and set their new lengths."""
+    def run(self, const int64_t[::1] offsets, int32_t[::1] lengths):
+        """Do these transactions, and write their new lengths."""
         cdef Py_ssize_t transaction, start, length, before
-        self.end = offsets[first]
         with nogil:
-            for transaction in range(first, last):
+            for transaction in range(lengths.shape[0]):
                 start, before = offsets[transaction], self.end
                 length = offsets[transaction + 1] - start
-                if not self.quantities.shape[0] and ascends(&self.items[start], length):
+                if ascends(&self.items[start], length):
                     self.keep(start, length)
                 else:
                     self.add_up(transaction, self.sort(start, length), length)
-                    lengths[transaction] = self.end - before
+                lengths[transaction] = self.end - before
 
     cdef inline void keep(self, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
         cdef Py_ssize_t at
@@ -204,6 +233,8 @@ cdef class Summer:
             for at in range(length):
                 self.items[self.end + at] = self.items[start + at]
                 self.values[self.end + at] = self.values[start + at]
+            for at in range(length if self.quantities.shape[0] else 0):
+                self.quantities[self.end + at] = self.quantities[start + at]
         self.end += length
 
     cdef inline const uint64_t* sort(self, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
@@ -225,18 +256,19 @@ cdef class Summer:
     ) noexcept nogil:
         cdef Py_ssize_t at = 0, count
         cdef int32_t item
-        cdef double value
+        cdef double value, quantity = 1
         while at < length:
             item, count = item_of(keys[at]), 1
             while at + count < length and item_of(keys[at + count]) == item:
                 count += 1
             value = total(&self.sorted_values[at], count, self.exact)
-            if self.quantities.shape[0] and total(&self.sorted_quantities[at], count, self.exact) <= 0:
-                self.returns.count += item != NO_ITEM
-                self.returns.value += value if item != NO_ITEM else 0
-            elif item == NO_ITEM:
-                self.unlisted[transaction] = value
-            else:
+            if self.quantities.shape[0]:
+                quantity = total(&self.sorted_quantities[at], count, self.exact)
+            if item != NO_ITEM:
                 self.items[self.end], self.values[self.end] = item, value
+                if self.quantities.shape[0]:
+                    self.quantities[self.end] = quantity
                 self.end += 1
+            elif quantity > 0:
+                self.unlisted[transaction] += value
             at += count

@@ -180,3 +180,23 @@ def sort_keys(const Id[::1] offsets, const uint8_t[::1] text):
             start = offsets[cell] + shared
             out[cell] = leading_word(&text[start], offsets[cell + 1] - start)
     return keys
+
+
+def count_below(
+    const Id[::1] offsets, const uint8_t[::1] text, const int64_t[::1] bound_offsets, const uint8_t[::1] bounds
+):
+    """For each string, twice the number of the ascending bounds below it, plus 1 if it equals the next."""
+    cdef int32_t[::1] places = np.empty(offsets.shape[0] - 1, np.int32)
+    cdef Py_ssize_t cell, low, high, middle, length, bound_length, order
+    with nogil:
+        for cell in range(places.shape[0]):
+            low, high, order = 0, bound_offsets.shape[0] - 1, 1
+            length = offsets[cell + 1] - offsets[cell]
+            while low < high and order:
+                middle = (low + high) // 2
+                bound_length = bound_offsets[middle + 1] - bound_offsets[middle]
+                order = memcmp(&text[offsets[cell]], &bounds[bound_offsets[middle]], min(length, bound_length))
+                order = order or length - bound_length
+                low, high = (middle + 1, high) if order > 0 else (low, middle)
+            places[cell] = 2 * low if order else 2 * high + 1
+    return np.asarray(places)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from contents import baskets_of, bits_of, by_id, left_out, names_of
-from hypothesis import given, settings
+from contents import baskets_of, bits_of, by_id, kept, left_out, names_of
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import huodist
@@ -45,7 +45,11 @@ def test_lines_are_grouped_and_summed_as_in_exact_fractions(lines, spell):
             expected[transaction][item] = float(value)
     expected = {key: basket for key, basket in expected.items() if set(basket) - {None}}
 
-    read = huodist.read(table(*[(t, i, q, cents / 100) for t, i, q, cents in lines]))
+    priced = table(*[(t, i, q, cents / 100) for t, i, q, cents in lines])
+    read = huodist.read(
+        priced, transaction="transaction", item="item", returns="ignore", where="transaction is not null"
+    )
+    assume(not any("subtotal" in part.reason for part in read.origin.left_out))
 
     assert by_id(read) == expected
     assert read.whole().ids.to_pylist() == sorted(expected)
@@ -75,7 +79,9 @@ def test_many_blocks_with_repeats_and_returns_equal_numpy():
     )
     sums = np.zeros((3000, 300))
     np.add.at(sums, (owner, item), quantity)
-    read = huodist.read(pa.table({"transaction": owner, "item": item * 10**9, "quantity": quantity}), threads=2)
+    read = huodist.read(
+        pa.table({"transaction": owner, "item": item * 10**9, "quantity": quantity}), threads=2, returns="ignore"
+    )
     assert np.array_equal(read.whole().items, np.nonzero(sums > 0)[1])
     assert np.array_equal(read.whole().values, sums[sums > 0])
     assert np.array_equal(np.diff(read.whole().offsets), (sums > 0).sum(axis=1))
@@ -114,7 +120,8 @@ def test_fractional_quantities_that_cancel_are_a_return():
 def test_the_summary_counts_and_values_what_was_left_out():
     read = huodist.read(table((1, "a", 2, 1.5), (1, None, 1, 4), (None, "a", 1, 0.25), (2, "b", -3, 2), (3, "a", 1, 0)))
     assert by_id(read) == {1: {"a": 3, None: 4}, 3: {"a": 0}}
-    assert [left_out(read, word) for word in ("no item", "no transaction", "returns")] == [(1, 4), (1, 0.25), (1, -6)]
+    assert [left_out(read, word) for word in ("no transaction", "returns")] == [(1, 0.25), (1, -6)]
+    assert kept(read, "no item") == (1, 4)
     assert (read.origin.lines, read.origin.columns["price"]) == (5, "price")
 
 

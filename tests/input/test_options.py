@@ -2,6 +2,7 @@ import shlex
 from datetime import date, datetime, time
 from decimal import Decimal
 
+import contents
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -157,7 +158,7 @@ def test_products_give_prices_names_filters_and_levels(write):
 
 def test_lines_with_no_match_in_products_are_counted_or_refused_for_their_price():
     named = huodist.read(BOUGHT, products={"item": ["a"], "name": ["Tea"]})
-    assert (names_of(named), left_out(named, "--products")[0]) == ({"a": "Tea", "b": "b", "c": "c"}, 3)
+    assert (names_of(named), contents.kept(named, "--products")[0]) == ({"a": "Tea", "b": "b", "c": "c"}, 3)
     prices = {"item": ["a", "c"], "price": [1, 1]}
     with pytest.raises(InputError, match=r"row 2: the item 'b' has no usable price .* --skip-invalid"):
         huodist.read(BOUGHT, products=prices)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from mlxtend.preprocessing import TransactionEncoder
 
 import huodist
-from huodist import InputError, RunError
+from huodist import InputError
 
 BASKETS = st.lists(st.dictionaries(st.integers(1, 12), st.integers(1, 4), min_size=1), min_size=1, max_size=5)
 
@@ -127,7 +127,7 @@ def test_a_column_of_ids_is_not_mined_as_a_one_hot_item(read_text):
 
 
 def test_lists_can_mix_numbers_strings_and_padding():
-    assert baskets_of(huodist.read([[1, "a", float("nan")], {2.0, ""}, [], None])) == [{"1": 1, "a": 1}, {"2": 1}]
+    assert baskets_of(huodist.read([[1, "a", float("nan")], {2.0, ""}, [], None])) == [{"1": 1, "a": 1}, {"2": 1}, {}]
     frame = pd.DataFrame({"transaction": [1, 1, 1], "item": [22, "85123A", None], "utility": [1, "2.5", 4]})
     assert baskets_of(huodist.read(frame)) == [{"22": 1, "85123A": 2.5, None: 4}]
 
@@ -151,7 +151,7 @@ def test_other_values_get_a_message(source):
 def test_empty_input_has_no_transactions(write, tmp_path):
     pq.write_table(pa.table(lines_of([{1: 1}]))[:0], tmp_path / "rows.parquet")
     files = [write(name, "") for name in ("a.parquet", "a.csv", "a.txt")]
-    for source in ([], {}, [[]], pd.DataFrame(), write("b.csv", "transaction,item,utility"), *files, tmp_path):
+    for source in ([], {}, [None], pd.DataFrame(), write("b.csv", "transaction,item,utility"), *files, tmp_path):
         assert len(huodist.read(source)) == 0
         assert len(huodist.mine(source, min_support=1)) == 0
 
@@ -218,11 +218,12 @@ def test_objects_in_a_bucket_are_read(bucket):
     assert baskets_of(huodist.read(f"{bucket}/sales/")) == [{"a": 2, "b": 3}]
 
 
-def test_more_lines_than_fit_in_memory_are_refused_with_their_size(tmp_path, large, monkeypatch):
+def test_more_lines_than_fit_in_memory_are_stored(tmp_path, large, monkeypatch):
     pq.write_table(large, tmp_path / "sales.parquet")
-    monkeypatch.setattr("huodist.runtime.memory.memory_limit", lambda: 10**6)
-    with pytest.raises(RunError, match=f"{len(large):,} lines would take about .* MiB"):
-        huodist.read(tmp_path)
+    expected = bits_of(huodist.read(tmp_path))
+    monkeypatch.setattr("huodist.input.spill.sizes._FIXED", 299 * 10**6)
+    read = huodist.read(tmp_path, memory="300MB")
+    assert (read.is_stored, bits_of(read)) == (True, expected)
 
 
 def test_reading_files_imports_no_pandas(tmp_path, write):

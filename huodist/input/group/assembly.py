@@ -1,109 +1,153 @@
-"""From all the blocks of lines to `Transactions`, with their names and their summary."""
+"""From ranges of lines to partitions. Each rule is work within a range, and a small table that all share."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import replace
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from huodist.database.transactions import Transactions
-from huodist.input.group.grouping import group
-from huodist.input.lines.encoding import REASONS, Lines
-from huodist.input.lines.names import choose_names, label
-from huodist.input.parse.ids import unify
-from huodist.input.parse.ranking import split
+from huodist.database.partition import Partition
+from huodist.database.transactions import Part
+from huodist.errors import InputError
+from huodist.input.group.entries import Mapper, Places
+from huodist.input.group.finishing import Account, Cancelled, Finishing
+from huodist.input.group.grouping import Draft, Evidence, Grouping
+from huodist.input.group.overlaps import Likeness
+from huodist.input.group.ranges import HeldDraft, Ranges
+from huodist.input.group.returns import Trades, Wanted, match, returns_in
+from huodist.input.group.unlisted import are_subtotals
+from huodist.input.lines.block import Lines
+from huodist.input.lines.reasons import CANCELLED, CUTTING, MATCHED, RETURNS, UNMATCHED
+from huodist.input.lines.survey import Survey
 from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
-from huodist.model.arrays import Codes, Counts, to_arrow
-from huodist.model.origin import LeftOut, Origin
-from huodist.runtime.runner import Runner
+from huodist.model.arrays import Floats, offsets_of
+from huodist.model.origin import LeftOut
+
+_CENTS = 2  # the decimal places that a part of a sale is given at least
 
 
-def assemble(blocks: list[Lines], layout: Layout, options: Options, origin: Origin, threads: Runner) -> Transactions:
-    """`blocks` is emptied, to free them early."""
-    item_ids, codes = unify([block.items.values for block in blocks], layout.mined)
-    sizes = [len(block.items.values) for block in blocks]
-    mentions = [block.mentions for block in blocks if block.mentions]
-    labels = {item: name for block in blocks for item, name in block.labels.items()}
-    lines = sum(block.lines_read for block in blocks)
-    left_out = _totals(part for block in blocks for part in block.left_out)
-    complete = not any(block.has_returns for block in blocks) and not options.min_basket_items
+@dataclass(frozen=True)
+class Assembled:
+    partitions: list[Part]
+    decimals: int | None
+    accounts: list[Account]
+    counted: list[LeftOut]  # beside what the accounts have
 
-    transactions = group(blocks, item_ids, split(codes, sizes), layout, threads)
-    if options.min_basket_items:
-        transactions = _without_small(transactions, options.min_basket_items, bool(layout.factors))
-    if not complete:
-        transactions, new_codes = _without_unused_items(transactions)
-        codes = np.append(new_codes, np.int32(-1))[codes]
-    transactions = _without_unused_segments(transactions)
 
-    names = None
-    renamed: dict[int, tuple[str, ...]] = {}
-    if mentions:
-        names, renamed = choose_names(transactions.item_ids, mentions, split(codes, sizes))
-    elif labels and "level" not in layout.columns:
-        names = label(transactions.item_ids, labels)
-    roles = layout.roles
-    if renamed and "level" in layout.columns:  # they name the products, and not the level
-        names, renamed = None, {}
-        del roles["name"]
-    origin = replace(
-        origin,
-        lines=lines,
-        columns=roles,
-        left_out=(*origin.left_out, *left_out, *transactions.origin.left_out),
-        has_values=bool(layout.factors),
-        unnamed_values=layout.doubt,
-        renamed=renamed,
+def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Assembled:
+    if survey.unplaced > survey.lines:
+        raise _merged_cells(survey, layout)
+    grouping = _grouping(ranges, survey, layout, options)
+    articles = ranges.catalogue.articles
+    finishing = Finishing(
+        grouping.places, len(ranges.catalogue.items.ids), options.min_basket_items, articles and articles.levels
     )
-    return replace(transactions, names=names, origin=origin)
+    plain = not (survey.has_returns or survey.has_unlisted)  # so no range depends on another
+    held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
+    evidence, others = zip(*notes, strict=True)
+    longest = _check(evidence, ranges, survey, layout)
+    counted = [part for each in evidence for part in each.repeated]
+    if plain:
+        return Assembled(list(held), grouping.places.values, list(others), counted)
+
+    cut = any(part.reason in CUTTING for part in survey.left_out)
+    subtotals = bool(layout.keys and layout.factors) and are_subtotals(sum(each.subtotals for each in evidence), cut)
+    finishing = replace(finishing, subtotals=subtotals)
+    returns, cancelled = Trades.join(others), [None] * len(held)
+    if options.returns == "ignore" or not len(returns):
+        counted.append(LeftOut(RETURNS, len(returns), float(returns.values.sum()) / grouping.places.unit))
+    else:
+        finishing, cancelled, matches = _cancel(ranges, held, returns, finishing, survey, longest, bool(layout.factors))
+        counted += matches
+    partitions, accounts = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
+    return Assembled(list(partitions), finishing.places.values, list(accounts), counted)
 
 
-def _totals(parts: Iterable[LeftOut]) -> list[LeftOut]:
-    by_reason: dict[str, list[LeftOut]] = {reason: [] for reason in REASONS}
-    for part in parts:
-        by_reason[part.reason].append(part)
-    return [_total(alike) for alike in by_reason.values() if alike]
-
-
-def _total(parts: list[LeftOut]) -> LeftOut:
-    values = [part.value for part in parts if part.value is not None]
-    value = float(f"{math.fsum(values):.13g}") if len(values) == len(parts) else None
-    return LeftOut(parts[0].reason, sum(part.count for part in parts), value)
-
-
-def _without_small(transactions: Transactions, least: int, valued: bool) -> Transactions:
-    small = (rows := transactions.whole()).lengths < least
-    if not small.any():
-        return transactions
-    entries = rows.per_entry(small)
-    value = float(rows.values[entries].sum()) / transactions.unit if valued else None
-    left_out = LeftOut(f"transactions with fewer than {least} items", int(small.sum()), value)
-    return replace(transactions, partitions=(rows.keep(~entries),)).noting(left_out)
-
-
-def _without_unused_items(transactions: Transactions) -> tuple[Transactions, Codes]:
-    used, new_codes = _renumbered((rows := transactions.whole()).items, len(transactions.item_ids))
-    if len(used) < len(new_codes):
-        item_ids = transactions.item_ids.take(to_arrow(used))
-        transactions = replace(
-            transactions, partitions=(replace(rows, items=new_codes[rows.items]),), item_ids=item_ids
+def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
+    def places(terms: int) -> Places:
+        return Places(
+            survey.values.exact_places(terms), survey.quantities.exact_places(terms) if survey.has_returns else 0
         )
-    return transactions, new_codes
+
+    catalogue = ranges.catalogue
+    grouping = Grouping(layout.keys, catalogue, places(1), survey.has_returns, survey.has_unlisted, ranges.elsewhere)
+    if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
+        grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
+    if options.duplicates == "drop" and "file" in catalogue.tags:
+        parts = [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]
+        families = Likeness.join(parts).families() if parts else np.full(len(catalogue.tags["file"].ids), -1, np.int32)
+        grouping = replace(grouping, families=families)
+    return grouping
 
 
-def _without_unused_segments(transactions: Transactions) -> Transactions:
-    if (rows := transactions.whole()).segments is None or transactions.segment_ids is None:
-        return transactions
-    used, new_codes = _renumbered(rows.segments, len(transactions.segment_ids))
-    segment_ids = transactions.segment_ids.take(to_arrow(used))
-    return replace(
-        transactions, partitions=(replace(rows, segments=new_codes[rows.segments]),), segment_ids=segment_ids
+def _group(
+    grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
+) -> tuple[Draft | Partition, tuple[Evidence, Any]]:
+    """A partition and its account, if it can be finished at once. Otherwise a draft and its returns."""
+    draft, evidence = grouping.draft(blocks, each)
+    if finishing:
+        partition, account = finishing.finish(draft)
+        return partition, (evidence, account)
+    articles = grouping.catalogue.articles
+    return draft, (evidence, returns_in(draft, articles and articles.product_codes))
+
+
+def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:
+    """Refuse what only the grouped lines show. Returns the most lines of a transaction."""
+    longest = max(each.longest for each in evidence)
+    if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
+        raise _merged_cells(survey, layout)
+    if parts := [each.likeness for each in evidence if each.likeness]:
+        Likeness.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
+    return longest
+
+
+def _merged_cells(survey: Survey, layout: Layout) -> InputError:
+    conditions = " ".join(f"--where {shlex.quote(f'{name} is not null')}" for name in layout.keys)
+    return InputError(
+        f"{survey.unplaced:,} of the {survey.unplaced + survey.lines:,} lines have no {' or no '.join(layout.keys)}. "
+        "That happens when a spreadsheet has merged cells, so that only a transaction's first line has its id. "
+        f"Unmerge them, and fill each id down. If those lines belong to no transaction, add {conditions}."
     )
 
 
-def _renumbered(codes: Codes, count: int) -> tuple[Counts, Codes]:
-    """The codes that occur, and each code's position among them, or -1."""
-    occurs = np.zeros(count, np.bool_)
-    occurs[codes] = True
-    return np.flatnonzero(occurs), np.where(occurs, np.cumsum(occurs) - 1, -1).astype(np.int32)
+def _cancel(
+    ranges: Ranges,
+    drafts: Sequence[HeldDraft],
+    returns: Trades,
+    finishing: Finishing,
+    survey: Survey,
+    longest: int,
+    valued: bool,
+) -> tuple[Finishing, list[Any], list[LeftOut]]:
+    """How to finish, what is cancelled in each draft, and the summary of it."""
+    articles, unit = ranges.catalogue.articles, finishing.places.unit
+    parts = ranges.of_drafts("returns", Wanted.of(returns, articles and articles.product_codes).sales_in, drafts)
+    ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
+    del parts
+    left, matched = match(sales, returns)
+    touched = np.flatnonzero(left != sales.quantities)
+    sales, left = sales[touched], left[touched]
+    values = sales.values * left / sales.quantities if valued else sales.values
+    if (places := finishing.places.values) is not None:
+        finer = replace(survey.values, places=_CENTS).exact_places(longest)
+        if places < _CENTS and finer and (values != values.round()).any():
+            finishing = replace(
+                finishing, places=replace(finishing.places, values=finer), scale=10.0 ** (finer - places)
+            )
+        values = (values * finishing.scale).round() + 0.0
+
+    def worth(reason: str, amounts: Floats) -> LeftOut:
+        return LeftOut(reason, len(amounts), float(amounts.sum()) / unit)
+
+    cuts = np.searchsorted(touched, ends[1:-1])
+    cancelled = map(Cancelled, *(np.split(column, cuts) for column in (sales.entries, left, values)))
+    lost = worth(CANCELLED, sales.values - values / finishing.scale)
+    return (
+        finishing,
+        list(cancelled),
+        [worth(MATCHED, returns.values[matched]), lost, worth(UNMATCHED, returns.values[~matched])],
+    )

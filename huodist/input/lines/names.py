@@ -1,44 +1,36 @@
 """One name for each item, from lines that may disagree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.input.lines.survey import Pairs
 from huodist.input.parse.cells import TEXT, decoded, strings
 from huodist.input.parse.ids import encode, unify
 from huodist.input.parse.ranking import Coded
-from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.arrays import Codes, to_arrow
 
 
-@dataclass(frozen=True)
-class Mentions:
+def mentions(items: Coded, column: pa.Array) -> Pairs:
     """How many lines of a block give each of its items each name."""
-
-    items: Counts  # positions in the block's items
-    names: pa.Array
-    counts: Counts
-
-    @classmethod
-    def of(cls, items: Coded, column: pa.Array) -> "Mentions":
-        names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
-        width = max(len(names.values), 1)
-        pairs, counts = np.unique(items.positions * np.int64(width) + names.positions, return_counts=True)
-        return cls(pairs // width, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
+    names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
+    width = max(len(names.values), 1)
+    pairs, counts = np.unique(items.positions * np.int64(width) + names.positions, return_counts=True)
+    named = items.values.take(to_arrow(pairs // width))
+    return Pairs(named, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
 
 
 def choose_names(
-    item_ids: pa.Array, mentions: Sequence[Mentions], codes: Sequence[Codes]
+    item_ids: pa.Array, pairs: Sequence[Pairs], items: Codes
 ) -> tuple[pa.Array, dict[int, tuple[str, ...]]]:
     """Each item's most frequent name, and all the names of those that have several.
 
-    `codes` turns each block's positions into item codes, or into -1.
+    `items` has the code of each pair's item, or -1.
     """
-    names, given = unify([part.names for part in mentions], "of names")
-    items = np.concatenate([table[part.items] for part, table in zip(mentions, codes, strict=True)])
-    counts = np.concatenate([part.counts for part in mentions])
+    names, given = unify([part.right for part in pairs], "of names")
+    counts = np.concatenate([part.counts for part in pairs])
     known, width = (items >= 0) & (given >= 0), max(len(names), 1)
     pairs, positions = np.unique(items[known] * np.int64(width) + given[known], return_inverse=True)
     totals = np.bincount(positions, counts[known], len(pairs))

@@ -15,7 +15,8 @@ from huodist.input.parse.cells import plain, present
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.headings import find
 from huodist.input.plan.options import Options
-from huodist.model.arrays import Counts, to_numpy
+from huodist.model.arrays import Counts, to_arrow, to_numpy
+from huodist.model.columns import EMPTY_BASKET
 from huodist.model.kinds import is_list
 
 
@@ -50,7 +51,10 @@ def _depth(kind: pa.DataType) -> int:
 
 
 def from_lists(rows: Rows, item: str) -> Rows:
-    """A row for each member of the lists, which repeats the row's other cells."""
+    """A row for each member of the lists, which repeats the row's other cells.
+
+    An empty list is a transaction with no item. It gets a row with no item, which `EMPTY_BASKET` marks.
+    """
     lists = {name: column for name, column in rows.columns.items() if is_list(column.type)}
     if not lists:
         return rows
@@ -63,8 +67,14 @@ def from_lists(rows: Rows, item: str) -> Rows:
                 f"{rows.place(bad[0], name)}: the list has {_lengths(column)[bad[0]]} values for "
                 f"{lengths[bad[0]]} items. Give one for each item."
             )
-    repeated = rows.without(lists).take(np.repeat(np.arange(len(rows)), lengths))
-    return repeated.adding({name: plain(column.flatten()) for name, column in lists.items()})
+    empty = present(lists[item]) & (lengths == 0)
+    members = {name: plain(column.flatten()) for name, column in lists.items()}
+    owners = np.repeat(np.arange(len(rows)), lengths + empty)
+    if empty.any():
+        real = ~empty[owners]
+        members = {name: cells.take(to_arrow(np.cumsum(real) - 1, real)) for name, cells in members.items()}
+        members[EMPTY_BASKET] = to_arrow(empty[owners].view(np.int8))
+    return rows.without(lists).take(owners).adding(members)
 
 
 def _lengths(lists: pa.Array) -> Counts:

@@ -19,6 +19,7 @@ class Span:
     source: str
     first: int  # the number of the first, from 1, as a spreadsheet would show it
     count: int
+    input: int = 0  # the position of its source among all, some of which can have one name
 
 
 @dataclass(frozen=True)

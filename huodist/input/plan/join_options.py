@@ -1,8 +1,10 @@
 """What `--products` and `--join` ask for."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from huodist.errors import InputError
@@ -17,6 +19,13 @@ class Join:
     @property
     def flag(self) -> str:
         return "--products" if self.column is None else f"--join {self.column}"
+
+    @property
+    def shown(self) -> str:
+        """The flag's value for a result's record, which travels: with the file's name, and not its path."""
+        is_path = isinstance(self.table, str | os.PathLike)
+        name = PurePath(argument_without_secrets(os.fspath(self.table))).name if is_path else "a table"
+        return name if self.column is None else f"{self.column}={name}"
 
 
 def joins_of(products: Any, join: Any) -> tuple[Join, ...]:

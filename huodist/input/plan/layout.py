@@ -14,6 +14,7 @@ from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import Headings, Link, find, folded
 from huodist.input.plan.options import ROLES, VALUE_ROLES, Options
+from huodist.model.columns import EMPTY_BASKET
 from huodist.model.kinds import is_list
 
 
@@ -69,7 +70,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     columns = {role: name for role, name in columns.items() if role not in ("utility", "price") or name in factors}
     used = dict.fromkeys([*keys, *columns.values(), *needed, *(name for it in where for name in table.columns_of(it))])
     return Layout(
-        tuple(name for name in used if name in sample.columns),
+        tuple(name for name in (*used, EMPTY_BASKET) if name in sample.columns),
         keys,
         columns,
         factors,

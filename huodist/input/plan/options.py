@@ -1,7 +1,7 @@
 """The options that say how to read the input."""
 
 import codecs
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from huodist.errors import InputError
@@ -91,6 +91,17 @@ class Options:
         """Whether each row is a transaction whose items are spread over the columns."""
         return self.format in SPREAD
 
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """Those that were given, but for the columns of the roles, by keyword and as plain values."""
+        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+        chosen = {
+            name: list(map(_as_typed, value)) if isinstance(value, tuple) else value for name, value in given.items()
+        }
+        for join in self.joins:
+            chosen.setdefault("join" if join.column else "products", []).append(join.shown)
+        return {name: value for name, value in chosen.items() if name not in ("columns", "joins", "command")}
+
     def asked(self, role: str) -> tuple[str, ...]:
         """The columns that the user named for the role, or else its default name."""
         return self.columns.get(role, (role,) if role in DEFAULT_COLUMNS else ())
@@ -102,6 +113,14 @@ class Options:
         names += [condition.column for condition in self.where if isinstance(condition, Condition)]
         names += [join.column for join in self.joins if join.column]
         return list(dict.fromkeys([*names, *map(timestamp_of, names)]))
+
+
+def _as_typed(value: Any) -> str:
+    return (
+        value.text
+        if isinstance(value, Condition)
+        else str(value.expression if isinstance(value, Expression) else value)
+    )
 
 
 def _several(value: Any) -> tuple:

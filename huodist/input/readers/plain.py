@@ -13,7 +13,7 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import plain, without_blanks
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
-from huodist.model.arrays import offsets_of
+from huodist.model.arrays import offsets_of, to_arrow
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
@@ -94,7 +94,9 @@ def _from_baskets(baskets: Sequence, options: Options) -> pa.Table:
     item = options.asked("item")[0]
     if {list, tuple, set, frozenset}.issuperset(map(type, baskets)):  # which spares the slow checks of each
         return pa.table({item: without_blanks(_lists(baskets))})
-    baskets = [() if _is_missing(basket) else basket for basket in baskets]
+    if any(missing := list(map(_is_missing, baskets))):  # unlike an empty basket, that is no transaction
+        table = _from_baskets([() if gap else basket for basket, gap in zip(baskets, missing, strict=True)], options)
+        return table.take(to_arrow(np.arange(len(table)), ~np.array(missing)))
     if odd := [number for number, basket in enumerate(baskets, 1) if not _is_basket(basket)]:
         raise InputError(
             f"Basket {odd[0]} is {baskets[odd[0] - 1]!r:.60}, and not a collection. "

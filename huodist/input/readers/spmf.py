@@ -20,6 +20,7 @@ from huodist.input.readers.delimited import TableFile, best_header
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import chunks
 from huodist.model.arrays import lists_of, to_arrow
+from huodist.model.columns import EMPTY_BASKET_LINE
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")
@@ -110,7 +111,10 @@ class SpmfFile(File):
             line = text.splitlines()[count].decode()
             shown = line if len(line) <= 60 else f"{line[:57]}..."
             raise InputError(f"{self.location}, row {first + count} ({shown!r}): {_FAULTS[fault]}.")
-        lists = partial(lists_of, parser.offsets, valid=np.diff(parser.offsets) > 0)  # a blank line is no transaction
+        given = np.diff(parser.offsets) > 0  # a blank line is no transaction
+        if (empty := EMPTY_BASKET_LINE.encode()) in text:
+            given |= np.array(text.splitlines()[:count], object) == empty
+        lists = partial(lists_of, parser.offsets, valid=given)
         cells = {
             "utility": lists(to_arrow(parser.values)) if dialect.valued else None,
             "time": _times(parser.times),

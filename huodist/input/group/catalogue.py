@@ -1,0 +1,127 @@
+"""What is settled for the whole input before any line is grouped: the codes of its ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.input.lines.block import Lines
+from huodist.input.lines.survey import Survey
+from huodist.input.parse.ids import unify
+from huodist.input.parse.ranking import split
+from huodist.input.plan.layout import Layout
+from huodist.model.arrays import Codes, Counts, to_numpy
+from huodist.model.kinds import is_text
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """The ids of one column, and the code of each way in which a file wrote one."""
+
+    ids: pa.Array  # distinct and ascending
+    written: tuple[tuple[pa.Array, Codes], ...]  # one for each type
+
+    @classmethod
+    def of(cls, parts: Sequence[pa.Array], column: str) -> "Dictionary":
+        ids, codes = unify(parts, column)
+        return cls(ids, tuple(zip(parts, split(codes, [len(part) for part in parts]), strict=True)))
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether the ids sort as the cells that a file has."""
+        cells = [cells for cells, _ in self.written]
+        return len(cells) == 1 and len(cells[0]) == len(self.ids) and is_text(cells[0].type) == is_text(self.ids.type)
+
+    def codes(self, parts: Sequence[pa.Array]) -> list[Codes]:
+        """The code of each cell of each part, or -1 for null."""
+        found = [np.full(len(part), -1, np.int32) for part in parts]
+        for cells, codes in self.written:
+            if alike := [
+                at for at, part in enumerate(parts) if part.type == cells.type and part.null_count < len(part)
+            ]:
+                positions = pc.index_in(pa.concat_arrays([parts[at] for at in alike]), value_set=cells)
+                lengths = [len(parts[at]) for at in alike]
+                for at, own in zip(alike, split(codes[to_numpy(positions)], lengths), strict=True):
+                    found[at] = own
+        return found
+
+
+@dataclass(frozen=True)
+class Articles:
+    """The pairs of a level and a product. They stand in for the items until returns have been decided."""
+
+    products: Dictionary
+    keys: Counts  # ascending, so that levels ascend too
+
+    def key_of(self, levels: Codes, products: Codes) -> Counts:
+        return (levels + np.int64(1)) * (len(self.products.ids) + 1) + (products + 1)
+
+    def codes(self, levels: Codes, products: Codes) -> Codes:
+        keys = self.key_of(levels, products)
+        return np.where(keys > 0, np.searchsorted(self.keys, keys), -1).astype(np.int32)
+
+    @property
+    def levels(self) -> Codes:
+        """By article: the code of its level, or -1."""
+        return (self.keys // (len(self.products.ids) + 1) - 1).astype(np.int32)
+
+    @property
+    def product_codes(self) -> Codes:
+        """By article. The lines of a level that name no product count as a product of their own."""
+        products = self.keys % (len(self.products.ids) + 1) - 1
+        return np.where(products < 0, len(self.products.ids) + 1 + self.levels, products).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    items: Dictionary
+    tags: dict[str, Dictionary]
+    articles: Articles | None
+
+    @classmethod
+    def of(cls, survey: Survey, layout: Layout) -> "Catalogue":
+        items = Dictionary.of(survey.ids.get("item", []), layout.mined)
+        tags = {tag: Dictionary.of(survey.ids.get(tag, []), layout.columns[tag]) for tag in _coded_tags(layout)}
+        if sum(map(len, files := survey.ids.get("file", []))) > 1:
+            tags["file"] = Dictionary.of(files, "of files")
+        pairs = survey.pairs.get("product")
+        if not pairs or not (survey.has_returns or survey.has_unlisted):
+            return cls(items, tags, None)
+        products = Dictionary.of([pa.concat_arrays(alike) for alike in _by_type(pairs)], layout.columns["item"])
+        articles = Articles(products, np.empty(0, np.int64))
+        sides = items.codes([part.left for part in pairs]), products.codes([part.right for part in pairs])
+        keys = np.unique(articles.key_of(*map(np.concatenate, sides)))
+        return cls(items, tags, replace(articles, keys=keys[keys > 0]))
+
+    @property
+    def entry_codes(self) -> int:
+        """How many codes an entry can have."""
+        return len(self.items.ids if self.articles is None else self.articles.keys)
+
+    def ids_of(self, tag: str) -> pa.Array | None:
+        return self.tags[tag].ids if tag in self.tags else None
+
+    def coded(self, blocks: Sequence[Lines]) -> list[Lines]:
+        """The blocks with the codes of the whole input, in the place of their own ids."""
+        items = self.items.codes([block.ids["item"] for block in blocks])
+        if self.articles:
+            products = self.articles.products.codes([block.ids["product"] for block in blocks])
+            items = list(map(self.articles.codes, items, products))
+        tables = {tag: known.codes([block.ids[tag] for block in blocks]) for tag, known in self.tags.items()}
+        coded = []
+        for at, block in enumerate(blocks):
+            tags = {tag: table[at][block.tags[tag]] for tag, table in tables.items()}
+            tags |= {"time": block.tags["time"]} if "time" in block.tags else {}
+            coded.append(replace(block, tags=tags, ids={}, item_codes=items[at]))
+        return coded
+
+
+def _coded_tags(layout: Layout) -> list[str]:
+    return [tag for tag in ("per", "customer") if tag in layout.columns]
+
+
+def _by_type(pairs: Sequence) -> list[list[pa.Array]]:
+    kinds = dict.fromkeys(part.right.type for part in pairs)
+    return [[part.right for part in pairs if part.right.type == kind] for kind in kinds]

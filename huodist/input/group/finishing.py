@@ -1,0 +1,139 @@
+"""From a draft to its partition, once the rules that need the whole input are decided."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from huodist._kernels.database.summing import count_items
+from huodist._kernels.group.returns import keep_sold
+from huodist.database.partition import COLUMNS, Partition
+from huodist.input.group.entries import Entries, Places
+from huodist.input.group.grouping import Draft
+from huodist.input.group.unlisted import Unlisted
+from huodist.input.lines.block import NO_TIME
+from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.origin import LeftOut
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    """The sales of a draft that returns cancel, with what is left of each."""
+
+    entries: Counts
+    quantities: Floats
+    values: Floats  # in the finished partition's units
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of a draft."""
+
+    counted: tuple[LeftOut, ...]  # what was left out, and what is odd and was kept
+    items: np.ndarray | None  # packed bits for the codes that are left. None if no entry can have been lost.
+    segments: Codes | None
+    period: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Finishing:
+    places: Places  # of the finished partitions
+    item_count: int
+    least_items: int | None
+    levels: Codes | None = None  # by article, if the drafts have those
+    subtotals: bool = False
+    scale: float = 1.0  # from the drafts' units
+
+    def finish(self, draft: Draft, cancelled: Cancelled | None = None) -> tuple[Partition, Account]:
+        """The draft's arrays are used up."""
+        partition, counted = draft.partition, []
+        for amounts in (partition.values, partition.unlisted) if self.scale != 1 else ():
+            if amounts is not None:
+                amounts *= self.scale
+        if draft.unlisted and self.subtotals:
+            counted.append(self._without_subtotals(partition, draft.unlisted))
+        if len(draft.quantities):
+            counted.append(self._worth(NO_QUANTITY, partition.values[draft.quantities == 0]))
+            partition = _sold(draft, cancelled)
+        if self.levels is not None:
+            partition = self._by_level(partition, self.levels)
+
+        lengths = partition.lengths
+        staying = (lengths > 0) | draft.empty_baskets
+        if self.least_items and (small := staying & (lengths < self.least_items)).any():
+            value = float(partition.values[partition.per_entry(small)].sum()) / self.places.unit
+            counted.append(LeftOut(f"transactions with fewer than {self.least_items} items", int(small.sum()), value))
+            staying &= ~small
+        if draft.unlisted:
+            counted += self._count_unlisted(partition, draft.unlisted, staying)
+        counted.append(LeftOut(EMPTY, int((staying & draft.empty_baskets).sum())))
+        partition = _only(partition, staying)
+
+        lossy = len(draft.quantities) or self.least_items or self.levels is not None
+        return partition, Account(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
+
+    def _worth(self, reason: str, values: Floats) -> LeftOut:
+        return LeftOut(reason, len(values), float(values.sum()) / self.places.unit)
+
+    def _without_subtotals(self, partition: Partition, unlisted: Unlisted) -> LeftOut:
+        assert partition.unlisted is not None
+        lines, values = unlisted.subtotals()
+        before = partition.unlisted[unlisted.rows]
+        partition.unlisted[unlisted.rows] = np.where(
+            (lines == unlisted.lines) | (before == 0), 0, before - values * self.scale
+        )
+        return LeftOut(SUBTOTALS, int(lines.sum()), float(values.sum()) * self.scale / self.places.unit)
+
+    def _by_level(self, partition: Partition, levels: Codes) -> Partition:
+        none = np.empty(0)
+        entries = Entries(partition.offsets, levels[partition.items], partition.values, none, none.astype(np.int32))
+        lengths, unlisted = (
+            np.empty(len(partition), np.int32),
+            none if partition.unlisted is None else partition.unlisted,
+        )
+        summed = entries.summed(lengths, unlisted, self.places.exact)
+        return replace(partition, offsets=offsets_of(lengths), items=summed.items, values=summed.values)
+
+    def _count_unlisted(self, partition: Partition, unlisted: Unlisted, staying: Flags) -> tuple[LeftOut, LeftOut]:
+        """The lines with no item that are left out, and those that stay in a total."""
+        assert partition.unlisted is not None
+        lines, values = unlisted.subtotals() if self.subtotals else (0, 0)
+        lines, values = unlisted.lines - lines, (unlisted.values - values) * self.scale
+        totals = partition.unlisted[unlisted.rows]
+        there = staying[unlisted.rows] & (totals != 0)
+        return (
+            LeftOut(NO_ITEM, int(lines[~there].sum()), float(values[~there].sum()) / self.places.unit),
+            LeftOut(UNLISTED, int(lines[there].sum()), float(totals[there].sum()) / self.places.unit),
+        )
+
+    def _used(self, partition: Partition, lossy: bool) -> tuple[np.ndarray | None, Codes | None]:
+        segments = partition.segments
+        items = np.packbits(count_items(partition.items, self.item_count) > 0) if lossy else None
+        return items, None if segments is None else segments[np.flatnonzero(np.diff(segments, prepend=-1))]
+
+
+def _sold(draft: Draft, cancelled: Cancelled | None) -> Partition:
+    partition = draft.partition
+    if cancelled:
+        draft.quantities[cancelled.entries] = cancelled.quantities
+        partition.values[cancelled.entries] = cancelled.values
+    keep_sold(partition.offsets, partition.items, partition.values, draft.quantities)
+    end = partition.offsets[-1]
+    return replace(partition, items=partition.items[:end], values=partition.values[:end])
+
+
+def _only(partition: Partition, staying: Flags) -> Partition:
+    if not staying.all():
+        rows = np.flatnonzero(staying)
+        if partition.lengths[rows].sum() < partition.entries:
+            partition = partition.take(rows)
+        else:  # no entry has to move
+            columns = {name: column[rows] for name in COLUMNS if (column := getattr(partition, name)) is not None}
+            offsets, ids = np.append(partition.offsets[rows], partition.entries), partition.ids.take(to_arrow(rows))
+            partition = replace(partition, offsets=offsets, ids=ids, **columns)
+    return partition if partition.unlisted is None or partition.unlisted.any() else replace(partition, unlisted=None)
+
+
+def _period(partition: Partition) -> tuple[int, int] | None:
+    known = () if partition.times is None else partition.times[partition.times != NO_TIME]
+    return (int(np.min(known)), int(np.max(known))) if len(known) else None

@@ -1,0 +1,90 @@
+"""From finished partitions to `Transactions`, with their names and their summary."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.database.partition import Partition
+from huodist.database.transactions import Transactions
+from huodist.input.group.assembly import Assembled
+from huodist.input.group.ranges import Ranges
+from huodist.input.lines.names import choose_names, label
+from huodist.input.lines.reasons import KEPT, ORDER
+from huodist.input.lines.survey import Survey
+from huodist.input.plan.layout import Layout
+from huodist.model.arrays import Codes, Flags, to_arrow
+from huodist.model.origin import LeftOut, Origin, added_up
+from huodist.runtime.runner import Runner
+
+
+@dataclass(frozen=True)
+class Renumbering:
+    """Gives a partition the codes that leave no gap for an item or a segment that is gone."""
+
+    items: Codes | None
+    segments: Codes | None
+
+    def __call__(self, partition: Partition) -> Partition:
+        if self.items is not None:
+            partition = replace(partition, items=self.items.take(partition.items))
+        if self.segments is not None and partition.segments is not None:
+            partition = replace(partition, segments=self.segments.take(partition.segments))
+        return partition
+
+
+def labelled(
+    done: Assembled, ranges: Ranges, survey: Survey, layout: Layout, origin: Origin, runner: Runner
+) -> Transactions:
+    catalogue, accounts = ranges.catalogue, done.accounts
+    item_ids, segment_ids = catalogue.items.ids, catalogue.ids_of("per")
+    items = segments = None
+    if bits := [account.items for account in accounts if account.items is not None]:
+        item_ids, items = _used(item_ids, np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids)) > 0)
+    if segment_ids is not None:
+        used = np.concatenate([account.segments for account in accounts if account.segments is not None])
+        segment_ids, segments = _used(segment_ids, np.bincount(used, minlength=len(segment_ids)) > 0)
+
+    names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
+    if pairs := survey.pairs.get("name"):
+        codes = np.concatenate(catalogue.items.codes([part.left for part in pairs]))
+        names, renamed = choose_names(item_ids, pairs, codes if items is None else np.append(items, -1)[codes])
+    elif survey.labels and "level" not in layout.columns:
+        names = label(item_ids, survey.labels)
+    if renamed and "level" in layout.columns:  # they name the products, and not the level
+        names, renamed = None, {}
+        del roles["name"]
+
+    counted = _in_order([*survey.left_out, *done.counted, *(part for it in accounts for part in it.counted)], layout)
+    moments = [moment for account in accounts for moment in account.period or ()]
+    origin = replace(
+        origin,
+        lines=survey.lines_read,
+        columns=roles,
+        left_out=tuple(part for part in counted if part.reason not in KEPT),
+        kept=tuple(part for part in counted if part.reason in KEPT),
+        has_values=bool(layout.factors),
+        unnamed_values=layout.doubt,
+        renamed=renamed,
+        period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
+    )
+    partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
+    customer_ids = catalogue.ids_of("customer")
+    data = Transactions(partitions, done.decimals, item_ids, names, customer_ids, segment_ids, origin, ranges.scratch)
+    return data if items is None and segments is None else data.through("group", Renumbering(items, segments), runner)
+
+
+def _used(ids: pa.Array, occurs: Flags) -> tuple[pa.Array, Codes | None]:
+    """The ids that occur, and each code's position among them or -1, unless they all do."""
+    if occurs.all():
+        return ids, None
+    return ids.take(to_arrow(np.flatnonzero(occurs))), np.where(occurs, np.cumsum(occurs) - 1, -1).astype(np.int32)
+
+
+def _in_order(parts: list[LeftOut], layout: Layout) -> list[LeftOut]:
+    totals = added_up(parts if layout.factors else (replace(part, value=None) for part in parts))
+    return sorted(totals, key=lambda part: ORDER.index(part.reason) if part.reason in ORDER else len(ORDER))
+
+
+def _as_text(microseconds: int) -> str:
+    return str(np.datetime64(microseconds, "us").astype("datetime64[s]")).replace("T", " ")

@@ -1,0 +1,92 @@
+"""The lines of the input in ranges of whole transactions. In memory there is one range."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.database.partition import Partition
+from huodist.database.transactions import Part
+from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.entries import Mapper
+from huodist.input.group.grouping import Draft
+from huodist.input.lines.block import Lines, Packed
+from huodist.input.plan.layout import Layout
+from huodist.runtime.runner import Runner, Value
+
+if TYPE_CHECKING:
+    from huodist.storage.scratch import Scratch
+
+
+class HeldDraft(Protocol):
+    def load(self) -> Draft: ...
+
+
+class Ranges(ABC):
+    """Runs a function for each range, and gives the values in the order of the transactions.
+
+    Drafts and partitions stay where the lines were, and only small values reach the driver.
+    """
+
+    catalogue: Catalogue
+    most_lines: int  # that a transaction can have
+    elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
+    scratch: "Scratch | None" = None
+
+    @abstractmethod
+    def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]: ...
+
+    @abstractmethod
+    def group(
+        self, function: Callable[[list[Lines], Mapper], tuple[Draft | Partition, Value]]
+    ) -> list[tuple[Any, Value]]:
+        """The last use of the lines."""
+
+    @abstractmethod
+    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]: ...
+
+    @abstractmethod
+    def finish(
+        self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
+    ) -> list[tuple[Part, Value]]:
+        """The last use of the drafts, each with its own further argument."""
+
+
+class OneRange(Ranges):
+    """All the lines in the driver's memory, where its threads share the work on them."""
+
+    def __init__(self, blocks: Iterable[Lines], layout: Layout, catalogue: Catalogue, threads: Runner) -> None:
+        numbered, rows = [], 0
+        for block in blocks:
+            numbered.append(block if layout.keys else block.after(rows))
+            rows += block.rows
+        self.catalogue, self.most_lines = catalogue, sum(map(len, numbered))
+        self._blocks, self._each = catalogue.coded(numbered or [_no_lines(layout)]), partial(threads.map, "group")
+
+    def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
+        return [function(list(self._blocks), self._each)]
+
+    def group(
+        self, function: Callable[[list[Lines], Mapper], tuple[Draft | Partition, Value]]
+    ) -> list[tuple[Any, Value]]:
+        return [function(self._blocks, self._each)]
+
+    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
+        return [function(draft.load()) for draft in drafts]
+
+    def finish(
+        self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
+    ) -> list[tuple[Part, Value]]:
+        return [function(draft.load(), extra) for draft, extra in zip(drafts, extras, strict=True)]
+
+
+def _no_lines(layout: Layout) -> Lines:
+    none, ids = np.empty(0, np.int32), pa.nulls(0, pa.int64())
+    tags = dict.fromkeys(["per", "customer", "file"], none) | dict.fromkeys(
+        {"time"} & set(layout.columns), none.astype(np.int64)
+    )
+    keys = (ids,) * max(len(layout.keys), 1)
+    return Lines(np.zeros(1, np.int32), keys, tags, none, Packed.of(none), None, dict.fromkeys(["item", *tags], ids))

@@ -1,0 +1,147 @@
+"""Matching returns with the sales that they cancel, in other transactions.
+
+Each draft gives its returns, and then the sales that could match any. Only these two tables are matched.
+Their rows are in the order of the transactions, which doesn't depend on that of the input.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from huodist._kernels.group import returns as kernel
+from huodist.input.group.grouping import Draft
+from huodist.input.lines.block import NO_TIME
+from huodist.input.parse.ranking import distinct
+from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
+
+_LAST_TIME = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Trades:
+    """Sales, or else returns: entries with their transactions' columns."""
+
+    entries: Counts  # positions in their draft
+    products: Codes
+    customers: Codes
+    times: Counts
+    quantities: Floats  # above 0 for returns too
+    values: Floats
+
+    @classmethod
+    def of(cls, draft: Draft, entries: Counts, owners: Counts, products: Codes | None) -> "Trades":
+        partition = draft.partition
+        return cls(
+            entries,
+            partition.items[entries] if products is None else products[partition.items[entries]],
+            np.full(len(owners), -1, np.int32) if partition.customers is None else partition.customers[owners],
+            np.full(len(owners), NO_TIME) if partition.times is None else partition.times[owners],
+            np.abs(draft.quantities[entries]),
+            partition.values[entries],
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Trades"]) -> "Trades":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, rows: Counts) -> "Trades":
+        return Trades(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def customer_keys(self) -> np.ndarray:
+        return kernel.customer_keys(self.products, self.customers)
+
+    @property
+    def amount_keys(self) -> np.ndarray:
+        return kernel.amount_keys(self.products, self.quantities, self.values)
+
+    @property
+    def latest_times(self) -> Counts:
+        """A return of no known time can follow any sale."""
+        return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
+
+
+def returns_in(draft: Draft, products: Codes | None) -> Trades:
+    """`products` has the product of each code of an entry, unless they are the same."""
+    entries = np.flatnonzero(draft.quantities < 0)
+    return Trades.of(draft, entries, np.searchsorted(draft.partition.offsets, entries, "right") - 1, products)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The keys of the sales that some return could cancel."""
+
+    by_customer: tuple[np.ndarray, np.ndarray]
+    by_amount: tuple[np.ndarray, np.ndarray]
+    products: Codes | None
+
+    @classmethod
+    def of(cls, returns: Trades, products: Codes | None) -> "Wanted":
+        by_customer, by_amount = returns.customer_keys[returns.customers >= 0], returns.amount_keys[_lone(returns)]
+        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), products)
+
+    def sales_in(self, draft: Draft) -> Trades:
+        partition = draft.partition
+        entries, owners = kernel.find_sales(
+            partition.offsets,
+            partition.items if self.products is None else self.products[partition.items],
+            partition.values,
+            draft.quantities,
+            np.empty(0, np.int32) if partition.customers is None else partition.customers,
+            self.by_customer,
+            self.by_amount,
+        )
+        return Trades.of(draft, entries, owners, self.products)
+
+
+def match(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:
+    """The quantity that is left of each sale, and whether each return found a sale."""
+    left, matched = sales.quantities.copy(), np.zeros(len(returns), np.bool_)
+    sold, returned = _by_time(sales, sales.times), _by_time(returns, returns.latest_times)
+    if len(sold) and len(returned):
+        left[sold], matched[returned] = _match_by_customer(sales[sold], returns[returned])
+    if len(lone := _lone(returns)) and len(sales):
+        groups = _numbered(np.concatenate([returns.amount_keys[lone], sales.amount_keys]))
+        own, others = groups[: len(lone)], groups[len(lone) :]
+        sale_of = np.zeros(len(groups), np.int64)
+        sale_of[others] = np.arange(len(sales))
+        found = sale_of[own]
+        fits = (np.bincount(others, minlength=len(groups))[own] == 1) & (left[found] == sales.quantities[found])
+        fits &= sales.times[found] <= returns.latest_times[lone]
+        left[found[fits]], matched[lone[fits]] = 0, True
+    return left, matched
+
+
+def _by_time(trades: Trades, times: Counts) -> Counts:
+    """The rows that have a known customer."""
+    rows = np.flatnonzero(trades.customers >= 0)
+    return rows[np.argsort(times[rows], kind="stable")]
+
+
+def _match_by_customer(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:
+    both = Trades.join([sales, returns])
+    buyers = _numbered(both.customer_keys)
+    tiers = [kernel.amount_keys(buyers, both.quantities, values) for values in (both.values, np.zeros(len(both)))]
+    groups = np.stack([*map(_numbered, tiers), buyers])
+    of_sales, of_returns = (np.ascontiguousarray(part) for part in np.split(groups, [len(sales)], axis=1))
+    return kernel.cancel(
+        of_sales, sales.times, sales.quantities, of_returns, returns.latest_times, returns.quantities, len(both)
+    )
+
+
+def _lone(returns: Trades) -> Counts:
+    """The returns of no known customer that no other return equals in product, quantity and value."""
+    if not len(unknown := np.flatnonzero(returns.customers < 0)):
+        return unknown
+    groups = _numbered(returns.amount_keys)
+    return unknown[np.bincount(groups)[groups[unknown]] == 1]
+
+
+def _numbered(keys: np.ndarray) -> Codes:
+    return distinct(to_arrow(keys.view(np.int64))).positions

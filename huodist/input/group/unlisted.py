@@ -1,0 +1,70 @@
+"""Lines with no item: parts of a transaction's total that no item has, or else subtotals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from huodist.input.group.entries import Entries
+from huodist.model.arrays import Codes, Counts, Flags, Floats
+
+_HALF_A_CENT = 0.00501
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """A row for each transaction that has such lines."""
+
+    rows: Counts
+    lines: Counts
+    values: Floats
+    repeats: Counts  # the lines that repeat the sum of the others
+    repeated: Floats
+    telling: Flags  # whether it has items, and such a line with a value
+    above: Flags  # whether those lines are worth more than the items
+
+    @classmethod
+    def of(cls, entries: Entries, first: int, levels: Codes | None, unit: float) -> "Unlisted":
+        """Of lines that are not summed yet. Under `levels`, one whose product has no level is no subtotal."""
+        lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, -1)[entries.items] < 0)
+        rows, owners = np.unique(entries.owners(lines), return_inverse=True)
+
+        def total(amounts: np.ndarray) -> Floats:
+            return np.bincount(owners, amounts, len(rows))
+
+        def repeat(sums: Floats) -> Flags:
+            slack = np.maximum(np.minimum(_HALF_A_CENT * unit, 1e-3 * abs(bare)), 1e-9 * abs(bare))
+            return (bare != 0) & (abs(bare - sums) <= slack)
+
+        values = entries.values[lines]
+        bare = values * (entries.items[lines] < 0)
+        ends = np.column_stack([entries.offsets[rows], entries.offsets[rows + 1]]).ravel()
+        whole = np.add.reduceat(np.append(entries.values, 0), ends)[::2]
+        listed = whole - total(bare)
+        subtotals = repeat(listed[owners])
+        subtotals |= repeat((whole - total(bare * subtotals))[owners] - bare)  # a total, with the tax or the postage
+        counts = np.bincount(owners, minlength=len(rows))
+        telling = (np.diff(ends)[::2] > counts) & (total(bare != 0) > 0)
+        repeats = total(subtotals).astype(np.int64)
+        above = abs(total(bare)) > abs(listed)
+        return cls(rows + first, counts, total(values), repeats, total(bare * subtotals), telling, above)
+
+    @classmethod
+    def join(cls, parts: Sequence["Unlisted"]) -> "Unlisted":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def evidence(self) -> Counts:
+        """How many transactions have a line that repeats their sum, how many one above it, and how many neither."""
+        kinds = np.where(self.repeats > 0, 0, 2 - self.above)
+        return np.bincount(kinds[self.telling], minlength=3)
+
+    def subtotals(self) -> tuple[Counts, Floats]:
+        """Their lines and their value, where the input has them."""
+        cut = self.above & (self.repeats == 0)
+        return np.where(cut, self.lines, self.repeats), np.where(cut, self.values, self.repeated)
+
+
+def are_subtotals(evidence: Counts, cut: bool) -> bool:
+    """Whether all such lines repeat their sums. If lines were `cut` from baskets, some can be above them."""
+    repeating, above, neither = evidence.tolist()
+    return bool(repeating and not neither and (cut or not above))

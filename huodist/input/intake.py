@@ -1,0 +1,79 @@
+"""Where blocks of lines go as they are read: into memory while they fit, and then into scratch space."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from huodist.input.lines.block import Lines
+from huodist.input.lines.survey import Survey, SurveySum
+from huodist.input.plan.options import Options
+from huodist.input.readers.source import Source
+from huodist.input.spill.sizes import bytes_needed, room
+from huodist.runtime.runner import Runner
+
+if TYPE_CHECKING:
+    from huodist.input.spill.chunks import Chunk
+    from huodist.input.spill.space import Space
+
+Place = tuple[int, int]  # in the input: the number of a bundle of sources, and of a block in that
+
+
+class Intake:
+    """Any thread of the driver can add to it."""
+
+    def __init__(self, sources: Sequence[Source], options: Options, runner: Runner) -> None:
+        self._sources, self._options, self._runner = sources, options, runner
+        self._lock = threading.Lock()
+        self.space: Space | None = None
+        self.spills = False
+        self.clear()
+
+    def clear(self) -> None:
+        self.lines = self._needed = 0
+        self._blocks: dict[Place, Lines] = {}
+        self._chunks: dict[Place, Chunk] = {}
+        self._surveys = SurveySum()
+        if self.space:
+            self.space.remove("lines")
+
+    def open(self, required: bool = True) -> "Space | None":
+        """The scratch space. Unless it is required, there is none where a worker doesn't see the default one."""
+        from huodist.input.spill.space import Space
+        from huodist.storage.scratch import Scratch
+
+        if not self.space and (scratch := (Scratch.open if required else Scratch.open_if_shared)(self._runner)):
+            self.space = Space.of(scratch, self._sources, self._options, self._runner)
+        return self.space
+
+    def close(self) -> None:
+        if self.space:
+            self.space.scratch.close()
+
+    def add(self, place: Place, block: Lines, survey: Survey) -> None:
+        with self._lock:
+            self._surveys.add(place, survey)
+            self._blocks[place] = block
+            self.lines, self._needed = self.lines + len(block), self._needed + bytes_needed(block)
+            self.spills = self.spills or self._needed > room(self._runner)
+            if not self.spills or not (space := self.open()):
+                return
+            leaving, self._blocks = self._blocks, {}
+        from huodist.input.spill.chunks import store
+
+        while leaving:
+            place, block = leaving.popitem()
+            [self._chunks[place]] = store([block], space, "lines/{}-{}".format(*place))
+
+    def add_stored(self, chunks: Iterable[tuple[Place, "Chunk"]], survey: Survey) -> None:
+        self._chunks.update(chunks)
+        self._surveys.add((0, 0), survey)
+
+    def survey(self) -> Survey:
+        return self._surveys.total()
+
+    def blocks(self) -> Iterator[Lines]:
+        """In order. It lets go of them."""
+        return (self._blocks.pop(place) for place in sorted(self._blocks))
+
+    def chunks(self) -> list["Chunk"]:
+        return [self._chunks[place] for place in sorted(self._chunks)]

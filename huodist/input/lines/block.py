@@ -1,0 +1,105 @@
+"""A block of encoded lines, in few bytes each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.group.grouping import to_units
+from huodist._kernels.parse import decimals
+from huodist.model.arrays import Codes, Floats, to_arrow, to_numpy
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Digits:
+    """What some amounts need in order to be held exactly."""
+
+    places: int = 0  # after the decimal mark, or -1 if one of them is no decimal
+    largest: float = 0.0
+
+    def __add__(self, other: "Digits") -> "Digits":
+        places = -1 if min(self.places, other.places) < 0 else max(self.places, other.places)
+        return Digits(places, max(self.largest, other.largest))
+
+    @property
+    def units(self) -> float:
+        """The largest, in units of the last place."""
+        return self.largest * 10.0**self.places
+
+    def exact_places(self, terms: int) -> int | None:
+        """The places, if they make the amounts and any sum of so many exact whole numbers."""
+        decimal = self.places == 0 or (self.places > 0 and self.units < decimals.MOST_UNITS)
+        return self.places if decimal and self.units * terms < 2**53 else None
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Amounts as the narrowest integers that count their last decimal place, or else as floats."""
+
+    cells: np.ndarray
+    digits: Digits
+
+    @classmethod
+    def of(cls, amounts: np.ndarray) -> "Packed":
+        if amounts.dtype.kind == "f":
+            digits = Digits(*decimals.survey(amounts))
+        else:
+            digits = Digits(0, max(float(amounts.max(initial=0)), -float(amounts.min(initial=0))))
+        kind = next((kind for kind in (np.int8, np.int16, np.int32) if digits.units < np.iinfo(kind).max), None)
+        if kind is None or digits.places < 0:
+            return cls(amounts.astype(np.float64, copy=False), digits)
+        if amounts.dtype.kind != "f":
+            return cls(amounts.astype(kind), digits)
+        to_units(amounts, 10.0**digits.places, cells := np.empty(len(amounts), kind))
+        return cls(cells, digits)
+
+    @classmethod
+    def join(cls, parts: Sequence["Packed"]) -> "Packed":
+        if len({(part.digits.places, part.is_whole) for part in parts}) == 1:
+            return cls(np.concatenate([part.cells for part in parts]), sum((part.digits for part in parts), Digits()))
+        return cls.of(np.concatenate([part.floats() for part in parts]))
+
+    @property
+    def is_whole(self) -> bool:
+        return self.cells.dtype.kind != "f"
+
+    def floats(self) -> Floats:
+        return self.cells / 10.0**self.digits.places if self.is_whole else self.cells
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Lines in runs: neighbours that share their transaction and its tags. A run of none is an empty basket.
+
+    The tags are "per", "customer", "file" and "time". Items, and all tags but the time, are positions
+    in the block's own `ids`, until the catalogue has made them codes of the whole input.
+    """
+
+    starts: Codes  # of the runs, and the end of the last
+    keys: tuple[pa.Array, ...]  # per run, by column. Where rows are transactions, their numbers.
+    tags: dict[str, np.ndarray]  # per run
+    items: np.ndarray
+    values: Packed
+    quantities: Packed | None
+    ids: dict[str, pa.Array]  # by tag, and of "item". Under --level, those of "product" are in step with these.
+    rows: int = 0  # that were read to make it
+    item_codes: Codes | None = None  # by position, from the catalogue
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def runs(self) -> int:
+        return len(self.starts) - 1
+
+    def after(self, rows: int) -> "Lines":
+        """Where rows are transactions, they are numbered from 1 through all the blocks. So many came before."""
+        return replace(self, keys=(to_arrow(to_numpy(self.keys[0]) + np.int64(rows + 1)),))
+
+
+def positions_in(count: int, positions: np.ndarray) -> np.ndarray:
+    """Positions among so many, in one of the two types that the kernels take."""
+    return positions.astype(np.uint16 if count <= 2**16 else np.int32, copy=False)

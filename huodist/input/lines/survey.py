@@ -1,0 +1,121 @@
+"""What some blocks of lines show of the whole input. It is small, and adds up over blocks."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.input.lines.block import Digits
+from huodist.input.parse.amounts import Spelling
+from huodist.input.parse.ranking import distinct
+from huodist.model.arrays import Counts, to_arrow, to_numpy
+from huodist.model.origin import LeftOut, added_up
+
+Key = TypeVar("Key", bound=Hashable)
+Member = TypeVar("Member")
+
+_FEW_IDS = 2**19
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """How many lines have each pair of ids, such as an item and a name."""
+
+    left: pa.Array
+    right: pa.Array
+    counts: Counts
+
+    @classmethod
+    def join(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        """The parts must be alike in their types."""
+        if len(parts) == 1:
+            return parts[0]
+        left, right = distinct(*(part.left for part in parts)), distinct(*(part.right for part in parts))
+        firsts, seconds, positions = distinct_pairs(left.positions, right.positions, len(right.values))
+        counts = np.bincount(positions, np.concatenate([part.counts for part in parts]), len(firsts))
+        return cls(left.values.take(to_arrow(firsts)), right.values.take(to_arrow(seconds)), counts.astype(np.int64))
+
+
+def distinct_pairs(left: np.ndarray, right: np.ndarray, width: int) -> tuple[Counts, Counts, np.ndarray]:
+    """Both sides of each pair of positions that occurs, and each cell's pair. The right ones are below `width`."""
+    pairs = distinct(to_arrow(left * np.int64(width := max(width, 1)) + right))
+    return *np.divmod(to_numpy(pairs.values), width), pairs.positions
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Ids stay apart by type, because what they mean is settled only when all of them are known."""
+
+    lines: int = 0  # that are kept
+    lines_read: int = 0
+    unplaced: int = 0  # lines that have an item and no transaction
+    left_out: tuple[LeftOut, ...] = ()
+    values: Digits = field(default_factory=Digits)
+    quantities: Digits = field(default_factory=Digits)
+    has_returns: bool = False  # whether a quantity is 0 or less
+    ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", and by tag
+    pairs: dict[str, list[Pairs]] = field(default_factory=dict)  # of items with their "name" and "product"
+    labels: dict[int, str] = field(default_factory=dict)
+    spellings: tuple[Spelling, ...] = ()
+
+    @property
+    def has_unlisted(self) -> bool:
+        return any(part.null_count for part in self.ids.get("item", ()))
+
+    @property
+    def size(self) -> int:
+        """How many ids it holds."""
+        pairs = sum(len(part.counts) for parts in self.pairs.values() for part in parts)
+        return pairs + sum(len(part) for parts in self.ids.values() for part in parts)
+
+    @classmethod
+    def join(cls, surveys: Sequence["Survey"]) -> "Survey":
+        ids = _grouped(((role, part.type), part) for it in surveys for role in it.ids for part in it.ids[role])
+        pairs = _grouped(
+            ((role, part.left.type, part.right.type), part)
+            for it in surveys
+            for role in it.pairs
+            for part in it.pairs[role]
+        )
+        spellings = _grouped((replace(it, doubt=it.doubt and "?"), it) for each in surveys for it in each.spellings)
+        return cls(
+            sum(survey.lines for survey in surveys),
+            sum(survey.lines_read for survey in surveys),
+            sum(survey.unplaced for survey in surveys),
+            added_up(part for survey in surveys for part in survey.left_out),
+            sum((survey.values for survey in surveys), Digits()),
+            sum((survey.quantities for survey in surveys), Digits()),
+            any(survey.has_returns for survey in surveys),
+            _grouped((key[0], parts[0] if len(parts) == 1 else distinct(*parts).values) for key, parts in ids.items()),
+            _grouped((key[0], Pairs.join(parts)) for key, parts in pairs.items()),
+            {item: name for survey in surveys for item, name in survey.labels.items()},
+            tuple(alike[0] for alike in spellings.values()),
+        )
+
+
+class SurveySum:
+    """Adds up surveys with few in memory at once, and with about two looks at each id."""
+
+    def __init__(self) -> None:
+        self._total, self._size = Survey(), 0
+        self._waiting: list[tuple[tuple[int, int], Survey]] = []
+
+    def add(self, place: tuple[int, int], survey: Survey) -> None:
+        self._waiting.append((place, survey))
+        self._size += survey.size
+        if self._size > max(self._total.size, _FEW_IDS):
+            self.total()
+
+    def total(self) -> Survey:
+        surveys = [survey for _, survey in sorted(self._waiting, key=lambda pair: pair[0])]
+        self._total, self._waiting, self._size = Survey.join([self._total, *surveys]), [], 0
+        return self._total
+
+
+def _grouped(members: Iterable[tuple[Key, Member]]) -> dict[Key, list[Member]]:
+    groups: dict[Key, list[Member]] = {}
+    for key, member in members:
+        groups.setdefault(key, []).append(member)
+    return groups

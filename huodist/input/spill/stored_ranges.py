@@ -1,0 +1,172 @@
+"""Ranges of lines in scratch space, each of which is a task on a thread or a worker."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from huodist.database import stored
+from huodist.database.partition import Partition
+from huodist.database.transactions import Part
+from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.entries import Mapper
+from huodist.input.group.grouping import Draft
+from huodist.input.group.ranges import HeldDraft, Ranges
+from huodist.input.lines.block import Lines
+from huodist.input.spill.chunks import Chunk
+from huodist.input.spill.dealing import Dealer, Piece
+from huodist.input.spill.space import Space
+from huodist.model.arrays import narrowed
+from huodist.runtime.memory import release_memory
+from huodist.runtime.progress import current_watcher
+from huodist.runtime.runner import Runner, Stop, Value
+from huodist.storage.scratch import Stored
+
+
+@dataclass(frozen=True)
+class StoredDraft:
+    stored: Stored
+
+    def load(self) -> Draft:
+        """With arrays of its own, since finishing works in place."""
+        draft = self.stored.load()
+        partition = stored.unpacked(draft.partition)
+        arrays = {name: getattr(partition, name) for name in ("offsets", "items", "values", "unlisted")}
+        writable = {name: np.require(array, requirements="W") for name, array in arrays.items() if array is not None}
+        return replace(draft, partition=replace(partition, **writable), quantities=draft.quantities.astype(np.float64))
+
+
+class StoredRanges(Ranges):
+    def __init__(
+        self, chunks: Sequence[Chunk], names: Sequence[str], catalogue: Catalogue, space: Space, runner: Runner
+    ) -> None:
+        self.catalogue, self.scratch, self._space, self._runner = catalogue, space.scratch, space, runner
+        rows = accumulate((chunk.outline.rows for chunk in chunks), initial=0)
+        before = [None if names else count for chunk, count in zip(chunks, rows, strict=False) if chunk.outline.size]
+        chunks = [chunk for chunk in chunks if chunk.outline.size]
+        total = sum(chunk.outline.size for chunk in chunks)
+        size = space.once("size", partial(space.range_lines_of, total, runner.cores))  # a resumed job keeps it
+        self._dealer, spans = Dealer.of(chunks, before, names, catalogue, -(-total // size))
+        self.elsewhere = tuple(form.witnesses for form in self._dealer.forms)
+
+        self._pieces: list[list[Piece]] = [[] for _ in range(len(self._dealer.splitters))]
+        self._names: list[set[str]] = [set() for _ in self._pieces]  # of what each range loads
+        self._lines = np.zeros(len(self._pieces), np.int64)  # at most
+        pieces = [Piece(chunk.stored, count) for chunk, count in zip(chunks, before, strict=True)]
+        self._place(chunks, pieces, spans, size)
+        self.most_lines = int(self._lines.max())
+
+    def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
+        return self._run(name, partial(_of_lines, self._dealer, function), self._pieces)
+
+    def group(
+        self, function: Callable[[list[Lines], Mapper], tuple[Draft | Partition, Value]]
+    ) -> list[tuple[Any, Value]]:
+        work = partial(_keeping, self._space, partial(_of_lines, self._dealer, function))
+        values = self._run("group", work, self._pieces, self._names)
+        self._space.remove("lines")
+        return values
+
+    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
+        return self._run(name, partial(_of_draft, function), [(draft,) for draft in drafts])
+
+    def finish(
+        self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
+    ) -> list[tuple[Part, Value]]:
+        work = partial(_keeping, self._space, partial(_of_draft, function))
+        names = [{f"drafts/{number}"} for number in range(len(drafts))]
+        return self._run("finish", work, list(zip(drafts, extras, strict=True)), names)
+
+    def _place(self, chunks: Sequence[Chunk], pieces: Sequence[Piece], spans: np.ndarray, size: int) -> None:
+        """Give each range its pieces in the order of the input, after dealing the chunks that need it."""
+        direct = spans[:, 1] - spans[:, 0] < 2
+        hands = _hands([chunk.outline.size for chunk in chunks], ~direct | (direct.mean() < 0.5), size)
+        dealt = {at for hand in hands for at in hand}
+        still_needed = {chunk.name for at, chunk in enumerate(chunks) if at not in dealt}
+        used = [{chunks[at].name for at in hand} - still_needed for hand in hands]
+        tasks = [[pieces[at] for at in hand] for hand in hands]
+        results = self._run("sort", partial(_deal, self._dealer, self._space), tasks, used) if hands else []
+        firsts = {hand[0]: number for number, hand in enumerate(hands)}
+        for at, (chunk, (low, high)) in enumerate(zip(chunks, spans.tolist(), strict=True)):
+            if at in firsts:
+                sections, ranges = results[firsts[at]]
+                for section, (number, lines) in zip(sections, ranges.tolist(), strict=True):
+                    self._give(number, Piece(section), f"lines/sorted-{firsts[at]}", lines)
+            elif at not in dealt:
+                for number in range(low, high + 1):
+                    self._give(number, replace(pieces[at], shared=low < high), chunk.name, chunk.outline.size)
+
+    def _give(self, number: int, piece: Piece, name: str, lines: int) -> None:
+        self._pieces[number].append(piece)
+        self._names[number].add(name)
+        self._lines[number] += lines
+
+    def _run(
+        self, name: str, function: Callable[[int, Any], Value], tasks: Sequence[Any], used: Sequence[set[str]] = ()
+    ) -> list[Value]:
+        """Each task's value, which a resumed job finds again. What they have `used` goes when the last of them ends."""
+        users, watcher = Counter(each for names in used for each in names), current_watcher()
+        values: dict[int, Value] = {}
+
+        def collect(task: tuple[int, Any], value: Value) -> list[tuple[int, Any]]:
+            values[task[0]] = value
+            users.subtract(names := used[task[0]] if used else ())
+            for unused in (each for each in names if not users[each]):
+                self._space.remove(unused)
+            watcher.advance(name, len(values) / len(tasks))
+            return []
+
+        self._runner.unfold(name, _once, (self._space, name, function), list(enumerate(tasks)), collect)
+        return [values[number] for number in range(len(tasks))]
+
+
+def _hands(sizes: Sequence[int], wanted: np.ndarray, size: int) -> list[list[int]]:
+    """The wanted chunks in runs of neighbours with about so many lines. A file's lines then stay together."""
+    hands: list[list[int]] = []
+    lines = 0
+    for at in np.flatnonzero(wanted).tolist():
+        if not hands or hands[-1][-1] != at - 1 or lines + sizes[at] > size:
+            hands.append([])
+            lines = 0
+        hands[-1].append(at)
+        lines += sizes[at]
+    return hands
+
+
+def _once(shared: tuple[Space, str, Callable[[int, Any], Value]], task: tuple[int, Any], stop: Stop) -> Value:
+    space, name, function = shared
+    value = space.once(f"{name}/{task[0]}", partial(function, *task))
+    release_memory()
+    return value
+
+
+def _deal(dealer: Dealer, space: Space, number: int, pieces: Sequence[Piece]) -> Any:
+    return dealer.deal(pieces, space.scratch, space.name(f"lines/sorted-{number}"))
+
+
+def _of_lines(
+    dealer: Dealer, function: Callable[[list[Lines], Mapper], Value], number: int, pieces: list[Piece]
+) -> Value:
+    return function(dealer.lines_of(number, pieces), _in_turn)
+
+
+def _of_draft(function: Callable[..., Value], number: int, task: tuple[Any, ...]) -> Value:
+    return function(task[0].load(), *task[1:])
+
+
+def _keeping(
+    space: Space, function: Callable[[int, Any], tuple[Draft | Partition, Value]], number: int, task: Any
+) -> Any:
+    made, value = function(number, task)
+    if isinstance(made, Partition):
+        return stored.StoredPartition.of(made, space.scratch, space.name("partitions")), value
+    made = replace(made, partition=stored.packed(made.partition), quantities=narrowed(made.quantities))
+    return StoredDraft(space.scratch.put(space.name(f"drafts/{number}"), made)), value
+
+
+def _in_turn(function: Callable[[Any], Value], tasks: Iterable[Any]) -> list[Value]:
+    return list(map(function, tasks))

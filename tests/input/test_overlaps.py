@@ -1,0 +1,86 @@
+"""Files that repeat each other, and files that only share transactions."""
+
+import random
+
+import pyarrow as pa
+import pytest
+from contents import baskets_of, bits_of, by_id, left_out
+
+import huodist
+from huodist import InputError
+
+
+def receipts(count, units=2):
+    """A till's lines: one for each unit, so that many are identical."""
+    draws = random.Random(count)
+    return [
+        f"{number},{item},{item + 1}\n"
+        for number in range(count)
+        for item in draws.sample(range(30), draws.randint(1, 5))
+        for _ in range(draws.randint(1, units))
+    ]
+
+
+@pytest.fixture
+def files(write):
+    return lambda *parts: [
+        write(f"{number:03}.csv", "transaction,item,utility\n" + "".join(part)) for number, part in enumerate(parts)
+    ]
+
+
+@pytest.mark.parametrize(
+    "cuts",
+    [[(0, None), (0, None)], [(0, 300), (200, None)], [(0, 301), (102, 403), (204, None)], [(0, None), (90, 130)]],
+)
+def test_exports_that_overlap_are_refused_or_dropped_or_summed(files, cuts):
+    lines = receipts(120)
+    expected = bits_of(huodist.read(files(lines)))
+    paths = files(*(lines[slice(*cut)] for cut in cuts))
+    with pytest.raises(
+        InputError, match=r"00\d\.csv and .*00\d\.csv hold the same.*--duplicates drop.*--duplicates sum"
+    ):
+        huodist.read(paths)
+    for order in (paths, paths[::-1]):
+        dropped = huodist.read(order, duplicates="drop")
+        assert bits_of(dropped) == expected
+        assert left_out(dropped, "another file")[0] == dropped.origin.lines - len(lines)
+    total = sum(int(line.split(",")[2]) for cut in cuts for line in lines[slice(*cut)])
+    assert huodist.read(paths, duplicates="sum").amounts.total == total
+
+
+@pytest.mark.parametrize("count", [2, 3, 70])
+@pytest.mark.parametrize("units", [2, 8])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_lines_that_are_only_spread_over_files_are_no_overlap(files, count, units, shuffled):
+    lines = receipts(150, units)
+    expected = bits_of(huodist.read(files(lines)))
+    if shuffled:
+        random.Random(0).shuffle(lines)
+    paths = files(*(lines[at * len(lines) // count : (at + 1) * len(lines) // count] for at in range(count)))
+    assert bits_of(huodist.read(paths)) == expected
+    if shuffled:
+        assert bits_of(huodist.read(paths, duplicates="drop")) == expected
+
+
+def test_a_cut_between_two_identical_lines_is_no_overlap(files):
+    assert by_id(huodist.read(files(["1,a,1\n", "2,b,2\n"], ["2,b,2\n", "3,a,1\n"])))[2] == {"b": 4}
+
+
+def test_a_copy_of_a_file_of_one_line_is_an_overlap(files):
+    with pytest.raises(InputError, match="--duplicates"):
+        huodist.read(files(["1,a,1\n"], ["1,a,1\n"]))
+
+
+def test_a_copy_of_a_file_of_baskets_is_an_overlap_and_equal_baskets_are_none(write):
+    texts = {"a.txt": "1 2\n3\n", "a (1).txt": "1 2\n3\n", "b.txt": "1\n2 3\n", "c.txt": "1 2\n"}
+    paths = [write(name, text) for name, text in texts.items()]
+    with pytest.raises(InputError, match=r"a\.txt and .*a \(1\)\.txt hold the same lines for 2 transactions"):
+        huodist.read(paths)
+    assert baskets_of(huodist.read(paths, duplicates="drop")) == baskets_of(huodist.read([paths[0], *paths[2:]]))
+
+
+def test_frames_can_overlap_too():
+    frame = pa.table({"transaction": [1, 1, 2], "item": [1, 2, 1]})
+    with pytest.raises(InputError, match="Two of the inputs"):
+        huodist.read([frame, frame])
+    assert by_id(huodist.read([frame, frame], duplicates="drop")) == by_id(huodist.read(frame))

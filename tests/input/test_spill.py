@@ -1,0 +1,165 @@
+"""Lines that go through scratch space give the transactions that they give in memory."""
+
+import random
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import huodist
+from huodist import InputError
+from huodist.database.partition import COLUMNS
+from huodist.input import intake
+from huodist.input.spill import sizes, space
+
+SPELLINGS = {
+    "integers": int,
+    "far apart": lambda number: number * 10**15 - 10**16,
+    "text": "receipt {}".format,
+    "a word among numbers": lambda number: f"C{number}" if number == 23 else str(number),
+    "floats among numbers": lambda number: f"{number}.0" if number % 7 == 3 else str(number),
+}
+OPTIONS = {
+    "customer": "who",
+    "time": "at",
+    "per": "shop",
+    "level": "kind",
+    "name": "label",
+    "min_basket_items": 2,
+    "returns": "ignore",
+    "where": "item != 3",
+    "transaction": ["shop", "at:date", "transaction"],
+    "no_values": True,
+}
+
+
+@pytest.fixture
+def spilling(monkeypatch):
+    """Makes the reads in a block spill after so many bytes, into ranges of so many lines."""
+
+    def use(patch, room=0, lines=12):
+        for module in (sizes, intake):
+            patch.setattr(module, "room", lambda runner: room)
+        patch.setattr(space, "range_lines", lambda runner: lines)
+
+    def read(source, room=0, lines=12, **options):
+        with monkeypatch.context() as patch:
+            use(patch, room, lines)
+            return huodist.read(source, **options)
+
+    read.use = use
+    return read
+
+
+def everything(data):
+    whole = data.whole()
+    arrays = [getattr(whole, name) for name in ("offsets", "items", "values", *COLUMNS)]
+    labels = (whole.ids, data.item_ids, data.names, data.customer_ids, data.segment_ids)
+    counted = [(part.reason, part.count, part.value and round(part.value, 6)) for part in data.origin.left_out]
+    return (
+        [None if array is None else (array.dtype, array.tobytes()) for array in arrays],
+        [None if ids is None else (ids.type, ids.to_pylist()) for ids in labels],
+        (data.decimals, data.digest, counted, replace(data.origin, left_out=(), kept=()), len(data.origin.kept)),
+    )
+
+
+def shop(draws, spell=int, returns=True, unlisted=True, price=lambda cents: cents / 100):
+    lines = []
+    for number in range(30):
+        who, at = draws.choice([None, "A", "B", "C"]), datetime(2024, 3, 1) + timedelta(hours=draws.randrange(99))
+        for _ in range(draws.randint(1, 6)):
+            item = draws.choice([*range(8), *[None] * unlisted])
+            lines.append({
+                "transaction": spell(number), "item": item, "quantity": draws.randint(-2 if returns else 1, 4),
+                "price": price(draws.choice([100, 250, 1999])), "who": who, "at": at, "shop": f"S{number // 11}",
+                "kind": f"K{item % 3}" if item else None, "label": draws.choice(["x", "y"]),
+            })  # fmt: skip
+    return lines
+
+
+def written(folder, lines, count, ending="parquet"):
+    paths = [folder / f"{number:02}.{ending}" for number in range(count)]
+    for number, path in enumerate(paths):
+        part = pa.Table.from_pylist(lines)[number * len(lines) // count : (number + 1) * len(lines) // count]
+        (pq.write_table if ending == "parquet" else pa.csv.write_csv)(part, path)
+    return paths
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.integers(0, 99),
+    st.sampled_from(list(SPELLINGS)),
+    st.sets(st.sampled_from(list(OPTIONS))),
+    st.tuples(st.booleans(), st.booleans(), st.booleans(), st.booleans()),
+    st.sampled_from([(1, "parquet"), (14, "parquet"), (9, "csv")]),
+)
+def test_spilled_lines_give_the_same_bits(spilling, tmp_path, seed, spelling, names, traits, files):
+    (returns, unlisted, shuffled, decimal), draws = traits, random.Random(seed)
+    lines = shop(draws, SPELLINGS[spelling], returns, unlisted, lambda cents: cents / (100 if decimal else 7))
+    if shuffled:
+        draws.shuffle(lines)
+    paths, options = written(tmp_path, lines, *files), {name: OPTIONS[name] for name in names}
+    spilled = spilling(paths, room=draws.choice([0, 2000]), lines=25, **options)
+    assert spilled.is_stored
+    assert everything(spilled) == everything(huodist.read(paths, **options))
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_workers_read_and_group_and_give_the_same_bits(spilling, tmp_path, cluster_client, shuffled):
+    lines = shop(draws := random.Random(0), SPELLINGS["a word among numbers"])
+    if shuffled:
+        draws.shuffle(lines)
+    paths, options = (
+        written(tmp_path, lines, 5, "csv"),
+        {"customer": "who", "time": "at", "level": "kind", "per": "shop"},
+    )
+    spilled = spilling(paths, lines=30, client=cluster_client, scratch=tmp_path, **options)
+    assert len(spilled.partitions) > 2
+    assert everything(spilled) == everything(huodist.read(paths, **options))
+
+
+def test_rows_that_are_transactions_keep_their_numbers_and_empty_ones_stay(spilling, tmp_path):
+    draws = random.Random(0)
+    for number in range(6):
+        baskets = [draws.choice([None, [], draws.sample(range(9), 3)]) for _ in range(20)]
+        pq.write_table(pa.table({"item": baskets, "shop": draws.choices("ab", k=20)}), tmp_path / f"{number}.parquet")
+    for options in ({}, {"per": "shop"}):
+        assert everything(spilling(tmp_path, lines=30, **options)) == everything(huodist.read(tmp_path, **options))
+
+
+def test_overlaps_and_subtotals_are_found_across_ranges(spilling, write):
+    lines = [f"{number},{item},{value}\n" for number in range(30) for item, value in (("a", 1), ("b", 2), ("", 3))]
+    paths = [write(f"{at}.csv", "transaction,item,utility\n" + "".join(lines[at : at + 60])) for at in (0, 30)]
+    with pytest.raises(InputError, match="the same lines for 10 transactions"):
+        spilling(paths)
+    dropped = spilling(paths, duplicates="drop")
+    assert (dropped.amounts.total, dropped.whole().unlisted) == (90, None)
+    assert everything(dropped) == everything(huodist.read(paths, duplicates="drop"))
+
+
+@pytest.mark.parametrize(("longest", "decimals"), [(2, 0), (10, None)])
+def test_huge_amounts_are_exact_if_no_transaction_has_many(spilling, longest, decimals):
+    lines = pa.table({"transaction": [0] * longest + [*range(1, 50)], "item": range(longest + 49)})
+    lines = lines.append_column("utility", pa.array([10**15] * len(lines)))
+    assert spilling(lines).decimals == huodist.read(lines).decimals == decimals
+
+
+def test_only_partitions_stay_in_scratch_and_an_error_leaves_nothing(spilling, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    paths = written(tmp_path, shop(random.Random(0)), 3)
+    data = spilling(paths, scratch=scratch)
+    assert {file.parent.name for file in scratch.glob("*/read-*/**/*") if file.is_file()} == {"partitions"}
+    del data
+    with pytest.raises(InputError, match="two customers") as caught:
+        spilling(paths, scratch=scratch, customer="label")
+    assert caught.value
+    assert not list(scratch.iterdir())
+
+
+def test_nothing_is_left_of_lines_that_are_all_ruled_out(spilling, tmp_path):
+    assert len(spilling(written(tmp_path, shop(random.Random(0)), 2), where="item = 99", per="shop")) == 0
