@@ -28,7 +28,11 @@ _QUIET = {
     "distributed.admin.system-monitor.interval": "3s",
 }
 # Tasks are sized to keep within a worker's limit. Dask would step in well below it.
-_UNMANAGED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")}
+_UNMANAGED: dict[str, Any] = {
+    f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")
+}
+# Dask has the allocator return freed memory at once, so that each large array would fault in all its pages anew.
+_UNMANAGED["distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
 # Dask opens an HTTP port in each process even with no dashboard. It serves nothing, until it is closed.
 _NO_PAGES: dict[str, Any] = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
 
