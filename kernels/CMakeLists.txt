@@ -45,6 +45,8 @@ endforeach()
 # The walk once more, for the processors that have AVX2. huodist/search/task.py picks at run time.
 add_kernel(search walk_avx2 walk)
 add_dependencies(walk_avx2 walk)
+target_compile_options(walk PRIVATE -funroll-loops)
+target_compile_options(walk_avx2 PRIVATE -funroll-loops)
 target_compile_definitions(walk_avx2 PRIVATE PyInit_walk=PyInit_walk_avx2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(walk_avx2 PRIVATE -mavx2 -mbmi -mbmi2 -mpopcnt)

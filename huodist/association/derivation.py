@@ -18,7 +18,7 @@ from huodist.model.patterns import Patterns
 from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
-from huodist.search.pile import Pile
+from huodist.search.accumulator import Accumulator
 from huodist.search.plan import Rank
 
 Value = TypeVar("Value")
@@ -114,10 +114,10 @@ def list_rules(derivation: Derivation, limit: int, runner: Runner) -> Patterns:
     return Patterns.join(blocks)
 
 
-def add_best_rules(pile: Pile, derivation: Derivation, runner: Runner) -> Patterns:
-    """Add the rules that can be in the pile's top, and give the best so far."""
-    derivation.run(partial(_list_best, pile.top), pile.add, runner)
-    return pile.settle()
+def add_best_rules(held: Accumulator, derivation: Derivation, runner: Runner) -> Patterns:
+    """Add the rules that can be in the top, and give the best so far."""
+    derivation.run(partial(_list_best, held.top), held.add, runner)
+    return held.settle()
 
 
 def within(limit: int, found: int) -> int:
@@ -144,6 +144,6 @@ def _list(derivation: Derivation, task: slice, stop: Stop) -> list[Patterns]:
 
 
 def _list_best(top: int, derivation: Derivation, task: slice, stop: Stop) -> Patterns:
-    kept = Pile(top)
+    kept = Accumulator(top)
     derivation.derive(task, kept.add, stop)
     return kept.settle()

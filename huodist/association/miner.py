@@ -24,8 +24,8 @@ from huodist.model.columns import Catalog
 from huodist.model.patterns import Patterns
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
 from huodist.runtime.runner import Runner, Stop
+from huodist.search.accumulator import Accumulator
 from huodist.search.merge import result_order
-from huodist.search.pile import Pile
 from huodist.search.request import options_set
 from huodist.search.sizes import Sizes
 
@@ -94,7 +94,7 @@ class RuleMiner(Miner):
             derivation = next(self._derivations(scope, runner))
             rules = deriving.list_rules(derivation, limit, runner)
         else:
-            top = Pile(min(self.request.top, limit + 1))
+            top = Accumulator(min(self.request.top, limit + 1))
             for derivation in self._derivations(scope, runner):
                 rules = deriving.add_best_rules(top, derivation, runner)
                 if top.last and top.last.score == 1:  # later itemsets have no more support, so none can beat it
@@ -135,7 +135,7 @@ class RuleMiner(Miner):
                 f"No two or more items reach a support of {question.itemsets.min_support:,} together and fit "
                 "the other options. Lower --min-support: `huodist describe` shows supports that suit the data."
             )
-        top = Pile(1)
+        top = Accumulator(1)
         relaxed = replace(question, min_confidence=ZERO, representative=False)
         deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None), runner)
         if top.last is None:

@@ -15,31 +15,31 @@ from huodist.model.patterns import Patterns
 from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
-from huodist.search.gather import all_patterns, bands
-from huodist.search.merge import result_order
+from huodist.search.gather import Ordered, all_in_order, all_patterns, bands
+from huodist.search.merge import OrderedPatterns, result_order
 from huodist.search.request import Request
 from huodist.search.task import Search, too_many
 
 _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
 
 
-def find(scope: Scope, request: Request, limit: int | None, runner: Runner) -> tuple[Patterns, Counts]:
-    """Some patterns, and the positions of the result's rows among them, of which there may be at most `limit`."""
+def find(scope: Scope, request: Request, limit: int | None, runner: Runner) -> Ordered:
+    """The patterns of the result, of which there may be at most `limit`."""
     question = request.question(scope)
     try:
-        patterns, rows = _search(scope, question, request, limit, runner)
+        rows = _search(scope, question, request, limit, runner)
         if limit is not None and len(rows) > limit:
             raise too_many(limit)
     except TooManyPatterns as error:
         raise _advised(error, scope, question, request, limit, runner) from None
     if question.by == "utility":
-        scope.require_precision(patterns.score[rows[-1]] if len(rows) == request.top else question.min_score)
-    return patterns, rows
+        scope.require_precision(rows.take(slice(-1, None)).score[0] if len(rows) == request.top else question.min_score)
+    return rows
 
 
 def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner) -> int:
     if request.filters or request.compares_rows:
-        return len(find(scope, request, limit, runner)[1])
+        return len(find(scope, request, limit, runner))
     question = request.question(scope)
     if question.by == "utility":
         scope.require_precision(question.min_score)
@@ -49,14 +49,14 @@ def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner
         raise _advised(error, scope, question, request, limit, runner) from None
 
 
-def _search(
-    scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner
-) -> tuple[Patterns, Counts]:
+def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
     narrows = bool(request.filters) or request.max_overlap is not None
     top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
     if limit is not None and narrows:  # the limit is on the rows that are left
         limit = max(limit, MOST_PATTERNS)
     search = replace(Search.of(scope, question, runner, None if narrows or question.condensed else top), limit=limit)
+    if not top and not narrows:
+        return all_in_order(search, runner)
     found = bands(search, max(top, _FILTERED_BAND * narrows), runner) if top else [all_patterns(search, runner)]
 
     evaluator = Evaluator(scope)
@@ -76,7 +76,7 @@ def _search(
                 f"The filters leave {len(rows):,} of the best {seen:,} patterns, too few for --top {top:,}. "
                 "Loosen them, or raise --max-patterns to look further."
             )
-    return patterns, rows[:top]
+    return OrderedPatterns(patterns, rows[:top])
 
 
 def _distinct(patterns: Patterns, rows: Counts, most: Fraction, count: int) -> Counts:

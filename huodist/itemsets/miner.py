@@ -21,6 +21,7 @@ from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.runtime.folding import in_turn
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import bands
@@ -80,17 +81,18 @@ class PatternMiner(Miner):
         return count_rows(scope, self.request, limit, runner)
 
     def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
-        (patterns, rows), make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
+        rows, make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
         # The more patterns are measured at once, the more work they share.
-        detailed = cache(lambda: make(patterns.take(rows), runner))
+        detailed = cache(lambda: make(rows.take(slice(None)), runner))
 
         def batches() -> Iterator[pa.RecordBatch]:
-            for start in range(0, len(rows), BATCH_ROWS):
-                own = slice(start, start + BATCH_ROWS)
-                yield detailed()[own] if self._details else make(patterns.take(rows[own]), runner)
+            slices = [slice(start, start + BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS)]
+            if self._details:
+                return (detailed()[own] for own in slices)
+            return in_turn(runner.local, "rows", lambda own: make(rows.take(own), runner), slices)
 
         def explain(places: Counts) -> pa.Table:
-            return pa.table(Evaluator(scope).measure(patterns.take(rows[places]), EXPLAINED, runner))
+            return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
 
         if self._details and scope.data.is_stored:  # while the workers are there
             detailed()

@@ -8,6 +8,7 @@ from typing import TypeVar
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
+from huodist.search.lists import Lists
 from huodist.search.plan import ANY_SLACK, WORK_PER_SECOND, Rank, Task, followers, plan
 from huodist.search.task import Search, Walked, too_many, walk
 
@@ -58,7 +59,10 @@ def _explore_wave(
 ) -> None:
     starter = runner.local if search.minor else runner
     cores = starter.cores
-    # A search for the top starts as one task, or as one shard for each core, so that the others start with a bar.
+    whole_lists = all(isinstance(shard, Lists) for shard in search.shards)
+    sharing = search.techniques.shared_levels and whole_lists and runner.cores > 1 and not runner.client
+    search = replace(search, sharing=sharing)
+    # A search for the top starts as one task, or as one shard for each core, so that the others know what to beat.
     planned = 1 if cores == 1 or search.top or search.minor else _TASKS_PER_CORE * cores
     tasks = plan(search.shards, planned, _shortest_task(starter, cores))
     tasks = [replace(task, slack=ANY_SLACK if cores == 1 else 0, last=last) for task in tasks]
@@ -73,7 +77,7 @@ def _explore_wave(
         work += walked.work
         if walked.left:
             pace = _pace(runner, len(unfinished) + len(later), work, search.shards[task.shard].least_budget)
-            more = followers(task, walked.left, *pace, last)
+            more = followers(task, walked.left, *pace, last, walked.stack)
         if later and not more:
             more = [replace(later.pop(0), last=last)]
         del unfinished[id(task)]

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 
+import numpy as np
 from dask.utils import format_bytes
 
 from huodist.errors import TooManyPatterns
@@ -11,31 +14,60 @@ from huodist.model.patterns import Patterns
 from huodist.model.question import MOST_PATTERNS, Condensed
 from huodist.runtime.memory import memory_limit
 from huodist.runtime.runner import Runner, Stop
+from huodist.search.accumulator import Accumulator
 from huodist.search.driver import explore
-from huodist.search.merge import condense
-from huodist.search.pile import Pile
+from huodist.search.lists import Lists
+from huodist.search.merge import OrderedPatterns, condense, result_order
+from huodist.search.packing import PackedPatterns, Packing
 from huodist.search.plan import Rank, Task
-from huodist.search.task import Search, Walked, too_many, too_many_ties, walk
+from huodist.search.task import Search, Walked, too_many, too_many_ties, walk, walk_with
+
+Ordered = OrderedPatterns | PackedPatterns
 
 _COPIES = 3  # of the patterns that exist at once, while they are joined and sorted
 _BAND_GROWTH = 8
 _LARGEST_BAND = 1 << 21
 
 
-class _BoundedPile(Pile):
+class _BoundedAccumulator(Accumulator):
     """It refuses more than the driver could join and sort."""
 
     def __init__(self, search: Search) -> None:
         super().__init__(search.top, by_length=not search.question.condensed)
-        self._most_bytes = memory_limit() // _COPIES
 
     def add(self, block: Patterns) -> Rank | None:
         last = super().add(block)
         if self.ties > MOST_PATTERNS:
             raise too_many_ties(MOST_PATTERNS)
-        if self.nbytes > self._most_bytes:
-            raise TooManyPatterns(f"The patterns take over {format_bytes(self._most_bytes)}, too much for memory.")
+        _require_room(self.nbytes)
         return last
+
+
+class _BoundedKeys:
+    def __init__(self) -> None:
+        self.blocks: list[np.ndarray] = []
+        self._bytes = 0
+
+    def extend(self, blocks: list[np.ndarray]) -> None:
+        self.blocks += blocks
+        self._bytes += sum(block.nbytes for block in blocks)
+        _require_room(self._bytes)
+
+
+def all_in_order(search: Search, runner: Runner) -> Ordered:
+    """Every pattern of the search, in the order of the result."""
+    waves = iter(search.waves)
+    first = list(islice(waves, 1))
+    search, packing = replace(search, waves=chain(first, waves)), None
+    if search.techniques.packed_keys and not search.question.condensed:
+        whole = [lists for wave in first for lists in wave.shards() if isinstance(lists, Lists)]
+        packing = Packing.of(whole[0], search.question.by) if whole else None
+    if packing:
+        held = _BoundedKeys()
+        explore(search, runner, partial(_list_keys, packing), held.extend)
+        return packing.in_order(held.blocks, runner.local)
+    patterns = all_patterns(search, runner)
+    return OrderedPatterns(patterns, result_order(patterns, runner.local))
 
 
 def all_patterns(search: Search, runner: Runner) -> Patterns:
@@ -74,19 +106,29 @@ def bands(search: Search, size: int, runner: Runner) -> Iterator[Patterns]:
 
 
 def _gather(search: Search, runner: Runner) -> tuple[Patterns, Rank | None]:
-    pile = _BoundedPile(search)
-    explore(search, runner, _list_patterns, pile.extend)
-    return pile.settle(), pile.last
+    held = _BoundedAccumulator(search)
+    explore(search, runner, _list_patterns, held.extend)
+    return held.settle(), held.last
 
 
 def _list_patterns(search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
-    pile = _BoundedPile(search)
+    held = _BoundedAccumulator(search)
     kind = None if search.top else search.question.condensed
 
     def sink(block: Patterns) -> None:
-        pile.add(block.take(condense(block, kind, stop)) if kind else block)
+        held.add(block.take(condense(block, kind, stop)) if kind else block)
 
-    return walk(search, task, stop, sink), pile.blocks
+    return walk(search, task, stop, sink), held.blocks
+
+
+def _list_keys(packing: Packing, search: Search, task: Task, stop: Stop) -> tuple[Walked, list[np.ndarray]]:
+    held = _BoundedKeys()
+    return walk_with(search, task, stop, packing.writer(lambda block: held.extend([block]))), held.blocks
+
+
+def _require_room(size: int) -> None:
+    if size > (most := memory_limit() // _COPIES):
+        raise TooManyPatterns(f"The patterns take over {format_bytes(most)}, too much for memory.")
 
 
 def _condensed_rows(patterns: Patterns, kind: Condensed, runner: Runner) -> Counts:

@@ -1,5 +1,6 @@
 """What the driver does with the tasks' patterns: sorting them, and keeping the best or the closed ones."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,20 @@ from huodist.runtime.runner import Runner, Stop
 from huodist.search.plan import Rank
 
 _ROWS_PER_TASK = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedPatterns:
+    """Some of the patterns, in the order of the result. They are copied out a batch at a time, when they are needed."""
+
+    patterns: Patterns
+    rows: Counts
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, places: Counts | slice) -> Patterns:
+        return self.patterns.take(self.rows[places])
 
 
 def result_order(patterns: Patterns, threads: Runner) -> Counts:

@@ -7,12 +7,13 @@ prefixes that it has not reached, at whatever depth, and they become further tas
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from huodist._kernels.search.stack import Stack
 from huodist.search.lists import Lists
 from huodist.search.shards import Shard
 
@@ -25,7 +26,7 @@ class Frame(NamedTuple):
     """A level of the walk's stack: a prefix, and the labels of its children that a task walks."""
 
     label: int  # in the level above
-    score: float  # the bar that the level was built under, which fixes its labels
+    score: float  # the threshold that the level was built under, which fixes its labels
     first: int
     end: int
     low: int  # the task has the children from `low` up to `high`, of those from `first` up to `end`
@@ -59,6 +60,7 @@ class Task:
     with_root: bool = False  # whether it also has the patterns that are in all the transactions
     last: Rank | None = None  # in a search for the top K: the K-th best that is known
     shard: int = 0
+    stack: Stack | None = field(default=None, compare=False)  # its levels, which it builds again if it has none
 
     @property
     def part(self) -> float:
@@ -98,13 +100,19 @@ def plan(shards: Sequence[Lists | Shard], count: int, budget: int) -> list[Task]
 
 
 def followers(
-    task: Task, left: tuple[Frame, ...], budget: int, slack: int = ANY_SLACK, splits: int = 2, last: Rank | None = None
+    task: Task,
+    left: tuple[Frame, ...],
+    budget: int,
+    slack: int = ANY_SLACK,
+    splits: int = 2,
+    last: Rank | None = None,
+    built: Stack | None = None,
 ) -> list[Task]:
     """The tasks that share what a task has left, which is halved `splits` times."""
     stacks = [left] if any(frame.low < frame.high for frame in left) else []
     for _ in range(splits):
         stacks = [half for stack in stacks for half in _halves(stack)]
-    return [Task(stack, budget, slack, last=last, shard=task.shard) for stack in stacks]
+    return [Task(stack, budget, slack, last=last, shard=task.shard, stack=built) for stack in stacks]
 
 
 def _halves(stack: tuple[Frame, ...]) -> list[tuple[Frame, ...]]:

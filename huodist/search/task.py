@@ -1,33 +1,29 @@
 """One task of a search, as it runs on a thread or a worker."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from huodist._kernels.common.blocks import Blocks
-from huodist._kernels.search.bar import Bar
-from huodist._kernels.search.harvest import WIDEST, Harvest
-from huodist._kernels.search.lists import HAS_AVX2
+from huodist._kernels.search.enumerator import WIDEST, Enumerator
+from huodist._kernels.search.stack import Stack
+from huodist._kernels.search.threshold import Threshold
+from huodist._kernels.search.writers import ItemWriter, Writer
 from huodist.database.scope import Scope
 from huodist.errors import RunError, TooManyPatterns
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
-from huodist.runtime.memory import memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import Lists
 from huodist.search.plan import Frame, Rank, Task
 from huodist.search.shards import Shard
 from huodist.search.sizes import MINOR_ENTRIES, Sizes
+from huodist.search.techniques import ALL_TECHNIQUES, Techniques
+from huodist.search.walkers import walker_of
 from huodist.search.waves import Wave, Waves
 
-# The walk is compiled twice from one source, and the processor that runs the task picks.
-Walker = import_module("huodist._kernels.search.walk_avx2" if HAS_AVX2 else "huodist._kernels.search.walk").Walker
-
-# Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
-_idle_walkers: WeakKeyDictionary[Lists, list[Any]] = WeakKeyDictionary()
 _loaded: WeakKeyDictionary["Search", threading.local] = WeakKeyDictionary()
 
 Sink = Callable[[Patterns], None]
@@ -44,12 +40,15 @@ class Search:
     question: Question
     unit: float  # the weight of a utility of 1
     signed: bool  # whether a weight can be negative
+    memory: int  # the bytes that a process which runs its tasks may use
     waves: Iterable[Wave] = ()
     shards: Sequence[Lists | Shard] = ()
     limit: int | None = None  # --max-patterns; with `top`, of the ties for its last place
     top: int = 0  # if set, patterns below the best `top` can be passed over
     ceiling: Rank | None = None  # with `top`: only the patterns below this count
     minor: bool = False  # one of many small searches, most of which end sooner than their tasks could start
+    sharing: bool = False  # whether a task's followers run in its process, and can use its levels
+    techniques: Techniques = ALL_TECHNIQUES
 
     @staticmethod
     def of(
@@ -60,7 +59,7 @@ class Search:
             scope.require_exact_sums()
         waves = Waves(scope, question, runner, top, sizes or Sizes.of(scope.database, question.by, runner))
         minor = scope.segment is not None and scope.data.entries < MINOR_ENTRIES
-        return Search(question, waves.unit, by_utility and scope.data.signed, waves, minor=minor)
+        return Search(question, waves.unit, by_utility and scope.data.signed, runner.memory, waves, minor=minor)
 
     def within(self, wave: Wave) -> "Search":
         return replace(self, waves=(), shards=wave.shards())
@@ -81,35 +80,44 @@ class Walked:
     found: int
     work: int
     left: tuple[Frame, ...]  # what the budget did not reach; `plan.followers` makes tasks of it
+    stack: Stack | None = None  # their levels, if those are worth sharing
 
 
 def walk(search: Search, task: Task, stop: Stop, sink: Sink | None) -> Walked:
     """Give the task's patterns to the sink in blocks, or with no sink only count them."""
-    lists = search.lists_of(task)
-    longest = len(lists.items) + len(lists.prefix)
-    bar = Bar(search.question, search.unit, search.top, task.last, search.ceiling)
-    blocks = None if sink is None else Blocks(lambda *arrays: sink(Patterns(*arrays)), longest)
-    harvest = Harvest(bar, blocks, longest, search.limit, stop)
-    idle = _idle_walkers.setdefault(lists, [])
-    try:
-        walker = idle.pop()
-    except IndexError:
-        walker = Walker(lists, memory_limit() // 2)
-    if task.with_root:
-        walker.harvest_root(harvest, lists.transactions, lists.root[0], lists.root[1:])
-    work, left = walker.run(harvest, task.frames, task.budget, task.slack)
-    idle.append(walker)
-    if harvest.too_wide:
+    if sink is None:
+        return walk_with(search, task, stop, None)
+    longest = _longest(search.lists_of(task))
+    return walk_with(search, task, stop, ItemWriter(Blocks(lambda *arrays: sink(Patterns(*arrays)), longest), longest))
+
+
+def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> Walked:
+    lists, question, techniques = search.lists_of(task), search.question, search.techniques
+    asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
+    threshold = Threshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
+    enumerator = Enumerator(
+        threshold, writer, _longest(lists), math.inf if search.limit is None else search.limit, stop
+    )
+    with walker_of(lists, search.memory, techniques.avx2) as walker:
+        if task.with_root:
+            walker.add_root(enumerator, lists.transactions, lists.root)
+        pace = task.budget, task.slack, search.sharing
+        work, left, stack = walker.run(enumerator, techniques._asdict(), task.frames, task.stack, *pace)
+    if enumerator.too_wide:
         raise TooWide(
-            f"{harvest.too_wide:,} items always occur together in some transactions, and the limit is {WIDEST:,}. "
+            f"{enumerator.too_wide:,} items always occur together in some transactions, and the limit is {WIDEST:,}. "
             "Raise --min-support above the number of those transactions, or leave them out with --where. "
             "`huodist describe` shows how long the baskets are."
         )
-    if harvest.overflowed:
+    if enumerator.overflowed:
         raise too_many_ties(search.limit) if search.top else too_many(search.limit)
-    if blocks is not None:
-        blocks.flush()
-    return Walked(harvest.found, work, tuple(Frame(*frame) for frame in left))
+    if writer is not None:
+        writer.flush()
+    return Walked(enumerator.found, work, tuple(Frame(*frame) for frame in left), stack)
+
+
+def _longest(lists: Lists) -> int:
+    return len(lists.items) + len(lists.prefix)
 
 
 def too_many(limit: int | None) -> TooManyPatterns:

@@ -1,16 +1,19 @@
 # Memory that is taken and given back like a stack, as the walk goes down and up.
 
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
-from .intrinsics cimport SANITIZED, SLACK, expect
+from .intrinsics cimport SANITIZED, SLACK, add_atomically, ask_for_huge_pages, expect
 
 cdef enum:
     SMALLEST_CHUNK = 1 << 20
+    HUGE_CHUNK = 1 << 22
 
 cdef struct Chunk:  # followed by its bytes
     Chunk* next
     size_t size
-    size_t allowance  # the bytes that later chunks may take
+    int64_t* budget  # the bytes that are left of a `Budget`
 
 cdef struct Arena:  # a copy is a mark: assigning it back frees all that was taken since
     Chunk* chunk
@@ -18,7 +21,10 @@ cdef struct Arena:  # a copy is a mark: assigning it back frees all that was tak
 
 
 cdef inline void* take(Arena* arena, size_t size) except NULL nogil:
-    """Memory that stays where it is, with SLACK after it that later arrays may share."""
+    """Memory that stays where it is, with SLACK after it that later arrays may share.
+
+    It holds anything, and raises MemoryError once the budget is spent.
+    """
     size = (size + 31) & ~(<size_t> 31)
     if expect(SANITIZED or arena.used + size > arena.chunk.size, False):
         _next_chunk(arena, size)
@@ -26,10 +32,15 @@ cdef inline void* take(Arena* arena, size_t size) except NULL nogil:
     return _bytes_of(arena.chunk) + arena.used - size
 
 
+cdef inline void* take_zeros(Arena* arena, size_t size) except NULL nogil:
+    return memset(take(arena, size), 0, size)
+
+
 cdef inline void free_chunks(Chunk* chunk) noexcept nogil:
     cdef Chunk* following
     while chunk:
         following = chunk.next
+        add_atomically(chunk.budget, chunk.size)
         free(chunk)
         chunk = following
 
@@ -44,9 +55,14 @@ cdef inline int _next_chunk(Arena* arena, size_t size) except -1 nogil:
         free_chunks(last.next)
         if not SANITIZED:  # which sees an overrun only if each array is an allocation of its own
             size = max(size + size // 4, <size_t> SMALLEST_CHUNK)
-        last.next = <Chunk*> malloc(sizeof(Chunk) + 64 + size + SLACK) if size <= last.allowance else NULL
+        last.next = NULL
+        if add_atomically(last.budget, -size) >= 0:
+            last.next = <Chunk*> malloc(sizeof(Chunk) + 64 + size + SLACK)
         if not last.next:
+            add_atomically(last.budget, size)
             raise MemoryError("The search's conditional lists don't fit in memory.")
-        last.next[0] = Chunk(NULL, size, last.allowance - size)
+        if size >= HUGE_CHUNK:
+            ask_for_huge_pages(last.next, size)
+        last.next[0] = Chunk(NULL, size, last.budget)
     arena[0] = Arena(last.next, 0)
     return 0

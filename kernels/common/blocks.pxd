@@ -2,13 +2,19 @@ from libc.stdint cimport int32_t, int64_t
 
 
 cdef class Blocks:
-    # Where the next pattern's items go, with room for the longest one and one more.
+    # Where the next pattern's items go, with room for the longest one and one more. Closing it spoils the pointer.
     cdef int32_t* room(self) noexcept nogil
+    # Needs `length` items in the room. It takes the GIL when the block is full, and passes on what the sink raises.
     cdef int close_pattern(self, int32_t length, int64_t support, double score) except -1 nogil
+    # Hands on what is left. No pattern may follow.
     cpdef flush(self)
 
     cdef object _sink
+    cdef tuple _arrays
+    cdef Py_ssize_t _longest
     cdef int64_t _count
-    cdef int64_t[::1] _offsets, _supports
-    cdef int32_t[::1] _items
-    cdef double[::1] _scores
+    cdef int64_t* _offsets
+    cdef int32_t* _items
+    cdef int64_t* _supports
+    cdef double* _scores
+    cdef _renew(self)

@@ -13,12 +13,8 @@ cdef class Blocks:
     """Calls `sink(offsets, items, supports, scores)` with each full block, and with the last at `flush`."""
 
     def __init__(self, sink, Py_ssize_t longest):
-        self._sink = sink
-        self._offsets = np.empty(MOST_PATTERNS + 1, np.int64)
-        self._items = np.empty(MOST_ITEMS + longest + 1, np.int32)
-        self._supports = np.empty(MOST_PATTERNS, np.int64)
-        self._scores = np.empty(MOST_PATTERNS)
-        self._offsets[0] = 0
+        self._sink, self._longest = sink, longest
+        self._renew()
 
     cdef int32_t* room(self) noexcept nogil:
         return &self._items[self._offsets[self._count]]
@@ -30,15 +26,26 @@ cdef class Blocks:
         if self._count == MOST_PATTERNS or self._offsets[self._count] >= MOST_ITEMS:
             with gil:
                 self.flush()
+                self._renew()
         return 0
 
     cpdef flush(self):
         cdef int64_t count = self._count
         self._count = 0
-        if count:
-            self._sink(
-                np.array(self._offsets[:count + 1]),
-                np.array(self._items[:self._offsets[count]]),
-                np.array(self._supports[:count]),
-                np.array(self._scores[:count]),
-            )
+        if count:  # the arrays shrink where they are, so that no byte is copied
+            for array, size in zip(self._arrays, (count + 1, self._offsets[count], count, count)):
+                array.resize(size, refcheck=False)
+            self._sink(*self._arrays)
+
+    cdef _renew(self):
+        self._arrays = (
+            np.empty(MOST_PATTERNS + 1, np.int64),
+            np.empty(MOST_ITEMS + self._longest + 1, np.int32),
+            np.empty(MOST_PATTERNS, np.int64),
+            np.empty(MOST_PATTERNS),
+        )
+        cdef int64_t[::1] offsets = self._arrays[0], supports = self._arrays[2]
+        cdef int32_t[::1] items = self._arrays[1]
+        cdef double[::1] scores = self._arrays[3]
+        self._offsets, self._items, self._supports, self._scores = &offsets[0], &items[0], &supports[0], &scores[0]
+        self._offsets[0] = 0

@@ -1,10 +1,12 @@
-/* The few loops that need vector registers. GCC and Clang turn these generic vectors into whatever
-   the module is compiled for: SSE2, AVX2 or NEON. Their contracts are in intrinsics.pxd. */
+/* The little that Cython can't say, mostly loops that need vector registers. GCC and Clang turn these generic
+   vectors into whatever the module is compiled for: SSE2, AVX2 or NEON. The contracts are in intrinsics.pxd. */
 #pragma once
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #ifdef __AVX2__
+#include <immintrin.h>
 #define VECTOR 32
 #else
 #define VECTOR 16
@@ -22,6 +24,28 @@ static inline void copy_lines(void *to, const void *from, size_t bytes) {
         done += 64;
         __asm__("" : "+r"(done)); /* or the loop becomes a call to memcpy */
     } while (done < bytes);
+}
+
+static inline void copy_run(void *to, const void *from, size_t size, size_t count, uint32_t *tags, uint32_t tag) {
+    size_t done = 0;
+    do {
+        for (size_t v = 0; v < 8 * size; v += VECTOR)
+            *(i32s *)((char *)to + done * size + v) = *(const i32s *)((const char *)from + done * size + v);
+        for (int v = 0; v < 8; v += I32S) *(i32s *)(tags + done + v) = (i32s){0} + (int32_t)tag;
+        done += 8;
+        __asm__("" : "+r"(done));
+    } while (done < count);
+}
+
+static inline uint64_t at_least(const int32_t *values, int32_t least) {
+    uint64_t hits = 0;
+#ifdef __AVX2__
+    for (int at = 0; at < 64; at += I32S)
+        hits |= (uint64_t)_mm256_movemask_ps((__m256)(*(const i32s *)(values + at) > least - 1)) << at;
+#else
+    for (int at = 0; at < 64; at++) hits |= (uint64_t)(values[at] >= least) << at;
+#endif
+    return hits;
 }
 
 static inline void add_columns(int64_t *to, const int64_t *from, size_t width) {
@@ -48,6 +72,16 @@ static inline void sum_by_bit(const uint64_t *masks, const int32_t *amounts, siz
         }
         memcpy(sums + at, part, sizeof part);
     }
+}
+
+static inline int64_t add_atomically(int64_t *total, int64_t more) {
+    return __atomic_add_fetch(total, more, __ATOMIC_RELAXED);
+}
+
+static inline void ask_for_huge_pages(void *start, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    madvise((void *)((uintptr_t)start & ~(uintptr_t)0xFFF), bytes, MADV_HUGEPAGE);
+#endif
 }
 
 static inline int has_avx2(void) {

@@ -1,7 +1,8 @@
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 cdef enum:
-    SLACK = 128  # bytes past the end of an array that these functions may read or write
+    SLACK = 256  # bytes past the end of an array that these functions may read or write
+    RUN = 8  # values that `copy_run` moves at a time
 
 cdef extern from "intrinsics.h" nogil:
     ctypedef unsigned char flag_t "volatile unsigned char"
@@ -13,9 +14,17 @@ cdef extern from "intrinsics.h" nogil:
     int leading_zeros "__builtin_clzll"(uint64_t mask)
     int bit_count "__builtin_popcountll"(uint64_t mask)
     bint has_avx2()
+    int64_t add_atomically(int64_t* total, int64_t more)  # and return the new total
+    void ask_for_huge_pages(void* start, size_t size)  # which are far quicker to touch first, where the system has them
 
     # Copies whole 64-byte lines, so that most copies take the same branches.
     void copy_lines(void* target, const void* source, size_t size)
+
+    # Copies `count` values of `size` bytes, a multiple of 4, and sets as many tags. Both are rounded up to 8 or more.
+    void copy_run(void* target, const void* source, size_t size, size_t count, uint32_t* tags, uint32_t tag)
+
+    # Bit i is set if values[i] >= least, for 64 values.
+    uint64_t at_least(const int32_t* values, int32_t least)
 
     # target[i] += source[i], for a width that is a multiple of 4.
     void add_columns(int64_t* target, const int64_t* source, size_t width)

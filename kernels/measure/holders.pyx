@@ -1,13 +1,11 @@
 """What `measures` starts from: the transactions that hold each item, and patterns as labels."""
 
+import numpy as np
+
 from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.stdlib cimport qsort
-from libc.string cimport memset
 
-from ..common.intrinsics cimport SLACK, count_smaller
-
-cdef enum:
-    LONG = 128  # from here on, a sort beats comparing all pairs
+from ..common.intrinsics cimport SLACK
+from ..common.sorting cimport Pair, rank_keys
 
 
 def list_holders(const int64_t[::1] offsets, const int32_t[::1] items, int64_t[::1] places, uint32_t[::1] lists):
@@ -25,24 +23,14 @@ def relabel(
     const int64_t[::1] offsets, const int32_t[::1] items, const int32_t[::1] labels, int32_t[::1] out
 ):
     """Write the ascending labels of each pattern's items, which are distinct, in the items' places."""
-    cdef int32_t keys[LONG + SLACK]
-    cdef int32_t smaller[LONG + SLACK]
-    cdef int64_t pattern, at, start, length
-    memset(keys, 0, sizeof(keys))
+    cdef int64_t pattern, at, start, length, longest = np.diff(offsets).max(initial=0)
+    cdef int32_t[::1] keys = np.zeros(longest + SLACK, np.int32), ranks = np.empty(longest + SLACK, np.int32)
+    cdef Pair[::1] spare = np.empty(2 * longest + 1, [("key", np.uint64), ("value", np.int64)])
     with nogil:
         for pattern in range(offsets.shape[0] - 1):
             start, length = offsets[pattern], offsets[pattern + 1] - offsets[pattern]
-            if length < LONG:
-                for at in range(length):
-                    keys[at] = labels[items[start + at]]
-                count_smaller(keys, length, smaller)
-                for at in range(length):
-                    out[start + smaller[at]] = keys[at]
-            else:
-                for at in range(start, start + length):
-                    out[at] = labels[items[at]]
-                qsort(&out[start], length, sizeof(int32_t), _compare)
-
-
-cdef int _compare(const void* left, const void* right) noexcept nogil:
-    return (<const int32_t*> left)[0] - (<const int32_t*> right)[0]
+            for at in range(length):
+                keys[at] = labels[items[start + at]]
+            rank_keys(&keys[0], length, &ranks[0], &spare[0])
+            for at in range(length):
+                out[start + ranks[at]] = keys[at]

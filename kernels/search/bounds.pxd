@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from .bar cimport OCCUPANCY, UTILITY
+from .threshold cimport OCCUPANCY, UTILITY
 from .levels cimport Walk
 
 cdef enum:
@@ -17,7 +17,7 @@ cdef inline bint promising(const Walk* walk, const int64_t* reach, const int32_t
         for row in range(rows):
             total += max(reach[row], 0)
         return total >= walk.floor.weight
-    if walk.measure == OCCUPANCY and walk.floor.share:
+    if walk.measure == OCCUPANCY and walk.floor.share and walk.techniques.ubuo:
         return _ubuo_passes(reach, counts, rows, walk.floor.support, walk.floor.share)
     return True
 

@@ -7,19 +7,23 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..common.arena cimport Arena
-from .bar cimport Floor, Measure
+from ..common.sorting cimport Pair
+from .family cimport Family, heaviest_first
 from .layout cimport Entry
-from .harvest cimport Family
-from ..common.pairs cimport Pair
+from .threshold cimport Floor, Measure
 
 cdef enum:
     MASK_BITS = 64
+
+cdef struct Techniques:  # as `search.techniques.Techniques`
+    bint merged_rows, perfect_items, lubuo, ubuo, dropping_infrequent, uncopied_leaves
 
 cdef struct Sparse:
     const void* cells
     const Entry* entries
     const uint32_t* starts  # a label's list is the entries from starts[label] to starts[label + 1]
-    const int64_t* reach  # by label: sumUO + sumRUO
+    const int64_t* reach  # by label: sumUO + sumRUO, of which each row gives only what is above the cut
+    int64_t cut  # at most the least occupancy. At 0 the bound is the paper's lubuo, and above it is nearer to ubuo.
 
 # Row r stands for counts[r] transactions with the candidates of masks[r], where bit b is the label
 # `first` + b. Its weights, each summed over those transactions, are columns[r * stride + label - 1].
@@ -35,7 +39,7 @@ cdef struct Merged:
 
 cdef struct Level:
     int32_t label  # in the level above
-    double score  # the bar that it was built under: the same bar gives the same labels
+    double score  # the threshold that it was built under: the same threshold gives the same labels
     int32_t first, end  # the candidates' labels
     int32_t low, high  # the labels whose children are still to be walked, from the highest down
     const int32_t* items  # each label's item code
@@ -47,17 +51,19 @@ cdef struct Level:
 
 cdef struct Walk:
     Measure measure
+    Techniques techniques
     Floor floor
     int32_t min_length, max_length
     int64_t work
     Family family  # of the child that was last looked at
     Arena lists  # for the levels
     Arena scratch  # for one child, while it is looked at
-    # By label. The first three are all 0 between two children.
+    # By label in the child's parent. The first two are all 0 between two children.
     int32_t* supports
-    int32_t* new_labels
     int64_t* sums
-    int32_t* frequent
+    int32_t* new_labels  # of the survivors alone
+    uint64_t* bits  # of the survivors alone: in the masks of merged rows, or 0 for a perfect one
+    int32_t* frequent  # room for a list of labels
 
 
 cdef inline bint worth_walking(const Walk* walk, int32_t candidates) noexcept nogil:
@@ -68,6 +74,22 @@ cdef inline bint worth_walking(const Walk* walk, int32_t candidates) noexcept no
     return length + walk.family.perfect_count + candidates >= walk.min_length
 
 
+cdef inline bint can_pass(const Walk* walk) noexcept nogil:
+    """False for most of the families that have no passing pattern."""
+    cdef const Family* family = &walk.family
+    cdef int64_t least = walk.floor.share * family.support if walk.floor.share else walk.floor.weight
+    return family.support and (family.perfect_count or family.weight >= least)
+
+
+cdef inline int32_t least_support(const Walk* walk) noexcept nogil:
+    """Of an item that stays under a child."""
+    return walk.floor.support if walk.techniques.dropping_infrequent else 1
+
+
+cdef inline int32_t perfect_support(const Walk* walk) noexcept nogil:
+    return walk.family.support if walk.techniques.perfect_items else -1
+
+
 cdef inline void add_perfect(Walk* walk, int32_t item, int64_t weight) noexcept nogil:
-    walk.family.perfect[walk.family.perfect_count] = Pair(weight, item)
+    walk.family.perfect[walk.family.perfect_count] = Pair(heaviest_first(weight), item)
     walk.family.perfect_count += 1

@@ -7,12 +7,9 @@ from huodist._kernels.database.summing import count_items
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .layout cimport BASE, Entry, PlainCell, ShareCell, UtilityCell, cell_t, index_cells, set_cell
-from ..common.intrinsics cimport SLACK, count_smaller, has_avx2
-from ..common.pairs cimport Pair, sort_pairs
+from ..common.intrinsics cimport SLACK, has_avx2
+from ..common.sorting cimport Pair, rank_keys
 from ..common.weights cimport share_weight, total_of, utility_weight
-
-cdef enum:
-    LONG_ROW = 512  # from here on, a sort beats comparing all pairs
 
 CELLS = {
     "occupancy": np.dtype([("label", np.int32), ("weight", np.uint32)]),
@@ -111,7 +108,7 @@ cdef class _Reviser:
         self.scan, self.labels, self.has_prefix = scan, labels, (labels == BASE).any()
         self.kept, self.smaller = np.zeros((2, room + SLACK), np.int32)
         self.values = np.empty(room)
-        self.pairs = np.empty(room, [("key", np.int64), ("value", np.int64)])
+        self.pairs = np.empty(2 * room, [("key", np.uint64), ("value", np.int64)])
 
 
 cdef void _revise_all(_Reviser reviser, cell_t* cells) noexcept:
@@ -146,10 +143,7 @@ cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) n
             kept_values[count] = values[entry]
         count += label > BASE
 
-    if count < LONG_ROW:
-        count_smaller(kept, count, smaller)
-    else:
-        _count_smaller_by_sorting(kept, count, smaller, &reviser.pairs[0])
+    rank_keys(kept, count, smaller, &reviser.pairs[0])
     for at in range(count):
         set_cell(&row[count - 1 - smaller[at]], kept[at], _weight(row, &kept_values[at], total, scale, weighed))
 
@@ -173,14 +167,3 @@ cdef inline int64_t _weight(
         return share_weight(value[0], total)
     else:
         return utility_weight(value[0], scale)
-
-
-cdef void _count_smaller_by_sorting(
-    const int32_t* keys, int32_t count, int32_t* smaller, Pair* pairs
-) noexcept nogil:
-    cdef int32_t at
-    for at in range(count):
-        pairs[at] = Pair(keys[at], at)
-    sort_pairs(pairs, count)
-    for at in range(count):
-        smaller[pairs[at].value] = at

@@ -1,61 +1,66 @@
-# From sparse rows to merged ones, once a child has few enough candidates.
+# From a child's tails to merged rows, once it has few enough candidates.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from ..common.arena cimport take
+from ..common.arena cimport take, take_zeros
 from .bounds cimport promising
-from .layout cimport BASE, PlainCell, UtilityCell, cell_t
-from .levels cimport MASK_BITS, Level, Merged, Walk, add_perfect
-from .merged cimport Rows, merge_rows
+from .conditional cimport Conditional
+from .layout cimport PlainCell, UtilityCell, cell_t
+from .levels cimport MASK_BITS, Level, Merged, Walk, add_perfect, worth_walking
+from .merging cimport merge_rows
 
 
-cdef inline int merge_cells(Walk* walk, const cell_t* cells, size_t count, Level* child) except -1 nogil:
-    """Turn the child's rows into merged ones, and return whether they are promising."""
-    cdef Rows rows
-    rows.masks = <uint64_t*> take(&walk.scratch, (walk.family.support + 1) * sizeof(uint64_t))
-    rows.count = _mask_rows(cells, count, child.first, rows.masks)
+cdef inline int merge_child(Walk* walk, const cell_t* cells, const Conditional* tails, Level* child) except -1 nogil:
+    """Add the perfect items to the family, and return whether the merged rows are worth walking.
+
+    Needs the child's labels and the kept cells.
+    """
+    cdef size_t row, count = walk.family.support
+    cdef uint64_t* masks = <uint64_t*> take_zeros(&walk.scratch, count * sizeof(uint64_t))
+    _mask_rows(cells, tails[0], walk.bits, masks)
     cdef uint64_t candidates = ~(<uint64_t> 0) >> (MASK_BITS - (child.end - child.first))
-    cdef const uint32_t* slots = merge_rows(walk, &rows, candidates, child.end, child)
+    cdef const uint32_t* slots = merge_rows(walk, masks, count, candidates, child.end - 1, child)
     cdef Merged merged = child.merged
-    cdef size_t at
-    cdef int64_t weight
-    cdef uint32_t label, spare = child.end - 1  # a column past the last label's, where the bases are summed
-    for at in range(rows.count):
-        merged.counts[slots[at]] += 1
+    cdef const int64_t* bases = tails.bases
+    for row in range(count):
+        merged.counts[slots[row]] += 1
+        if cell_t is not PlainCell:
+            merged.bases[slots[row]] += bases[row]
     if cell_t is not PlainCell:
-        for at in range(count):
-            label = cells[at].label
-            merged.columns[slots[0] * merged.stride + min(label - 1, spare)] += cells[at].weight
-            slots += label == BASE
-        _sum_rows(cells, merged, spare)
+        _add_cells(cells, tails[0], walk.new_labels, slots, merged)
+    cdef int32_t label
+    cdef int64_t weight
     for label in range(1, child.first):
         weight = 0
-        for at in range(merged.count if merged.stride else 0):
-            weight += merged.columns[at * merged.stride + label - 1]
+        for row in range(merged.count if merged.stride else 0):
+            weight += merged.columns[row * merged.stride + label - 1]
         add_perfect(walk, child.items[label], weight)
+    if not worth_walking(walk, child.end - child.first):
+        return False
     return promising(walk, merged.reach, merged.counts, merged.count)
 
 
-cdef inline size_t _mask_rows(const cell_t* cells, size_t count, int32_t first, uint64_t* masks) noexcept nogil:
-    cdef size_t at, rows = 0
-    cdef uint64_t running = 0, before = 0
-    cdef int32_t label
-    for at in range(count):
-        label = cells[at].label
-        running ^= <uint64_t> (label >= first) << ((label - first) & (MASK_BITS - 1))
-        masks[rows] = running
-        rows += label == BASE
-    for at in range(rows):
-        masks[at], before = masks[at] ^ before, masks[at]
-    return rows
+cdef inline void _mask_rows(
+    const cell_t* cells, Conditional tails, const uint64_t* bits, uint64_t* masks
+) noexcept nogil:
+    cdef size_t at
+    for at in range(tails.kept_count):
+        masks[tails.rows[tails.kept[at]]] |= bits[cells[tails.kept[at]].label]
 
 
-cdef inline void _sum_rows(const cell_t* kind, Merged merged, size_t spare) noexcept nogil:
-    cdef size_t row, at
+cdef inline void _add_cells(
+    const cell_t* cells, Conditional tails, const int32_t* new_labels, const uint32_t* slots, Merged merged
+) noexcept nogil:
+    cdef size_t at, row, place
     cdef int64_t gain
-    cdef const int64_t* columns
+    cdef int64_t* columns = merged.columns - 1
+    if cell_t is not PlainCell:
+        for at in range(tails.kept_count):
+            place = tails.kept[at]
+            columns[slots[tails.rows[place]] * merged.stride + new_labels[cells[place].label]] += cells[place].weight
     for row in range(merged.count):
         columns, gain = merged.columns + row * merged.stride, 0
-        for at in range(spare):
-            gain += max(columns[at], 0) if cell_t is UtilityCell else columns[at]
-        merged.bases[row], merged.reach[row] = columns[spare], columns[spare] + gain
+        for at in range(merged.stride // 4):
+            for place in range(4):
+                gain += max(columns[4 * at + place], 0) if cell_t is UtilityCell else columns[4 * at + place]
+        merged.reach[row] = merged.bases[row] + gain

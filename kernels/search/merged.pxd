@@ -1,17 +1,16 @@
-# The walk over merged rows. Rows with the same candidates are one, since a pattern takes all or none.
+# The walk over merged rows.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
 
 from ..common.arena cimport take
-from .bar cimport SUPPORT, UTILITY
-from .bounds cimport promising
 from ..common.intrinsics cimport add_columns, bit, bit_count, bit_length, lowest_bit, sum_by_bit
-from .levels cimport MASK_BITS, Level, Merged, Walk, add_perfect, worth_walking
+from .bounds cimport promising
+from .levels cimport MASK_BITS, Level, Merged, Walk, add_perfect, least_support, perfect_support, worth_walking
+from .merging cimport merge_rows
+from .threshold cimport SUPPORT, UTILITY
 
 cdef enum:
     CHILD_WORK = 30
-    TABLE_BITS = 22  # of the largest table that finds equal masks
 
 # Rows on their way into a level. `sources` are their places in the level above.
 cdef struct Rows:
@@ -24,19 +23,24 @@ cdef struct Rows:
 
 
 cdef inline int extend_merged(Walk* walk, Level* level, int32_t label, Level* child) except -1 nogil:
-    """Describe the child's family, and build its level if that is worth walking. Returns whether it is."""
+    """Describe the child's family, and build its level if that is worth walking. Returns whether it is.
+
+    Needs the family's length, and both arenas at their marks. It takes this candidate and all higher ones out of
+    the level's `candidates` and `reach`, so a level is walked downwards and only once.
+    """
     cdef Merged* parent = &level.merged
     cdef int position = label - level.first
     if not parent.candidates & bit(position):
         return False
     cdef Rows rows
     _pick(walk, level, position, &rows)
-    if walk.family.support < walk.floor.support or not promising(walk, rows.reach, rows.counts, rows.count):
+    cdef bint frequent = walk.family.support >= walk.floor.support
+    if not frequent or (parent.candidates and not promising(walk, rows.reach, rows.counts, rows.count)):
         walk.family.support = 0
         return False
 
     cdef uint64_t perfect = 0
-    cdef uint64_t kept = _frequent_bits(walk, &rows, parent.candidates, &perfect)
+    cdef uint64_t kept = _frequent_bits(walk, &rows, parent.candidates, &perfect) if parent.candidates else 0
     cdef uint64_t dropped = parent.candidates & ~kept & ~perfect
     perfect |= parent.perfect
     _sum_perfect(walk, level, &rows, perfect)
@@ -50,7 +54,8 @@ cdef inline int extend_merged(Walk* walk, Level* level, int32_t label, Level* ch
             return False
 
     child.first, child.end, child.items = level.first, level.first + bit_length(kept), level.items
-    cdef uint32_t* slots = merge_rows(walk, &rows, kept, level.first - 1 + bit_length(kept | perfect), child)
+    cdef size_t width = level.first - 1 + bit_length(kept | perfect)
+    cdef uint32_t* slots = merge_rows(walk, rows.masks, rows.count, kept, width, child)
     child.merged.perfect = perfect
     _add_rows(rows, slots, level.merged, child.merged)
     return True
@@ -70,58 +75,13 @@ cdef inline void _add_rows(Rows rows, const uint32_t* slots, Merged parent, Merg
 
 
 cdef inline int _make_rows(Walk* walk, Rows* rows, size_t most) except -1 nogil:
-    rows.sources = <uint32_t*> take(&walk.scratch, most * sizeof(uint32_t))
-    rows.masks = <uint64_t*> take(&walk.scratch, most * sizeof(uint64_t))
-    rows.counts = <int32_t*> take(&walk.scratch, most * sizeof(int32_t))
-    rows.bases = <int64_t*> take(&walk.scratch, most * sizeof(int64_t))
-    rows.reach = <int64_t*> take(&walk.scratch, most * sizeof(int64_t))
+    most = (most + 3) & ~3
+    rows.masks = <uint64_t*> take(&walk.scratch, most * (3 * sizeof(int64_t) + 2 * sizeof(int32_t)))
+    rows.bases = <int64_t*> (rows.masks + most)
+    rows.reach = rows.bases + most
+    rows.counts = <int32_t*> (rows.reach + most)
+    rows.sources = <uint32_t*> (rows.counts + most)
     return 0
-
-
-cdef inline uint32_t* merge_rows(Walk* walk, Rows* rows, uint64_t kept, size_t width, Level* level) except NULL nogil:
-    """Make the level's rows, with weights of 0, and return the slot that each given row went to."""
-    cdef Merged* merged = &level.merged
-    cdef uint32_t* slots = <uint32_t*> take(&walk.scratch, rows.count * sizeof(uint32_t))
-    level.is_merged = True
-    merged.candidates, merged.perfect = kept, 0
-    merged.masks = <uint64_t*> take(&walk.lists, (rows.count + 1) * sizeof(uint64_t))
-    merged.count = _find_slots(walk, rows, kept, merged.masks, slots)
-    merged.stride = 0 if walk.measure == SUPPORT else (width + 3) & ~3
-
-    cdef size_t count = merged.count
-    cdef size_t size = count * ((2 + merged.stride) * sizeof(int64_t) + sizeof(int32_t))
-    merged.columns = <int64_t*> memset(take(&walk.lists, size), 0, size)
-    merged.bases = merged.columns + count * merged.stride
-    merged.reach = merged.bases + count
-    merged.counts = <int32_t*> (merged.reach + count)
-    walk.work += rows.count * (4 + merged.stride // 4)
-    return slots
-
-
-cdef inline size_t _find_slots(
-    Walk* walk, Rows* rows, uint64_t kept, uint64_t* masks, uint32_t* slots
-) except 0 nogil:
-    """Give equal masks the slot of their first row, without a branch. A collision only leaves rows unmerged."""
-    cdef int bits = min(bit_length(rows.count) + 3, <int> TABLE_BITS)
-    cdef uint64_t spread = <uint64_t> 0x9E3779B97F4A7C15
-    if bit_length(kept) <= bits:
-        bits = bit_length(kept)
-        spread = bit(64 - bits)  # then the mask itself is the place
-    cdef uint32_t* table = <uint32_t*> take(&walk.scratch, sizeof(uint32_t) << bits)
-    cdef uint64_t* given = rows.masks
-    cdef uint64_t mask
-    cdef size_t row, leader, count = 0, total = rows.count
-    for row in range(total):
-        given[total - 1 - row] &= kept
-        table[given[total - 1 - row] * spread >> (64 - bits)] = total - 1 - row
-    for row in range(total):
-        mask = given[row]
-        leader = table[mask * spread >> (64 - bits)]
-        leader += (row - leader) & -<size_t> (given[leader] != mask)
-        masks[count], slots[row] = mask, count
-        slots[row] = slots[leader]
-        count += leader == row
-    return count
 
 
 cdef inline int _pick(Walk* walk, Level* level, int position, Rows* rows) except -1 nogil:
@@ -164,14 +124,15 @@ cdef inline int64_t _frequent_bits(Walk* walk, Rows* rows, uint64_t candidates, 
     """The candidates that stay candidates under the child. Those in all its rows go to `perfect`."""
     cdef int32_t supports[MASK_BITS]
     cdef int position, bits = bit_length(candidates)
+    cdef int32_t least = least_support(walk), most = perfect_support(walk)
     cdef uint64_t kept = 0, everywhere = 0
     sum_by_bit(rows.masks, rows.counts, rows.count, bits, supports)
     for position in range(bits):
-        kept |= <uint64_t> (supports[position] >= walk.floor.support) << position
-        everywhere |= <uint64_t> (supports[position] == walk.family.support) << position
+        kept |= <uint64_t> (supports[position] >= least) << position
+        everywhere |= <uint64_t> (supports[position] == most) << position
     perfect[0] = everywhere & candidates
     kept &= candidates & ~everywhere
-    if kept and walk.measure == UTILITY and walk.floor.weight > 0:
+    if kept and walk.measure == UTILITY and walk.floor.weight > 0 and walk.techniques.dropping_infrequent:
         kept &= _weighty_bits(walk, rows, bits)
     return kept
 

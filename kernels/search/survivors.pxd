@@ -1,125 +1,91 @@
-# Which items stay under a child of a sparse level, and under which labels. Each step is one flat
-# pass over the child's tails, with no branch that depends on the data.
+# Which items stay under a child of a sparse level, and under which labels.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from ..common.arena cimport take
-from ..common.intrinsics cimport count_smaller
-from .layout cimport BASE, UtilityCell, cell_t, reach_of_rows
-from .levels cimport MASK_BITS, Level, Walk
+from ..common.intrinsics cimport at_least, bit, count_smaller, lowest_bit
+from .conditional cimport Conditional
+from .layout cimport UtilityCell, cell_t, gain_of
+from .levels cimport MASK_BITS, Level, Walk, least_support, perfect_support
 
 cdef enum:
     ALWAYS_MERGED = 12  # candidates
     MERGED_FILL = 8  # more candidates are merged if a row has one in this many of them
+    LABELS_PER_CELL = 12  # up to here, a pass over all the labels is quicker than one over the cells
 
 cdef struct Survivors:
     int32_t* labels  # in the level above: the perfect ones, and then the candidates, in their new order
     int32_t perfect, candidates
-    int64_t entries  # of the candidates
     bint merge
 
 
 cdef inline int choose_survivors(
-    Walk* walk, const cell_t* tails, size_t count, int32_t label, Survivors* chosen
+    Walk* walk, const cell_t* cells, const Conditional* tails, int32_t end, Survivors* chosen
 ) except -1 nogil:
-    """Count the tails' labels into `walk.supports`, and order the frequent ones."""
-    cdef int32_t* supports = walk.supports
-    cdef int32_t* frequent = walk.frequent
-    cdef int32_t other, found = 0, least = walk.floor.support
-    cdef size_t at
-    if count > <size_t> label:
-        for at in range(count):
-            supports[tails[at].label] += 1
-        for other in range(1, label):
-            frequent[found] = other
-            found += supports[other] >= least
-    else:
-        supports[BASE] = least  # so that it never arrives there
-        for at in range(count):
-            other = tails[at].label
-            supports[other] += 1
-            frequent[found] = other
-            found += supports[other] == least
-        _sort_labels(walk, found, label)
+    """Order the labels below `end` that are frequent. They alone reach `least_support` in `walk.supports`.
+
+    That stays spoilt until `forget_supports`.
+    """
+    cdef int32_t found = _count(walk, cells, tails.count, end, least_support(walk))
     if cell_t is UtilityCell:
-        if found and walk.floor.weight > 0:
-            found = _keep_weighty(walk, tails, count, found)
+        if found and walk.floor.weight > 0 and walk.techniques.dropping_infrequent:
+            found = _keep_weighty(walk, cells, tails[0], end, found)
     return _order(walk, found, chosen)
 
 
-cdef inline uint32_t* label_child(
-    Walk* walk, const Level* level, const Survivors* survivors, Level* child
-) except NULL nogil:
-    """Give the child its labels, and return where each one's list would end."""
+cdef inline int label_child(Walk* walk, const Level* level, const Survivors* survivors, Level* child) except -1 nogil:
+    """Give the child its labels, and set `walk.new_labels` and `walk.bits` for the survivors."""
     child.first = 1 + survivors.perfect
     child.end = child.first + survivors.candidates
     cdef int32_t* items = <int32_t*> take(&walk.lists, child.end * sizeof(int32_t))
-    cdef uint32_t* ends = <uint32_t*> take(&walk.lists, (child.end + 1) * sizeof(uint32_t))
     cdef int32_t label, old
-    ends[BASE] = 0
-    cdef uint32_t end = 1
     for label in range(1, child.end):
         old = survivors.labels[label - 1]
-        walk.new_labels[old] = label + 1
-        items[label] = level.items[old]
-        end += walk.supports[old]
-        ends[label] = end
-    ends[child.end] = end
+        walk.new_labels[old], items[label] = label, level.items[old]
+        walk.bits[old] = <uint64_t> (label >= child.first) << ((label - child.first) & (MASK_BITS - 1))
     child.items = items
-    return ends
+    return 0
 
 
-cdef inline void forget_supports(Walk* walk, const cell_t* tails, size_t count, int32_t label) noexcept nogil:
+cdef inline void forget_supports(Walk* walk, const cell_t* cells, size_t count, int32_t end) noexcept nogil:
     cdef int32_t* supports = walk.supports
     cdef size_t at
-    if 12 * count > <size_t> label:
-        memset(supports, 0, label * sizeof(int32_t))
+    if LABELS_PER_CELL * count > <size_t> end:
+        memset(supports, 0, end * sizeof(int32_t))
     else:
         for at in range(count):
-            supports[tails[at].label] = 0
+            supports[cells[at].label] = 0
 
 
-cdef inline size_t keep_survivors(
-    Walk* walk, const cell_t* tails, size_t count, const Survivors* survivors, cell_t* kept
-) noexcept nogil:
-    """Copy the survivors' cells under their new labels, with the bases. Returns how many cells that is."""
-    cdef int32_t* new_labels = walk.new_labels  # each one higher, so that 0 leaves a cell out
-    cdef int32_t label
-    cdef size_t at, out = 0, opened = 0
-    new_labels[BASE] = BASE + 1
-    for at in range(count):
-        label = new_labels[tails[at].label]
-        kept[out] = tails[at]
-        kept[out].label = label - 1
-        out += _positive(label)
-    count, out = out, 0
-    if not survivors.perfect and survivors.entries < 2 * walk.family.support:  # many rows are empty: drop them
+cdef inline int32_t _count(Walk* walk, const cell_t* cells, size_t count, int32_t end, int32_t least) except -1 nogil:
+    """Count the labels into `walk.supports`, list the frequent ones in `walk.frequent`, and return their number."""
+    cdef int32_t* supports = walk.supports
+    cdef int32_t* frequent = walk.frequent
+    cdef int32_t label, found = 0
+    cdef size_t at
+    cdef uint64_t hits
+    if LABELS_PER_CELL * count > <size_t> end:
         for at in range(count):
-            label = kept[at].label
-            kept[out] = kept[at]
-            out += _positive(label) | opened
-            opened = _positive(label)
-        count = out
-    for label in range(survivors.perfect + survivors.candidates):
-        new_labels[survivors.labels[label]] = 0
-    return count
-
-
-cdef inline uint32_t _positive(int32_t label) noexcept nogil:
-    """As a shift, which is a shorter chain from one cell to the next than a comparison."""
-    return <uint32_t> -label >> 31
-
-
-cdef inline int _sort_labels(Walk* walk, int32_t found, int32_t end) except -1 nogil:
-    cdef int32_t at, place = 0
-    if <int64_t> found * found > 16 * <int64_t> end:
-        for at in range(1, end):
-            walk.frequent[place] = at
-            place += walk.supports[at] >= walk.floor.support
-    elif found > 1:
-        _sort_by(walk, walk.frequent, walk.frequent, found)
-    return 0
+            supports[cells[at].label] += 1
+    else:
+        for at in range(count):
+            label = cells[at].label
+            supports[label] += 1
+            frequent[found] = label
+            found += supports[label] == least
+        if <int64_t> found * found < 4 * <int64_t> end:  # then sorting them is quicker than finding them again
+            if found > 1:
+                _sort_by(walk, frequent, frequent, found)
+            return found
+    found = 0
+    for at in range((end + 63) // 64):
+        hits = at_least(supports + 64 * at, least)
+        while hits:
+            frequent[found] = 64 * at + lowest_bit(hits)
+            found += 1
+            hits &= hits - 1
+    return found
 
 
 cdef inline int _sort_by(Walk* walk, int32_t* labels, const int32_t* keys, int32_t count) except -1 nogil:
@@ -134,20 +100,29 @@ cdef inline int _sort_by(Walk* walk, int32_t* labels, const int32_t* keys, int32
     return 0
 
 
-cdef inline int32_t _keep_weighty(Walk* walk, const cell_t* tails, size_t count, int32_t found) except -1 nogil:
+cdef inline int32_t _keep_weighty(
+    Walk* walk, const cell_t* cells, Conditional tails, int32_t end, int32_t found
+) except -1 nogil:
     """Two-Phase's bound within the child: keep the labels whose rows reach the threshold together."""
-    cdef int64_t* reach = <int64_t*> take(&walk.scratch, (walk.family.support + 1) * sizeof(int64_t))
-    cdef size_t at, row = 0
-    cdef int32_t index, kept = 0
-    reach_of_rows(tails, count, reach)
-    for at in range(count):
-        walk.sums[tails[at].label] += max(reach[row], 0) if tails[at].label != BASE else 0
-        row += tails[at].label == BASE
+    cdef size_t at, size = walk.family.support * sizeof(int64_t)
+    cdef int64_t* reach = <int64_t*> memcpy(take(&walk.scratch, size), tails.bases, size)
+    cdef int64_t* sums = walk.sums
+    cdef int32_t index, label, kept = 0
+    cdef bint weighty
+    for at in range(tails.count):
+        reach[tails.rows[at]] += gain_of(&cells[at])
+    for at in range(tails.count):
+        sums[cells[at].label] += max(reach[tails.rows[at]], 0)
     for index in range(found):
-        walk.frequent[kept] = walk.frequent[index]
-        kept += walk.sums[walk.frequent[index]] >= walk.floor.weight
-    for at in range(count):
-        walk.sums[tails[at].label] = 0
+        walk.frequent[kept] = label = walk.frequent[index]
+        weighty = sums[label] >= walk.floor.weight
+        walk.supports[label] *= weighty
+        kept += weighty
+    if LABELS_PER_CELL * tails.count > 2 * <size_t> end:
+        memset(sums, 0, end * sizeof(int64_t))
+    else:
+        for at in range(tails.count):
+            sums[cells[at].label] = 0
     return kept
 
 
@@ -156,20 +131,20 @@ cdef inline int _order(Walk* walk, int32_t found, Survivors* chosen) except -1 n
     cdef int32_t* labels = <int32_t*> take(&walk.scratch, (found + 1) * sizeof(int32_t))
     cdef int32_t* frequent = walk.frequent
     cdef int32_t keys[MASK_BITS + 16]
-    cdef int32_t at, label, support, perfect = 0, candidates = 0
+    cdef int32_t at, label, support, perfect = 0, candidates = 0, everywhere = perfect_support(walk)
     cdef int64_t entries = 0
     for at in range(found):
         label = frequent[at]
         support = walk.supports[label]
         labels[perfect] = frequent[candidates] = label
-        perfect += support == walk.family.support
-        candidates += support != walk.family.support
+        perfect += support == everywhere
+        candidates += support != everywhere
         entries += support
     entries -= perfect * walk.family.support
-    chosen[0] = Survivors(labels, perfect, candidates, entries, False)
-    if 0 < candidates <= MASK_BITS:
+    chosen.labels, chosen.perfect, chosen.candidates, chosen.merge = labels, perfect, candidates, False
+    if 0 < candidates <= MASK_BITS and walk.techniques.merged_rows:
         chosen.merge = candidates <= ALWAYS_MERGED or entries * MERGED_FILL >= walk.family.support * candidates
-    if chosen.merge and candidates > 1:
+    if chosen.merge and candidates > 2:
         for at in range(candidates):
             keys[at] = at - MASK_BITS * min(walk.supports[frequent[at]], (1 << 24) - 1)
         _sort_by(walk, frequent, keys, candidates)

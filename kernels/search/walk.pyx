@@ -6,139 +6,170 @@ import numpy as np
 
 from huodist.errors import RunError
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
-from ..common.arena cimport Arena, Chunk, free_chunks
-from .bar cimport OCCUPANCY, UTILITY
-from .layout cimport Entry, PlainCell, ShareCell, UtilityCell
-from .harvest cimport Harvest
+from ..common.arena cimport Arena, Chunk, free_chunks, take
+from ..common.budget cimport Budget
 from ..common.intrinsics cimport SLACK
-from .levels cimport Level, Walk, add_perfect
+from ..common.sorting cimport Pair
+from .enumerator cimport Enumerator
+from .layout cimport Entry, PlainCell, ShareCell, UtilityCell
+from .levels cimport Level, Techniques, Walk, add_perfect, can_pass
 from .merged cimport extend_merged
-from ..common.pairs cimport Pair
 from .sparse cimport extend_sparse
+from .stack cimport Stack
+from .threshold cimport OCCUPANCY, UTILITY
 
 cdef enum:
     REPLAYS = 8
+    WORTH_SHARING = 50_000  # steps of work in a stack
+
+ctypedef (int32_t, double, int32_t, int32_t, int32_t, int32_t) FrameFields  # as `search.plan.Frame`
 
 
 @cython.final
+@cython.no_gc  # its budget must outlast the chunks
 cdef class Walker:
-    """Walks subtrees of the lists for one task after another, in at most `memory` bytes of CUO-ILs."""
+    """Walks subtrees of the same lists for one task after another. Its CUO-ILs draw on `budget`."""
 
-    cdef Harvest harvest
+    cdef Enumerator enumerator
     cdef Walk walk
+    cdef Budget budget
     cdef Chunk lists_root, scratch_root
     cdef Level* levels
     cdef int32_t* prefix
     cdef int32_t included
     cdef int depth
+    cdef int borrowed  # the levels down to this depth are those of the task's `Stack`
     cdef bint frequent_first
     cdef list arrays  # what the pointers above point into
 
-    def __init__(self, lists, size_t memory):
-        cdef Py_ssize_t labels = len(lists.items)
-        self.included, self.arrays = len(lists.prefix), []
-        self.lists_root = self.scratch_root = Chunk(NULL, 0, memory)
+    def __init__(
+        self, const unsigned char[::1] cells, const Entry[::1] entries, const uint32_t[::1] starts,
+        const int64_t[::1] reach, const int32_t[::1] items, int32_t first, const int32_t[::1] prefix, Budget budget,
+    ):
+        cdef Py_ssize_t labels = items.shape[0]
+        cdef int32_t[::1] room = np.concatenate([prefix, items])
+        self.arrays, self.budget = [cells, entries, starts, reach, items, room], budget
+        self.lists_root = self.scratch_root = Chunk(NULL, 0, &budget.left)
         self.walk.supports = <int32_t*> self._zeros(labels * sizeof(int32_t))
-        self.walk.new_labels = <int32_t*> self._zeros(labels * sizeof(int32_t))
         self.walk.sums = <int64_t*> self._zeros(labels * sizeof(int64_t))
         self.walk.frequent = <int32_t*> self._zeros(labels * sizeof(int32_t))
+        self.walk.new_labels = <int32_t*> self._zeros(labels * sizeof(int32_t))
+        self.walk.bits = <uint64_t*> self._zeros(labels * sizeof(uint64_t))
         self.walk.family.perfect = <Pair*> self._zeros(labels * sizeof(Pair))
-        self.prefix = <int32_t*> self._hold(np.concatenate([lists.prefix, lists.items]))
-        self.walk.family.prefix = self.prefix
+        self.walk.family.prefix = self.prefix = &room[0]
+        self.included = prefix.shape[0]
 
         self.levels = <Level*> self._zeros((labels + 1) * sizeof(Level))
         cdef Level* root = self.levels
-        root.first, root.end, root.mark = lists.first, labels, Arena(&self.lists_root, 0)
-        root.items = <const int32_t*> self._hold(lists.items)
-        root.sparse.cells = self._hold(lists.cells)
-        root.sparse.entries = <const Entry*> self._hold(lists.entries)
-        root.sparse.starts = <const uint32_t*> self._hold(lists.starts)
-        root.sparse.reach = <const int64_t*> self._hold(lists.reach)
+        root.first, root.end, root.items, root.mark = first, labels, &items[0], Arena(&self.lists_root, 0)
+        root.sparse.cells, root.sparse.entries = &cells[0], &entries[0]
+        root.sparse.starts, root.sparse.reach = &starts[0], &reach[0]
 
     def __dealloc__(self):
         free_chunks(self.lists_root.next)
         free_chunks(self.scratch_root.next)
 
-    def harvest_root(self, Harvest harvest, int64_t support, int64_t weight, const int64_t[::1] perfect_weights):
-        """Harvest the patterns that are in all the transactions."""
+    def add_root(self, Enumerator enumerator, int64_t support, const int64_t[::1] weights):
+        """Add the patterns that are in all the transactions. `weights` has the prefix's, and each perfect label's."""
         cdef int32_t label
         self.walk.family.length, self.walk.family.perfect_count = self.included, 0
-        self.walk.family.support, self.walk.family.weight = support, weight
+        self.walk.family.support, self.walk.family.weight = support, weights[0]
         for label in range(1, self.levels[0].first):
-            add_perfect(&self.walk, self.levels[0].items[label], perfect_weights[label - 1])
+            add_perfect(&self.walk, self.levels[0].items[label], weights[label])
         with nogil:
-            harvest.add(&self.walk.family)
+            enumerator.add(&self.walk.family)
 
-    def run(self, Harvest harvest, frames, int64_t budget, int64_t slack):
-        """Walk from the stack that `frames` describe until about `budget` steps of work are done.
+    def run(
+        self, Enumerator enumerator, Techniques techniques, tuple frames, Stack stack, int64_t steps, int64_t slack,
+        bint sharing,
+    ):
+        """Walk from the levels that `frames` describe, and that `stack` can hold, for about so many steps of work.
 
-        Another task must build the stack again, so the walk goes on for that work, or for several
-        times that if it fits in `slack`.
-        Returns the work that was done, and the fields of a `Frame` for each level that is left.
+        Unless it is `sharing` its levels, another task must build them again. Then the walk goes on for that work,
+        or for several times that if it fits in `slack`.
+        Returns the work that was done, the fields of a `Frame` for each level that is left, and a `Stack` or None.
         """
-        cdef Level* level
-        self._start(harvest)
-        if not self._rebuild(frames):
+        self._start(enumerator, techniques)
+        if not self._rebuild(frames, stack):
             raise RunError("A stored task doesn't fit this search, so its job is damaged. Run it in a new folder.")
-        budget += self.walk.work + harvest.work
+        steps += self.walk.work + enumerator.work
+        sharing = sharing and self.budget.is_ample()
         with nogil:
-            self._walk(budget, slack)
-        left = []
+            self._walk(steps, slack, 0 if sharing else REPLAYS)
+        self.enumerator, left, kept = None, [], None
         for depth in range(self.depth + 1):
             level = &self.levels[depth]
             left.append((level.label, level.score, level.first, level.end, level.low, level.high))
-        self.harvest = None
-        return self.walk.work + harvest.work, left
+        if sharing and self.depth > 0 and self.levels[self.depth].work > WORTH_SHARING:
+            borrowed = stack.owners[:min(self.borrowed, self.depth)] if self.borrowed else []
+            kept = Stack.of(self.levels, self.depth, borrowed, &self.lists_root, self.budget)
+        return self.walk.work + enumerator.work, left, kept
 
-    cdef void _start(self, Harvest harvest):
-        self.harvest, self.depth, self.walk.work = harvest, 0, 0
-        self.walk.measure = harvest.bar.measure
-        self.walk.min_length, self.walk.max_length = harvest.bar.min_length, harvest.bar.max_length
+    cdef void _start(self, Enumerator enumerator, Techniques techniques):
+        self.enumerator, self.depth, self.borrowed, self.walk.work = enumerator, 0, 0, 0
+        self.walk.measure, self.walk.techniques = enumerator.threshold.measure, techniques
+        self.walk.min_length, self.walk.max_length = enumerator.threshold.min_length, enumerator.threshold.max_length
         # The best patterns by support and by utility are among the frequent items. Finding them
-        # first raises the bar before the deep subtrees of the rare items are reached.
-        self.frequent_first = harvest.bar.top and harvest.bar.measure != OCCUPANCY
+        # first raises the threshold before the deep subtrees of the rare items are reached.
+        self.frequent_first = enumerator.threshold.top and self.walk.measure != OCCUPANCY
 
-    cdef bint _rebuild(self, frames) except -1:
-        """Build the stack again. Frames can come from a file, so this is false unless they fit the levels."""
+    cdef bint _rebuild(self, tuple frames, Stack stack) except -1:
+        """Borrow the levels, or build them again. Frames can come from a file, so this is false unless they fit."""
         cdef Level* level = self.levels
-        cdef int32_t label
+        cdef int32_t label, first, end, low, high
         cdef double score
         for depth, frame in enumerate(frames):
+            label, score, first, end, low, high = <FrameFields> frame
             if depth:
-                if not level.first <= frame.label < level.end:
+                if not level.first <= label < level.end:
                     return False
-                label, score = frame.label, frame.score
-                with nogil:
-                    self.walk.floor = self.harvest.bar.floor_at(score)
-                    self._descend(label)
+                if stack is not None:
+                    self._borrow(&stack.levels[<int> depth], low < high)
+                else:
+                    with nogil:
+                        self.walk.floor = self.enumerator.threshold.floor_at(score)
+                        self._descend(label)
                 level = &self.levels[self.depth]
-            if (self.depth, level.first, level.end) != (depth, frame.first, frame.end):
+            if (self.depth, level.first, level.end) != (depth, first, end) or not first <= low <= high <= end:
                 return False
-            if not level.first <= frame.low <= frame.high <= level.end:
-                return False
-            level.low, level.high = frame.low, frame.high
+            level.low, level.high = low, high
         return len(frames) > 0
 
-    cdef int _walk(self, int64_t budget, int64_t slack) except -1 nogil:
+    cdef int _borrow(self, const Level* lent, bint walked) except -1:
+        """Walking a level changes nothing of its rows but the reach of merged ones, so only that is copied."""
+        cdef Level* level = &self.levels[self.depth + 1]
+        cdef Arena arena = self.levels[self.depth].mark
+        cdef size_t size = lent.merged.count * sizeof(int64_t)
+        self.prefix[self.included + self.depth] = self.levels[self.depth].items[lent.label]
+        level[0] = lent[0]
+        if level.is_merged:
+            level.merged.reach = <int64_t*> memcpy(take(&arena, size), lent.merged.reach, size) if walked else NULL
+        level.mark = arena
+        self.borrowed = self.depth = self.depth + 1
+        return 0
+
+    cdef int _walk(self, int64_t steps, int64_t slack, int64_t replays) except -1 nogil:
         cdef Level* level
-        while self.depth >= 0 and not self.harvest.stop[0] and not self.harvest.overflowed:
+        while self.depth >= 0 and not self.enumerator.stop[0] and not self.enumerator.overflowed:
             level = &self.levels[self.depth]
             if level.high <= level.low:
                 self.depth -= 1
+                self.borrowed = max(min(self.borrowed, self.depth), 0)
                 continue
-            if self.walk.work + self.harvest.work > budget + min(max(slack, level.work), REPLAYS * level.work):
+            if self.walk.work + self.enumerator.work > steps + min(max(slack, level.work), replays * level.work):
                 break
-            self.walk.floor = self.harvest.bar.floor
+            self.walk.floor = self.enumerator.threshold.floor
             if self.frequent_first and not level.is_merged:
                 level.low += 1
                 self._descend(level.low - 1)
             else:
                 level.high -= 1
                 self._descend(level.high)
-            if self.walk.family.support:
-                self.harvest.add(&self.walk.family)
+            if can_pass(&self.walk):
+                self.enumerator.add(&self.walk.family)
         return 0
 
     cdef int _descend(self, int32_t label) except -1 nogil:
@@ -168,9 +199,6 @@ cdef class Walker:
         return 0
 
     cdef void* _zeros(self, size_t size) except NULL:
-        return <void*> self._hold(np.zeros(size + SLACK, np.uint8))
-
-    cdef const void* _hold(self, array) except NULL:
-        cdef const unsigned char[::1] held = array.view(np.uint8)
-        self.arrays.append(array)
-        return &held[0]
+        cdef unsigned char[::1] zeros = np.zeros(size + SLACK, np.uint8)
+        self.arrays.append(zeros)
+        return &zeros[0]

@@ -17,7 +17,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from ..common.intrinsics cimport bit
-from ..common.pairs cimport Pair, sort_pairs
+from ..common.sorting cimport Pair, sort_records
 from ..common.rowsets cimport ones
 
 cdef enum:
@@ -81,7 +81,7 @@ cdef class _Kept:
     cdef int64_t used, steps
 
     cdef int64_t row, length
-    cdef Pair[::1] ranked  # rank and item, rarest first
+    cdef Pair[::1] ranked  # rank and item, rarest first, and room to sort them
     cdef uint64_t[::1] signatures  # by place: of the items after it
 
     def __init__(self, offsets, items, numerator, denominator):
@@ -92,7 +92,7 @@ cdef class _Kept:
         self.allowed = np.array([length * numerator // denominator for length in range(longest + 1)])
         self.files, self.marks = np.zeros(len(uses), np.int64), np.full(len(uses), -1)
         self.pool, self.used = np.empty(1024, np.int64), 1
-        self.ranked = np.empty(longest + 1, [("key", np.int64), ("value", np.int64)])
+        self.ranked = np.empty(2 * longest + 1, [("key", np.uint64), ("value", np.int64)])
         self.signatures = np.empty(longest + 1, np.uint64)
 
     cdef void load(self, int64_t row) noexcept:
@@ -102,7 +102,7 @@ cdef class _Kept:
         for at in range(self.length):
             item = self.items[self.offsets[row] + at]
             self.ranked[at], self.marks[item] = Pair(self.ranks[item], item), row
-        sort_pairs(&self.ranked[0], self.length)
+        sort_records(&self.ranked[0], &self.ranked[self.length], self.length)
         for at in reversed(range(self.length)):
             self.signatures[at] = signature
             signature |= bit(self.ranked[at].key & 63)

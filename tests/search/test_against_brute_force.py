@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, laid_out
 
 import huodist
-from huodist._kernels.search import walk
-from huodist.search import task
 
 
 def database(seed, lowest):
@@ -120,11 +118,3 @@ def test_a_limit_on_the_length_loses_no_pattern_of_long_baskets(by, lowest):
         passing = [row for row in expected if row[2] >= least]
         assert oracle.rows_of(huodist.mine(data, **options, **{f"min_{by}": least})) == passing
         assert oracle.rows_of(huodist.mine(data, **options, top=count)) == expected[:count]
-
-
-@pytest.mark.parametrize("by", ["occupancy", "utility", "support"])
-def test_the_walk_for_older_processors_gives_the_same_rows(monkeypatch, by):
-    data = huodist.read(star(1, 64) + deep(1, 70))
-    usual = huodist.mine(data, min_support=2, by=by).to_arrow()
-    monkeypatch.setattr(task, "Walker", walk.Walker)
-    assert huodist.mine(data, min_support=2, by=by).to_arrow() == usual

@@ -2,13 +2,18 @@
 
 import math
 import random
+from dataclasses import replace
 
 import oracle
 import pytest
 
 import huodist
+from huodist.database.scope import Scope
 from huodist.itemsets import findings
+from huodist.model.question import Question
+from huodist.runtime.threads import Threads
 from huodist.search import gather, order, sizes, task
+from huodist.search.driver import count_patterns
 
 
 def test_a_basket_of_40_items_is_refused_at_once():
@@ -91,10 +96,10 @@ def test_lists_with_more_cells_than_an_entry_can_point_to_are_cut_into_shards(mo
     assert oracle.rows_of(huodist.mine(oracle.PAPER, min_support=1)) == oracle.mine(oracle.PAPER, min_support=1)
 
 
-def test_a_failed_allocation_in_the_walk_is_a_memory_error(monkeypatch):
-    monkeypatch.setattr(task, "memory_limit", lambda: 10)
+def test_a_failed_allocation_in_the_walk_is_a_memory_error():
+    search = task.Search.of(Scope.of(huodist.read(oracle.PAPER)), Question(), Threads(1))
     with pytest.raises(MemoryError):
-        huodist.count(oracle.PAPER, min_support=1)
+        count_patterns(replace(search, memory=10), Threads(1))
 
 
 def test_patterns_too_large_for_memory_are_refused(monkeypatch):

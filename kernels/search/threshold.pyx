@@ -5,28 +5,29 @@ import numpy as np
 from libc.math cimport INFINITY, ceil, nextafter
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t
 
-from ..common.weights cimport SHARE_BITS
+from ..common.weights cimport SHARE_BITS, occupancy_of
 from .subsets cimport Subsets
-from ..common.weights cimport occupancy_of
 
 cdef double WHOLE = <double> (<int64_t> 1 << SHARE_BITS)
 cdef double MOST_WEIGHT = 2.0 ** 62 * 1.5  # no sum of weights is this far from 0
 
 
-cdef class Bar:
+cdef class Threshold:
     """The thresholds of a question.
 
     `unit` is the weight of a utility of 1. `last` and `ceiling` are (score, support, length) or
     None: a pattern must rank no lower than the first, and lower than the second.
     """
 
-    def __init__(self, question, double unit, int64_t top, last, ceiling):
-        self.measure = {"occupancy": OCCUPANCY, "utility": UTILITY, "support": SUPPORT}[question.by]
-        self.min_length, self.max_length = question.min_length, question.max_length
-        self.top, self.condensed = top, question.condensed is not None
-        self._unit, self._min_support = unit, question.min_support
-        self.last = _rank(last or (question.min_score, 0, 0))
-        self.ceiling = _rank(ceiling or (np.inf, 0, 0))
+    def __init__(
+        self, str by, int64_t min_support, double min_score, int32_t min_length, int32_t max_length, bint condensed,
+        double unit, int64_t top, last, ceiling,
+    ):
+        self.measure = {"occupancy": OCCUPANCY, "utility": UTILITY, "support": SUPPORT}[by]
+        self.min_length, self.max_length, self.top, self.condensed = min_length, max_length, top, condensed
+        self._unit, self._min_support = unit, min_support
+        self.last.score, self.last.support, self.last.length = last or (min_score, 0, 0)
+        self.ceiling.score, self.ceiling.support, self.ceiling.length = ceiling or (np.inf, 0, 0)
         self._best = np.empty(top + 1, [("score", np.float64), ("support", np.int64), ("length", np.int64)])
         self.floor = self.floor_at(self.last.score)
 
@@ -92,10 +93,6 @@ cdef class Bar:
         while self.score(weight - 1, support) >= score:
             weight -= 1
         return weight
-
-
-cdef Rank _rank(values):
-    return Rank(values[0], values[1], values[2])
 
 
 cdef inline bint _better(Rank a, Rank b) noexcept nogil:

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
+cimport cython
 from libc.math cimport INFINITY, lgamma, log
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 
-from .bar cimport Bar, Rank
-from ..common.blocks cimport Blocks
-from ..common.intrinsics cimport bit, flag_t, lowest_bit
-from ..common.pairs cimport Pair, sort_pairs
+from ..common.intrinsics cimport flag_t
+from ..common.sorting cimport sort_records
+from .family cimport Family, heaviest_first
 from .subsets cimport Choice, Subsets, can_grow, deciding_size, passes
+from .threshold cimport Rank, Threshold
+from .writers cimport Writer
 
 cdef enum:
     LARGE_FAMILY = 16  # with this many perfect items, a family is counted before it is listed
@@ -47,24 +49,23 @@ cdef _choices(int32_t among, int32_t fewest, int32_t most):
     return many
 
 
-cdef class Harvest:
-    """Lists the patterns into `blocks`, or only counts them if that is None.
+@cython.final
+cdef class Enumerator:
+    """Gives the patterns to `writer`, or only counts them if that is None.
 
-    `longest` bounds a family's items. A family of more than `limit` patterns ends the harvest. In a search for the
+    `longest` bounds a family's items. A family of more than `limit` patterns overflows. In a search for the
     top, only its ties for the last place count towards that.
     """
 
-    def __init__(self, Bar bar, Blocks blocks, Py_ssize_t longest, limit, stop):
-        self.bar, self._blocks, self._counting = bar, blocks, blocks is None
-        self._limit = INFINITY if limit is None else limit
-        self._stop = stop
-        self.stop = <flag_t*> &self._stop[0]
+    def __init__(
+        self, Threshold threshold not None, Writer writer, Py_ssize_t longest, double limit,
+        const unsigned char[::1] stop,
+    ):
+        self.threshold, self._writer, self._counting, self._limit = threshold, writer, writer is None, limit
+        self._stop, self.stop = stop, <flag_t*> &stop[0]
         self._found_beyond = 0
-        self._sums = np.empty(longest + 1, np.int64)
-        self._taken, self._places, self._members = np.empty((3, longest + 1), np.int32)
-        self._present = np.empty(longest // 64 + 1, np.uint64)
-        self._in_prefix = np.empty(longest // 64 + 1, np.uint64)
-        self._pairs = np.empty(longest + 1, [("key", np.int64), ("value", np.int64)])
+        self._sums, self._taken = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int32)
+        self._spare = np.empty(longest + 1, [("key", np.uint64), ("value", np.int64)])
 
     @property
     def found(self):
@@ -75,47 +76,58 @@ cdef class Harvest:
         if family.perfect_count > _WIDEST:
             self.too_wide, self.overflowed = family.length + family.perfect_count, True
             return 0
-        if not family.perfect_count and self.bar.score(family.weight, family.support) < self.bar.last.score:
-            self.work += FAMILY_WORK + STEP_WORK  # most families of sparse data end here
-            return 0
+        if not family.perfect_count and not self.threshold.top:  # as most families of sparse data are
+            return self._add_prefix(family)
         cdef Subsets subsets = self._subsets(family)
         cdef bint large = family.perfect_count >= LARGE_FAMILY
         self.work += FAMILY_WORK + family.perfect_count
-        if large and self.bar.top:
-            self._raise_bar(family, &subsets)
+        if large and self.threshold.top:
+            self._raise_threshold(family, &subsets)
         elif large and not self._counting and self._limit < INFINITY:
-            self.overflowed = self._count(family, subsets, self.bar.last, self._limit) > self._limit
+            self.overflowed = self._count(family, subsets, self.threshold.last, self._limit) > self._limit
         if self.overflowed:
             return 0
-        self._ask(&subsets, family, self.bar.last)
-        self._members_sorted = False
+        self._ask(&subsets, family, self.threshold.last)
         if self._counting:
             self.overflowed = self._visit(family, &subsets, True, self._limit) > self._limit
         else:
             self._visit(family, &subsets, False, INFINITY)
         return 0
 
-    cdef int _raise_bar(self, const Family* family, const Subsets* subsets) except -1 nogil:
+    cdef int _add_prefix(self, const Family* family) except -1 nogil:
+        cdef double score = self.threshold.score(family.weight, family.support)
+        self.work += FAMILY_WORK + STEP_WORK
+        if score < self.threshold.last.score or not (
+            self.threshold.min_length <= family.length <= self.threshold.max_length
+        ):
+            return 0
+        self._found += 1
+        if self._counting:
+            return 0
+        self.work += family.length
+        return self._writer.write(family, NULL, 0, -1, score)
+
+    cdef int _raise_threshold(self, const Family* family, const Subsets* subsets) except -1 nogil:
         """If the family alone fills the top, find its last rank by bisection, which spares listing the rest."""
-        cdef double enough = self.bar.top + self._count(family, subsets[0], self.bar.ceiling, INFINITY)
-        if self._count(family, subsets[0], self.bar.last, 2 * enough) <= 2 * enough:
+        cdef double enough = self.threshold.top + self._count(family, subsets[0], self.threshold.ceiling, INFINITY)
+        if self._count(family, subsets[0], self.threshold.last, 2 * enough) <= 2 * enough:
             return 0
         cdef Rank rank = Rank(0, family.support, family.length + subsets.count)
         cdef int64_t middle, high = family.weight + subsets.sums[subsets.gainful]
         cdef int64_t low = family.weight + subsets.sums[subsets.count] - subsets.sums[subsets.gainful]
         while low < high:
             middle = high - (high - low) // 2
-            rank.score = self.bar.score(middle, family.support)
+            rank.score = self.threshold.score(middle, family.support)
             low, high = (middle, high) if self._count(family, subsets[0], rank, enough) >= enough else (low, middle - 1)
-        rank.score = self.bar.score(low, family.support)
+        rank.score = self.threshold.score(low, family.support)
         low, high = 0, rank.length
         while low < high:
             rank.length = middle = (low + high) // 2
             low, high = (low, middle) if self._count(family, subsets[0], rank, enough) >= enough else (middle + 1, high)
         rank.length = low
-        self.bar.raise_to(rank)
+        self.threshold.raise_to(rank)
         enough += self._limit
-        self.overflowed = self._count(family, subsets[0], self.bar.last, enough) > enough
+        self.overflowed = self._count(family, subsets[0], self.threshold.last, enough) > enough
         return 0
 
     cdef double _count(self, const Family* family, Subsets subsets, Rank last, double most) except -1 nogil:
@@ -134,30 +146,28 @@ cdef class Harvest:
         cdef int32_t at
         cdef int64_t* sums = &self._sums[0]
         subsets.sums, subsets.count, subsets.gainful = sums, family.perfect_count, 0
-        for at in range(subsets.count):
-            family.perfect[at].key = -family.perfect[at].key
-        sort_pairs(family.perfect, subsets.count)
+        sort_records(family.perfect, &self._spare[0], subsets.count)
         sums[0] = 0
         for at in range(subsets.count):
-            sums[at + 1] = sums[at] - family.perfect[at].key
+            sums[at + 1] = sums[at] + heaviest_first(family.perfect[at].key)
             subsets.gainful += sums[at + 1] >= sums[at]
         return subsets
 
     cdef void _ask(self, Subsets* subsets, const Family* family, Rank last) noexcept nogil:
-        self.bar.ask(subsets, family.length, family.support, last)
-        if self.bar.condensed:  # with room for one more gainful item, a pattern has a passing superset
+        self.threshold.ask(subsets, family.length, family.support, last)
+        if self.threshold.condensed:  # with room for one more gainful item, a pattern has a passing superset
             subsets.fewest = max(subsets.fewest, min(subsets.gainful, subsets.most))
 
     cdef double _visit(self, const Family* family, Subsets* subsets, bint counting, double most) except -1 nogil:
         """Count or write the passing subsets, and return about how many they are.
 
-        A subset comes after its supersets, so the heaviest is first, and the top's bar rises at once.
+        A subset comes after its supersets, so the heaviest is first, and the top's threshold rises at once.
         """
         cdef Choice choice = Choice(0, 0, family.weight)
         cdef const int64_t* sums = subsets.sums
         cdef int32_t* taken = &self._taken[0]
-        cdef int32_t more
-        cdef double found = 0
+        cdef int32_t more, kept = -1
+        cdef double score, found = 0
         while not self.stop[0] and found <= most:
             self.work += STEP_WORK
             if can_grow(subsets, choice):
@@ -171,14 +181,26 @@ cdef class Harvest:
             if passes(subsets, choice):
                 found += 1
                 self._found += 1
-                if not counting:
-                    self._write(family, subsets, choice)
+                score = 0 if counting else self.threshold.score(choice.weight, family.support)
+                if not counting and self._admit(family, subsets, choice.size, score):
+                    self._writer.write(family, taken, choice.size, kept, score)
+                    self.work += family.length + choice.size
+                    kept = choice.size
             if not choice.size:
                 break
             choice.size -= 1
+            kept = min(kept, choice.size)
             choice.next = taken[choice.size] + 1
             choice.weight -= sums[choice.next] - sums[choice.next - 1]
         return found
+
+    cdef bint _admit(self, const Family* family, Subsets* subsets, int32_t size, double score) noexcept nogil:
+        """Whether a passing pattern is written. In a search for the top, it can raise what the others must reach."""
+        if self.threshold.top:
+            if not self.threshold.admit(Rank(score, family.support, family.length + size)):
+                return False
+            self._ask(subsets, family, self.threshold.last)
+        return True
 
     cdef double _count_choices(self, int32_t among, int32_t fewest, int32_t most) except -1 nogil:
         """Count the ways to choose between `fewest` and `most` items."""
@@ -200,62 +222,3 @@ cdef class Harvest:
             many = _choices(among, fewest, most)
         self._found_beyond += many if self._counting else 0
         return min(many, COUNTLESS)
-
-    cdef int _write(self, const Family* family, Subsets* subsets, Choice choice) except -1 nogil:
-        cdef int32_t at, written = 0, length = family.length + choice.size
-        cdef int32_t members = family.length + family.perfect_count
-        cdef double score = self.bar.score(choice.weight, family.support)
-        if self.bar.top:
-            if not self.bar.admit(Rank(score, family.support, length)):
-                return 0
-            self._ask(subsets, family, self.bar.last)
-
-        cdef int32_t* items = self._blocks.room()
-        cdef uint64_t word
-        cdef uint64_t* present = &self._present[0]
-        cdef const int32_t* taken = &self._taken[0]
-        cdef const int32_t* places = &self._places[0]
-        cdef const int32_t* sorted_members = &self._members[0]
-        if members > 8 * length:  # a few of many: sorting them is quicker than picking them out
-            self._sort_members(family, choice.size)
-            for at in range(length):
-                items[at] = sorted_members[at]
-            self._members_sorted = False
-        else:
-            if not self._members_sorted:
-                self._sort_members(family, -1)
-                self._members_sorted = True
-            for at in range(choice.size):
-                present[places[taken[at]] >> 6] |= bit(places[taken[at]] & 63)
-            for at in range((members + 63) >> 6):
-                word, present[at] = present[at], self._in_prefix[at]
-                while word:
-                    items[written] = sorted_members[64 * at + lowest_bit(word)]
-                    written += 1
-                    word &= word - 1
-        self.work += length
-        return self._blocks.close_pattern(length, family.support, score)
-
-    cdef void _sort_members(self, const Family* family, int32_t size) noexcept nogil:
-        """Sort by code the prefix and the first `size` taken items, or all perfect items for -1.
-
-        `_present` then has the prefix's items, and `_places` says where each perfect item went.
-        """
-        cdef Pair* pairs = &self._pairs[0]
-        cdef int32_t at, perfect, count = family.length + (family.perfect_count if size < 0 else size)
-        for at in range(family.length):
-            pairs[at] = Pair(family.prefix[at], -1)
-        for at in range(count - family.length):
-            perfect = at if size < 0 else self._taken[at]
-            pairs[family.length + at] = Pair(family.perfect[perfect].value, perfect)
-        sort_pairs(pairs, count)
-        for at in range((count + 63) >> 6):
-            self._in_prefix[at] = 0
-        for at in range(count):
-            self._members[at] = pairs[at].key
-            if pairs[at].value >= 0:
-                self._places[pairs[at].value] = at
-            else:
-                self._in_prefix[at >> 6] |= bit(at & 63)
-        for at in range((count + 63) >> 6):
-            self._present[at] = self._in_prefix[at]

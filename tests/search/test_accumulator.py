@@ -5,7 +5,7 @@ import pytest
 
 import huodist
 from huodist.model.patterns import Patterns
-from huodist.search import gather, pile
+from huodist.search import accumulator, gather
 
 
 def singles(scores):
@@ -14,10 +14,10 @@ def singles(scores):
 
 
 @pytest.mark.parametrize("few", [0, 1000])
-def test_a_pile_keeps_the_best_and_their_ties(monkeypatch, few):
-    monkeypatch.setattr(pile, "_FEW", few)
+def test_an_accumulator_keeps_the_best_and_their_ties(monkeypatch, few):
+    monkeypatch.setattr(accumulator, "_FEW", few)
     scores = np.random.default_rng(0).integers(0, 50, 400)
-    top = pile.Pile(30)
+    top = accumulator.Accumulator(30)
     top.extend(map(singles, np.split(scores, 80)))
     cut = np.sort(scores)[-30]
     assert sorted(top.settle().score) == sorted(scores[scores >= cut])
@@ -38,6 +38,6 @@ def test_ties_for_the_last_place_are_refused_only_past_the_limit(monkeypatch, ba
 
 
 def test_the_endless_ties_of_one_family_are_refused_before_any_is_listed(monkeypatch):
-    monkeypatch.setattr(pile.Pile, "add", lambda *_: pytest.fail("patterns were listed"))
+    monkeypatch.setattr(accumulator.Accumulator, "add", lambda *_: pytest.fail("patterns were listed"))
     with pytest.raises(huodist.TooManyPatterns, match="Over 20,000,000 patterns tie for the last place of --top"):
         huodist.mine([range(60)] * 3, min_support=3, max_length=30, top=10)

@@ -6,10 +6,10 @@ from huodist.model.patterns import Patterns
 from huodist.search.merge import best
 from huodist.search.plan import Rank
 
-_FEW = 1 << 16  # up to so many, choosing anew for each block costs little, and keeps the bar as high as can be
+_FEW = 1 << 16  # up to so many, choosing anew for each block costs little, and keeps the threshold as high as can be
 
 
-class Pile:
+class Accumulator:
     """All the blocks or, with `top`, so many of the best patterns and all that tie with the last of them."""
 
     def __init__(self, top: int = 0, by_length: bool = True) -> None:

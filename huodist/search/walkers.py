@@ -1,0 +1,42 @@
+"""The walkers of this process, which share one budget of memory and are used for one task after another."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from huodist._kernels.common.budget import Budget
+from huodist._kernels.search.lists import HAS_AVX2
+from huodist.search.lists import Lists
+
+# Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
+_idle: WeakKeyDictionary[Lists, dict[bool, list[Any]]] = WeakKeyDictionary()
+_budgets: dict[int, Budget] = {}  # by the memory of the process
+
+
+@contextmanager
+def walker_of(lists: Lists, memory: int, avx2: bool) -> Iterator[Any]:
+    """`memory` is all that the process may use."""
+    idle = _idle.setdefault(lists, {}).setdefault(avx2, [])
+    try:
+        walker = idle.pop()
+    except IndexError:
+        arrays = lists.cells.view(np.uint8), lists.entries, lists.starts, lists.reach, lists.items
+        walker = _walker_type(avx2 and HAS_AVX2)(*arrays, lists.first, lists.prefix, _budget(memory))
+    yield walker
+    idle.append(walker)
+
+
+@cache
+def _walker_type(avx2: bool) -> Any:
+    """The walk is compiled twice from one source, and the processor that runs the task picks."""
+    return import_module("huodist._kernels.search.walk_avx2" if avx2 else "huodist._kernels.search.walk").Walker
+
+
+def _budget(memory: int) -> Budget:
+    """Two threads that ask at once get the same one."""
+    return _budgets.setdefault(memory, Budget(memory * 3 // 4))

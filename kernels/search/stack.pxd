@@ -1,0 +1,21 @@
+from ..common.arena cimport Chunk
+from ..common.budget cimport Budget
+from .levels cimport Level
+
+
+cdef class Chunks:
+    cdef Chunk* first  # it frees them when it goes
+    cdef Budget budget
+
+
+# Nothing in it changes, so any number of walkers can read it at once.
+cdef class Stack:
+    cdef bytes copied
+    cdef const Level* levels  # by depth. The first is the root, which each walker has for itself.
+    cdef list owners  # for each level below the root: the `Chunks` that hold its rows
+    cdef Chunks own  # which also hold the reach of every merged level that has children left
+
+    # Takes the chunks from `root` up to that of the deepest level, which the arena must not use again.
+    # `borrowed` owns the first levels, and the arena holds the others.
+    @staticmethod
+    cdef Stack of(const Level* levels, int depth, list borrowed, Chunk* root, Budget budget)

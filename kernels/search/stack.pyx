@@ -1,0 +1,30 @@
+"""The levels that a task has built, kept so that its followers in the same process need not build them again."""
+
+cimport cython
+
+from ..common.arena cimport Chunk, free_chunks
+from ..common.budget cimport Budget
+from .levels cimport Level
+
+
+@cython.no_gc  # its budget must outlast the chunks
+cdef class Chunks:
+    def __dealloc__(self):
+        free_chunks(self.first)
+
+
+cdef class Stack:
+    @staticmethod
+    cdef Stack of(const Level* levels, int depth, list borrowed, Chunk* root, Budget budget):
+        cdef Stack stack = Stack()
+        cdef Chunk* last = levels[depth].mark.chunk
+        stack.own = Chunks()
+        stack.own.budget = budget
+        if last != root:
+            stack.own.first = root.next
+            root.next = last.next
+            last.next = NULL
+        stack.copied = (<const char*> levels)[:(depth + 1) * sizeof(Level)]
+        stack.levels = <const Level*> <const char*> stack.copied
+        stack.owners = borrowed + [stack.own] * (depth - len(borrowed))
+        return stack
