@@ -130,10 +130,14 @@ class Field:
         return self.kind == "whole" and len(self.codes) > 1 and bool((np.diff(self.numbers) > 0).mean() >= _MOST)
 
     @cached_property
+    def runs(self) -> int:
+        return int(np.count_nonzero(np.diff(self.codes[self.there], prepend=-1)))
+
+    @property
     def in_runs(self) -> bool:
         """Whether equal cells stand together, as the lines of a transaction mostly do."""
-        codes = self.codes[self.there]
-        return bool((codes[1:] == codes[:-1]).sum() >= 0.8 * (len(codes) - self.distinct) > 0)
+        cells = int(self.counts.sum())
+        return cells - self.runs >= 0.8 * (cells - self.distinct) > 0
 
     @cached_property
     def _followers(self) -> tuple[Counts, Counts]:
@@ -177,6 +181,10 @@ class Field:
         there = self.there & other.there
         pairs = Field.of("", to_arrow(self.codes * (other.distinct + 1) + other.codes, there))
         return replace(pairs, names=(*self.names, *other.names))
+
+    def within(self, other: "Field") -> bool:
+        """Whether nearly every id here has one value there, as a transaction has one day."""
+        return self.paired(other).distinct <= 1.05 * self.distinct
 
     def by_day(self) -> "Field":
         """As `COLUMN:date` names it. Other forms than 2024-12-31 would need a flag, and stay as they are."""

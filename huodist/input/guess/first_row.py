@@ -36,4 +36,6 @@ def series(fields: Sequence[Field]) -> list[Field]:
     """The longest series of columns such as Item 1, Item 2."""
     stems = [re.sub(r"[\W_]*\d+[\W_]*", "", field.name.casefold()) for field in fields]
     stem, count = Counter(stems).most_common(1)[0] if stems else ("", 0)
-    return [field for field, own in zip(fields, stems, strict=True) if own == stem and count > 1]
+    alike = [field for field, own in zip(fields, stems, strict=True) if own == stem]
+    numbers = [int(digits) for field in alike for digits in re.findall(r"\d{1,9}", field.name)[-1:]]
+    return alike if count > 1 and numbers in ([*range(start, start + len(numbers))] for start in range(3)) else []

@@ -1,5 +1,6 @@
 """Options that a run accepts, and that would misread this input."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,10 +11,13 @@ from huodist.input.guess.guesses import LIKELY, PLAIN, POSSIBLE, Guess
 from huodist.input.guess.item_cells import item_separator
 from huodist.input.guess.readings import Reading
 from huodist.input.guess.roles import is_total
-from huodist.input.guess.sample import Sample
-from huodist.input.guess.vocabulary import says
+from huodist.input.guess.sample import Head, Sample
+from huodist.input.guess.vocabulary import is_known, says
+from huodist.input.plan.read_plan import ReadPlan
 
 _LEAST_ROWS = 4
+_GLANCE = 100  # lines
+_WIDEST = 500  # cells of a header
 
 
 def against_default_names(guesser: Guesser) -> list[Reading]:
@@ -68,6 +72,8 @@ def against_default_values(guesser: Guesser) -> list[Reading]:
 
 def against_baskets(guesser: Guesser) -> list[Reading]:
     """Readings of a table that `--format baskets` would take for baskets, header and all."""
+    if not _could_be_table(guesser):
+        return []
     words = list(guesser.options.command)
     if "--format" in words:
         del words[words.index("--format") : words.index("--format") + 2]
@@ -78,6 +84,21 @@ def against_baskets(guesser: Guesser) -> list[Reading]:
         if sample and guesses and _is_surely_table(guesses[0], sample):
             return guesser.tried(sample, guesses[:1])
     return []
+
+
+def _could_be_table(guesser: Guesser) -> bool:
+    """Most files of baskets show at a glance: their lines differ in length, and the first names no columns."""
+    rows = Head(guesser.given, guesser.options, 0).sample(ReadPlan(guesser.options))
+    if not rows or not rows.separator:
+        return False
+    baskets = [basket for basket in next(iter(rows.columns.values()))[:_GLANCE].to_pylist() if basket]
+    lengths = Counter(map(len, baskets))
+    named = (
+        len(baskets) > 1
+        and len(baskets[0]) < _WIDEST
+        and any(is_known(cell) or says(cell, "item") for cell in baskets[0])
+    )
+    return named or max(lengths.values(), default=0) >= 0.8 * len(baskets) > 1
 
 
 def _is_surely_table(guess: Guess, sample: Sample) -> bool:

@@ -28,14 +28,10 @@ def line_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
     kept: list[tuple[Field, Field]] = []
     for points, key, item in sorted(found, key=lambda each: -each[0]):
         # A day or a customer is made of transactions, and a category of items: neither is a rival.
-        if not any(_within(better, key) and _within(finer, item) for better, finer in kept):
+        if not any(better.within(key) and not finer.fixes(item) < 0.9 for better, finer in kept):
             kept.append((key, item))
             keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
             yield Guess(_SHAPE, keywords | other_roles(sample, key, item, context), points)
-
-
-def _within(fine: Field, coarse: Field) -> bool:
-    return not fine.fixes(coarse) < 0.9
 
 
 def what_ids_lack(sample: Sample) -> list[str]:
@@ -60,11 +56,11 @@ def _visits(date: Field, fields: Sequence[Field], keys: Sequence[tuple[Field, fl
     """A customer's day, or better the id that goes with it."""
     customer = best([field for field in fields if not field.is_time], "customer")
     person = customer or next((key for key, points in keys if points < 1 and not key.is_time), None)
-    if not person or _within(person, date):
+    if not person or person.within(date):
         return []
     if not (visits := next((pair for when in (date, date.by_day()) if (pair := person.paired(when)).repeats), None)):
         return []
-    ids = [key for key, _ in keys if key.repeats and key.is_code and not key.is_time and _within(key, visits)]
+    ids = [key for key, _ in keys if key.repeats and key.is_code and not key.is_time and key.within(visits)]
     ids = [key for key in ids if key.filled >= visits.filled and key.distinct >= visits.distinct]
     return [(max(ids, key=lambda key: key.filled, default=visits), 3 + visits.in_runs / 2 if customer else 1.5)]
 
@@ -102,9 +98,9 @@ def _as_key(field: Field, sample: Sample) -> float:
 def _told_apart(key: Field, fields: Sequence[Field]) -> Field:
     """The id with its shop or its day, where each of these has its own numbers."""
     dates = [field.by_day() for field in fields if field.kind in ("day", "moment")]
-    undated = [] if any(key.fixes(date) > 0.95 for date in dates) else dates[:1]
+    undated = [] if key.runs <= 1.05 * key.distinct or any(map(key.within, dates)) else dates[:1]
     for other in (*(field for field in fields if field.says("place")), *undated):
-        if key.fixes(other) <= 0.95 and not key.in_runs and (pair := key.paired(other)).repeats:
+        if not key.within(other) and (pair := key.paired(other)).repeats:
             key = pair
     return key
 
@@ -168,4 +164,4 @@ def _fits(key: Field, item: Field, sample: Sample, sure: bool) -> bool:
 
 def _has_other_item(sample: Sample, key: Field, item: Field) -> bool:
     others = [field for field in sample.free if field is not item and field.says("item") >= 2 and not field.is_count]
-    return any(field.kind != "amount" and key.fixes(field) < 1 and not _within(item, field) for field in others)
+    return any(field.kind != "amount" and key.fixes(field) < 1 and not item.within(field) for field in others)

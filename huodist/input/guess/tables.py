@@ -1,6 +1,6 @@
 """Guesses at a table with a row for each transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,10 +36,11 @@ def _id(sample: Sample) -> Keywords:
     return {"transaction": key.name} if key else {}
 
 
-def _rest(sample: Sample, items: Sequence[Field]) -> Keywords:
+def _rest(sample: Sample, items: Iterable[Field]) -> Keywords:
     """What to do with the columns that hold no items."""
     key = _id(sample)
-    others = [field.name for field in sample.free if field not in items and field.name not in ("", *key.values())]
+    taken = set(items)
+    others = [field.name for field in sample.free if field not in taken and field.name not in ("", *key.values())]
     return key | {"ignore": tuple(name for name in others if name in sample.rows.columns)}
 
 
@@ -95,7 +96,7 @@ def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
         counts += [field for field in fields if field.is_count and not field.says("utility")]
     else:
         counts = [field for field in counts if field.kind == "whole" and not field.says("utility")]
-    items = [field for field in fields if field in marks or field in counts]
+    items = {*marks, *counts}
     others = [field for field in fields if field not in items and (field.repeats or field.is_number)]
     if len(items) < 2 or len(others) > len(items) / 5 or (sample.options.no_header and len(marks) < len(fields)):
         return

@@ -48,7 +48,7 @@ _PATTERNS: dict[str, dict[str, float]] = {
     },
     "customer": {f"^{_ID}?{_PERSON}(unique)?{_ID}?$": 3, f"{_PERSON}{_ID}$|email$|^{_PERSON}name$": 2},
     "time": {f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$": 3},
-    "place": {f"^(store|shop|branch|till|register|terminal|pos|location|outlet|filiale|kasse)({_ID}|name)?$": 3},
+    "place": {f"^(store|shop|branch|till|register|terminal|pos|outlet|filiale|kasse)({_ID}|name)?$": 3},
     "id": {f"{_ID}$|^(index|unnamed|row|)$|^indexlevel$": 3},
     # Numbers that stand beside a line's value, and are not it.
     "aside": {

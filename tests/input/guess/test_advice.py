@@ -204,3 +204,17 @@ def test_describe_says_what_it_took_and_its_command_carries_that(write):
 @pytest.mark.parametrize(("rows", "said"), [("1,a\n2,b\n", True), ("1,a\n1,b\n2,b\n", False)])
 def test_the_summary_says_when_every_basket_has_one_item(write, rows, said):
     assert ("every basket has one item" in mine(write("a.csv", f"transaction,item\n{rows}")).stderr) == said
+
+
+@pytest.mark.parametrize("column", ["store", "customer"])
+def test_large_baskets_do_not_hide_that_an_id_needs_a_second_column(column):
+    visits = [(number, day) for day in (1, 2) for number in range(6)]
+    lines = [(number, f"2024-03-0{day}", f"s{day}", f"sku{at}") for number, day in visits for at in range(40)]
+    names = ["receipt", "note", "store", "sku"] if column == "store" else ["customer", "date", "note", "sku"]
+    frame = pd.DataFrame(lines, columns=names).drop(columns="note")
+    assert len(huodist.read(frame, **complete(frame, Options()).found)) == len(visits)
+
+
+def test_rare_items_with_numbers_in_their_names_are_no_header(write):
+    rows = [[f"item{7 * at + more}" for more in range(1 + (at + 2) % 4)] for at in range(5, 60)]
+    assert len(huodist.read(write("baskets.csv", as_text(rows)), format="baskets")) == len(rows)
