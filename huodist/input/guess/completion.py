@@ -7,7 +7,12 @@ from typing import Any
 from huodist.errors import InputError
 from huodist.input.guess.guesser import Guesser
 from huodist.input.guess.guesses import LIKELY, PLAIN
-from huodist.input.guess.misreadings import against_baskets, against_default_names, against_default_values
+from huodist.input.guess.misreadings import (
+    against_baskets,
+    against_default_names,
+    against_default_values,
+    against_reused_ids,
+)
 from huodist.input.guess.readings import Reading, completed
 from huodist.input.guess.suggestions import advice
 from huodist.input.plan.advice import MissingColumns
@@ -49,7 +54,7 @@ def readings(given: Any, options: Options, context: bool = False) -> list[Readin
         raise InputError(f"{error}\n{advice([], guesser.objections)}") from None
     if layout is None or options.format not in (None, "lines"):
         return as_given
-    if found := against_default_names(guesser) or against_default_values(guesser):
+    if found := against_default_names(guesser) or against_reused_ids(guesser) or against_default_values(guesser):
         return found
     if not (context or layout.doubt or len(layout.factors) > 1) or not (found := guesser.for_values()):
         return as_given

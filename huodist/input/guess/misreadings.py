@@ -59,6 +59,16 @@ def _mends(guess: Guess, faults: set[str], key: Field, item: Field) -> bool:
     return any(map(mended.get, faults))
 
 
+def against_reused_ids(guesser: Guesser) -> list[Reading]:
+    """A better reading, if each shop or each day has its own numbers in the column that is called `transaction`."""
+    sample = guesser.sample
+    if not sample or sample.lists or {"transaction", "per"} & guesser.options.columns.keys():
+        return []
+    best = guesser.guesses(sample)[:1]
+    names = best[0].keywords.get("transaction", ()) if best else ()
+    return guesser.tried(sample, best) if len(names) > 1 and names[0] == sample.spelled("transaction") else []
+
+
 def against_default_values(guesser: Guesser) -> list[Reading]:
     """A better reading, if the column that is called `utility` or `price` has the total of each transaction."""
     sample, options = guesser.sample, guesser.options

@@ -20,7 +20,7 @@ from huodist.input.sources import open_sources
 from huodist.model.kinds import is_list
 
 MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
-_LEAST_ROWS = 2000
+_LEAST_ROWS = 200
 _MOST_CELLS = 500_000
 _MOST_FILES = 200
 

@@ -218,3 +218,10 @@ def test_large_baskets_do_not_hide_that_an_id_needs_a_second_column(column):
 def test_rare_items_with_numbers_in_their_names_are_no_header(write):
     rows = [[f"item{7 * at + more}" for more in range(1 + (at + 2) % 4)] for at in range(5, 60)]
     assert len(huodist.read(write("baskets.csv", as_text(rows)), format="baskets")) == len(rows)
+
+
+def test_describe_notices_reused_numbers_and_totals_under_the_default_names(write):
+    columns = {"store": lambda it: "NS"[it.order > 1075], "transaction": lambda it: it.order % 75, "item": NAME}
+    rows = table(columns | {"quantity": lambda it: it.quantity, "price": lambda it: it.value})
+    profile = huodist.describe(write("sales.csv", as_text(rows)), by="support")
+    assert (profile.transactions, profile.value) == (len(ORDERS), pytest.approx(sum(it.value for it in LINES)))
