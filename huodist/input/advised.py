@@ -9,7 +9,7 @@ from typing import Any
 
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
-from huodist.input.plan.advice import MissingColumns
+from huodist.input.plan.missing import MissingColumns
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
 from huodist.input.reading import read_transactions

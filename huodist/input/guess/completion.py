@@ -15,8 +15,8 @@ from huodist.input.guess.misreadings import (
 )
 from huodist.input.guess.readings import Reading, completed
 from huodist.input.guess.suggestions import advice
-from huodist.input.plan.advice import MissingColumns
 from huodist.input.plan.headings import folded
+from huodist.input.plan.missing import MissingColumns
 from huodist.input.plan.options import DEFAULT_COLUMNS, Options
 from huodist.input.planning import plan_reading
 from huodist.input.sources import open_sources, reusable

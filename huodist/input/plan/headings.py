@@ -11,8 +11,8 @@ import pyarrow as pa
 from huodist.errors import InputError
 from huodist.input.parse.periods import period_of, timestamp_of
 from huodist.input.parse.rows import Rows
-from huodist.input.plan.advice import MissingColumns, listed
 from huodist.input.plan.join_options import Join
+from huodist.input.plan.missing import MissingColumns, listed
 
 
 @lru_cache(maxsize=4096)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from huodist.errors import InputError
-from huodist.input.plan.advice import listed
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import folded
+from huodist.input.plan.missing import listed
 from huodist.input.plan.options import VALUE_ROLES, Options
 
 UNNAMED = "Unnamed: "  # and its position, as pandas calls a column with an empty heading

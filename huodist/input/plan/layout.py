@@ -9,10 +9,10 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import without_nulls
 from huodist.input.parse.periods import timestamp_of
 from huodist.input.parse.rows import Rows
-from huodist.input.plan.advice import missing_columns, numeric_columns, unnamed_values
 from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import Headings, Link, find, folded
+from huodist.input.plan.missing import missing_columns, numeric_columns, unnamed_values
 from huodist.input.plan.options import ROLES, VALUE_ROLES, Options
 from huodist.model.columns import EMPTY_BASKET
 from huodist.model.kinds import is_list

@@ -14,10 +14,10 @@ from huodist.input.parse.periods import PERIODS
 from huodist.input.parse.ranking import distinct
 from huodist.input.parse.rows import Rows
 from huodist.input.parse.times import times
-from huodist.input.plan.advice import listed
 from huodist.input.plan.headings import find, folded
 from huodist.input.plan.joins import JoinedTable
 from huodist.input.plan.layout import Layout
+from huodist.input.plan.missing import listed
 from huodist.input.plan.options import Options
 from huodist.model.arrays import to_arrow, to_numpy
 

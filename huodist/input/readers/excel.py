@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.input.parse.cells import filled
-from huodist.input.plan.advice import listed
 from huodist.input.plan.headings import find
+from huodist.input.plan.missing import listed
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File

@@ -1,4 +1,4 @@
-"""What the messages about columns share. `input/guess` adds the call that would work."""
+"""The errors for columns that are missing or in doubt. `input/guess` adds the call that would work."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
