@@ -210,3 +210,23 @@ def test_a_wide_table_keeps_its_first_baskets(read_text, header):
 def test_an_attribute_is_alike_however_its_number_or_accent_was_saved(read_text):
     read = read_text("kids,drink\n1,caf\u00e9\n1.0,cafe\u0301\n", format="attributes")
     assert items_of(read) == [["drink=caf\u00e9", "kids=1"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("id,a,b\n1,x,y\n\n2,,\n,,\n", {"format": "attributes", "ignore": "id"}),
+        ("id,a,b\n1,x,y\n\n2,,\n,,\n", {"format": "wide", "ignore": "id"}),
+        ("a,b\n1,1\n\n0,0\n,\n", {"format": "onehot"}),
+        ("transaction,item\n1,x y\n\n2,\n", {"item_separator": " "}),
+        ("item\n['x']\n\n[]\n", {"item_separator": ","}),
+    ],
+)
+def test_a_row_with_no_item_is_a_transaction_and_an_empty_row_of_text_is_none(read_text, text, options):
+    assert len(read_text(text, **options)) == 2
+
+
+def test_an_empty_row_of_a_frame_or_a_matrix_is_a_transaction():
+    for shape in ("attributes", "wide", "onehot"):
+        assert len(huodist.read({"a": [1, None]}, format=shape)) == 2
+    assert len(huodist.read(np.array([[1, 1], [0, 0]]))) == 2
