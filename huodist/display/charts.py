@@ -5,8 +5,7 @@ from html import escape
 
 import plotly.graph_objects as go
 
-from huodist.display.background import segment_column
-from huodist.display.wording import Row, wording
+from huodist.display.wording import Row, segment_column, wording
 from huodist.model.about import About
 from huodist.model.measures import MEASURES
 from huodist.model.text import shortened

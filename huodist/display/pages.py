@@ -9,8 +9,9 @@ import jinja2
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from huodist.display.background import background, flags, percentage, scope, segment_column
-from huodist.display.wording import Row, Words
+from huodist.display.background import background, scope
+from huodist.display.facts import flags_given
+from huodist.display.wording import Row, Words, percentage, segment_column
 from huodist.model.about import About
 from huodist.model.measures import MEASURES
 from huodist.model.text import counted, printable
@@ -58,7 +59,7 @@ def render(
         about=about,
         scope=scope(about),
         background=background(about),
-        flags=flags(about),
+        flags=flags_given(about),
         words=words,
         data=data | {"figures": {name: figure.to_dict() for name, figure in figures.items()}},
         plotly=get_plotlyjs() if figures else "",

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from huodist.display import charts
-from huodist.display.background import percentage, segment_column
 from huodist.display.best import BestRows
 from huodist.display.cautions import cautions_for
 from huodist.display.pages import Page, render, table_data
 from huodist.display.showable import Showable
-from huodist.display.wording import Row, wording
+from huodist.display.wording import Row, percentage, segment_column, wording
 from huodist.model.about import About
 from huodist.model.measures import measures_of
 from huodist.model.text import counted, listed

@@ -95,3 +95,13 @@ def amount_layout(values: Sequence[float]) -> str:
 
 def _worder(layout: str) -> Callable[[Any], str]:
     return lambda value: "–" if value is None else "∞" if value == math.inf else format(value, layout)
+
+
+def segment_column(about: About) -> str:
+    """What the segments are values of."""
+    return shortened(about.origin.columns.get("per", "segment"), 60)
+
+
+def percentage(part: float) -> str:
+    """With two digits that tell, however small it is."""
+    return f"{part:.1%}" if part >= 0.00995 or not part else f"{float(f'{100 * part:.2g}'):.10f}".rstrip("0") + "%"

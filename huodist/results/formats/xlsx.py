@@ -15,8 +15,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.display.background import background, segment_column
-from huodist.display.wording import amount_layout
+from huodist.display.background import background
+from huodist.display.wording import amount_layout, segment_column
 from huodist.errors import InputError
 from huodist.model.about import About
 from huodist.model.columns import NAMES_OF, sides_of
