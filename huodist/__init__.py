@@ -7,6 +7,7 @@ from huodist.errors import HuodistError, InputError, RunError, TooManyPatterns
 from huodist.version import __version__
 
 if TYPE_CHECKING:
+    from huodist.api.bundles import bundles
     from huodist.api.convert import convert
     from huodist.api.describe import describe
     from huodist.api.evaluate import evaluate
@@ -30,6 +31,7 @@ __all__ = [
     "TooManyPatterns",
     "Transactions",
     "__version__",
+    "bundles",
     "convert",
     "count",
     "count_rules",

@@ -73,9 +73,11 @@ def mine(baskets, customers=(), *, by="occupancy", min_support=1, min_occupancy=
         buyers = {row: {who for items, who in bought if items >= set(row[0])} for row in rows}
         rows = [row for row in rows if len(buyers[row]) >= options["min_customers"]]
     rows.sort(key=lambda row: (-row[2], -row[1], len(row[0]), row[0]))
-    if "max_overlap" in options:
-        most, kept = Fraction(str(options["max_overlap"])), []
+    if "max_overlap" in options or "max_repeats" in options:
+        most, kept = Fraction(str(options.get("max_overlap", 1))), []
         for row in rows:
+            if any(sum(item in o[0] for o in kept) == options.get("max_repeats") for item in row[0]):
+                continue
             if all(len(set(row[0]) & set(o[0])) <= most * min(len(row[0]), len(o[0])) for o in kept):
                 kept.append(row)
         rows = kept

@@ -77,6 +77,7 @@ def configurable(function: Callable[Given, Value]) -> Callable[Given, Value]:
 
 
 def _parameters(command: str) -> list[str]:
+    command = "mine" if command == "bundles" else command  # whose keywords it takes
     return list(inspect.signature(getattr(import_module("huodist"), command)).parameters)
 
 

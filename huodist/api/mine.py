@@ -34,8 +34,10 @@ def mine(
     significance: Number | None = None,
     min_customers: int | None = None,
     max_overlap: Number | None = None,
+    max_repeats: int | None = None,
     top: int | None = None,
     per: Column | None = None,
+    min_segment: int | None = None,
     details: bool = False,
     negative: Negative | None = None,
     max_patterns: int | None = None,
@@ -77,10 +79,14 @@ def mine(
         And those whose corrected p-value is at most this, such as 0.05.
     max_overlap : float or str
         Then skip a row that shares more than this part of its items with a better row.
+    max_repeats : int
+        And one with an item that so many better rows have.
     top : int
         Last, keep this many rows.
     per : str
         Search each value of this column on its own. Transactions that are read already get it from `read`.
+    min_segment : int
+        Leave out the segments of `per` that have fewer transactions.
     details : bool
         Add every measure to every row.
     negative : {"drop", "zero"}

@@ -16,7 +16,7 @@ from huodist.cli.arguments import CONFIG, completed
 from huodist.errors import HuodistError, InputError
 from huodist.version import __version__
 
-COMMANDS = ("mine", "describe", "evaluate", "rules", "hide", "report", "convert", "generate", "demo")
+COMMANDS = ("bundles", "mine", "describe", "evaluate", "rules", "hide", "report", "convert", "generate", "demo")
 
 
 class _Commands(click.Group):
@@ -55,6 +55,7 @@ def huodist() -> None:
     \b
     Examples:
       huodist demo
+      huodist bundles sales.csv
       huodist describe sales.parquet
       huodist mine sales.parquet --min-support 0.5% --min-length 2 --top 20
     """

@@ -49,7 +49,7 @@ def input_options(command: Command) -> Command:
     @wraps(command)
     def run(inputs: tuple[str, ...], **options: Any) -> None:
         given = {name: options.pop(name) for flag in _FLAGS if (name := flag.replace("-", "_")) in options}
-        command(source=Input(inputs, Options.of(**given, command=_command())), **options)
+        command(source=Input(inputs, Options.of(**given, command=running_command())), **options)
 
     for flag, (takes, text) in reversed(_FLAGS.items()):
         metavar, repeats = takes and takes.removesuffix("..."), bool(takes and takes.endswith("..."))
@@ -57,13 +57,13 @@ def input_options(command: Command) -> Command:
     return click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)(run)
 
 
-def _command() -> tuple[str, ...]:
-    """The running command without its column flags, for a message to complete."""
+def running_command(without: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """The running command without its column flags and these options, for a message to complete."""
     context = click.get_current_context()
     words = ["huodist", str(context.info_name)]
     for parameter in sorted(context.command.params, key=lambda parameter: isinstance(parameter, click.Option)):
         name = str(parameter.name)
-        if name in (*ROLES, "config") or context.get_parameter_source(name) != ParameterSource.COMMANDLINE:
+        if name in (*ROLES, "config", *without) or context.get_parameter_source(name) != ParameterSource.COMMANDLINE:
             continue
         value = context.params[name]
         flag = [max(parameter.opts, key=len)] if isinstance(parameter, click.Option) else []

@@ -1,4 +1,4 @@
-"""What the commands that search have in common: `mine` and `rules`."""
+"""What the commands that search have in common: `mine`, `bundles` and `rules`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,11 +20,11 @@ from huodist.pipeline.run import run, taken
 from huodist.pipeline.sinks import Count, Store
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-constraint_options = _together(
+constraint_options = together(
     click.option("--min-length", metavar="N", help="The fewest items in a row."),
     click.option("--max-length", metavar="N", help="The most items in a row."),
     click.option("--include", metavar="ITEM", multiple=True, help="Only rows with this item, by id or name."),
@@ -33,7 +33,7 @@ constraint_options = _together(
 
 long_option = click.option("--long", is_flag=True, help="Write a row for each item, for BI tools.")
 
-result_options = _together(
+result_options = together(
     click.option("--top", metavar="K", help="Only the best K rows."),
     click.option("--count", is_flag=True, help="Print only the number of rows."),
     click.option("--max-patterns", metavar="N", help="Stop with an error past N rows.  [default: 20 million]"),

@@ -20,8 +20,9 @@ class Input:
 
 
 def paths_of(given: Any) -> tuple[str, ...]:
-    """The files that are known to be read before the reading starts."""
-    return (*given.inputs, *(join.table for join in given.options.joins)) if isinstance(given, Input) else ()
+    """The files that are known to be read before the reading starts: those on a command line."""
+    typed = isinstance(given, Input) and given.options.command
+    return (*given.inputs, *(join.table for join in given.options.joins)) if typed else ()
 
 
 def as_transactions(given: Any, runner: Runner, per: str | int | None = None) -> Transactions:

@@ -68,7 +68,7 @@ def _search(scope: Scope, question: Question, request: Request, limit: int | Non
         patterns = Patterns.join([patterns.take(rows), band]) if len(rows) else band
         rows = result_order(patterns, runner.local)
         if request.max_overlap is not None:
-            rows = _distinct(patterns, rows, request.max_overlap, top or len(rows))
+            rows = _distinct(patterns, rows, request.max_overlap, request.max_repeats, top or len(rows))
         if top and len(rows) >= top:
             break
         if top and limit is not None and seen > limit:
@@ -79,9 +79,9 @@ def _search(scope: Scope, question: Question, request: Request, limit: int | Non
     return OrderedPatterns(patterns, rows[:top])
 
 
-def _distinct(patterns: Patterns, rows: Counts, most: Fraction, count: int) -> Counts:
+def _distinct(patterns: Patterns, rows: Counts, most: Fraction, repeats: int | None, count: int) -> Counts:
     ordered = patterns.take(rows)
-    return rows[overlap.distinct(ordered.offsets, ordered.items, most.numerator, most.denominator, count)]
+    return rows[overlap.distinct(ordered.offsets, ordered.items, most.numerator, most.denominator, count, repeats)]
 
 
 def _advised(

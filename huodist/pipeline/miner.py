@@ -8,6 +8,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from huodist.database.scope import Scope
+from huodist.database.segments import without_small_segments
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Counts
@@ -53,7 +54,7 @@ class Miner(ABC):
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         """The transactions as this miner counts them."""
         self.request.filters.check(data)
-        return data
+        return without_small_segments(data, self.request.min_segment, runner) if self.request.min_segment else data
 
     @abstractmethod
     def schema(self, scope: Scope) -> pa.Schema: ...

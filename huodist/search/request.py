@@ -29,7 +29,9 @@ class Request:
     exclude: tuple[str, ...] = ()
     condensed: Condensed | None = None
     max_overlap: Fraction | None = None
+    max_repeats: int | None = None
     top: int | None = None
+    min_segment: int | None = None
     # These are no part of a job's identity as they stand.
     filters: Filters = field(default_factory=Filters, compare=False)
     negative: Negative | None = field(default=None, compare=False)  # it changes the input
@@ -50,7 +52,9 @@ class Request:
         closed: bool = False,
         maximal: bool = False,
         max_overlap: Number | None = None,
+        max_repeats: Number | None = None,
         top: Number | None = None,
+        min_segment: Number | None = None,
         negative: Negative | None = None,
         max_patterns: Number | None = None,
         **filters: Any,
@@ -58,6 +62,7 @@ class Request:
         """The keywords are those of `huodist.mine`."""
         include, exclude = as_texts(include), as_texts(exclude)
         given = as_given(locals())
+        max_overlap = 1 if max_overlap is None and max_repeats is not None else max_overlap
         request = Request(
             by=_measure(by, min_occupancy, min_utility),
             min_support=_optional(numbers.support, "--min-support", min_support),
@@ -71,7 +76,9 @@ class Request:
             filters=Filters.of(filters),
             negative=negative,
             max_overlap=_optional(numbers.fraction, "--max-overlap", max_overlap),
+            max_repeats=numbers.whole("--max-repeats", max_repeats),
             top=numbers.whole("--top", top),
+            min_segment=numbers.whole("--min-segment", min_segment),
             max_patterns=numbers.whole("--max-patterns", max_patterns),
             given=given,
         )

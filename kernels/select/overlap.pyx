@@ -48,23 +48,26 @@ cdef struct Wanted:  # what a near-copy in some file has
 cdef int64_t NODE = sizeof(Node) // 8  # places
 
 
-def distinct(offsets, items, numerator, denominator, limit):
+def distinct(offsets, items, numerator, denominator, limit, repeats=None):
     """The positions of the first `limit` rows that share at most this fraction with each kept row.
 
-    The fraction is of the shorter of the two rows.
+    The fraction is of the shorter of the two rows. With `repeats`, an item is in at most so many kept rows.
     """
     cdef int64_t row, count = 0, rows = len(offsets) - 1, most = min(limit, rows)
-    if numerator >= denominator or not len(items):
+    cdef bint compares = numerator < denominator
+    if not (compares or repeats) or not len(items):
         return np.arange(most)
-    cdef _Kept kept = _Kept(offsets, items, numerator, denominator)
+    cdef _Kept kept = _Kept(offsets, items, numerator, denominator, min(repeats or rows, rows))
     result = np.empty(most, np.int64)
     cdef int64_t[::1] positions = result
     for row in range(rows):
         if count == most:
             break
+        if kept.has_spent_item(row):
+            continue
         kept.load(row)
-        if not kept.has_near_copy():
-            kept.add()
+        if not (compares and kept.has_near_copy()):
+            kept.add(compares)
             positions[count] = row
             count += 1
     return result[:count].copy()
@@ -77,6 +80,7 @@ cdef class _Kept:
     cdef const int32_t[::1] items
     cdef const int64_t[::1] ranks, allowed  # by item; by the shorter length, the items that may be shared
     cdef int64_t[::1] files, marks  # by item: its first file; the last row that was loaded with it
+    cdef int64_t[::1] repeats  # by item: how many more rows may have it
     cdef int64_t[::1] pool
     cdef int64_t used, steps
 
@@ -84,16 +88,24 @@ cdef class _Kept:
     cdef Pair[::1] ranked  # rank and item, rarest first, and room to sort them
     cdef uint64_t[::1] signatures  # by place: of the items after it
 
-    def __init__(self, offsets, items, numerator, denominator):
+    def __init__(self, offsets, items, numerator, denominator, repeats):
         self.offsets, self.items = offsets, items
         longest = int(np.diff(offsets).max())
         uses = np.bincount(items[:: 1 + (len(items) >> 22)], minlength=int(items.max()) + 1)
         self.ranks = np.argsort(np.argsort(uses))
         self.allowed = np.array([length * numerator // denominator for length in range(longest + 1)])
         self.files, self.marks = np.zeros(len(uses), np.int64), np.full(len(uses), -1)
+        self.repeats = np.full(len(uses), repeats)
         self.pool, self.used = np.empty(1024, np.int64), 1
         self.ranked = np.empty(2 * longest + 1, [("key", np.uint64), ("value", np.int64)])
         self.signatures = np.empty(longest + 1, np.uint64)
+
+    cdef bint has_spent_item(self, int64_t row) noexcept:
+        cdef int64_t at
+        for at in range(self.offsets[row], self.offsets[row + 1]):
+            if not self.repeats[self.items[at]]:
+                return True
+        return False
 
     cdef void load(self, int64_t row) noexcept:
         cdef int64_t at, item
@@ -162,12 +174,13 @@ cdef class _Kept:
             shared += self.marks[self.items[at]] == self.row
         return shared
 
-    cdef int add(self) except -1:
-        cdef int64_t at
+    cdef int add(self, bint files) except -1:
+        cdef int64_t at, item
         for at in range(self.length):
-            self._insert(
-                self._file(self.ranked[at].value, self.length - 1 - at), Filed(self.signatures[at], self.row)
-            )
+            item = self.ranked[at].value
+            self.repeats[item] -= 1
+            if files:
+                self._insert(self._file(item, self.length - 1 - at), Filed(self.signatures[at], self.row))
         return 0
 
     cdef int64_t _file(self, int64_t item, int64_t following) except -1:

@@ -202,7 +202,8 @@ def test_many_rows_with_the_same_items_keep_their_own_values(lowest):
     st.sampled_from([("occupancy", 0), ("utility", -3)]).flatmap(lambda by: st.tuples(st.just(by[0]), sales(by[1]))),
     st.fixed_dictionaries(
         {"min_support": st.integers(1, 3), "min_customers": st.integers(1, 3)},
-        optional={"closed": st.booleans(), "maximal": st.booleans(), "top": st.just(3), "max_overlap": st.just(0.5)},
+        optional={"closed": st.booleans(), "maximal": st.booleans(), "top": st.just(3), "max_overlap": st.just(0.5)}
+        | {"max_repeats": st.integers(1, 3)},
     ),
 )
 def test_a_least_number_of_customers_combines_with_the_other_options(asked, options):

@@ -1,0 +1,75 @@
+"""`bundles`: the miner of patterns, with options that it chooses once it sees the data."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.database.lookup import as_texts, find_items
+from huodist.database.scope import Scope
+from huodist.database.transactions import Transactions
+from huodist.itemsets import thresholds
+from huodist.itemsets.charges import charges
+from huodist.itemsets.miner import PatternMiner
+from huodist.model.arrays import Counts, to_arrow
+from huodist.runtime.progress import Watcher, phase, watching
+from huodist.runtime.runner import Runner
+from huodist.search.request import Request
+
+DEFAULTS = {
+    "min_length": 2,
+    "min_adjusted_lift": 1.5,  # in large data, even a trifling tie is significant
+    "significance": 0.05,
+    "max_overlap": 0.5,
+    "max_repeats": 3,
+    "top": 20,
+}
+_NOT_NARROWING = ("top", "by", "negative", "max_patterns", "max_overlap", "max_repeats")
+
+
+class BundleMiner(PatternMiner):
+    """What the user asks for stands. After `prepare`, `given` has all the options, as `mine` takes them."""
+
+    def __init__(self, details: bool = True, **options: Any) -> None:
+        """From the keywords of `huodist.mine` that shape the rows. Bundles always have their details."""
+        self.asked = {name: value for name, value in options.items() if value is not None}
+        self.asked |= {name: as_texts(options.get(name)) for name in ("include", "exclude")}
+        self.charges: list[str] = []  # the names of the items that it leaves out
+        super().__init__(Request.of(**{"min_support": 1} | DEFAULTS | self.asked), details=True)
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        counted = super().prepare(data, runner)
+        with phase("thresholds"), watching(Watcher()):
+            supports = counted.supports(runner)
+            codes = charges(counted, self._unnamed(counted))
+            options = thresholds.chosen(self._without(codes, counted, DEFAULTS | self.asked), counted, runner)
+        # A charge that is too rare to be in a bundle would only lengthen the command.
+        codes = codes[supports[codes] >= thresholds.lowest_support(options, counted)]
+        self.charges = _texts(data.item_ids if data.names is None else data.names, codes)
+        super().__init__(Request.of(**self._without(codes, counted, options)), details=True)
+        return super().prepare(data, runner)
+
+    def hint(self, scope: Scope, runner: Runner) -> str:
+        if any(value for name, value in self.asked.items() if name not in _NOT_NARROWING):
+            return f"No bundle beats chance and fits your options. {super().hint(scope, runner)}"
+        shared = f"{self.request.question(scope).min_support:,} transactions"
+        if customers := self.request.filters.get("min_customers"):
+            shared += f" and {customers:,} customers"
+        broader = "" if "level" in scope.data.origin.columns else " Categories may go together: try --level COLUMN."
+        return (
+            f"No bundle beats chance: no products that share at least {shared} are together clearly more often "
+            f"than in other baskets of their size.{broader}"
+        )
+
+    def _unnamed(self, data: Transactions) -> Counts:
+        """The items that the user has neither included nor excluded."""
+        flags = ("include", "exclude")
+        named = [code for flag in flags for code in find_items(f"--{flag}", self.asked[flag], data, namesakes=True)]
+        return np.delete(np.arange(len(data.item_ids)), named)
+
+    def _without(self, codes: Counts, data: Transactions, options: dict[str, Any]) -> dict[str, Any]:
+        return options | {"exclude": (*self.asked["exclude"], *_texts(data.item_ids, codes))}
+
+
+def _texts(labels: pa.Array, codes: Counts) -> list[str]:
+    return labels.take(to_arrow(codes)).cast(pa.string()).to_pylist()

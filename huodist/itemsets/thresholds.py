@@ -1,0 +1,159 @@
+"""The support, the length and the customers that `bundles` asks for, chosen by trying them.
+
+Common bundles are worth more than rare ones, so it takes the highest support that fills the list. Only exact
+counts decide, so the choice is the same on any machine. It costs no significance, since a p-value already
+allows for every pattern that could have been tried.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+
+from huodist.database.partition import Partition
+from huodist.database.scope import Scope, scopes
+from huodist.database.transactions import Transactions
+from huodist.errors import TooManyPatterns
+from huodist.itemsets.findings import count_rows
+from huodist.measures.chance import SHORT
+from huodist.model import numbers
+from huodist.runtime.runner import Runner
+from huodist.search.driver import count_patterns
+from huodist.search.request import Request
+from huodist.search.task import Search
+
+Keywords = dict[str, Any]
+
+_LEAST_SUPPORT = 5  # in all the data, or in a segment of the usual size. Fewer hardly ever beat chance.
+_PERCENTS = "100 50 20 10 5 2 1 0.5 0.2 0.1 0.05 0.02 0.01 0.005 0.002 0.001".split()  # noqa: SIM905
+_FIRST = Fraction(1, 2)  # the percentage that suits most shops
+_MOST_PATTERNS = 100_000  # in a scope, since the filters may have to measure them all
+_LEAST_SEGMENT = 100  # transactions, for a segment to have a say
+_LEAST_IN_SEGMENT = 3  # the support that the smallest segment must need
+_MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3  # that are asked for, so that a bundle is more than someone's habit
+_VISITS = 3  # of a bundle's transactions, for each customer that is asked for
+_PART_OF_CUSTOMERS = 5  # where there are few, no more than one in so many is asked for
+
+
+def chosen(asked: Keywords, data: Transactions, runner: Runner) -> Keywords:
+    """The keywords of `mine` that were asked for, with the thresholds that they leave open."""
+    trials = _Trials(asked, list(scopes(data, runner)), _known_part(data, runner), runner)
+    best, most = None, -1
+    for options in trials.descending():
+        found = trials.rows(options)
+        if found > most or not most:  # if none gives any, the last says how far down there are none
+            best, most = options, found
+        if found >= trials.enough(options):
+            break
+    assert best is not None
+    return best
+
+
+def lowest_support(options: Keywords, data: Transactions) -> int:
+    """The count that these options ask for, in the smallest segment if there are any."""
+    size = len(data) if data.segment_ids is None else Request.of(**options).min_segment or 1
+    return numbers.support("--min-support", options["min_support"]).count_of(size)
+
+
+@dataclass(frozen=True)
+class _Trials:
+    asked: Keywords
+    scopes: list[Scope]
+    known: float  # the part of the transactions that have a customer
+    runner: Runner
+
+    def descending(self) -> Iterator[Keywords]:
+        """Ever lower supports, each with the longest patterns that are few enough."""
+        supports, first = self._supports()
+        lengths = self._lengths()
+        while first and not self._fits(self._options(supports[first], lengths[max(len(lengths) - 2, 0)])):
+            first -= 1  # the data is dense, and even its triples are too many
+        customers = self._customers(supports[first])  # fewer would fill the list with habits
+        for step, support in enumerate(supports[first:]):
+            while not (fits := self._fits(self._options(support, lengths[0]))) and lengths[1:]:
+                del lengths[0]
+            if step and not fits:
+                return
+            yield customers | self._options(support, lengths[0])
+
+    def rows(self, options: Keywords) -> int:
+        request = Request.of(**options)
+        return sum(count_rows(scope, request, None, self.runner) for scope in self._searched(options))
+
+    def enough(self, options: Keywords) -> int:
+        """A full list, or as many rows as full lists for half of the segments."""
+        return (Request.of(**options).top or 1) * ceil(len(self._searched(options)) / 2)
+
+    @property
+    def _segmented(self) -> bool:
+        return self.scopes[0].segment is not None
+
+    @property
+    def _usual_size(self) -> int:
+        sizes = [len(scope.data) for scope in self.scopes]
+        return median_low([size for size in sizes if size >= _LEAST_SEGMENT] or [max(sizes)])
+
+    def _supports(self) -> tuple[list[Any], int]:
+        """As they would be typed, and the place of the one to start from."""
+        if "min_support" in self.asked:
+            return [self.asked["min_support"]], 0
+        size = self._usual_size
+        percents = [each for each in _PERCENTS if Fraction(each) * size >= 100 * _LEAST_SUPPORT]
+        supports: list[Any] = [f"{each}%" for each in percents]
+        if not percents or not self._segmented:
+            supports.append(_LEAST_SUPPORT)
+        return supports, min(sum(Fraction(each) > _FIRST for each in _PERCENTS), len(supports) - 1)
+
+    def _lengths(self) -> list[Any]:
+        if "max_length" in self.asked:
+            return [self.asked["max_length"]]
+        request = Request.of(**{"min_support": 1} | self.asked)
+        shortest = max(request.min_length, len(request.include) + 1, 2)
+        return list(range(max(SHORT, shortest), shortest - 1, -1))
+
+    def _options(self, support: Any, length: Any) -> Keywords:
+        options = {"min_support": support, "max_length": length}
+        least = numbers.support("--min-support", support)
+        if self._segmented and least.relative:
+            options["min_segment"] = min(ceil(_LEAST_IN_SEGMENT / least.value), self._usual_size or 1)
+        return options | self.asked
+
+    def _customers(self, support: Any) -> Keywords:
+        count = numbers.support("--min-support", support).count_of(self._usual_size)
+        customers = min(
+            _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS,
+            round(max(count / _VISITS, _FEW_CUSTOMERS) * self.known),
+            len(self.scopes[0].data.customer_ids or ()) // _PART_OF_CUSTOMERS,
+        )
+        return {"min_customers": customers} if customers > 1 else {}
+
+    def _searched(self, options: Keywords) -> list[Scope]:
+        least = numbers.whole("--min-segment", options.get("min_segment")) or 0
+        return [scope for scope in self.scopes if len(scope.data) >= least]
+
+    def _fits(self, options: Keywords) -> bool:
+        request = Request.of(**options)
+        try:
+            for scope in self._searched(options):
+                search = Search.of(scope, replace(request.question(scope), condensed=None), self.runner)
+                count_patterns(replace(search, limit=_MOST_PATTERNS), self.runner)
+        except TooManyPatterns:
+            return False
+        return True
+
+
+def _known_part(data: Transactions, runner: Runner) -> float:
+    """0 if each segment is one customer's."""
+    columns = data.origin.columns
+    if data.customer_ids is None or columns.get("per", "") == columns.get("customer"):
+        return 0
+    return data.total("customers", _known, runner) / max(len(data), 1)
+
+
+def _known(partition: Partition) -> int:
+    assert partition.customers is not None
+    return int(np.count_nonzero(partition.customers >= 0))
