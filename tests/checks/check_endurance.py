@@ -115,3 +115,18 @@ def test_a_full_disk_ends_in_a_message_and_the_job_resumes(processes, sales, exp
     log = processes.run("unshare", "--mount", "sh", "-c", script, "sh", disk, *mine)
     assert "The disk is full" in log and "exit 1" in log and "Traceback" not in log
     assert same_rows(huodist.load(f"{disk}-job/"), expected)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
+def test_a_full_scratch_ends_in_a_message_and_a_temporary_folder_in_memory_is_avoided(processes):
+    (disk := processes.folder / "disk").mkdir()
+    huodist.generate("T10I4D1000K", output=(sales := processes.folder / "sales.parquet"))
+    script = """
+        disk=$1; shift
+        mount -t tmpfs -o size=1m none "$disk"
+        "$@" --scratch "$disk"; echo "exit $?, left: [$(ls -A "$disk")]"
+        TMPDIR=$disk "$@"
+    """
+    mine = (*HUODIST, "mine", sales, "--min-support", "1%", "--count", "--memory", "400MB")
+    log = processes.run("unshare", "--mount", "sh", "-c", script, "sh", disk, *mine)
+    assert "The disk is full" in log and "--scratch" in log and "exit 1, left: []" in log and "Traceback" not in log
