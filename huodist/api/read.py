@@ -27,6 +27,7 @@ def read(
     products: Any = None,
     join: Any = None,
     where: Any = None,
+    focus: Any = None,
     level: Column | Sequence[Column] | None = None,
     min_basket_items: int | None = None,
     customer: Column | None = None,
@@ -82,6 +83,8 @@ def read(
         Later joins can use the columns of earlier ones.
     where : str, Arrow expression or list of them, optional
         Keep only the lines that meet each condition, such as `"Country in France,Spain"`.
+    focus : str, Arrow expression or list of them, optional
+        Only items that meet each condition can be in a pattern or a rule. Transactions stay whole.
     level : str or list of str, optional
         Mine this column's values, such as a category, in place of the items. Several columns make one item.
     min_basket_items : int, optional

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from huodist.database.lookup import Items, as_texts, find_items
+from huodist.database.lookup import Items, as_texts, find_in_focus
 from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
 from huodist.model import numbers
@@ -116,8 +116,8 @@ class RuleRequest:
         """The request in the terms of these transactions."""
         data = scope.data
         itemsets = self.shared.question(scope)
-        left = find_items("--antecedent", self.antecedent, data)
-        right = find_items("--consequent", self.consequent, data)
+        left = find_in_focus("--antecedent", self.antecedent, data)
+        right = find_in_focus("--consequent", self.consequent, data)
         for flags, both in {
             "--antecedent and --consequent": set(left) & set(right),
             "--antecedent and --exclude": set(left) & set(itemsets.exclude),

@@ -23,6 +23,7 @@ _FLAGS = {
     "products": ("FILE", "A table with a row per item, whose columns serve any flag."),
     "join": ("COLUMN=FILE...", "A table with a row per value of the column, such as orders; repeatable."),
     "where": ("CONDITION...", "Keep lines such as 'Country = France' or 'sku not in A,B'; repeatable."),
+    "focus": ("CONDITION...", "Mine only items such as 'aisle contains pasta', in whole baskets; repeatable."),
     "level": ("COLUMN...", "Mine this column, such as a category, in place of the items; repeatable."),
     "min-basket-items": ("N", "Leave out transactions with fewer items."),
     "customer": ("COLUMN", "Column of who made the transaction."),

@@ -64,6 +64,7 @@ def without_traces(data: Transactions) -> Transactions:
         rows, decimals = replace(rows, values=rows.values / 10, unlisted=unlisted), decimals - 1
     origin = Origin(data.origin.sources, has_values=data.origin.has_values, unnamed_values=data.origin.unnamed_values)
     names = None if data.names is None else data.names.take(kept)
+    data = replace(data, meeting={flag: meets[used] for flag, meets in data.meeting.items()})
     return replace(
         data, partitions=(rows,), decimals=decimals, item_ids=data.item_ids.take(kept), names=names, origin=origin
     )

@@ -42,6 +42,15 @@ def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesake
     return tuple(sorted(found))
 
 
+def find_in_focus(flag: str, wanted: Sequence[str], data: Transactions) -> tuple[int, ...]:
+    """The codes of items that each row of a result is to hold."""
+    found = find_items(flag, wanted, data)
+    if outside := found and set(found).intersection(data.out_of_focus):
+        item = data.item_ids[min(outside)].as_py()
+        raise InputError(f"The item {item!r} of {flag} doesn't meet --focus. Widen --focus, or choose another item.")
+    return found
+
+
 def _matches(text: str, ids: list[str], names: list[str]) -> list[int]:
     for plain in (str, _folded):
         for labels in (ids, names):

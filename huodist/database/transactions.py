@@ -11,7 +11,7 @@ from huodist._kernels.database.summing import count_items
 from huodist.database.partition import Partition
 from huodist.database.stored import Step, StoredPartition
 from huodist.database.summary import Amounts
-from huodist.model.arrays import Counts
+from huodist.model.arrays import Counts, Flags
 from huodist.model.origin import LeftOut, Origin
 from huodist.runtime.folding import fold, in_turn
 from huodist.runtime.memory import require_memory
@@ -50,6 +50,7 @@ class Transactions:
     segment_ids: "pa.Array | None" = None  # None if there are no segments
     origin: Origin = field(default_factory=Origin)
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
+    meeting: dict[str, Flags] = field(default_factory=dict)  # by a flag such as --focus: the items that meet it
 
     def __len__(self) -> int:
         return sum(map(len, self.partitions))
@@ -82,7 +83,14 @@ class Transactions:
         digest = hashlib.sha256(f"{self.decimals} {sum(part.digest for part in self.partitions) % 2**64}".encode())
         for labels in (self.item_ids, self.names, self.segment_ids):
             digest.update(b"-" if labels is None else f"{labels.type} {labels.to_pylist()}".encode())
+        for flag, meets in self.meeting.items():
+            digest.update(flag.encode() + meets.tobytes())
         return digest.hexdigest()
+
+    @property
+    def out_of_focus(self) -> list[int]:
+        """The codes of the items that count in their transactions, and can't be in a pattern."""
+        return (~self.meeting["--focus"]).nonzero()[0].tolist() if "--focus" in self.meeting else []
 
     @property
     def is_stored(self) -> bool:

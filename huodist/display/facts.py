@@ -7,6 +7,11 @@ from huodist.model.about import About
 from huodist.model.origin import LeftOut, Origin
 from huodist.model.text import counted, listed, printable, shortened
 
+_CUT = (
+    "--where took items out of their baskets, so the measures are of what is left. "
+    "To choose items and keep baskets whole, use --focus."
+)
+
 
 def what_was_read(origin: Origin, transactions: int, items: int | None) -> str:
     size = counted(transactions, "transactions") + ("" if items is None else f" of {counted(items, 'items')}")
@@ -27,9 +32,15 @@ def about_input(origin: Origin) -> list[tuple[str, str]]:
     """The labelled lines of a summary that follow its first."""
     lines = [("Period", period(origin)), ("Columns", columns_used(origin))]
     lines += [("Where", condition) for condition in conditions(origin)]
+    lines += [("Focus", _focus(origin)), ("Note", _CUT if origin.cut_by_item else "")]
     lines += [("Left out", part) for part in what_was_left_out(origin)]
     lines += [("Kept", part) for part in what_was_kept(origin)]
     return [line for line in lines if line[1]]
+
+
+def _focus(origin: Origin) -> str:
+    conditions = " and ".join(shortened(condition, 200) for condition in origin.chosen.get("focus", ()))
+    return conditions if origin.in_focus is None else f"{counted(origin.in_focus, 'items')} where {conditions}"
 
 
 def period(origin: Origin) -> str:

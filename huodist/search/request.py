@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any, get_args
 
-from huodist.database.lookup import Items, as_texts, find_items
+from huodist.database.lookup import Items, as_texts, find_in_focus, find_items
 from huodist.database.scope import Scope
 from huodist.database.signs import Negative
 from huodist.database.transactions import Transactions
@@ -97,7 +97,7 @@ class Request:
     def question(self, scope: Scope) -> Question:
         """The request in the terms of these transactions."""
         data = scope.data
-        include = find_items("--include", self.include, data)
+        include = find_in_focus("--include", self.include, data)
         exclude = find_items("--exclude", self.exclude, data, namesakes=True)
         if both := set(include) & set(exclude):
             item = data.item_ids[both.pop()].as_py()
@@ -109,7 +109,7 @@ class Request:
             min_length=self.min_length,
             max_length=self.max_length,
             include=include,
-            exclude=exclude,
+            exclude=tuple(sorted({*exclude, *data.out_of_focus})),
             condensed=self.condensed,
         )
 

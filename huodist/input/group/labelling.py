@@ -9,6 +9,7 @@ from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import Assembled
 from huodist.input.group.ranges import Ranges
+from huodist.input.lines.focus import items_meeting
 from huodist.input.lines.names import choose_names, label
 from huodist.input.lines.reasons import KEPT, ORDER
 from huodist.input.lines.survey import Survey
@@ -57,6 +58,8 @@ def labelled(
 
     counted = _in_order([*survey.left_out, *done.counted, *(part for it in accounts for part in it.counted)], layout)
     moments = [moment for account in accounts for moment in account.period or ()]
+    meeting = items_meeting(layout, survey.ids, catalogue.items.codes, len(catalogue.items.ids))
+    meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
     origin = replace(
         origin,
         lines=survey.lines_read,
@@ -66,11 +69,15 @@ def labelled(
         has_values=bool(layout.factors),
         unnamed_values=layout.doubt,
         renamed=renamed,
+        cut_by_item=survey.cut_by_item,
+        in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,
         period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
     customer_ids = catalogue.ids_of("customer")
-    data = Transactions(partitions, done.decimals, item_ids, names, customer_ids, segment_ids, origin, ranges.scratch)
+    data = Transactions(
+        partitions, done.decimals, item_ids, names, customer_ids, segment_ids, origin, ranges.scratch, meeting
+    )
     return data if items is None and segments is None else data.through("group", Renumbering(items, segments), runner)
 
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.input.lines.block import Digits, Lines, Packed
+from huodist.input.lines.focus import cuts_baskets, witnesses
 from huodist.input.lines.reasons import FILTERED, INVALID, NO_ITEM, NO_SEGMENT, NO_TRANSACTION, UNJOINED
 from huodist.input.lines.runs import items_of, run_starts, tags_of
 from huodist.input.lines.shapes import from_lists, reshape
@@ -13,6 +14,8 @@ from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import filled, present, shown
 from huodist.input.parse.ids import clean
 from huodist.input.parse.rows import Rows
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.expressions import Expression
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
 from huodist.model.columns import EMPTY_BASKET
@@ -52,9 +55,11 @@ class _Block:
             self.amounts = {name: np.where(empty, 0, amounts) for name, amounts in self.amounts.items()}
 
     def lines(self) -> tuple[Lines, Survey]:
+        cut = False
         for condition in self.layout.where:
-            self.rows = self.derive(self.rows, getattr(condition, "column", None))
-            self._leave_out(~condition.holds(self.rows, self.numbers, self.options.date_format), FILTERED)
+            passed = self._holds(condition)
+            cut = cut or cuts_baskets(condition, passed, self.rows, self.layout)
+            self._leave_out(~passed, FILTERED)
         self.rows = self.derive(self.rows, *self.layout.derived)
         if not self.layout.factors:  # such a line is no mention of an item, so it isn't worth 1
             lacking, empty = ~filled(self.rows.columns[self.layout.columns["item"]]), self._empty_baskets()
@@ -88,11 +93,17 @@ class _Block:
             lines.values.digits,
             lines.quantities.digits if lines.quantities else Digits(),
             lines.quantities is not None and bool(lines.quantities.cells.min(initial=1) <= 0),
-            {role: [known] for role, known in lines.ids.items() if role != "product"},
+            {role: [known] for role, known in lines.ids.items() if role != "product"}
+            | witnesses(self.layout, self._holds, items, own_ids["item"]),
             pairs,
             self.rows.labels,
             tuple(self.numbers.spellings),
+            cut,
         )
+
+    def _holds(self, condition: Condition | Expression) -> Flags:
+        self.rows = self.derive(self.rows, getattr(condition, "column", None))
+        return condition.holds(self.rows, self.numbers, self.options.date_format)
 
     def _empty_baskets(self) -> Flags | None:
         """The rows that stand for a transaction with no item."""

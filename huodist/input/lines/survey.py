@@ -55,10 +55,11 @@ class Survey:
     values: Digits = field(default_factory=Digits)
     quantities: Digits = field(default_factory=Digits)
     has_returns: bool = False  # whether a quantity is 0 or less
-    ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", and by tag
+    ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", by tag, and for conditions on items
     pairs: dict[str, list[Pairs]] = field(default_factory=dict)  # of items with their "name" and "product"
     labels: dict[int, str] = field(default_factory=dict)
     spellings: tuple[Spelling, ...] = ()
+    cut_by_item: bool = False  # whether --where took some items out of a basket
 
     @property
     def has_unlisted(self) -> bool:
@@ -92,6 +93,7 @@ class Survey:
             _grouped((key[0], Pairs.join(parts)) for key, parts in pairs.items()),
             {item: name for survey in surveys for item, name in survey.labels.items()},
             tuple(alike[0] for alike in spellings.values()),
+            any(survey.cut_by_item for survey in surveys),
         )
 
 

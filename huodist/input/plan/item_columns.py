@@ -24,7 +24,9 @@ def item_columns(names: Sequence[str], options: Options, source: str) -> list[st
             f"With --format {options.format} a row has several items, and its column for --{values[0]} can't say "
             "what each is worth. Give the column to --ignore, and take prices from --products."
         )
-    taken = _named(replace(options, where=()) if options.format == "attributes" else options)  # it stays an attribute
+    taken = _named(
+        replace(options, where=(), focus=()) if options.format == "attributes" else options
+    )  # it stays an attribute
     others = {*taken, *map(folded, options.ignore), "", "__index_level_0__"}
     structs = tuple(f"{folded(name)}." for name in options.ignore)
     found = [name for name in names if folded(name) not in others and not folded(name).startswith(structs)]
@@ -34,7 +36,7 @@ def item_columns(names: Sequence[str], options: Options, source: str) -> list[st
 def spare_columns(names: Sequence[str], options: Options) -> list[str]:
     """The columns that no later step reads. If they stayed, they could pass for the items' values or names."""
     needed = _named(options)
-    for condition in options.where:
+    for condition in options.where + options.on_items:
         needed.update(
             map(folded, condition.columns_among(names) if isinstance(condition, Expression) else [condition.column])
         )

@@ -25,6 +25,7 @@ class Layout:
     columns: dict[str, str] = field(default_factory=dict)  # of the other roles
     factors: tuple[str, ...] = ()  # the columns whose product is a line's value; none if it counts as 1
     where: tuple[Condition | Expression, ...] = ()
+    on_items: tuple[Condition | Expression, ...] = ()  # of --focus and its like
     derived: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a period or several levels, and its columns
     links: tuple[Link, ...] = ()  # to each joined table, with the columns to read from it
     absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
@@ -50,7 +51,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     """The layout for the first rows of the input, and of each table of `options.joins`."""
     table = _Roles(sample, tables, options)
     found = {role: table.role(role) for role in ROLES}
-    where = tuple(table.condition(condition) for condition in options.where)
+    where, on_items = (tuple(map(table.condition, given)) for given in (options.where, options.on_items))
     keys = found.pop("transaction")
     columns = {role: ", ".join(names) for role, names in found.items() if names}
     listed = "item" in columns and is_list(table.type_of(columns["item"]))
@@ -68,13 +69,15 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     needed = [*(link.column for link in table.links), *(name for parts in derived.values() for name in parts)]
     factors, unnamed = _factors(columns, options, table, {*keys, *columns.values(), *needed})
     columns = {role: name for role, name in columns.items() if role not in ("utility", "price") or name in factors}
-    used = dict.fromkeys([*keys, *columns.values(), *needed, *(name for it in where for name in table.columns_of(it))])
+    tested = (name for condition in where + on_items for name in table.columns_of(condition))
+    used = dict.fromkeys([*keys, *columns.values(), *needed, *tested])
     return Layout(
         tuple(name for name in (*used, EMPTY_BASKET) if name in sample.columns),
         keys,
         columns,
         factors,
         where,
+        on_items,
         derived,
         tuple(_narrowed(link, used) for link in table.links),
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),

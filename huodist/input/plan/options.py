@@ -16,6 +16,7 @@ SPREAD = ("onehot", "attributes", "wide")
 FORMATS = ("lines", *SPREAD, "baskets", "spmf")
 VALUE_ROLES = ("utility", "quantity", "price")
 ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
+ON_ITEMS = ("focus",)  # the options whose conditions choose items, and leave the lines as they are
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
@@ -25,6 +26,7 @@ class Options:
 
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
     where: tuple[Condition | Expression, ...] = ()
+    focus: tuple[Condition | Expression, ...] = ()
     joins: tuple[Join, ...] = ()  # of --products and --join
     min_basket_items: int | None = None
     returns: str = "match"
@@ -47,7 +49,8 @@ class Options:
         given = {name: value for name, value in given.items() if value is not None}
         named = {role: tuple(map(str, _several(given.pop(role)))) for role in ROLES if role in given}
         given["columns"] = {role: columns for role, columns in named.items() if columns}
-        given["where"] = tuple(map(parse, _several(given.get("where", ()))))
+        for name in ("where", *ON_ITEMS):
+            given[name] = tuple(parse(each, f"--{name.replace('_', '-')}") for each in _several(given.get(name, ())))
         given["joins"] = joins_of(given.pop("products", None), given.pop("join", ()))
         given["ignore"] = tuple(map(str, _several(given.get("ignore", ()))))
         given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
@@ -92,6 +95,10 @@ class Options:
         return self.format in SPREAD
 
     @property
+    def on_items(self) -> tuple[Condition | Expression, ...]:
+        return tuple(condition for name in ON_ITEMS for condition in getattr(self, name))
+
+    @property
     def chosen(self) -> dict[str, Any]:
         """Those that were given, but for the columns of the roles, by keyword and as plain values."""
         given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
@@ -110,7 +117,7 @@ class Options:
     def mentioned(self) -> list[str]:
         """Every column that these options could use, as the user wrote it."""
         names = [name for role in ROLES for name in self.asked(role)]
-        names += [condition.column for condition in self.where if isinstance(condition, Condition)]
+        names += [condition.column for condition in self.where + self.on_items if isinstance(condition, Condition)]
         names += [join.column for join in self.joins if join.column]
         return list(dict.fromkeys([*names, *map(timestamp_of, names)]))
 

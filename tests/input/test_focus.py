@@ -1,0 +1,79 @@
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import huodist
+from huodist import InputError
+from huodist.display.facts import about_input
+
+SALES = {
+    "transaction": [1, 1, 1, 2, 2, 3, 3],
+    "item": ["penne", "pesto", "wine", "penne", "wine", "wine", "gone"],
+    "aisle": ["Dry pasta", "Pasta sauce", "Drinks", None, "Drinks", "Drinks", "Dry pasta"],
+    "quantity": [1, 1, 1, 1, 2, 1, -1],
+    "price": [1, 2, 7, 1, 7, 7, 3],
+    "town": ["York", "York", "York", "Leeds", "Leeds", "York", "York"],
+}
+BASKETS = st.lists(st.dictionaries(st.integers(0, 5), st.integers(1, 9), min_size=1), min_size=1, max_size=8)
+
+
+def items_in(data):
+    return sorted(row["items"][0] for row in huodist.mine(data, min_support=1, max_length=1))
+
+
+@settings(max_examples=15)
+@given(BASKETS, st.integers(0, 6), st.sampled_from(["occupancy", "utility", "support"]))
+def test_a_focus_gives_the_rows_of_all_the_data_whose_items_meet_it(baskets, limit, by):
+    focused = huodist.read(baskets, focus=f"item < {limit}")
+    expected = [row for row in huodist.mine(baskets, min_support=1, by=by, details=True) if max(row["items"]) < limit]
+    assert list(huodist.mine(focused, min_support=1, by=by, details=True)) == expected
+    rules = huodist.rules(baskets, min_support=1, min_confidence=0.5)
+    expected = [row for row in rules if max(row["antecedent"] + row["consequent"]) < limit]
+    assert list(huodist.rules(focused, min_support=1, min_confidence=0.5)) == expected
+
+
+@pytest.mark.parametrize(
+    ("focus", "items"),
+    [
+        ("aisle contains PASTA", ["penne", "pesto"]),
+        ("aisle not contains pasta", ["wine"]),
+        (["aisle contains pasta", "price > 1"], ["pesto"]),
+        ("aisle is null", []),
+        (pc.field("price") < 5, ["penne", "pesto"]),
+    ],
+)
+def test_an_item_meets_a_condition_by_any_line_and_a_denial_by_all(tmp_path, focus, items):
+    for at, (start, length) in enumerate([(0, 3), (3, 4)]):
+        pq.write_table(pa.table(SALES).slice(start, length), tmp_path / f"{at}.parquet")
+    assert items_in(huodist.read(SALES, focus=focus)) == items_in(huodist.read(tmp_path, focus=focus)) == items
+
+
+def test_a_focus_can_use_a_joined_table_and_choose_levels():
+    products = {"item": ["penne", "pesto", "wine"], "shelf": ["low", "high", "high"], "food": [True, True, False]}
+    assert items_in(huodist.read(SALES, products=products, focus="food = true")) == ["penne", "pesto"]
+    assert items_in(huodist.read(SALES, products=products, level="shelf", focus="food != false")) == ["low"]
+
+
+def test_an_item_that_is_asked_for_must_be_in_focus():
+    data = huodist.read(SALES, focus="aisle contains pasta")
+    with pytest.raises(InputError, match="'wine' of --include doesn't meet --focus"):
+        huodist.mine(data, min_support=1, include="wine")
+    with pytest.raises(InputError, match="'wine' of --consequent doesn't meet --focus"):
+        huodist.rules(data, min_support=1, min_confidence=0.5, consequent="wine")
+
+
+def test_a_job_does_not_resume_with_another_focus(tmp_path):
+    huodist.mine(huodist.read(SALES, focus="price < 5"), min_support=1, output=f"{tmp_path}/job/")
+    with pytest.raises(InputError, match="differs from this one"):
+        huodist.mine(huodist.read(SALES, focus="price > 5"), min_support=1, output=f"{tmp_path}/job/", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("where", "named"),
+    [("aisle != Drinks", True), ("item in penne,pesto", True), ("town = York", False), ("quantity > 0", False)],
+)
+def test_the_summary_names_focus_when_where_cuts_baskets_by_item(where, named):
+    assert ("--focus" in str(about_input(huodist.read(SALES, where=where).origin))) == named
