@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
+from huodist.model.arrays import strings
 
 Item = str | int
 Items = Item | Iterable[Item] | None
@@ -28,7 +29,13 @@ def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesake
     """
     if not wanted:
         return ()
-    ids = data.item_ids.cast(pa.string()).to_pylist()
+    import pyarrow.compute as pc
+
+    texts, asked = data.item_ids.cast(pa.string()), strings(wanted)
+    exact = pc.indices_nonzero(pc.is_in(texts, asked))
+    if len(exact) == len(set(wanted)):  # each segment asks anew, and a long catalog is slow in Python
+        return tuple(exact.to_pylist())
+    ids = texts.to_pylist()
     names = [] if data.names is None else data.names.to_pylist()
     found: set[int] = set()
     for text in wanted:
