@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from huodist.database.partition import Partition
@@ -23,13 +21,20 @@ _LOOKED_AT = 200  # transactions
 def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
     given = reusable(given, options)
     if options.format == "baskets":
-        _guess().refuse_table_as_baskets(given, options)
+        from huodist.input.guess.completion import refuse_table_as_baskets
+
+        refuse_table_as_baskets(given, options)
     with _advising(given, options):
         data = read_transactions(given, options, runner)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
     if by_name and _looks_misread(data.partitions[0].load()):
-        _guess().refuse_misleading_names(given, options)
-    doubt = data.origin.unnamed_values and _guess().advice_on_values(data.origin.unnamed_values, given, options)
+        from huodist.input.guess.completion import refuse_misleading_names
+
+        refuse_misleading_names(given, options)
+    if doubt := data.origin.unnamed_values:
+        from huodist.input.guess.completion import advice_on_values
+
+        doubt = advice_on_values(doubt, given, options)
     origin = replace(data.origin, unnamed_values=doubt, one_item_each=_has_one_item_each(data, runner))
     return replace(data, origin=origin)
 
@@ -49,11 +54,9 @@ def _advising(given: Any, options: Options) -> Iterator[None]:
     try:
         yield
     except MissingColumns as error:
-        raise _guess().advised(error, given, options) from None
+        from huodist.input.guess.completion import advised
 
-
-def _guess() -> ModuleType:
-    return import_module("huodist.input.guess.completion")
+        raise advised(error, given, options) from None
 
 
 def _looks_misread(part: Partition) -> bool:
@@ -69,7 +72,8 @@ def _looks_misread(part: Partition) -> bool:
     several = starts[lengths > 1]
     values = first.values[several]
     totals = (values == first.values[several + 1]).all() and len(set(values.tolist())) >= 5
-    return bool(totals or not first.items[starts[lengths > 0]].any())
+    counting = first.items[first.offsets[1:][lengths > 1] - 1] < lengths[lengths > 1]  # the codes are 0, 1, 2
+    return bool(totals or counting.mean() >= 0.9)
 
 
 def _has_one_item_each(data: Transactions, runner: Runner) -> bool:

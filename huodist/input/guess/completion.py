@@ -52,7 +52,7 @@ def readings(given: Any, options: Options, context: bool = False) -> list[Readin
         if found := guesser.from_scratch():
             return found
         raise InputError(f"{error}\n{advice([], guesser.objections)}") from None
-    if layout is None or options.format not in (None, "lines"):
+    if layout is None or options.format not in (None, "lines") or not guesser.can_look:
         return as_given
     if found := against_default_names(guesser) or against_reused_ids(guesser) or against_default_values(guesser):
         return found
@@ -84,6 +84,8 @@ def advice_on_values(doubt: str, given: Any, options: Options) -> str:
 
 def refuse_misleading_names(given: Any, options: Options) -> None:
     guesser = Guesser(given, _bare(options))
+    if not guesser.can_look:
+        return
     if found := against_default_names(guesser):
         cause = "The columns that are called transaction and item would give the wrong baskets."
         flags = "--transaction transaction --item item"

@@ -17,6 +17,7 @@ _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
 _UNKNOWN = r"^(NULL|null|NA|N/A|NaN|nan|\\N|\?)$"
+_HUGE = 1e100  # below it, nothing that is worked out here overflows
 _MOST = 0.9  # of a column's cells, which decide its kind
 
 
@@ -78,7 +79,8 @@ class Field:
 
     @cached_property
     def _numbers(self) -> Floats:
-        return read_text(self.texts, self.mark, strict=False)[0]
+        numbers = read_text(self.texts, self.mark, strict=False)[0]
+        return np.where(np.abs(numbers) < _HUGE, numbers, np.nan)
 
     @cached_property
     def numbers(self) -> Floats:

@@ -31,6 +31,14 @@ class Guesser:
     def sample(self) -> Sample | None:
         return Sample.of(self.given, self.options, self.rows)
 
+    @property
+    def can_look(self) -> bool:
+        """Whether there is a sample. A run that has its columns isn't to fail for a column that it doesn't use."""
+        try:
+            return self.sample is not None
+        except InputError:
+            return False
+
     def table(self) -> Sample | None:
         """The sample, read again if its header proves to be a row like the others."""
         if self.sample and self.sample.can_lack_header and not has_header(self.sample):

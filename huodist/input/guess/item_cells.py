@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from huodist.input.guess.evidence import Field
 from huodist.model.arrays import to_arrow, to_numpy
 
-_SEPARATORS = (",", ";", "|", " + ", "/", " ")
+_SEPARATORS = (",", ";", "|", " + ")
+_WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to hold lists
 _MOST_CELLS = 5000
 
 
@@ -25,18 +26,16 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
     if field.share(r"^\[.*\]$") > 0.9:
         return ","
     cells = field.texts.take(to_arrow(field.codes[field.there][:_MOST_CELLS]))
-    for separator in _SEPARATORS:
+    for separator in _SEPARATORS + _WITHIN_NAMES * expected:
         lists = pc.split_pattern(cells, separator)
         offsets = to_numpy(lists.offsets)
         if (several := (np.diff(offsets) > 1).mean() if len(cells) else 0) < 0.1:
             continue
         parts = Field.of("", lists.values)
-        if separator in "/ " and not parts.is_code and not expected:
-            continue
         first = np.zeros(len(parts.codes), np.bool_)
         first[offsets[:-1]] = True
         later = parts.codes[~first & parts.there]
-        recur = expected and separator not in "/ " and several >= 0.3 and parts.repeats
+        recur = expected and separator in _SEPARATORS and several >= 0.3 and parts.repeats
         if recur or (len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5):
             return separator
     return None

@@ -65,7 +65,7 @@ def against_reused_ids(guesser: Guesser) -> list[Reading]:
     if not sample or sample.lists or {"transaction", "per"} & guesser.options.columns.keys():
         return []
     best = guesser.guesses(sample)[:1]
-    names = best[0].keywords.get("transaction", ()) if best else ()
+    names = list(best[0].keywords.get("transaction", ())) if best else []
     return guesser.tried(sample, best) if len(names) > 1 and names[0] == sample.spelled("transaction") else []
 
 

@@ -14,7 +14,7 @@ from huodist.input.guess.sales import items_within
 from huodist.input.guess.sample import Sample
 from huodist.input.lines.shapes import from_lists
 from huodist.input.plan.options import VALUE_ROLES
-from huodist.model.arrays import to_arrow, to_numpy
+from huodist.model.arrays import to_arrow
 
 _MOST_LEVELS = 50  # of an attribute
 _COUNTED = r"(^|[,;|+] ?)\d+(\.\d+)? ?(×|x )"  # as in "2 x Tea"
@@ -41,7 +41,8 @@ def _rest(sample: Sample, items: Iterable[Field]) -> Keywords:
     key = _id(sample)
     taken = set(items)
     others = [field.name for field in sample.free if field not in taken and field.name not in ("", *key.values())]
-    return key | {"ignore": tuple(name for name in others if name in sample.rows.columns)}
+    binary = [name for name, cells in sample.rows.columns.items() if "binary" in str(cells.type)]
+    return key | {"ignore": tuple(name for name in sample.rows.columns if name in others or name in binary)}
 
 
 def _unvalued(sample: Sample) -> Keywords:
@@ -51,10 +52,9 @@ def _unvalued(sample: Sample) -> Keywords:
 
 def _in_lists(sample: Sample) -> Iterator[Guess]:
     """Each set of lists that are in step is a table of lines, whose transactions are the rows."""
-    in_step: dict[bytes, list[str]] = {}
+    in_step: dict[tuple, list[str]] = {}
     for name in sample.lists:
-        lengths = to_numpy(sample.rows.columns[name].value_lengths().fill_null(to_arrow(np.zeros(1, np.int32))[0]))
-        in_step.setdefault(lengths.tobytes(), []).append(name)
+        in_step.setdefault(tuple(sample.rows.columns[name].value_lengths().to_pylist()), []).append(name)
     named = {role: names for role, names in sample.options.columns.items() if role != "transaction"}
     for names in in_step.values():
         if "item" in named and sample.spelled(named["item"][0]) not in names:
