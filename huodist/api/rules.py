@@ -21,6 +21,8 @@ def rules(
     min_support: Number | None = None,
     min_confidence: Number | None = None,
     min_lift: Number | None = None,
+    min_adjusted_lift: Number | None = None,
+    significance: Number | None = None,
     min_customers: int | None = None,
     max_consequent: int | None = None,
     antecedent: Items = None,
@@ -32,6 +34,7 @@ def rules(
     representative: bool = False,
     top: int | None = None,
     per: Column | None = None,
+    details: bool = False,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
     long: bool = False,
@@ -68,10 +71,14 @@ def rules(
         A rule holds every included item, on either side, and no excluded one.
     representative : bool
         Then keep the rules that no other covers. A → B covers C → D if A ⊆ C and C ∪ D ⊆ A ∪ B.
+    min_adjusted_lift, significance : float
+        Then keep the rules that beat chance in baskets of the same size, as for `mine`.
     top : int
         Last, keep this many rows.
     per : str
         Search each value of this column on its own. Transactions that are read already get it from `read`.
+    details : bool
+        Add `adjusted_lift` and `p_value`.
     max_patterns : int
         Raise `TooManyPatterns` past this many rules: 20 million by default, and 10 billion for a folder.
     output, long, resume, report, config, threads, workers, scheduler, client, memory, scratch

@@ -10,6 +10,7 @@ import numpy as np
 
 from huodist._kernels.common.blocks import Blocks
 from huodist._kernels.rules.rules import Deriver
+from huodist.association.against_chance import AgainstChance
 from huodist.association.lattice import Lattice, Runs
 from huodist.association.request import RuleQuestion
 from huodist.errors import TooManyPatterns
@@ -18,6 +19,7 @@ from huodist.model.patterns import Patterns
 from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
 from huodist.search.accumulator import Accumulator
 from huodist.search.plan import Rank
 
@@ -44,10 +46,11 @@ class Derivation:
     rows: Counts  # the itemsets whose rules are wanted
     question: RuleQuestion
     supersets: Runs | None
+    chance: AgainstChance | None = None  # only if it has a filter
 
     @staticmethod
-    def of(lattice: Lattice, rows: Counts, question: RuleQuestion) -> "Derivation":
-        return Derivation(lattice, rows, question, lattice.supersets() if question.representative else None)
+    def of(lattice: Lattice, rows: Counts, question: RuleQuestion, chance: AgainstChance | None = None) -> "Derivation":
+        return Derivation(lattice, rows, question, lattice.supersets() if question.representative else None, chance)
 
     def possible_rules(self) -> np.ndarray:
         """For each wanted itemset, a bound on its rules."""
@@ -60,7 +63,8 @@ class Derivation:
 
         def deliver(*arrays: np.ndarray) -> None:
             if not stop[0]:
-                last[:] = sink(Patterns(*arrays)) or 0
+                rules = Patterns(*arrays)
+                last[:] = sink(self.chance.passing(rules, Threads(1)) if self.chance else rules) or 0
 
         blocks = Blocks(deliver, _LONGEST_RULE)
         Deriver(self, blocks, last, NO_LIMIT, stop).run(self.rows[task])
@@ -78,6 +82,7 @@ class Derivation:
         self, function: Callable[["Derivation", slice, Stop], Value], keep: Callable[[Value], object], runner: Runner
     ) -> None:
         """Run the function on tasks that cover the rows, and give each value to `keep`."""
+        runner = self.chance.evaluator.scope.data.runner_for(runner) if self.chance else runner
         tasks, watcher, done = self.tasks(runner.cores), current_watcher(), 0
 
         def collect(task: slice, value: Value) -> list[slice]:
@@ -132,6 +137,10 @@ def too_many_rules(limit: int) -> TooManyPatterns:
 
 
 def _count(limit: int, derivation: Derivation, task: slice, stop: Stop) -> int:
+    if derivation.chance:
+        counts: list[int] = []
+        derivation.derive(task, lambda rules: counts.append(len(rules)), stop)
+        return sum(counts)
     deriver = Deriver(derivation, None, np.zeros(3), limit, stop)
     deriver.run(derivation.rows[task])
     return deriver.found

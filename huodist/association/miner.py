@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from huodist._kernels.rules.rules import sides
 from huodist.association import derivation as deriving
+from huodist.association.against_chance import AgainstChance
 from huodist.association.derivation import Derivation
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
@@ -18,12 +19,15 @@ from huodist.association.request import ZERO, RuleRequest
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.measures.evaluator import Evaluator
+from huodist.measures.evaluator import Evaluator, with_nulls
+from huodist.measures.filters import flag_of
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.patterns import Patterns
+from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
 from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
 from huodist.search.accumulator import Accumulator
 from huodist.search.merge import result_order
 from huodist.search.request import options_set
@@ -42,12 +46,9 @@ class RuleRows:
     catalog: Catalog
     segment: pa.Scalar | None
     lattice: Lattice
+    details: AgainstChance | None
 
-    @staticmethod
-    def of(scope: Scope, lattice: Lattice) -> "RuleRows":
-        return RuleRows(Catalog(scope.data.item_ids, scope.data.names), scope.segment, lattice)
-
-    def __call__(self, rules: Patterns) -> pa.RecordBatch:
+    def __call__(self, rules: Patterns, runner: Runner) -> pa.RecordBatch:
         antecedents, consequents = sides(rules.offsets, rules.items)
         supports = self.lattice.itemsets.support
         left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
@@ -63,6 +64,8 @@ class RuleRows:
         }
         columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
         columns |= {name: to_arrow(values) for name, values in measures.items()}
+        if self.details:
+            columns |= {name: with_nulls(values) for name, values in self.details.measure(rules, runner).items()}
         if self.segment is not None:
             columns["segment"] = pa.repeat(self.segment, len(rules))
         return pa.record_batch(columns)
@@ -71,17 +74,18 @@ class RuleRows:
 class RuleMiner(Miner):
     kind, by = "rules", "confidence"
 
-    def __init__(self, request: RuleRequest) -> None:
-        self._rules, self.request, self.given = request, request.shared, request.given
-        self.identity = request.shared.identity | options_set(request)
+    def __init__(self, request: RuleRequest, details: bool = False) -> None:
+        self._rules, self.request, self.given, self._details = request, request.shared, request.given, details
+        self.identity = request.shared.identity | options_set(request) | ({"--details": "True"} if details else {})
+        self.identity |= {flag_of(name): str(value) for name, value in request.chance.items()}
 
     @staticmethod
-    def of(**options: Any) -> "RuleMiner":
+    def of(details: bool = False, **options: Any) -> "RuleMiner":
         """From the keywords of `huodist.rules` that shape the rows."""
-        return RuleMiner(RuleRequest.of(**options))
+        return RuleMiner(RuleRequest.of(**options), details)
 
     def schema(self, scope: Scope) -> pa.Schema:
-        return RuleRows.of(scope, Lattice.of([], scope))(Patterns.join([])).schema
+        return self._rows(scope, Lattice.of([], scope))(Patterns.join([]), Threads(1)).schema
 
     def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
         limit = limit or deriving.NO_LIMIT
@@ -100,20 +104,25 @@ class RuleMiner(Miner):
                 if top.last and top.last.score == 1:  # later itemsets have no more support, so none can beat it
                     break
         rows, lattice = result_order(rules, runner.local)[: self.request.top], derivation.lattice
-        make = RuleRows.of(scope, lattice)
+        make = self._rows(scope, lattice)
 
         def batches() -> Iterator[pa.RecordBatch]:
-            return (make(rules.take(rows[start : start + BATCH_ROWS])) for start in range(0, len(rows), BATCH_ROWS))
+            starts = range(0, len(rows), BATCH_ROWS)
+            return (make(rules.take(rows[start : start + BATCH_ROWS]), runner) for start in starts)
 
         def explain(places: Counts) -> pa.Table:
-            chosen = rules.take(rows[places])
+            chosen, chance = rules.take(rows[places]), self._chance(scope)
             itemsets = lattice.itemsets.take(lattice.rows_of(*sides(chosen.offsets, chosen.items)).astype(np.int64))
-            return pa.table(Evaluator(scope).measure(itemsets, _EXPLAINED, runner))
+            columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
+            return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
-        return Findings(len(rows), batches, None if scope.data.customer_ids is None else explain)
+        if self._details and scope.data.is_stored:  # while the workers are there
+            return Findings(len(rows), list(batches()).__iter__, explain)
+        return Findings(len(rows), batches, explain)
 
     def streams(self, data: Transactions) -> bool:
-        return not (self.request.top or self._rules.representative)
+        measures = self._details or self._rules.chance
+        return not (self.request.top or self._rules.representative or (measures and data.is_stored))
 
     def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
         derivation = next(self._derivations(scope, runner))
@@ -123,7 +132,7 @@ class RuleMiner(Miner):
         yield Stage(
             "rules",
             lambda cores: [f"{task.start} {task.stop}" for task in derivation.tasks(cores, _MOST_WORK)],
-            lambda: partial(_work, derivation, RuleRows.of(scope, derivation.lattice)),
+            lambda: partial(_work, derivation, self._rows(scope, derivation.lattice)),
             lambda task: 1.0,
         )
 
@@ -135,9 +144,12 @@ class RuleMiner(Miner):
                 f"No two or more items reach a support of {question.itemsets.min_support:,} together and fit "
                 "the other options. Lower --min-support: `huodist describe` shows supports that suit the data."
             )
+        if derivation.chance and deriving.count_rules(replace(derivation, chance=None), deriving.NO_LIMIT, runner):
+            flags = [flag_of(name) for name in self._rules.chance]
+            return f"There are rules, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
         top = Accumulator(1)
         relaxed = replace(question, min_confidence=ZERO, representative=False)
-        deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None), runner)
+        deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None, chance=None), runner)
         if top.last is None:
             return "No rule fits at any confidence. Lower --min-lift or --min-support."
         percent = f"{math.floor(top.last.score * 10_000) / 100:g}%"
@@ -154,7 +166,15 @@ class RuleMiner(Miner):
         found = lattices(
             scope, question.itemsets, request.max_patterns, _FEWER_ITEMSETS, runner, first_band, request.filters
         )
-        return (Derivation.of(lattice, rows, question) for lattice, rows in found)
+        chance = self._chance(scope) if self._rules.chance else None
+        return (Derivation.of(lattice, rows, question, chance) for lattice, rows in found)
+
+    def _chance(self, scope: Scope) -> AgainstChance:
+        return AgainstChance(Evaluator(scope), self._rules.chance)
+
+    def _rows(self, scope: Scope, lattice: Lattice) -> RuleRows:
+        catalog = Catalog(scope.data.item_ids, scope.data.names)
+        return RuleRows(catalog, scope.segment, lattice, self._chance(scope) if self._details else None)
 
 
 def _work(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
@@ -162,7 +182,7 @@ def _work(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: S
 
     def sink(rules: Patterns) -> None:
         counts.append(len(rules))
-        emit(make(rules))
+        emit(make(rules, Threads(1)))
 
     derivation.derive(slice(*map(int, task.split())), sink, stop)
     return sum(counts), []

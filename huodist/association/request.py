@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from huodist.database.lookup import Items, as_texts, find_in_focus
 from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
+from huodist.measures.filters import Filters
 from huodist.model import numbers
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, Question
@@ -56,6 +57,7 @@ class RuleRequest:
     antecedent: tuple[str, ...] = ()
     consequent: tuple[str, ...] = ()
     representative: bool = False
+    chance: Filters = field(default_factory=Filters, compare=False)  # those of a rule, and not of its itemset
     given: dict[str, Any] = field(default_factory=dict, compare=False)  # the options that shape the result
 
     @staticmethod
@@ -68,6 +70,8 @@ class RuleRequest:
         consequent: Items = None,
         representative: bool = False,
         min_lift: Number | None = None,
+        min_adjusted_lift: Number | None = None,
+        significance: Number | None = None,
         min_customers: Number | None = None,
         min_length: Number | None = None,
         max_length: Number | None = None,
@@ -109,6 +113,7 @@ class RuleRequest:
             antecedent=antecedent,
             consequent=consequent,
             representative=bool(representative),
+            chance=Filters.of({"min_adjusted_lift": min_adjusted_lift, "significance": significance}),
             given=given,
         )
 

@@ -13,13 +13,16 @@ from huodist.cli.searching import constraint_options, result_options, search
 @click.command()
 @click.option("--min-support", metavar="S", help="Of both sides together: 50, or a fraction such as 0.5%.")
 @click.option("--min-confidence", metavar="C", help="How often the consequent must follow: 0.6 or 60%.")
-@click.option("--min-lift", metavar="L", help="Only rules that hold L times as often as by chance.")
+@click.option("--min-lift", metavar="L", help="Only rules with a lift of at least L. Large baskets raise it.")
+@click.option("--min-adjusted-lift", metavar="L", help="Only rules that hold L times as often as by chance.")
+@click.option("--significance", metavar="ALPHA", help="Only rules that beat chance at this level, as 0.05.")
 @click.option("--min-customers", metavar="N", help="Only rules that N customers support. Needs --customer.")
 @click.option("--max-consequent", metavar="N", help="The most items on the right.")
 @click.option("--antecedent", metavar="ITEM", multiple=True, help="Only rules with this item on the left.")
 @click.option("--consequent", metavar="ITEM", multiple=True, help="Only rules with this item on the right.")
 @constraint_options
 @click.option("--representative", is_flag=True, help="Only rules that no other rule in the result covers.")
+@click.option("--details", is_flag=True, help="Add the adjusted lift and the p-value to every row.")
 @result_options
 @input_options
 @execution_options
@@ -31,7 +34,7 @@ def rules(**options: Any) -> None:
 
     \b
     Examples:
-      huodist rules sales.parquet --min-support 0.5% --min-confidence 0.6 --min-lift 2 --top 20
+      huodist rules sales.parquet --min-support 0.5% --min-confidence 0.6 --significance 0.05 --top 20
       huodist rules sales.parquet --min-support 50 --min-confidence 30% --consequent 'Whole milk'
       huodist rules sales.parquet --min-support 1% --min-confidence 0.9 --representative -o rules.csv
     """

@@ -78,12 +78,33 @@ def test_the_filters_keep_the_rows_that_the_oracle_does(options):
     assert {tuple(row["items"]) for row in found} == kept
 
 
-def test_workers_give_the_bits_that_threads_do():
+@pytest.mark.parametrize("layout", [(1, False, None), (3, True, None)])
+@pytest.mark.parametrize("chance", [{"significance": 0.05}, {"min_adjusted_lift": 1.2}])
+def test_rules_are_filtered_before_their_top_and_counted_and_written_alike(chance, layout, tmp_path):
+    draw = random.Random(5)
+    baskets = [set(draw.sample(range(1, 7), draw.randint(1, 3))) for _ in range(300)] + [{0, 7, 1}, {0, 7, 2}] * 20
+    options = {"min_support": 5, "min_confidence": 0.1, "details": True}
+    with laid_out(huodist.read([sorted(basket) for basket in baskets]), layout) as data:
+        every = list(huodist.rules(data, **options))
+        kept = [row for row in every if row["adjusted_lift"] >= 1.2]
+        kept = [row for row in every if row["p_value"] <= 0.05] if "significance" in chance else kept
+        assert 2 < len(kept) < len(every)
+        exact = (chance_oracle.measures(r["antecedent"] + r["consequent"], baskets, r["antecedent"]) for r in kept)
+        assert chance_of(kept) == close_to(exact)
+        assert list(huodist.rules(data, **options, **chance)) == kept
+        assert list(huodist.rules(data, **options, **chance, top=2)) == kept[:2]
+        assert huodist.count_rules(data, **options, **chance) == len(kept)
+        written = huodist.rules(data, **options, **chance, output=f"{tmp_path}/job/")
+        assert sorted(map(str, written)) == sorted(map(str, kept))
+        assert "none passes --min-adjusted-lift" in huodist.rules(data, **options, min_adjusted_lift=99).about.hint
+
+
+def test_workers_give_the_bits_that_threads_do(cluster_client):
     data = huodist.read([sorted(basket) for basket in drawn(1, 400, 12)])
     options = {"min_support": 40, "max_length": 3, "min_adjusted_lift": 0.9, "details": True}
     here = huodist.mine(data, **options).to_arrow()
     assert len(here) > 20
-    assert huodist.mine(in_partitions(data, 3, stored=True), workers=2, **options).to_arrow().equals(here)
+    assert huodist.mine(in_partitions(data, 3, stored=True), client=cluster_client, **options).to_arrow().equals(here)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 7, 18, 19, 40, 300, 5000])
