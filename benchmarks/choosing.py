@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, best_of, command, generated, scratch
 
 
 def options(bench: Bench) -> None:
-    """Each option against its floor: reading a file that already has the column which the option makes.
+    """Each option against its floor: reading a file that already has the column which the option makes, or all of it.
 
     The table of orders has a row for each transaction, in random order. That is a tenth of the lines.
     """
@@ -40,6 +40,7 @@ def options(bench: Bench) -> None:
         "--join on text": ({"join": {"order": orders}, "per": "order.store"}, {"per": "store"}),
         "--per time:month": ({"per": "time:month"}, {"per": "month"}),
         "two --level columns": ({"level": ["aisle", "shelf"]}, {"level": "place"}),
+        "--focus": ({"focus": "aisle = 3"}, {}),
         "--where for one month": ({"where": "time:month = 2024-03"}, {}),
     }
 

@@ -61,7 +61,7 @@ def for_empty(scope: Scope, question: Question, threads: Runner) -> str:
         if found:
             return _sentence(found, scope, question)
         if trials.count(1, -math.inf, 1, _SECONDS) == Tally(0):
-            return "No threshold would help: no set of items fits the lengths, --include and --exclude."
+            return "No threshold would help: no set of items fits the lengths, --include, --exclude and --focus."
     return f"Lower the thresholds. {_ELSEWHERE}"
 
 

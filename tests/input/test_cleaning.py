@@ -104,7 +104,7 @@ def test_a_stored_result_and_its_report_say_what_chose_the_data(read_text, write
         ("Period", "2024-03-01 to 2024-03-04"),
         ("Where", "kind != y"),
         ("Left out", "1 line that --where ruled out"),
-        ("Kept", "1 line with no match in --products or --join, without its columns"),
+        ("Kept", "1 line with no match in --products, without its columns"),
     ]
     huodist.report(tmp_path / "found.parquet", tmp_path / "found.html")
     assert all(words in (tmp_path / "found.html").read_text() for words in ("kind != y", "--returns ignore"))

@@ -61,6 +61,16 @@ def test_a_name_that_two_tables_have_goes_with_its_key():
     assert list(by_id(read(products=PRODUCTS, where="buyer.name = Bo"))) == [2]
 
 
+def test_messages_name_the_table():
+    kept = read(products={"item": ["tea"]}).origin.kept
+    assert [(part.count, part.reason.partition(",")[0]) for part in kept] == [
+        (3, "lines with no match in --products"),
+        (1, "lines with no match in --join order"),
+    ]
+    with pytest.raises(InputError, match="row 1, column town from --join buyer: can't read 'Leeds' as a date"):
+        read(per="town:month")
+
+
 def test_a_repeated_key_is_refused_with_both_rows(write):
     orders = write("orders.csv", "order,buyer\n1,A\n2,B\n,\n,\n1.0,A\n")
     with pytest.raises(InputError, match=r"row 6: --join order finds '1' a second time, after .*orders.csv, row 2"):

@@ -11,7 +11,7 @@ from huodist.input.group.assembly import Assembled
 from huodist.input.group.ranges import Ranges
 from huodist.input.lines.focus import items_meeting
 from huodist.input.lines.names import choose_names, label
-from huodist.input.lines.reasons import KEPT, ORDER
+from huodist.input.lines.reasons import KEPT, ORDER, UNJOINED
 from huodist.input.lines.survey import Survey
 from huodist.input.plan.layout import Layout
 from huodist.model.arrays import Codes, Flags, to_arrow
@@ -60,12 +60,13 @@ def labelled(
     moments = [moment for account in accounts for moment in account.period or ()]
     meeting = items_meeting(layout, survey.ids, catalogue.items.codes, len(catalogue.items.ids))
     meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
+    kept = (*KEPT, *(UNJOINED.format(flag=link.flag) for link in layout.links))
     origin = replace(
         origin,
         lines=survey.lines_read,
         columns=roles,
-        left_out=tuple(part for part in counted if part.reason not in KEPT),
-        kept=tuple(part for part in counted if part.reason in KEPT),
+        left_out=tuple(part for part in counted if part.reason not in kept),
+        kept=tuple(part for part in counted if part.reason in kept),
         has_values=bool(layout.factors),
         unnamed_values=layout.doubt,
         renamed=renamed,

@@ -46,7 +46,7 @@ class _Block:
         self.read = len(self.rows) + rows.passed_over
         self.left_out = [LeftOut(FILTERED, rows.passed_over)] if rows.passed_over else []
         self.rows, unmatched = plan.join(self.rows)
-        self.left_out += [LeftOut(UNJOINED, count) for count in unmatched.values()]
+        self.left_out += [LeftOut(UNJOINED.format(flag=flag), count) for flag, count in unmatched.items()]
         self.derive = plan.derive
         numeric = dict.fromkeys([*self.layout.factors, *filter(None, [self.layout.columns.get("quantity")])])
         self.amounts = {name: self.numbers.of(self.rows, name) for name in numeric}

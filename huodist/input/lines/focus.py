@@ -65,4 +65,4 @@ def _with_both(groups: np.ndarray, passed: Flags) -> Flags:
     """For each group, whether some of its lines passed and some did not."""
     seen = np.zeros((2, groups.max() + 1), np.bool_)
     seen[passed.view(np.uint8), groups] = True
-    return seen.all(axis=0)
+    return seen[0] & seen[1]

@@ -13,12 +13,12 @@ MATCHED = "returns matched with a sale"
 CANCELLED = "sales that a return cancels, in whole or in part"
 UNMATCHED = "returns with no sale to cancel"
 
-UNJOINED = "lines with no match in --products or --join, without its columns"
+UNJOINED = "lines with no match in {flag}, without its columns"
 UNLISTED = "lines with no item, as part of the total"
 EMPTY = "transactions with no item"
 
 CUTTING = (FILTERED, NO_SEGMENT, INVALID)  # these take lines out of baskets
-KEPT = (UNJOINED, UNLISTED, EMPTY)
+KEPT = (UNLISTED, EMPTY)
 ORDER = (
     *(FILTERED, NO_TRANSACTION, NO_SEGMENT, INVALID, REPEATED, SUBTOTALS, NO_ITEM),
     *(RETURNS, MATCHED, CANCELLED, UNMATCHED, NO_QUANTITY, *KEPT),

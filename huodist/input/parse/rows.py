@@ -31,6 +31,7 @@ class Rows:
     labels: dict[int, str] = field(default_factory=dict)  # item names that the source gives apart
     passed_over: int = 0  # rows before these that --where ruled out unread
     picked: Counts | None = None  # each row's position in the spans, unless they are all there, in order
+    joined: dict[str, str] = field(default_factory=dict)  # the columns from other tables, and the flag of each
 
     def __len__(self) -> int:
         return self.read if self.picked is None else len(self.picked)
@@ -62,7 +63,8 @@ class Rows:
             if position < span.count:
                 break
             position -= span.count
-        return f"{span.source}, row {span.first + position}" + (f", column {column}" if column else "")
+        table = f" from {self.joined[column]}" if column in self.joined else ""
+        return f"{span.source}, row {span.first + position}" + (f", column {column}{table}" if column else "")
 
 
 def merged(blocks: Iterable[Rows]) -> Iterator[Rows]:

@@ -53,6 +53,7 @@ class JoinedTable:
         unmatched = (known(wanted, but="NA") & (found < 0))[coded.positions]
         if self.rows.separator not in (None, ","):  # its numbers can't be taken to have a decimal point
             rows = replace(rows, separator=self.rows.separator)
+        rows = replace(rows, joined=rows.joined | dict.fromkeys(columns, self.flag))
         return rows.adding(columns, self.rows.untyped.intersection(columns)), int(unmatched.sum())
 
 
