@@ -34,7 +34,7 @@ def laid_out(data, layout):
         yield in_partitions(data, count, stored)
 
 
-# Shards of a few labels, labels that are split by a second item, and slots that pairs share.
-TINY = st.builds(Sizes, *map(st.sampled_from, ([0, 25], [20, 60, 1000], [10, 20], [1, 8, 64], [10])))
+# Shards of a few labels, labels that are split by a second item or have their rows merged, and slots that pairs share.
+TINY = st.builds(Sizes, *map(st.sampled_from, ([0, 25], [20, 60, 120, 1000], [10, 20], [1, 8, 64], [10])))
 WHOLE = (1, False, None)
 LAYOUTS = st.just(WHOLE) | st.tuples(st.integers(2, 4), st.booleans(), st.none() | TINY)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from huodist.search.order import BASE, Census, Order
 
 MOST_CELLS = 2**32 - 2**20  # an entry holds its cell's position in 32 bits
 _SPACING = 16  # entries between the tasks' spare ones, so that no two share a cache line
+
+
+class MergedRows(NamedTuple):
+    """As `kernels/search/levels.pxd` says."""
+
+    masks: np.ndarray
+    counts: Codes
+    bases: Counts
+    reach: Counts
+    columns: Counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +40,7 @@ class Lists:
     starts: np.ndarray  # by label: where its entries start
     reach: Counts  # by label: sumUO + sumRUO
     root: Counts  # the summed weight of the prefix, and then of each perfect label
+    merged: MergedRows | None = None  # in the place of the cells and the entries
 
     least_budget = 0  # of a task: see `Shard`
 

@@ -27,6 +27,8 @@ def walker_of(lists: Lists, memory: int, avx2: bool) -> Iterator[Any]:
     except IndexError:
         arrays = lists.cells.view(np.uint8), lists.entries, lists.starts, lists.reach, lists.items
         walker = _walker_type(avx2 and HAS_AVX2)(*arrays, lists.first, lists.prefix, _budget(memory))
+        if lists.merged:
+            walker.start_from(*lists.merged)
     yield walker
     idle.append(walker)
 

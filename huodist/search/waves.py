@@ -20,7 +20,8 @@ from huodist.model.question import Question
 from huodist.runtime.folding import add_each, fold
 from huodist.runtime.runner import Runner
 from huodist.search import shards
-from huodist.search.lists import Lists, build_lists
+from huodist.search.dense import MOST_CANDIDATES, distinct_rows, merged_lists
+from huodist.search.lists import Lists, build_lists, bytes_of
 from huodist.search.order import Census, Order, census_of, order_of
 from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
 from huodist.search.shards import Shard
@@ -73,7 +74,13 @@ class Waves:
         if total.transactions < question.min_support:
             return
         order = order_of(rows, total, question, self.unit, self._top)
-        if order.cells > self._sizes.whole:
+        fits = order.cells <= self._sizes.whole
+        if len(order.items) - order.first <= MOST_CANDIDATES and not (fits and outermost):
+            room = bytes_of(order.by, self._sizes.label) // 2
+            if distinct := self._once(rows, "merge", lambda: distinct_rows(order, rows.parts(), room, self._runner)):
+                yield Wave(f"{rows.prefix} merged", cache(lambda: [merged_lists(order, distinct)]), progress)
+                return
+        if not fits:
             yield from self._sharded(rows, order, bytes_an_entry, progress)
             return
 

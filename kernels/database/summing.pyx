@@ -7,6 +7,8 @@ import numpy as np
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from ..common.hashes cimport mixed
+
 cdef enum:
     EXPONENTS = 2048  # of a double. With the sign they make its top 12 bits.
     HALF = 26  # of its other 52 bits, so that 2^36 halves add up in 64 bits
@@ -43,8 +45,8 @@ def digest(const int64_t[::1] offsets, const int32_t[::1] items, const double[::
         for transaction in range(seeds.shape[0]):
             own = seeds[transaction]
             for entry in range(offsets[transaction], offsets[transaction + 1]):
-                own += _mixed(words[entry] ^ _mixed(items[entry] + 1))
-            total += _mixed(own + 1)
+                own += mixed(words[entry] ^ mixed(items[entry] + 1))
+            total += mixed(own + 1)
     return total
 
 
@@ -57,9 +59,3 @@ def count_items(const int32_t[::1] items, Py_ssize_t item_count):
         for at in range(items.shape[0]):
             counts[items[at]] += 1
     return result
-
-
-cdef inline uint64_t _mixed(uint64_t word) noexcept nogil:
-    word = (word ^ word >> 32) * <uint64_t> 0x9E3779B97F4A7C15
-    word = (word ^ word >> 29) * <uint64_t> 0xBF58476D1CE4E5B9
-    return word ^ word >> 32

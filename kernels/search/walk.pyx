@@ -15,7 +15,7 @@ from ..common.intrinsics cimport SLACK
 from ..common.sorting cimport Pair
 from .enumerator cimport Enumerator
 from .layout cimport Entry, PlainCell, ShareCell, UtilityCell
-from .levels cimport Level, Techniques, Walk, add_perfect, can_pass
+from .levels cimport MASK_BITS, Level, Techniques, Walk, add_perfect, can_pass
 from .merged cimport extend_merged
 from .sparse cimport extend_sparse
 from .stack cimport Stack
@@ -43,6 +43,7 @@ cdef class Walker:
     cdef int depth
     cdef int borrowed  # the levels down to this depth are those of the task's `Stack`
     cdef bint frequent_first
+    cdef const int64_t* root_reach  # of a merged first level, before any walk has lowered it
     cdef list arrays  # what the pointers above point into
 
     def __init__(
@@ -67,6 +68,19 @@ cdef class Walker:
         root.first, root.end, root.items, root.mark = first, labels, &items[0], Arena(&self.lists_root, 0)
         root.sparse.cells, root.sparse.entries = &cells[0], &entries[0]
         root.sparse.starts, root.sparse.reach = &starts[0], &reach[0]
+
+    def start_from(
+        self, const uint64_t[::1] masks, const int32_t[::1] counts, const int64_t[::1] bases,
+        const int64_t[::1] reach, const int64_t[:, ::1] columns,
+    ):
+        """Make the first level one of merged rows."""
+        cdef Level* root = self.levels
+        self.arrays += [masks, counts, bases, reach, columns]
+        root.is_merged, self.root_reach = True, &reach[0]
+        root.merged.count, root.merged.stride = masks.shape[0], columns.shape[1]
+        root.merged.masks, root.merged.counts = <uint64_t*> &masks[0], <int32_t*> &counts[0]
+        root.merged.bases, root.merged.columns = <int64_t*> &bases[0], <int64_t*> &columns[0, 0]
+        root.merged.reach = <int64_t*> self._zeros(reach.shape[0] * sizeof(int64_t))
 
     def __dealloc__(self):
         free_chunks(self.lists_root.next)
@@ -109,6 +123,10 @@ cdef class Walker:
         return self.walk.work + enumerator.work, left, kept
 
     cdef void _start(self, Enumerator enumerator, Techniques techniques):
+        cdef Level* root = self.levels
+        if root.is_merged and root.end > root.first:
+            memcpy(root.merged.reach, self.root_reach, root.merged.count * sizeof(int64_t))
+            root.merged.candidates = ~(<uint64_t> 0) >> (MASK_BITS - (root.end - root.first))
         self.enumerator, self.depth, self.borrowed, self.walk.work = enumerator, 0, 0, 0
         self.walk.measure, self.walk.techniques = enumerator.threshold.measure, techniques
         self.walk.min_length, self.walk.max_length = enumerator.threshold.min_length, enumerator.threshold.max_length

@@ -1,0 +1,64 @@
+"""Dense data beyond memory. With few frequent items, its distinct rows can fit where its transactions don't."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from huodist._kernels.search.merger import Merger
+from huodist.database.transactions import Part
+from huodist.model.arrays import offsets_of
+from huodist.runtime.folding import fold
+from huodist.runtime.runner import Runner
+from huodist.search.lists import Lists, MergedRows, allocate
+from huodist.search.order import BASE, Order
+from huodist.search.projected import StoredTails, scan_of
+
+MOST_CANDIDATES = 64  # the bits of a mask
+
+Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives them
+
+
+def distinct_rows(order: Order, parts: Sequence[Part | StoredTails], room: int, runner: Runner) -> Distinct | None:
+    """The rows by ascending mask, or None if they would take more bytes than this."""
+    most = min(room // (8 * _columns(order) + 32), order.transactions)
+    bundles = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
+    rows = fold(runner, "merge", partial(_merged, order, most), bundles, partial(_both, order, most))
+    if rows is None:
+        return None
+    ascending = np.argsort(rows[0])
+    return rows[0][ascending], rows[1][ascending], rows[2][ascending]
+
+
+def merged_lists(order: Order, rows: Distinct) -> Lists:
+    masks, counts, weights = rows
+    if order.by == "support":
+        weights = np.zeros((len(masks), 1), np.int64)
+    bases, columns = weights[:, BASE].copy(), weights[:, 1:].copy()
+    merged = MergedRows(masks, counts, bases, bases + columns.sum(axis=1, where=columns > 0), columns)
+    root = np.resize(weights[:, : order.first].sum(axis=0), order.first)
+    arrays = *allocate(order.by, 0, 0), offsets_of(order.supports).astype(np.uint32), order.supports, root
+    labels = range(order.first, len(order.items))
+    return Lists(order.items, order.first, order.prefix, order.transactions, labels, *arrays, merged)
+
+
+def _columns(order: Order) -> int:
+    """The base, and a multiple of 4 for the labels, as the walk adds them."""
+    return 0 if order.by == "support" else 1 + (len(order.items) + 2) // 4 * 4
+
+
+def _merged(order: Order, most: int, parts: Sequence[Part | StoredTails]) -> Distinct | None:
+    merger = Merger(most, order.first, _columns(order))
+    for part in parts:
+        scan = scan_of(part, order.scale)
+        count = int(scan.supports(len(order.labels))[order.codes].sum()) + len(scan)
+        cells, _ = allocate(order.by, count, 0)
+        scan.revise(order.by, order.labels, len(order.items), cells)
+        if not merger.add_cells(order.by, cells, count):
+            return None
+    return merger.rows()
+
+
+def _both(order: Order, most: int, first: Distinct | None, second: Distinct | None) -> Distinct | None:
+    merger = Merger(most, order.first, _columns(order))
+    return merger.rows() if first and second and merger.add_rows(*first) and merger.add_rows(*second) else None
