@@ -104,4 +104,5 @@ def segment_column(about: About) -> str:
 
 def percentage(part: float) -> str:
     """With two digits that tell, however small it is."""
-    return f"{part:.1%}" if part >= 0.00995 or not part else f"{float(f'{100 * part:.2g}'):.10f}".rstrip("0") + "%"
+    places = max(1, -1 - math.floor(math.log10(part))) if part > 0 else 1
+    return f"{part:.{places}%}"

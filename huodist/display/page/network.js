@@ -74,7 +74,7 @@ function setUpNetwork(panel, table, chosen, pick) {
   }
 
   function draw() {
-    if (!panel.clientWidth || panel.clientWidth === drawnWidth) return;
+    if (panel.clientWidth < 200 || panel.clientWidth === drawnWidth) return; // too narrow for a label, or unchanged
     drawnWidth = panel.clientWidth;
     nodes = drawnWidth < 500 ? graph(24, 4) : graph(40, 12);
     const groups = [];
