@@ -48,9 +48,9 @@ class Result:
     {'items': ['jam'], 'support': 2, 'occupancy': 0.75}
     >>> found
     2 patterns by occupancy, from 3 transactions
-    items       support  occupancy  utility  lift
-    jam               2      75.0%        8     –
-    milk + tea        2      75.0%        8  1.50
+    items       support  occupancy  utility  lift  adjusted_lift
+    jam               2      75.0%        8     –              –
+    milk + tea        2      75.0%        8  1.50           2.00
     >>> len(found[:1])
     1
     """

@@ -197,7 +197,7 @@ def test_a_stored_result_says_how_to_get_the_measures_that_it_lacks(visit, tmp_p
     bare = patterns([[1, 2], [3]]).to_arrow().drop_columns("occupancy")
     Result.of(bare, rules().about).write(tmp_path / "found.csv")
     page = visit(tmp_path / "found.csv")
-    expect(page.locator(".cautions")).to_contain_text("without occupancy, utility, lift. Mine again with --details")
+    expect(page.locator(".cautions")).to_contain_text("without occupancy, utility, lift, adjusted lift")
     expect(page.locator("#scatter .ytitle")).to_have_text("Items")
 
 
