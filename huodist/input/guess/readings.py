@@ -7,7 +7,7 @@ from typing import Any
 from huodist.database.transactions import Transactions
 from huodist.input.guess.guesses import Keywords
 from huodist.input.plan.headings import folded
-from huodist.input.plan.options import DEFAULT_COLUMNS, ROLES, Options
+from huodist.input.plan.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, Options
 from huodist.input.readers.source import Source
 from huodist.input.reading import read_transactions
 from huodist.runtime.progress import Watcher, watching
@@ -95,6 +95,7 @@ def completed(options: Options, found: Keywords) -> Options:
 
 def try_reading(source: Source, options: Options) -> Transactions:
     """The first rows as a run would read them. What only chooses among the rows has no say."""
-    options = replace(options, where=(), min_basket_items=None)
+    choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())
+    options = replace(options, **choices, min_basket_items=None)
     with watching(Watcher()):
         return read_transactions(source, options, Threads(1))
