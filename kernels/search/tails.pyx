@@ -98,7 +98,9 @@ cdef size_t _project(
     return out
 
 
-def index(by, const label_t[::1] labels, weights, cells, size_t start, Entry[::1] entries, uint32_t[::1] cursors, reach):
+def index(
+    by, const label_t[::1] labels, weights, cells, size_t start, Entry[::1] entries, uint32_t[::1] cursors, reach
+):
     """Lay projected rows out in `cells` from `start`, and return where they end.
 
     Each row is entered at its label's cursor, which moves on, and adds to the label's `reach`.
