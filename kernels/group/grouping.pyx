@@ -21,24 +21,11 @@ ctypedef fused Position:
     uint16_t
     int32_t
 
-ctypedef fused Whole:
-    int8_t
-    int16_t
-    int32_t
-
 ctypedef fused Amount:
     int8_t
     int16_t
     int32_t
     double
-
-
-def to_units(const double[::1] amounts, double unit, Whole[::1] out):
-    """Write the amounts as whole numbers of 1 / `unit`, which must fit."""
-    cdef Py_ssize_t at
-    with nogil:
-        for at in range(amounts.shape[0]):
-            out[at] = <Whole><int32_t>nearest_whole(amounts[at] * unit)
 
 
 def place_runs(const int32_t[::1] starts, int32_t[::1] runs, int32_t[::1] cursors):
@@ -109,13 +96,18 @@ def spread_amounts(
     double[::1] out,
 ):
     """Copy the runs' amounts to their places: times `unit` and rounded, or as they are if it is 0."""
-    cdef Py_ssize_t run = 0, end, line, shift
+    cdef Py_ssize_t run = 0, end, line, count
+    cdef const Amount* source
+    cdef double* target
     with nogil:
         while run < places.shape[0]:
             end = stretch_end(&starts[0], &places[0], run, places.shape[0])
-            shift = places[run] - starts[run]
-            for line in range(starts[run], starts[end]):
-                out[line + shift] = nearest_whole(amounts[line] * unit) if unit else amounts[line]
+            source, target, count = &amounts[starts[run]], &out[places[run]], starts[end] - starts[run]
+            for line in range(count):
+                if Amount is double:
+                    target[line] = nearest_whole(source[line] * unit) if unit else source[line]
+                else:
+                    target[line] = source[line] * unit
             run = end
 
 

@@ -12,6 +12,7 @@ from ..common.hashes cimport mixed, mixed_with
 
 cdef enum:
     TIERS = 3  # the same quantity and value, the same quantity, and any
+    MARKS = 8  # for each slot of a table of keys
 
 
 cdef inline uint64_t customer_key(int32_t product, int32_t customer) noexcept nogil:
@@ -42,7 +43,7 @@ def amount_keys(const int32_t[::1] products, const double[::1] quantities, const
 
 cdef struct Keys:
     const uint64_t* slots  # 0 is a free one
-    const uint8_t* marks  # a bit for each key, which rules out most others without a look at the slots
+    uint8_t* marks  # how many keys are still wanted at each, which rules out most others at one look
     uint64_t mask
 
 
@@ -53,25 +54,30 @@ cdef inline uint64_t slot_of(Keys table, uint64_t key) noexcept nogil:
     return slot
 
 
+cdef inline uint8_t* mark_of(Keys table, uint64_t key) noexcept nogil:
+    return &table.marks[key >> 24 & (table.mask + 1) * MARKS - 1]
+
+
 cdef inline bint holds(Keys table, uint64_t key) noexcept nogil:
-    return table.marks[key >> 32 & table.mask] >> (key >> 61) & 1 and table.slots[slot_of(table, key)]
+    return mark_of(table, key)[0] and table.slots[slot_of(table, key)]
 
 
 def key_table(const uint64_t[::1] keys):
     """The slots and the marks of a hash table with these keys."""
-    cdef Py_ssize_t at, size = 1 << int(2 * keys.shape[0]).bit_length()
+    cdef Py_ssize_t at, slot, size = 1 << int(3 * keys.shape[0] // 2).bit_length()
     cdef uint64_t[::1] slots = np.zeros(size, np.uint64)
-    cdef uint8_t[::1] marks = np.zeros(size, np.uint8)
+    cdef uint8_t[::1] marks = np.zeros(size * MARKS, np.uint8)
     cdef Keys table = Keys(&slots[0], &marks[0], size - 1)
     with nogil:
         for at in range(keys.shape[0]):
-            slots[slot_of(table, keys[at])] = keys[at]
-            marks[keys[at] >> 32 & table.mask] |= 1 << (keys[at] >> 61)
+            slot = slot_of(table, keys[at])
+            mark_of(table, keys[at])[0] += not slots[slot]
+            slots[slot] = keys[at]
     return np.asarray(slots), np.asarray(marks)
 
 
 cdef Keys keys_of(const uint64_t[::1] slots, const uint8_t[::1] marks):
-    return Keys(&slots[0], &marks[0], slots.shape[0] - 1)
+    return Keys(&slots[0], <uint8_t*>&marks[0], slots.shape[0] - 1)
 
 
 def find_sales(
@@ -83,31 +89,30 @@ def find_sales(
     tuple by_customer,
     tuple by_amount,
 ):
-    """The entries that were sold and have a key in either table, and their transactions.
+    """The entries that were sold and have a key in either table, ascending.
 
     Two with one amount show that it isn't unique, so no more are given for it.
     """
-    cdef Keys bought = keys_of(by_customer[0], by_customer[1]), amounts = keys_of(by_amount[0], by_amount[1])
+    own_marks = by_amount[1].copy()
+    cdef Keys bought = keys_of(by_customer[0], by_customer[1]), amounts = keys_of(by_amount[0], own_marks)
     cdef uint8_t[::1] seen = np.zeros(amounts.mask + 1, np.uint8)
-    cdef int64_t[::1] entries = np.empty(products.shape[0], np.int64), owners = np.empty_like(entries)
-    cdef Py_ssize_t transaction, entry, count = 0
-    cdef uint64_t key
-    cdef bint wanted
+    cdef uint8_t[::1] wanted = np.zeros(products.shape[0], np.uint8)
+    cdef Py_ssize_t transaction, entry
+    cdef uint64_t key, slot
     with nogil:
-        for transaction in range(offsets.shape[0] - 1):
-            for entry in range(offsets[transaction], offsets[transaction + 1]):
-                if quantities[entry] <= 0:
-                    continue
-                wanted = bought.mask and holds(bought, customer_key(products[entry], customers[transaction]))
-                if amounts.mask:
-                    key = amount_key(products[entry], quantities[entry], values[entry])
-                    if holds(amounts, key) and seen[slot_of(amounts, key)] < 2:
-                        seen[slot_of(amounts, key)] += 1
-                        wanted = True
-                if wanted:
-                    entries[count], owners[count] = entry, transaction
-                    count += 1
-    return np.array(entries[:count]), np.array(owners[:count])
+        for transaction in range(offsets.shape[0] - 1 if bought.mask else 0):
+            if customers[transaction] >= 0:
+                for entry in range(offsets[transaction], offsets[transaction + 1]):
+                    key = customer_key(products[entry], customers[transaction])
+                    wanted[entry] = holds(bought, key) and quantities[entry] > 0
+        for entry in range(products.shape[0] if amounts.mask else 0):
+            key = amount_key(products[entry], quantities[entry], values[entry])
+            if holds(amounts, key) and quantities[entry] > 0 and seen[slot_of(amounts, key)] < 2:
+                slot = slot_of(amounts, key)
+                seen[slot] += 1
+                mark_of(amounts, key)[0] -= seen[slot] == 2
+                wanted[entry] = True
+    return np.flatnonzero(np.asarray(wanted).view(np.bool_))
 
 
 def cancel(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint64_t
 
 from ..common.rounding cimport nearest_whole
 
@@ -47,6 +48,31 @@ def survey(const double[::1] values):
                 needed = places_of(value)
                 places = needed if needed < 0 else max(places, needed)
     return places, largest
+
+
+def small_units(const double[::1] values, int places):
+    """The values in units of this decimal place, if all are whole numbers of those below 2^31. Else None.
+
+    The loop has no branch, so that the compiler does several values at once.
+    """
+    cdef int32_t[::1] result = np.empty(values.shape[0], np.int32)
+    cdef const double* source = &values[0]
+    cdef int32_t* target = &result[0]
+    cdef double unit = POWERS[places], units, shifted
+    cdef uint64_t signs = 0  # the top bit is set by a slack below 0
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(values.shape[0]):
+            units = source[at] * unit
+            shifted = units + 6755399441055744.0  # 1.5 × 2^52, where the low bits are the nearest whole number
+            signs |= bits_of(NOISE * fabs(units) - fabs(units - (shifted - 6755399441055744.0)))
+            signs |= bits_of(2147483647.0 - fabs(units))
+            target[at] = <int32_t>bits_of(shifted)
+    return None if signs >> 63 else np.asarray(result)
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    return (<uint64_t*>&value)[0]
 
 
 def tidied(const double[::1] values):

@@ -11,7 +11,7 @@ def find_sales(
     customers: np.ndarray,
     by_customer: tuple[np.ndarray, np.ndarray],
     by_amount: tuple[np.ndarray, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]: ...
+) -> np.ndarray: ...
 def cancel(
     sale_groups: np.ndarray,
     sale_times: np.ndarray,

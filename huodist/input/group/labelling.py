@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from huodist._kernels.group.numbering import look_up
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import Assembled
@@ -28,7 +29,8 @@ class Renumbering:
 
     def __call__(self, partition: Partition) -> Partition:
         if self.items is not None:
-            partition = replace(partition, items=self.items.take(partition.items))
+            look_up(partition.items, 0, self.items, items := np.empty_like(partition.items))
+            partition = replace(partition, items=items)
         if self.segments is not None and partition.segments is not None:
             partition = replace(partition, segments=self.segments.take(partition.segments))
         return partition

@@ -30,8 +30,9 @@ class Trades:
     values: Floats
 
     @classmethod
-    def of(cls, draft: Draft, entries: Counts, owners: Counts, products: Codes | None) -> "Trades":
+    def of(cls, draft: Draft, entries: Counts, products: Codes | None) -> "Trades":
         partition = draft.partition
+        owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
         return cls(
             entries,
             partition.items[entries] if products is None else products[partition.items[entries]],
@@ -69,8 +70,7 @@ class Trades:
 
 def returns_in(draft: Draft, products: Codes | None) -> Trades:
     """`products` has the product of each code of an entry, unless they are the same."""
-    entries = np.flatnonzero(draft.quantities < 0)
-    return Trades.of(draft, entries, np.searchsorted(draft.partition.offsets, entries, "right") - 1, products)
+    return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Wanted:
 
     def sales_in(self, draft: Draft) -> Trades:
         partition = draft.partition
-        entries, owners = kernel.find_sales(
+        entries = kernel.find_sales(
             partition.offsets,
             partition.items if self.products is None else self.products[partition.items],
             partition.values,
@@ -97,7 +97,7 @@ class Wanted:
             self.by_customer,
             self.by_amount,
         )
-        return Trades.of(draft, entries, owners, self.products)
+        return Trades.of(draft, entries, self.products)
 
 
 def match(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:

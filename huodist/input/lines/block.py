@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.group.grouping import to_units
 from huodist._kernels.parse import decimals
 from huodist.model.arrays import Codes, Floats, to_arrow, to_numpy
 
 NO_TIME = np.iinfo(np.int64).min
+
+_SAMPLE = 1024
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,13 @@ class Packed:
 
     @classmethod
     def of(cls, amounts: np.ndarray) -> "Packed":
-        if amounts.dtype.kind == "f":
-            digits = Digits(*decimals.survey(amounts))
-        else:
-            digits = Digits(0, max(float(amounts.max(initial=0)), -float(amounts.min(initial=0))))
-        kind = next((kind for kind in (np.int8, np.int16, np.int32) if digits.units < np.iinfo(kind).max), None)
-        if kind is None or digits.places < 0:
-            return cls(amounts.astype(np.float64, copy=False), digits)
-        if amounts.dtype.kind != "f":
-            return cls(amounts.astype(kind), digits)
-        to_units(amounts, 10.0**digits.places, cells := np.empty(len(amounts), kind))
-        return cls(cells, digits)
+        units, places = _small_units(amounts) if amounts.dtype.kind == "f" else (amounts, 0)
+        if units is not None:
+            largest = max(int(units.max(initial=0)), -int(units.min(initial=0)))
+            for kind in (np.int8, np.int16, np.int32):
+                if largest <= np.iinfo(kind).max:
+                    return cls(units.astype(kind, copy=False), Digits(places, largest / 10**places))
+        return cls(floats := amounts.astype(np.float64, copy=False), Digits(*decimals.survey(floats)))
 
     @classmethod
     def join(cls, parts: Sequence["Packed"]) -> "Packed":
@@ -103,3 +100,11 @@ class Lines:
 def positions_in(count: int, positions: np.ndarray) -> np.ndarray:
     """Positions among so many, in one of the two types that the kernels take."""
     return positions.astype(np.uint16 if count <= 2**16 else np.int32, copy=False)
+
+
+def _small_units(amounts: Floats) -> tuple[np.ndarray | None, int]:
+    """The amounts in units of their last decimal place, if those fit in 32 bits. The first few mostly show it."""
+    for sample in (amounts[:_SAMPLE], amounts):
+        if (places := decimals.survey(sample)[0]) >= 0 and (units := decimals.small_units(amounts, places)) is not None:
+            return units, places
+    return None, places
