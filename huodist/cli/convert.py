@@ -25,7 +25,7 @@ from huodist.storage import locate
 def convert(source: Input, execution: dict[str, Any], output: str) -> None:
     """Write any input as a clean table, or as text that SPMF accepts.
 
-    Repeated lines are summed and returns are left out. What is written needs no flags to be read,
+    Repeated lines are summed, and returns cancel their sales. What is written needs no flags to be read,
     and mines to the same patterns.
 
     \b

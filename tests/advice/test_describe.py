@@ -45,14 +45,14 @@ def test_the_grid_equals_brute_force(baskets, by):
 
 
 def test_the_profile_has_the_sizes_and_the_values():
-    profile = huodist.describe(MESSY)
+    profile = huodist.describe(huodist.read(MESSY, returns="ignore"))
     assert (profile.transactions, profile.items, profile.value) == (8, 4, 1163)
     assert profile.spreads["items in a transaction"] == (1, 1, 1.25, 2, 2)
     assert profile.spreads["value of a transaction"] == (0, 30, 1163 / 8, 1003, 1003)
 
 
 def test_each_thing_to_check_is_found():
-    checks = {check.topic: check for check in huodist.describe(MESSY).checks}
+    checks = {check.topic: check for check in huodist.describe(huodist.read(MESSY, returns="ignore")).checks}
     assert checks["top items"].examples[:2] == (
         "Cup (CUP): 1,000, 86.0% (100% of it in one transaction)",
         "Diesel (FUEL): 150, 12.9%",
@@ -62,6 +62,8 @@ def test_each_thing_to_check_is_found():
     assert checks["several names"].examples == ('TEA: "Tea" and "Sample"',)
     assert checks["worth 0"].examples == ("free",)
     assert checks["returns"].finding == "Returns worth 1,000, or 86.0% of the value"
+    assert "still counts" in checks["returns"].advice
+    assert "and so are the sales" in huodist.describe(MESSY).checks[-1].advice
 
 
 def test_ids_that_look_alike_are_pointed_out():

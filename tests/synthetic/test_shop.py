@@ -50,8 +50,10 @@ def test_a_voucher_that_is_bought_alone_leads_if_single_items_count(lines):
     assert names(lines, min_length=1, top=1) == [{"Gift voucher"}]
 
 
-def test_a_cancelled_order_leads_by_utility(lines):
-    assert [row["names"] for row in huodist.mine(lines, by="utility", top=1)] == [["Glass jar"]]
+def test_a_cancelled_order_leads_by_utility_only_if_returns_are_ignored(lines):
+    for returns, leads in (("match", False), ("ignore", True)):
+        [best] = huodist.mine(huodist.read(lines, returns=returns), by="utility", top=1)
+        assert ("Glass jar" in best["names"]) == leads
 
 
 def test_one_households_habit_goes_with_min_customers(known):

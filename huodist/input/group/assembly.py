@@ -41,9 +41,8 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     if survey.unplaced > survey.lines:
         raise _merged_cells(survey, layout)
     grouping = _grouping(ranges, survey, layout, options)
-    articles = ranges.catalogue.articles
     finishing = Finishing(
-        grouping.places, len(ranges.catalogue.items.ids), options.min_basket_items, articles and articles.levels
+        grouping.places, len(ranges.catalogue.items.ids), options.min_basket_items, ranges.catalogue.levels
     )
     plain = not (survey.has_returns or survey.has_unlisted)  # so no range depends on another
     held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
@@ -54,7 +53,9 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         return Assembled(list(held), grouping.places.values, list(others), counted)
 
     cut = any(part.reason in CUTTING for part in survey.left_out)
-    subtotals = bool(layout.keys and layout.factors) and are_subtotals(sum(each.subtotals for each in evidence), cut)
+    subtotals = bool(layout.keys and layout.factors) and are_subtotals(
+        np.sum([it.subtotals for it in evidence], 0), cut
+    )
     finishing = replace(finishing, subtotals=subtotals)
     returns, cancelled = Trades.join(others), [None] * len(held)
     if options.returns == "ignore" or not len(returns):
@@ -91,8 +92,7 @@ def _group(
     if finishing:
         partition, account = finishing.finish(draft)
         return partition, (evidence, account)
-    articles = grouping.catalogue.articles
-    return draft, (evidence, returns_in(draft, articles and articles.product_codes))
+    return draft, (evidence, returns_in(draft, grouping.catalogue.products))
 
 
 def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:
@@ -124,8 +124,8 @@ def _cancel(
     valued: bool,
 ) -> tuple[Finishing, list[Any], list[LeftOut]]:
     """How to finish, what is cancelled in each draft, and the summary of it."""
-    articles, unit = ranges.catalogue.articles, finishing.places.unit
-    parts = ranges.of_drafts("returns", Wanted.of(returns, articles and articles.product_codes).sales_in, drafts)
+    unit = finishing.places.unit
+    parts = ranges.of_drafts("returns", Wanted.of(returns, ranges.catalogue.products).sales_in, drafts)
     ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
     del parts
     left, matched = match(sales, returns)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.lines.block import Lines
-from huodist.input.lines.survey import Survey
+from huodist.input.lines.survey import Pairs, Survey
 from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import split
 from huodist.input.plan.layout import Layout
@@ -56,7 +56,7 @@ class Articles:
     keys: Counts  # ascending, so that levels ascend too
 
     def key_of(self, levels: Codes, products: Codes) -> Counts:
-        return (levels + np.int64(1)) * (len(self.products.ids) + 1) + (products + 1)
+        return (levels.astype(np.int64) + 1) * (len(self.products.ids) + 1) + (products + 1)
 
     def codes(self, levels: Codes, products: Codes) -> Codes:
         keys = self.key_of(levels, products)
@@ -100,6 +100,16 @@ class Catalogue:
         """How many codes an entry can have."""
         return len(self.items.ids if self.articles is None else self.articles.keys)
 
+    @property
+    def levels(self) -> Codes | None:
+        """The item of each code of an entry, unless they are the same."""
+        return self.articles.levels if self.articles else None
+
+    @property
+    def products(self) -> Codes | None:
+        """The product of each code of an entry, unless they are the same."""
+        return self.articles.product_codes if self.articles else None
+
     def ids_of(self, tag: str) -> pa.Array | None:
         return self.tags[tag].ids if tag in self.tags else None
 
@@ -122,6 +132,6 @@ def _coded_tags(layout: Layout) -> list[str]:
     return [tag for tag in ("per", "customer") if tag in layout.columns]
 
 
-def _by_type(pairs: Sequence) -> list[list[pa.Array]]:
+def _by_type(pairs: Sequence[Pairs]) -> list[list[pa.Array]]:
     kinds = dict.fromkeys(part.right.type for part in pairs)
     return [[part.right for part in pairs if part.right.type == kind] for kind in kinds]

@@ -109,6 +109,5 @@ class Grouping:
             repeated = LeftOut(REPEATED, int(again.sum()), float(lines.values[again].sum()) / self.places.unit)
             lines = lines.without(again)
         if self.has_unlisted:
-            articles = self.catalogue.articles
-            lone = Unlisted.of(lines, rows.start, articles and articles.levels, self.places.unit)
+            lone = Unlisted.of(lines, rows.start, self.catalogue.levels, self.places.unit)
         return lines.summed(lengths[rows], unlisted[rows], self.places.exact), likeness, lone, repeated

@@ -48,7 +48,7 @@ class Likeness:
     @classmethod
     def join(cls, parts: Sequence["Likeness"]) -> "Likeness":
         twins = _by_pair(np.concatenate([part.twins for part in parts]))
-        return cls(twins, *(sum(getattr(part, name) for part in parts) for name in ("split", "contents")))
+        return cls(twins, np.sum([it.split for it in parts], 0), np.sum([it.contents for it in parts], 0))
 
     def overlaps(self, least_lines: int) -> Counts:
         """Rows of two files that overlap, and of the transactions that they repeat."""
@@ -106,8 +106,8 @@ def is_copy(files: Codes, families: Codes) -> Flags:
 
 def _hashes(entries: Entries) -> np.ndarray:
     hashes = np.zeros(len(entries.items), np.uint64)
-    for column in filter(len, (entries.items, entries.values, entries.quantities)):
-        mix_in(hashes, column)
+    for column in (entries.items, entries.values, entries.quantities):
+        mix_in(hashes[: len(column)], column)  # there may be no quantities
     return hashes
 
 

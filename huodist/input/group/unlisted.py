@@ -29,7 +29,7 @@ class Unlisted:
         lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, -1)[entries.items] < 0)
         rows, owners = np.unique(entries.owners(lines), return_inverse=True)
 
-        def total(amounts: np.ndarray) -> Floats:
+        def total(amounts: np.ndarray) -> np.ndarray:
             return np.bincount(owners, amounts, len(rows))
 
         def repeat(sums: Floats) -> Flags:

@@ -37,14 +37,14 @@ def tags_of(
     rows: Rows, starts: Codes, keys: dict[str, pa.Array], layout: Layout, options: Options
 ) -> tuple[dict[str, np.ndarray], dict[str, pa.Array]]:
     """Each tag of the runs, and the ids that it refers to. `keys` has the runs' cells, by column."""
-    tags, ids = {}, {}
+    tags, ids = dict[str, np.ndarray](), dict[str, pa.Array]()
     for tag in ("per", "customer"):
         if tag in layout.columns:
             coded = distinct(keys[layout.columns[tag]])
             tags[tag] = positions_in(len(coded.values), coded.positions)
             ids[tag] = _showable(coded.values) if tag == "per" else coded.values
     if column := layout.columns.get("time"):
-        firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1])
+        firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1].astype(np.int64))
         moments = times(firsts, column, options.date_format)
         tags["time"] = np.where(present(moments), to_numpy(moments), NO_TIME)
     if options.duplicates != "sum":
@@ -64,13 +64,13 @@ def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array
     if layout.mined == (product := layout.columns["item"]):
         return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
     products = encode(rows.columns[product], product in rows.untyped)
-    levels = np.empty(len(products.values), np.int32)
+    levels: np.ndarray = np.empty(len(products.values), np.int32)
     levels[products.positions] = items.positions
     if (levels[products.positions] != items.positions).any():  # a product is in several
         levels, own, positions = distinct_pairs(items.positions, products.positions, len(products.values))
         products = Coded(positions, products.values.take(to_arrow(own)))
     ids = {"item": items.values.take(to_arrow(levels)), "product": products.values}
-    pairs["product"] = [Pairs(*ids.values(), np.bincount(products.positions, minlength=len(levels)))]
+    pairs["product"] = [Pairs(ids["item"], products.values, np.bincount(products.positions, minlength=len(levels)))]
     return positions_in(len(levels), products.positions), ids, pairs
 
 

@@ -104,7 +104,8 @@ class Dealer:
 
     def _joined(self, blocks: list[Lines]) -> Lines:
         """One block, whose items are their codes plus 1."""
-        tables = (positions_in(self.catalogue.entry_codes + 1, block.item_codes + 1) for block in blocks)  # type: ignore[operator]
+        count = self.catalogue.entry_codes + 1
+        tables = (positions_in(count, block.item_codes + 1) for block in blocks if block.item_codes is not None)
         quantities = [block.quantities for block in blocks if block.quantities]
         return Lines(
             offsets_of(np.concatenate([np.diff(block.starts) for block in blocks])).astype(np.int32),
