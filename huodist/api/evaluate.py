@@ -31,9 +31,9 @@ def evaluate(
 ) -> Result:
     """Measure given patterns on any transactions, such as those of another period.
 
-    Each pattern gets its support, occupancy, utility and lift, and its customers if the data has
-    them. The rows keep the given order. On the data that they were mined from, they get the mined
-    values bit for bit.
+    Each pattern gets its support, occupancy, utility, lift, adjusted lift and p-value, and its customers if
+    the data has them. The rows keep the given order. On the data that they were mined from, they get the
+    mined values bit for bit.
 
     Parameters
     ----------
@@ -57,9 +57,9 @@ def evaluate(
     >>> import huodist
     >>> june = [{"tea": 3, "milk": 1}, {"tea": 1, "milk": 1, "jam": 2}, {"jam": 4}]
     >>> for row in huodist.evaluate(june, [["tea", "milk"], ["tea", "figs"]]):
-    ...     print(row)
-    {'items': ['milk', 'tea'], 'support': 2, 'occupancy': 0.75, 'utility': 6.0, 'lift': 1.5}
-    {'items': ['figs', 'tea'], 'support': 0, 'occupancy': None, 'utility': None, 'lift': None}
+    ...     print(row["items"], row["support"], row["occupancy"], row["utility"], row["p_value"])
+    ['milk', 'tea'] 2 0.75 6.0 1.0
+    ['figs', 'tea'] 0 None None None
     """
     execution, destination = taken(dict(locals()), EXECUTION), Destination(output, long=long)
     is_path = isinstance(patterns, str | PathLike)

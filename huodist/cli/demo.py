@@ -1,6 +1,5 @@
 """`huodist demo`."""
 
-import shlex
 from contextlib import chdir
 from tempfile import TemporaryDirectory
 
@@ -12,17 +11,12 @@ from huodist.synthetic.shop import SCHEMA, shop_lines
 from huodist.synthetic.writing import open_lines
 
 _FILE = "shop.parquet"
-_FLAGS = (
-    "--min-support 0.5% --min-occupancy 0.3 --min-length 2",
-    "--where 'customer is not null' --customer customer --min-customers 10",
-    "--min-lift 2 --max-overlap 0.5 --top 20",
-)
 
 
 @click.command()
 @click.option("-o", "--output", metavar="FILE", help="Only write the shop's lines, as .parquet or .csv.")
 def demo(output: str | None) -> None:
-    """Mine a small made-up shop, or write its invoice lines to practise on.
+    """Find the bundles of a small made-up shop, or write its invoice lines to practise on.
 
     \b
     Examples:
@@ -34,18 +28,17 @@ def demo(output: str | None) -> None:
         note(f"Wrote {lines:,} invoice lines of a made-up shop to {locate(output)}")
         return
 
-    from huodist.cli.mine import mine
+    from huodist.cli.bundles import bundles
 
-    flags = " \\\n      ".join(_FLAGS)
     click.echo(
         "The bundles that sell together in a made-up shop. To run this search yourself:\n\n"
-        f"  huodist demo -o {_FILE}\n  huodist mine {_FILE} {flags}\n",
+        f"  huodist demo -o {_FILE}\n  huodist bundles {_FILE}\n",
         err=True,
     )
     with TemporaryDirectory() as folder, chdir(folder):
         _write_shop(_FILE)
-        with mine.make_context("huodist mine", [_FILE, *shlex.split(" ".join(_FLAGS))]) as context:
-            mine.invoke(context)
+        with bundles.make_context("bundles", [_FILE]) as context:
+            bundles.invoke(context)
 
 
 def _write_shop(path: str) -> int:

@@ -28,7 +28,8 @@ def evaluate(
 ) -> None:
     """Measure given patterns on any data, such as another period's.
 
-    Each pattern gets its support, occupancy, utility and lift, in the given order. Items are matched by id.
+    Each pattern gets its support, occupancy, utility, lift, adjusted lift and p-value, in the given order.
+    Items are matched by id.
 
     \b
     Examples:

@@ -71,7 +71,7 @@ def test_the_demo_finds_each_true_bundle_once_and_prints_the_command_that_does(t
     assert "made-up" in demo.stderr
     assert not list(tmp_path.iterdir())
     commands = [line for line in demo.stderr.replace("\\\n", "").splitlines() if line.startswith("  huodist ")]
-    assert [run(tmp_path, *shlex.split(command)[1:]).stdout for command in commands] == ["", demo.stdout]
+    assert [run(tmp_path, *shlex.split(command)[1:]).stdout for command in commands] == ["", demo.stdout, demo.stdout]
     rows = demo.stdout.splitlines()[1:]
     assert len(rows) == len(BUNDLES)
     assert all(any(all(name in row for name in bundle) for row in rows) for _, bundle in BUNDLES)
