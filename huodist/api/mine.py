@@ -37,6 +37,7 @@ def mine(
     max_repeats: int | None = None,
     top: int | None = None,
     per: Column | None = None,
+    window: int | None = None,
     min_segment: int | None = None,
     details: bool = False,
     negative: Negative | None = None,
@@ -85,6 +86,8 @@ def mine(
         Last, keep this many rows.
     per : str
         Search each value of this column on its own. Transactions that are read already get it from `read`.
+    window : int
+        With a period as `per`, each segment is that period and the `window - 1` before it.
     min_segment : int
         Leave out the segments of `per` that have fewer transactions.
     details : bool

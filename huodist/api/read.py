@@ -33,6 +33,7 @@ def read(
     customer: Column | None = None,
     time: Column | None = None,
     per: Column | None = None,
+    window: int | None = None,
     returns: str = "match",
     duplicates: str | None = None,
     format: str | None = None,
@@ -95,6 +96,8 @@ def read(
         The column of when a transaction took place. The earliest of its lines counts.
     per : str, optional
         Search each value of this column on its own.
+    window : int, optional
+        With a period as `per`, each segment is that period and the `window - 1` before it.
     returns : {"match", "ignore"}
         Whether a return cancels its sale in another transaction, or is only left out.
     duplicates : {"drop", "sum"}, optional

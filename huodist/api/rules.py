@@ -34,6 +34,7 @@ def rules(
     representative: bool = False,
     top: int | None = None,
     per: Column | None = None,
+    window: int | None = None,
     details: bool = False,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
@@ -77,6 +78,8 @@ def rules(
         Last, keep this many rows.
     per : str
         Search each value of this column on its own. Transactions that are read already get it from `read`.
+    window : int
+        With a period as `per`, each segment is that period and the `window - 1` before it.
     details : bool
         Add `adjusted_lift` and `p_value`.
     max_patterns : int

@@ -29,6 +29,7 @@ _FLAGS = {
     "customer": ("COLUMN", "Column of who made the transaction."),
     "time": ("COLUMN", "Column of when the transaction took place."),
     "per": ("COLUMN", "Treat each value of this column, or of COLUMN:month, as data of its own."),
+    "window": ("N", "With --per a period, each segment is that period and the N - 1 before it."),
     "returns": ("HOW", "match (the default) lets a return cancel its sale; ignore only leaves it out."),
     "duplicates": ("HOW", "drop or sum the transactions that several files repeat."),
     "format": ("SHAPE", f"The shape of the data: {', '.join(FORMATS)}."),

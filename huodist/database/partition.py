@@ -130,9 +130,9 @@ class Partition:
             self = self.take(np.searchsorted(self.offsets, np.flatnonzero(self.items == item), side="right") - 1)
         return self
 
-    def in_segment(self, segment: int) -> "Partition":
+    def in_segments(self, span: range) -> "Partition":
         assert self.segments is not None
-        return self.between(*self.segments.searchsorted(np.array([segment, segment + 1], np.int32)).tolist())
+        return self.between(*self.segments.searchsorted(np.array([span.start, span.stop], np.int32)).tolist())
 
     @staticmethod
     def join(parts: Sequence["Partition"]) -> "Partition":

@@ -1,4 +1,4 @@
-"""The transactions that one search looks at: all of them, or those of one segment."""
+"""The transactions that one search looks at: all of them, or those of one segment or window."""
 
 import math
 from collections.abc import Iterator
@@ -87,6 +87,13 @@ def _segment_parts(data: Transactions, count: int, runner: Runner) -> Iterator[l
         pieces = next(split) if len(part.segment_range) > 1 else dict.fromkeys(part.segment_range, part)
         for segment, piece in pieces.items():
             owners[segment].append(piece)
-    for segment, parts in enumerate(owners):
-        parts = parts or [data.partitions[0].load()]
-        yield [part.in_segment(segment) if isinstance(part, Partition) else part for part in parts]
+    for span in segment_spans(data):
+        held = {id(part): part for segment in span for part in owners[segment]}  # one in memory can serve several
+        parts = list(held.values()) or [data.partitions[0].load()]
+        yield [part.in_segments(span) if isinstance(part, Partition) else part for part in parts]
+
+
+def segment_spans(data: Transactions) -> list[range]:
+    """For each segment, those whose transactions its scope has: itself, or its window."""
+    firsts = range(len(data.segment_ids or ())) if data.windows is None else data.windows.tolist()
+    return [range(first, last + 1) for last, first in enumerate(firsts)]

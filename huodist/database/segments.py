@@ -1,5 +1,6 @@
 """`--min-segment`: leaving out the segments that are too small to tell anything."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Counts, Flags
+from huodist.model.arrays import Counts, Flags, offsets_of
 from huodist.model.origin import LeftOut
 from huodist.runtime.runner import Runner
 
@@ -18,12 +19,22 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
     """The segments with fewer transactions lose them all, and the summary counts them."""
     if data.segment_ids is None:
         raise InputError("--min-segment leaves out small segments, and there are none. Name their column with --per.")
-    sizes = data.total(_PHASE, partial(_sizes, len(data.segment_ids)), runner)
+    sizes = segment_sizes(data, runner)
+    if data.windows is not None:
+        sizes = (ends := offsets_of(sizes))[1:] - ends[data.windows]
     small = (sizes > 0) & (sizes < least)
     if not small.any():
         return data
+    if data.windows is not None:  # their transactions stay, for the other windows that hold them
+        data = replace(data, windows=np.where(small, np.arange(len(small)) + 1, data.windows))
+        return data.noting(LeftOut(f"windows of under {least:,} transactions", int(small.sum())))
     reason = f"segments of under {least:,} transactions ({int(sizes[small].sum()):,} in all)"
     return data.through(_PHASE, partial(_outside, small), runner).noting(LeftOut(reason, int(small.sum())))
+
+
+def segment_sizes(data: Transactions, runner: Runner) -> Counts:
+    """Each segment's own transactions, whatever its window."""
+    return data.total(_PHASE, partial(_sizes, len(data.segment_ids or ())), runner)
 
 
 def _sizes(count: int, partition: Partition) -> Counts:

@@ -51,6 +51,7 @@ class Transactions:
     origin: Origin = field(default_factory=Origin)
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
     meeting: dict[str, Flags] = field(default_factory=dict)  # by a flag such as --focus: the items that meet it
+    windows: Counts | None = None  # with --window, by segment: the first of the segments up to it that it stands for
 
     def __len__(self) -> int:
         return sum(map(len, self.partitions))
@@ -85,6 +86,7 @@ class Transactions:
             digest.update(b"-" if labels is None else f"{labels.type} {labels.to_pylist()}".encode())
         for flag, meets in self.meeting.items():
             digest.update(flag.encode() + meets.tobytes())
+        digest.update(b"" if self.windows is None else self.windows.tobytes())
         return digest.hexdigest()
 
     @property

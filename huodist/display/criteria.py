@@ -45,6 +45,7 @@ _FILTERS = {
     "where": "Only lines where {}",
     "focus": "Only bundles of items where {}",
     "min_basket_items": "Only baskets with at least {} items",
+    "window": "Each segment is a window of {} periods, named after its last",
     "sheet": "The sheet {}",
 }
 _CHOICES = {

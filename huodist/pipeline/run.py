@@ -17,24 +17,26 @@ Outcome = TypeVar("Outcome")
 Keywords = dict[str, Any]
 
 EXECUTION = ("threads", "workers", "scheduler", "client", "memory", "scratch")
-RUN = ("transactions", "per", *EXECUTION)
+RUN = ("transactions", "per", "window", *EXECUTION)
 
 
-def run(miner: Miner, sink: Sink[Outcome], transactions: Any, per: Any = None, **execution: Any) -> Outcome:
+def run(
+    miner: Miner, sink: Sink[Outcome], transactions: Any, per: Any = None, window: Any = None, **execution: Any
+) -> Outcome:
     sink.check(paths_of(transactions))
-    with opened(transactions, execution, per, sink.job) as (data, runner):
+    with opened(transactions, execution, per, sink.job, window) as (data, runner):
         sink.check(data.origin.sources)
         return sink.take(miner, miner.prepare(data, runner), runner)
 
 
 @contextmanager
 def opened(
-    transactions: Any, execution: Keywords, per: Any = None, job: Location | None = None
+    transactions: Any, execution: Keywords, per: Any = None, job: Location | None = None, window: Any = None
 ) -> Iterator[tuple[Transactions, Runner]]:
     """The transactions, read if they are not yet, and the runner that these keywords ask for."""
     with open_runner(**execution, job=job) as runner:
         remove_abandoned(runner)
-        yield as_transactions(transactions, runner, per), runner
+        yield as_transactions(transactions, runner, per, window), runner
 
 
 def taken(keywords: Keywords, names: tuple[str, ...]) -> Keywords:

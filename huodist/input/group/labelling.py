@@ -59,7 +59,7 @@ def labelled(
         del roles["name"]
 
     counted = _in_order([*survey.left_out, *done.counted, *(part for it in accounts for part in it.counted)], layout)
-    moments = [moment for account in accounts for moment in account.period or ()]
+    moments = [moment for account in accounts for moment in account.period or ()] or survey.span
     meeting = items_meeting(layout, survey.ids, catalogue.items.codes, len(catalogue.items.ids))
     meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
     kept = (*KEPT, *(UNJOINED.format(flag=link.flag) for link in layout.links))
@@ -75,6 +75,7 @@ def labelled(
         cut_by_item=survey.cut_by_item,
         in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,
         period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
+        span=(_as_text(survey.span[0]), _as_text(survey.span[1])) if survey.span else None,
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
     customer_ids = catalogue.ids_of("customer")

@@ -7,7 +7,7 @@ from huodist.errors import InputError
 from huodist.input.lines.block import Digits, Lines, Packed
 from huodist.input.lines.focus import cuts_baskets, witnesses
 from huodist.input.lines.reasons import FILTERED, INVALID, NO_ITEM, NO_SEGMENT, NO_TRANSACTION, UNJOINED
-from huodist.input.lines.runs import items_of, run_starts, tags_of
+from huodist.input.lines.runs import items_of, run_starts, span_of, tags_of
 from huodist.input.lines.shapes import from_lists, reshape
 from huodist.input.lines.survey import Survey
 from huodist.input.parse.amounts import Numbers
@@ -68,6 +68,7 @@ class _Block:
         if self._leave_out_unplaced(starts, keys) | self._leave_out_invalid():
             starts, keys = self._runs()
         tags, ids = tags_of(self.rows, starts, keys, self.layout, self.options)
+        span = span_of(self.rows, starts, self.layout, self.options)
         numbers = () if self.layout.keys else (to_arrow(self.rows.positions[starts[:-1]].astype(np.int32)),)
         if (empty := self._empty_baskets()) is not None:
             starts = (starts - offsets_of(empty)[starts]).astype(np.int32)
@@ -99,6 +100,7 @@ class _Block:
             self.rows.labels,
             tuple(self.numbers.spellings),
             cut,
+            span,
         )
 
     def _holds(self, condition: Condition | Expression) -> Flags:

@@ -44,8 +44,7 @@ def tags_of(
             tags[tag] = positions_in(len(coded.values), coded.positions)
             ids[tag] = _showable(coded.values) if tag == "per" else coded.values
     if column := layout.columns.get("time"):
-        firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1].astype(np.int64))
-        moments = times(firsts, column, options.date_format)
+        moments = _times(rows, starts, column, options)
         tags["time"] = np.where(present(moments), to_numpy(moments), NO_TIME)
     if options.duplicates != "sum":
         names, begins = _files(rows)
@@ -53,6 +52,19 @@ def tags_of(
         tags["file"] = np.repeat(positions, np.diff(starts.searchsorted(begins.astype(np.int32))))
         ids["file"] = strings(names)
     return tags, ids
+
+
+def span_of(rows: Rows, starts: Codes, layout: Layout, options: Options) -> tuple[int, ...]:
+    """The first and the last time of the runs, if their segments are periods of a timestamp."""
+    if layout.columns.get("per") not in layout.derived or not len(rows):
+        return ()
+    moments = to_numpy(_times(rows, starts, layout.derived[layout.columns["per"]][0], options))
+    return int(moments.min()), int(moments.max())
+
+
+def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array:
+    firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1].astype(np.int64))
+    return times(firsts, column, options.date_format)
 
 
 def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[Pairs]]]:

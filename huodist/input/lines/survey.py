@@ -60,6 +60,7 @@ class Survey:
     labels: dict[int, str] = field(default_factory=dict)
     spellings: tuple[Spelling, ...] = ()
     cut_by_item: bool = False  # whether --where took some items out of a basket
+    span: tuple[int, ...] = ()  # the first and the last time of the timestamp that --per takes a period of
 
     @property
     def has_unlisted(self) -> bool:
@@ -81,6 +82,7 @@ class Survey:
             for part in it.pairs[role]
         )
         spellings = _grouped((replace(it, doubt=it.doubt and "?"), it) for each in surveys for it in each.spellings)
+        moments = [moment for survey in surveys for moment in survey.span]
         return cls(
             sum(survey.lines for survey in surveys),
             sum(survey.lines_read for survey in surveys),
@@ -94,6 +96,7 @@ class Survey:
             {item: name for survey in surveys for item, name in survey.labels.items()},
             tuple(alike[0] for alike in spellings.values()),
             any(survey.cut_by_item for survey in surveys),
+            (min(moments), max(moments)) if moments else (),
         )
 
 

@@ -17,6 +17,7 @@ FORMATS = ("lines", *SPREAD, "baskets", "spmf")
 VALUE_ROLES = ("utility", "quantity", "price")
 ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
 ON_ITEMS = ("focus",)  # the options whose conditions choose items, and leave the lines as they are
+LONGEST_WINDOW = 100_000  # periods
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
@@ -29,6 +30,7 @@ class Options:
     focus: tuple[Condition | Expression, ...] = ()
     joins: tuple[Join, ...] = ()  # of --products and --join
     min_basket_items: int | None = None
+    window: int | None = None
     returns: str = "match"
     duplicates: str | None = None
     format: str | None = None
@@ -55,6 +57,9 @@ class Options:
         given["ignore"] = tuple(map(str, _several(given.get("ignore", ()))))
         given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
         given["min_basket_items"] = whole("--min-basket-items", given.get("min_basket_items"))
+        given["window"] = whole("--window", given.get("window"), most=LONGEST_WINDOW)
+        if given["window"] and "per" not in given["columns"]:
+            raise InputError("--window joins the periods of --per. Add a period, as in --per Time:week.")
         given |= {name: "\t" for name in ("separator", "item_separator") if given.get(name) in ("tab", r"\t")}
         return cls(**given)
 
