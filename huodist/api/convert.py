@@ -59,9 +59,9 @@ def convert(
     """
     execution = taken(dict(locals()), EXECUTION)
     check_transactions_output(location := locate(output), paths_of(transactions))
-    with opened(transactions, execution) as (data, _):
+    with opened(transactions, execution) as (data, runner):
         if data.origin.unnamed_values:
             raise InputError(data.origin.unnamed_values)
         with phase("write"):
-            write_transactions(data, location)
+            write_transactions(data, location, runner)
     return data

@@ -87,5 +87,5 @@ def hide(
     hidden = Hidden.of(edited, edits, effects, method, promise.min_support)
     if location:
         with phase("write"):
-            write_transactions(hidden.transactions, location)
+            write_transactions(hidden.transactions, location, runner.local)
     return hidden

@@ -48,5 +48,9 @@ def describe(source: Input, execution: dict[str, Any], by: str | None, negative:
         flags = flags[:2] if by and "--by" in flags else flags  # it is among the arguments already
         given = click.get_current_context().meta[__name__]
         command = shlex.join(["huodist", "mine", *flags, *given, *as_flags(found.options)])
-        size = "" if "per" in found.origin.columns else f", for {counted(patterns, 'patterns')}"
+        size = (
+            ""
+            if "per" in found.origin.columns
+            else f", for {'about ' * (found.grid.sample < 1)}{counted(patterns, 'patterns')}"
+        )
         click.echo(f"\n{heading(f'A first search{size}')}\n  {printable(command)}")

@@ -1,8 +1,9 @@
 """Transactions as clean Parquet or CSV, or as text that SPMF accepts."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from functools import partial
 from itertools import chain
+from operator import or_
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from huodist.database.partition import Partition
-from huodist.database.transactions import Transactions
+from huodist.database.transactions import Part, Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Counts, strings, to_arrow, to_numpy
 from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.kinds import is_text
 from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
+from huodist.results.parts import is_part
+from huodist.runtime.runner import Runner
 from huodist.storage import Location, check_output, new_folder, whole_file
+from huodist.storage.sharing import worker_without
+from huodist.storage.writing import discard
 
 ENDINGS = (".parquet", ".csv", ".txt")
 
@@ -32,12 +37,12 @@ def check_transactions_output(location: Location, inputs: Iterable[str] = ()) ->
     check_output(location, inputs)
 
 
-def write_transactions(transactions: Transactions, location: Location) -> None:
+def write_transactions(transactions: Transactions, location: Location, runner: Runner) -> None:
     """Write the format that the ending names. Read back, it gives the same patterns."""
     check_transactions_output(location, transactions.origin.sources)
-    name = location.name.lower()
+    name, any_empty = location.name.lower(), transactions.total("write", _has_empty, runner, or_)
     if location.is_folder_path:
-        _write_dataset(transactions, location)
+        _write_dataset(transactions, location, any_empty, runner)
         return
     with whole_file(location) as stream:
         if name.endswith(".txt"):
@@ -45,15 +50,36 @@ def write_transactions(transactions: Transactions, location: Location) -> None:
         elif name.endswith(".csv"):
             from pyarrow.csv import CSVWriter
 
-            _write_tables(CSVWriter, stream, map(_without_formulas, _tables(transactions)))
+            _write_tables(
+                CSVWriter, stream, map(_without_formulas, _tables(transactions, any_empty, transactions.partitions))
+            )
         else:
-            _write_tables(pq.ParquetWriter, stream, _tables(transactions))
+            _write_tables(pq.ParquetWriter, stream, _tables(transactions, any_empty, transactions.partitions))
 
 
-def _write_dataset(transactions: Transactions, folder: Location) -> None:
-    with new_folder(folder), ExitStack() as parts:  # they all appear at the end, so a stopped run leaves none
-        for number, table in enumerate(_tables(transactions)):
-            pq.write_table(table, parts.enter_context(whole_file(folder / f"part-{number:05}.parquet")))
+def _write_dataset(transactions: Transactions, folder: Location, any_empty: bool, runner: Runner) -> None:
+    """Whoever loads a partition writes it, so on a cluster the workers do."""
+    with new_folder(folder):
+        runner = transactions.runner_for(runner)
+        runner = runner.local if worker_without(runner, folder) else runner
+        try:
+            runner.map(
+                "write", partial(_write_parts, transactions, folder, any_empty), range(len(transactions.partitions))
+            )
+        except BaseException:
+            for name in filter(is_part, folder.contents()):
+                discard(folder / name)
+            raise
+
+
+def _write_parts(transactions: Transactions, folder: Location, any_empty: bool, partition: int) -> None:
+    for number, table in enumerate(_tables(transactions, any_empty, [transactions.partitions[partition]])):
+        with whole_file(folder / f"part-{partition:05}-{number:05}.parquet") as stream:
+            pq.write_table(table, stream)
+
+
+def _has_empty(partition: Partition) -> bool:
+    return not partition.lengths.all()
 
 
 def _write_tables(writer_type: type, stream: pa.NativeFile, tables: Iterator[pa.Table]) -> None:
@@ -63,16 +89,15 @@ def _write_tables(writer_type: type, stream: pa.NativeFile, tables: Iterator[pa.
             writer.write_table(table)
 
 
-def _batches(transactions: Transactions) -> Iterator[Partition]:
+def _batches(parts: Iterable[Part]) -> Iterator[Partition]:
     """Whole transactions with about a batch of entries. There is always one, if only an empty one."""
-    for part in transactions.partitions:
+    for part in parts:
         yield from part.load().cut(1 + part.entries // _BATCH_LINES)
 
 
-def _tables(transactions: Transactions) -> Iterator[pa.Table]:
+def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[Part]) -> Iterator[pa.Table]:
     valued = _has_values(transactions)
-    any_empty = any(not part.load().lengths.all() for part in transactions.partitions)
-    for batch in _batches(transactions):
+    for batch in _batches(parts):
         owners, items, values = _lines(batch)
         item = to_arrow(items, items >= 0)
         columns = {
@@ -145,7 +170,7 @@ def _write_spmf(stream: pa.NativeFile, transactions: Transactions) -> None:
     stream.write(header)
     if (valued := _has_values(transactions)) and transactions.decimals:
         stream.write(f"# The utilities are the input's, times {transactions.unit:.0f}.\n".encode())
-    for batch in filter(len, _batches(transactions)):
+    for batch in filter(len, _batches(transactions.partitions)):
         starts = to_arrow(batch.offsets.astype(np.int32))
         parts = [_spaced(starts, numbers[batch.items])]
         if valued:

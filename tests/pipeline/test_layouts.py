@@ -76,11 +76,13 @@ def test_convert_writes_the_same_file_and_a_job_sees_the_same_input(sales, tmp_p
     assert stored.digest == sales.digest != replace(stored, partitions=stored.partitions[1:]).digest
 
 
-def test_workers_project_and_search_stored_transactions(lines, cluster_client):
+def test_workers_project_and_search_stored_transactions(lines, cluster_client, tmp_path):
     sales = huodist.read(lines, customer="buyer", threads=1)
     with open_runner(client=cluster_client) as runner, in_shards(SHARDS):
         stored = in_partitions(sales, 5, stored=True, runner=runner)
         found = huodist.mine(stored, **ASKED, details=True, client=cluster_client)
+        huodist.convert(stored, f"{tmp_path}/clean/", client=cluster_client)
+    assert len(huodist.mine(tmp_path / "clean", **ASKED)) == len(found)
     assert found.to_arrow().equals(huodist.mine(sales, **ASKED, details=True).to_arrow())
 
 
