@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dask.system import CPU_COUNT
-
 from huodist.errors import InputError
 from huodist.model.numbers import whole
+from huodist.runtime.machine import usable_cores
 from huodist.runtime.memory import memory_budget
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
@@ -29,7 +28,7 @@ def open_runner(
     if clusters > 1:
         raise InputError("--workers starts a cluster, and --scheduler or client= uses one. Give only one.")
     budget = None if memory is None else memory_budget(memory)
-    local = Threads(whole("--threads", threads, most=4096) or CPU_COUNT, budget, scratch, job)
+    local = Threads(whole("--threads", threads, most=4096) or usable_cores(), budget, scratch, job)
     if not clusters and threads is None:
         client = _active_client()
     if not clusters and client is None:

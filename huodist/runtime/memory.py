@@ -2,27 +2,23 @@
 
 import ctypes
 import resource
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from pathlib import Path, PurePosixPath
 
-import psutil
 import pyarrow as pa
-from dask.utils import format_bytes, parse_bytes
 
 from huodist.errors import InputError, RunError
+from huodist.runtime.machine import usable_memory
 
 LEAST_MEMORY = 300 * 10**6  # bytes: the interpreter, its libraries, and room for the smallest partitions
 SAFE_PART = 0.7  # of a limit. Dask pauses a worker at 0.8, and a machine has other work too.
-
-_CGROUP_FILES = {"": ("memory.max", "memory.high"), "memory": ("memory.limit_in_bytes",)}  # version 2, and 1
 
 
 def memory_budget(given: int | str | None, processes: int = 1) -> int:
     """The bytes that --memory gives a process, or else its share of a safe part of the limit."""
     if given is None:
         return max(int(SAFE_PART * memory_limit() / processes), min(LEAST_MEMORY, memory_limit()))
+
+    from dask.utils import parse_bytes
+
     try:
         size = parse_bytes(given)
     except (ValueError, TypeError, AttributeError, OverflowError):
@@ -33,33 +29,15 @@ def memory_budget(given: int | str | None, processes: int = 1) -> int:
 
 
 def memory_limit() -> int:
-    """The bytes that this process may use, by the machine's size, its control groups and its own limits.
-
-    `distributed.system.memory_limit` misses a job's own group, and importing it takes longer than most runs.
-    """
+    """The bytes that this process may use, by the machine's size, its control groups and its own limits."""
     own = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_RSS))
-    return min(limit for limit in (_fixed_limit(), *own) if limit > 0)
+    return min(limit for limit in (usable_memory(), *own) if limit > 0)
 
 
-@cache
-def _fixed_limit() -> int:
-    """It is read once, since every search asks, and --per can make thousands."""
-    return min([psutil.virtual_memory().total, *cgroup_limits(Path("/"))])
+def format_bytes(size: int) -> str:
+    import dask
 
-
-def cgroup_limits(root: Path) -> Iterator[int]:
-    """The limits of this process's control group, and of each group above it."""
-    groups = {"": "/", "memory": "/"}
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            groups.update(dict.fromkeys(controllers.split(","), group))
-    for controller, files in _CGROUP_FILES.items():
-        # A container sees its own group as the top one, and the folders on the way there don't exist.
-        path = PurePosixPath(groups[controller].lstrip("/"))
-        for file in (folder / name for folder in (path, *path.parents) for name in files):
-            with suppress(OSError, ValueError):  # "max" stands for no limit
-                yield int((root / "sys/fs/cgroup" / controller / file).read_text())
+    return dask.utils.format_bytes(size)
 
 
 def require_memory(size: int, what: str, fix: str) -> None:

@@ -1,12 +1,12 @@
 """Tasks on Dask's threaded scheduler, sharing the driver's memory."""
 
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import copy_context
 from typing import Any
-
-import dask.threaded
 
 from huodist.runtime.memory import memory_budget
 from huodist.runtime.progress import phase
@@ -55,12 +55,59 @@ class Threads(Runner):
 
             collecting = threading.Lock()
             backlog = _Backlog(tasks, run)
-            turns = max(len(tasks), self._threads)
-            graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
             try:
-                dask.threaded.get(graph, list(graph), num_workers=self._threads)
+                if "dask" in sys.modules:
+                    _schedule(name, backlog, max(len(tasks), self._threads), self._threads)
+                else:
+                    with _HeadStart(backlog) as first:
+                        if self._threads > 1 and not first.ends_soon():
+                            _schedule(name, backlog, max(len(tasks), self._threads), self._threads - 1)
             finally:
                 backlog.close()
+
+
+def _schedule(name: str, backlog: "_Backlog", turns: int, threads: int) -> None:
+    import dask.threaded
+
+    graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
+    dask.threaded.get(graph, list(graph), num_workers=threads)
+
+
+class _HeadStart:
+    """A thread that starts on the tasks before Dask is loaded, which takes longer than a small run.
+
+    The calling thread only waits, so it can be interrupted, or load Dask meanwhile if the work proves long.
+    """
+
+    allowance = 0.05  # seconds that this process may still spend on one thread; about what loading Dask costs
+
+    def __init__(self, backlog: "_Backlog") -> None:
+        self._backlog = backlog
+        self._failure: BaseException | None = None
+        self._thread = threading.Thread(target=copy_context().run, args=[self._work], name="huodist-tasks")
+
+    def __enter__(self) -> "_HeadStart":
+        self._thread.start()
+        return self
+
+    def __exit__(self, failed: object, *_: object) -> None:
+        if not failed:
+            self._thread.join()
+            if self._failure:
+                raise self._failure
+
+    def ends_soon(self) -> bool:
+        started = time.perf_counter()
+        self._thread.join(_HeadStart.allowance)
+        _HeadStart.allowance -= time.perf_counter() - started
+        return not self._thread.is_alive()
+
+    def _work(self) -> None:
+        try:
+            while self._backlog.take_turn():
+                pass
+        except BaseException as failure:
+            self._failure = failure
 
 
 class _Backlog:
@@ -78,7 +125,8 @@ class _Backlog:
         self._running = 0
         self._changed = threading.Condition()
 
-    def take_turn(self) -> None:
+    def take_turn(self) -> bool:
+        """Returns whether planned tasks are left for further turns."""
         with self._changed:
             if self._planned and not self.stop[0]:
                 self._run_next(self._planned)
@@ -86,9 +134,10 @@ class _Backlog:
                 if self._handed_back:
                     self._run_next(self._handed_back)
                 elif self._planned or not self._running:
-                    return
+                    return bool(self._planned)
                 else:
                     self._changed.wait()
+            return False
 
     def close(self) -> None:
         """Stop the kernels, and wait for their tasks, so that none writes after the run has ended."""

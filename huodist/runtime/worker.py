@@ -11,12 +11,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.utils import format_bytes
 from distributed import Worker, get_worker
 from distributed.utils import offload
 
 from huodist.errors import RunError
-from huodist.runtime.memory import SAFE_PART, memory_budget, memory_limit
+from huodist.runtime.memory import SAFE_PART, format_bytes, memory_budget, memory_limit
 from huodist.runtime.packing import Frames, pack, unpack
 from huodist.runtime.runner import Stop
 from huodist.runtime.scheduler import chunks

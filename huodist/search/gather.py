@@ -6,13 +6,12 @@ from functools import partial
 from itertools import chain, islice
 
 import numpy as np
-from dask.utils import format_bytes
 
 from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
 from huodist.model.question import MOST_PATTERNS, Condensed
-from huodist.runtime.memory import memory_limit
+from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.accumulator import Accumulator
 from huodist.search.driver import explore

@@ -14,7 +14,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from pyarrow.fs import FileInfo
 
 from huodist.errors import HuodistError, InputError
@@ -124,6 +123,8 @@ def _machine() -> str:
 
 def _started(pid: int) -> float | None:
     """The seconds from the machine's start to the process's, which tell it from a later one with its id."""
+    import psutil
+
     with suppress(psutil.Error):
         if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
             return process.create_time() - psutil.boot_time()

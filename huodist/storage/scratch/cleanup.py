@@ -11,7 +11,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import psutil
 from pyarrow import fs
 
 from huodist.errors import HuodistError
@@ -25,6 +24,7 @@ from huodist.storage.writing import discard_folder, whole_file
 PREFIX = "_huodist-scratch-"  # a reader of the folder around it passes over such a name
 
 _NAME = re.compile(PREFIX + "[0-9a-f]{16}")
+_FOR_LARGE_FILES = "/var/tmp"
 _JOB = "job.json"
 _SILENT_FOR = 3600  # seconds after which a run on another machine counts as dead, whatever its clock says
 _KEPT_FOR = 14 * 24 * 3600  # for a job whose folder this run can't look at
@@ -37,6 +37,8 @@ def scratch_root(runner: Runner) -> Location:
 def remove_abandoned(runner: Runner) -> None:
     """Remove the scratch folders that no process is using, and that no unfinished job needs."""
     with suppress(HuodistError, OSError):
+        if runner.scratch is None and not any(map(_has_scratch, (tempfile.gettempdir(), _FOR_LARGE_FILES))):
+            return  # as in most runs, which then need not ask which of the two is on a disk
         root = scratch_root(runner)
         in_reach = [root, locate("/"), *([locate(runner.job)] if runner.job else [])]
         for name in filter(_NAME.fullmatch, os.listdir(root.path) if root.is_local else root.contents()):  # noqa: PTH208
@@ -56,6 +58,10 @@ def is_own(folder: Location) -> bool:
 def note_job(folder: Location, job: Location) -> None:
     with whole_file(folder / _JOB, private=True) as stream:
         stream.write(json.dumps({"storage": _storage_of(job), "path": job.path}).encode())
+
+
+def _has_scratch(folder: str) -> bool:
+    return any(Path(folder).glob(f"{PREFIX}*"))
 
 
 def _is_needed(folder: Location, in_reach: list[Location]) -> bool:
@@ -88,8 +94,10 @@ def _storage_of(location: Location) -> str:
 @cache
 def _temporary_disk(usual: str) -> str:
     """The system's temporary folder. Where that is held in memory, the one for large files."""
+    import psutil
+
     kinds = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
-    for folder in (usual, "/var/tmp"):
+    for folder in (usual, _FOR_LARGE_FILES):
         path = Path(folder).resolve()
         kind = next((kinds[str(above)] for above in (path, *path.parents) if str(above) in kinds), None)
         if kind not in ("tmpfs", "ramfs") and os.access(folder, os.W_OK):
