@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from huodist.input.lines.block import Lines
-from huodist.input.lines.survey import Survey, SurveySum
+from huodist.input.lines.survey import Place, Survey, SurveySum
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
 from huodist.input.spill.sizes import bytes_needed, room
@@ -14,8 +14,6 @@ from huodist.runtime.runner import Runner
 if TYPE_CHECKING:
     from huodist.input.spill.chunks import Chunk
     from huodist.input.spill.space import Space
-
-Place = tuple[int, int]  # in the input: the number of a bundle of sources, and of a block in that
 
 
 class Intake:
@@ -45,6 +43,10 @@ class Intake:
             self.space = Space.of(scratch, self._sources, self._options, self._runner)
         return self.space
 
+    def spill(self, required: bool) -> None:
+        """Store every block from now on."""
+        self.spills = self.open(required) is not None
+
     def close(self) -> None:
         if self.space:
             self.space.scratch.close()
@@ -62,11 +64,15 @@ class Intake:
 
         while leaving:
             place, block = leaving.popitem()
-            [self._chunks[place]] = store([block], space, "lines/{}-{}".format(*place))
+            [self._chunks[place]] = store([block], space, place)
 
-    def add_stored(self, chunks: Iterable[tuple[Place, "Chunk"]], survey: Survey) -> None:
+    def add_all(self, place: Place, blocks: Iterable[tuple[Lines, Survey]]) -> None:
+        for at, block in enumerate(blocks):
+            self.add((*place, at), *block)
+
+    def add_stored(self, chunks: dict[Place, "Chunk"], survey: Survey) -> None:
         self._chunks.update(chunks)
-        self._surveys.add((0, 0), survey)
+        self._surveys.add(min(chunks, default=()), survey)
 
     def survey(self) -> Survey:
         return self._surveys.total()

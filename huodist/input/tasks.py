@@ -1,17 +1,17 @@
 """The reading of the sources, as Dask tasks that give encoded lines."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 
-from huodist.input.intake import Intake, Place
+from huodist.input.bundles import Bundle, bundles_of, known_rows, of_input, read_bundle
+from huodist.input.intake import Intake
 from huodist.input.lines.block import Lines
 from huodist.input.lines.encoding import to_lines
-from huodist.input.lines.survey import Survey
-from huodist.input.parse.rows import BLOCK_ROWS, Rows, merged
+from huodist.input.lines.survey import Place, Survey
+from huodist.input.parse.rows import BLOCK_ROWS
 from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.readers.frames import DaskFrame
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Block, Source
 from huodist.input.spill import sizes
@@ -19,51 +19,60 @@ from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.storage import map_where_visible
 
-_FEW_FILES = 64
-_LARGEST_BUNDLE = 256  # files
-
-Bundle = Sequence[tuple[int, Source]]  # sources or their pieces, each with the position of its source
 Job = tuple[int, Callable[[Stop], None]]  # the number of its bundle, and its work
 
 
 def read_lines(sources: Sequence[Source], plan: ReadPlan, intake: Intake, runner: Runner) -> None:
     """Give the intake the lines of all the sources."""
-    bundles = _bundles(sources, plan, runner)
-    total = sum(piece.size for bundle in bundles for _, piece in bundle)
-    expected = max(total, sizes.lines_by_size(sources)) if runner.client else total
-    too_many = not plan.options.where and total * sizes.BYTES_A_LINE > sizes.room(runner)
-    if too_many or (
-        runner.client and (expected >= sizes.MANY_LINES or expected * sizes.BYTES_A_LINE > sizes.room(runner))
-    ):
-        required = not plan.options.where and expected * sizes.BYTES_A_LINE > sizes.room(runner)
-        intake.spills = intake.open(required) is not None
-    away = {
-        number: bundle
-        for number, bundle in enumerate(bundles)
-        if runner.client
-        and bundle[0][1].location
-        and (intake.spills or not bundle[0][1].streams or len(bundles) >= runner.cores)
-    }
-    if away and intake.spills and intake.space:
-        from huodist.input.spill.workers import store_lines
-
-        intake.add_stored(*store_lines(away, partial(_blocks, plan), intake.space, runner))
-    elif away:
-        values = map_where_visible(runner, "read", partial(_listed, plan), away.values(), lambda it: it[0][1].location)
-        for number in away:
-            for part, block in enumerate(values.pop(0)):
-                intake.add((number, part), *block)
-    if here := {number: bundle for number, bundle in enumerate(bundles) if number not in away}:
-        _read_here(_jobs(here, plan, total, intake, runner.local), len(bundles), intake, runner.local)
+    bundles = bundles_of(sources, plan, runner.cores)
+    _choose_place(sources, known_rows(bundles), plan, intake, runner)
+    away, here = {}, {}
+    for number, bundle in enumerate(bundles):
+        position, first = bundle[0]
+        if isinstance(first, DaskFrame) and len(bundle) == 1:
+            _read_frame(first, number, position, plan, intake, runner)
+        elif runner.client and first.location and (intake.spills or not first.streams or len(bundles) >= runner.cores):
+            away[number] = bundle
+        else:
+            here[number] = bundle
+    if away:
+        _read_away(away, plan, intake, runner)
+    if here:
+        _read_here(_jobs(here, plan, known_rows(bundles), intake, runner.local), len(bundles), intake, runner.local)
 
 
-def _bundles(sources: Sequence[Source], plan: ReadPlan, runner: Runner) -> list[Bundle]:
-    """Many files are read in bundles, and a few in pieces."""
-    numbered = list(enumerate(sources))
-    if len(sources) > max(_FEW_FILES, 4 * runner.cores):
-        size = min(math.ceil(len(sources) / (8 * runner.cores)), _LARGEST_BUNDLE)
-        return [numbered[start : start + size] for start in range(0, len(sources), size)]
-    return [[(number, piece)] for number, source in numbered for piece in source.pieces(plan)]
+def _choose_place(sources: Sequence[Source], rows: int, plan: ReadPlan, intake: Intake, runner: Runner) -> None:
+    """Store the lines from the start if they won't fit, or if workers would be done with them sooner."""
+    expected = max(rows, sizes.lines_by_size(sources)) if runner.client else rows
+    beyond = expected * sizes.BYTES_A_LINE > sizes.room(runner)
+    if beyond and not plan.options.where:
+        intake.spill(required=True)
+    elif runner.client and (beyond or expected >= sizes.MANY_LINES or any(isinstance(it, DaskFrame) for it in sources)):
+        intake.spill(required=False)
+
+
+def _read_away(bundles: dict[int, Bundle], plan: ReadPlan, intake: Intake, runner: Runner) -> None:
+    if intake.spills and intake.space:
+        from huodist.input.spill.workers import store_files
+
+        intake.add_stored(*store_files(bundles, plan, intake.space, runner))
+        return
+    values = map_where_visible(runner, "read", partial(_listed, plan), bundles.values(), lambda it: it[0][1].location)
+    for number in bundles:
+        intake.add_all((number, 0), values.pop(0))
+
+
+def _read_frame(frame: DaskFrame, number: int, position: int, plan: ReadPlan, intake: Intake, runner: Runner) -> None:
+    """Each partition is read in the task that computes it."""
+    if runner.client and intake.spills and intake.space:
+        from huodist.input.spill.workers import store_frame
+
+        intake.add_stored(*store_frame(frame, number, position, plan, intake.space, runner))
+    elif runner.client or not frame.computes_here:
+        for at, blocks in enumerate(frame.map(plan, partial(_listed_part, plan, position), runner)):
+            intake.add_all((number, at), blocks)
+    else:
+        frame.map(plan, lambda at, part: intake.add_all((number, at), read_bundle(plan, [(position, part)])), runner)
 
 
 def _read_here(jobs: Iterator[Job], bundles: int, intake: Intake, threads: Runner) -> None:
@@ -82,12 +91,12 @@ def _jobs(bundles: dict[int, Bundle], plan: ReadPlan, total: int, intake: Intake
     fair_share = max(1.25 * total / threads.cores, BLOCK_ROWS / 2)
     for number, bundle in bundles.items():
         position, piece = bundle[0]
-        large = isinstance(piece, ParquetFile) and piece.size > fair_share
+        large = piece.size > fair_share
         if isinstance(piece, ParquetFile) and large and 4 * piece.size * sizes.BYTES_A_LINE < sizes.room(threads):
             piece = piece.load(plan, threads)
         if len(bundle) == 1 and (piece.streams or large):
-            for part, block in enumerate(piece.blocks(plan)):
-                yield number, partial(_read_block, plan, intake, (number, part), position, block)
+            for at, block in enumerate(piece.blocks(plan)):
+                yield number, partial(_read_block, plan, intake, (number, 0, at), position, block)
         else:
             yield number, partial(_read_bundle, plan, intake, number, bundle)
 
@@ -97,23 +106,16 @@ def _run(shared: None, job: Job, stop: Stop) -> None:
 
 
 def _read_block(plan: ReadPlan, intake: Intake, place: Place, position: int, block: Block, stop: Stop) -> None:
-    intake.add(place, *to_lines(plan, _of_input(block(), position)))
+    intake.add(place, *to_lines(plan, of_input(block(), position)))
 
 
 def _read_bundle(plan: ReadPlan, intake: Intake, number: int, bundle: Bundle, stop: Stop) -> None:
-    for part, block in enumerate(_blocks(plan, bundle, stop)):
-        intake.add((number, part), *block)
-
-
-def _blocks(plan: ReadPlan, bundle: Bundle, stop: Stop | None = None) -> Iterator[tuple[Lines, Survey]]:
-    blocks = ((position, block) for position, source in bundle for block in source.blocks(plan))
-    wanted = takewhile(lambda _: not (stop and stop[0]), blocks)
-    return (to_lines(plan, rows) for rows in merged(_of_input(block(), position) for position, block in wanted))
+    intake.add_all((number, 0), read_bundle(plan, bundle, stop))
 
 
 def _listed(plan: ReadPlan, bundle: Bundle) -> list[tuple[Lines, Survey]]:
-    return list(_blocks(plan, bundle))
+    return list(read_bundle(plan, bundle))
 
 
-def _of_input(rows: Rows, position: int) -> Rows:
-    return replace(rows, spans=tuple(replace(span, input=position) for span in rows.spans)) if position else rows
+def _listed_part(plan: ReadPlan, position: int, at: int, part: Source) -> list[tuple[Lines, Survey]]:
+    return _listed(plan, [(position, part)])

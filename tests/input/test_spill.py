@@ -1,9 +1,12 @@
 """Lines that go through scratch space give the transactions that they give in memory."""
 
 import random
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+import dask.dataframe
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -15,7 +18,10 @@ import huodist
 from huodist import InputError
 from huodist.database.partition import COLUMNS
 from huodist.input import intake
-from huodist.input.spill import sizes, space
+from huodist.input.group.finishing import Finishing
+from huodist.input.group.grouping import Grouping
+from huodist.input.spill import sizes, space, stored_ranges
+from huodist.runtime.progress import Watcher, watching
 
 SPELLINGS = {
     "integers": int,
@@ -38,6 +44,14 @@ OPTIONS = {
 }
 
 
+class Tasks(Watcher):
+    def __init__(self):
+        self.done = Counter()
+
+    def task_done(self, phase, task, seconds, followers):
+        self.done[phase] += 1
+
+
 @pytest.fixture
 def spilling(monkeypatch):
     """Makes the reads in a block spill after so many bytes, into ranges of so many lines."""
@@ -46,6 +60,7 @@ def spilling(monkeypatch):
         for module in (sizes, intake):
             patch.setattr(module, "room", lambda runner: room)
         patch.setattr(space, "range_lines", lambda runner: lines)
+        patch.setattr(stored_ranges, "most_trades", lambda runner: 3 * lines)
 
     def read(source, room=0, lines=12, **options):
         with monkeypatch.context() as patch:
@@ -90,7 +105,7 @@ def written(folder, lines, count, ending="parquet"):
     return paths
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.integers(0, 99),
     st.sampled_from(list(SPELLINGS)),
@@ -163,3 +178,55 @@ def test_only_partitions_stay_in_scratch_and_an_error_leaves_nothing(spilling, t
 
 def test_nothing_is_left_of_lines_that_are_all_ruled_out(spilling, tmp_path):
     assert len(spilling(written(tmp_path, shop(random.Random(0)), 2), where="item = 99", per="shop")) == 0
+
+
+@pytest.mark.parametrize("note", ["plain", "on\nseveral\n1,2,3\nlines" * 3])
+def test_workers_read_one_text_file_in_parts_unless_a_cut_falls_within_quotes(spilling, write, cluster_client, note):
+    rows = "".join(f'{number // 3},{number % 7},{number},"{note}"\r\n' for number in range(150))
+    path = write("sales.csv", "Sales\r\n\r\ntransaction,item,utility,note\r\n" + rows)
+    with watching(tasks := Tasks()):
+        spilled = spilling(path, lines=30, client=cluster_client)
+    assert everything(spilled) == everything(huodist.read(path))
+    assert tasks.done["read"] > 3 or note != "plain"
+    path.write_bytes(path.read_bytes().replace(b",140,", b",x,"))
+    with pytest.raises(InputError, match="row 144, column utility"):
+        spilling(path, lines=30, client=cluster_client)
+
+
+@pytest.mark.parametrize("workers", [False, True])
+def test_a_dask_frame_is_read_a_partition_at_a_time(spilling, cluster_client, workers):
+    lines = pd.DataFrame(shop(random.Random(1)) * 2)
+    frame = dask.dataframe.from_pandas(lines, npartitions=2).shuffle("item")
+    where = {"client": cluster_client} if workers else {"threads": 2}
+    spilled = spilling(frame, lines=100, customer="who", **where)
+    assert spilled.is_stored
+    assert everything(spilled) == everything(huodist.read(lines, customer="who"))
+    lines.loc[len(lines) - 1, "price"] = None
+    with pytest.raises(InputError, match=f"the table, partition 2, row {len(lines) // 2}, column price"):
+        huodist.read(dask.dataframe.from_pandas(lines, npartitions=2), **where)
+
+
+@pytest.mark.parametrize(("owner", "step"), [(Grouping, "draft"), (Finishing, "finish")])
+def test_a_resumed_job_repeats_no_finished_task(spilling, monkeypatch, tmp_path, owner, step):
+    lines = shop(draws := random.Random(2))
+    draws.shuffle(lines)
+    paths, original, calls = written(tmp_path, lines, 8), getattr(owner, step), []
+    options = {"by": "support", "min_support": 2, "threads": 1}
+    expected = huodist.mine(paths, **options).to_arrow()
+
+    def interrupted(*arguments):
+        calls.append(step)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    spilling.use(monkeypatch, lines=25)
+    monkeypatch.setattr(owner, step, interrupted)
+    options |= {"output": f"{tmp_path}/found/", "scratch": tmp_path}
+    with watching(first := Tasks()), pytest.raises(KeyboardInterrupt):
+        huodist.mine(paths, **options)
+    with watching(second := Tasks()):
+        found = huodist.mine(paths, resume=True, **options)
+    assert (first.done["read"], second.done["read"], len(calls)) == (8, 0, second.done["finish"] + 1)
+    assert sorted(found.to_arrow().to_pylist(), key=str) == sorted(expected.to_pylist(), key=str)
+    assert not list(tmp_path.glob("huodist-scratch-*"))

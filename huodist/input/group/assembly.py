@@ -11,22 +11,19 @@ import numpy as np
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part
 from huodist.errors import InputError
+from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.entries import Mapper, Places
-from huodist.input.group.finishing import Account, Cancelled, Finishing
+from huodist.input.group.finishing import Account, Finishing
 from huodist.input.group.grouping import Draft, Evidence, Grouping
 from huodist.input.group.overlaps import Likeness
-from huodist.input.group.ranges import HeldDraft, Ranges
-from huodist.input.group.returns import Trades, Wanted, match, returns_in
+from huodist.input.group.ranges import Ranges
 from huodist.input.group.unlisted import are_subtotals
 from huodist.input.lines.block import Lines
-from huodist.input.lines.reasons import CANCELLED, CUTTING, MATCHED, RETURNS, UNMATCHED
+from huodist.input.lines.reasons import CUTTING, RETURNS
 from huodist.input.lines.survey import Survey
 from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
-from huodist.model.arrays import Floats, offsets_of
 from huodist.model.origin import LeftOut
-
-_CENTS = 2  # the decimal places that a part of a sale is given at least
 
 
 @dataclass(frozen=True)
@@ -57,12 +54,13 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         np.sum([it.subtotals for it in evidence], 0), cut
     )
     finishing = replace(finishing, subtotals=subtotals)
-    returns, cancelled = Trades.join(others), [None] * len(held)
-    if options.returns == "ignore" or not len(returns):
-        counted.append(LeftOut(RETURNS, len(returns), float(returns.values.sum()) / grouping.places.unit))
+    count, cancelled = sum(part.count for part in others), list[Any]([None] * len(held))
+    if options.returns == "ignore" or not count:
+        counted += others
     else:
-        finishing, cancelled, matches = _cancel(ranges, held, returns, finishing, survey, longest, bool(layout.factors))
-        counted += matches
+        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors))
+        cancelled, matches = ranges.once("returns", work)
+        finishing, counted = with_cents(finishing, cancelled, survey.values, longest), counted + matches
     partitions, accounts = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
     return Assembled(list(partitions), finishing.places.values, list(accounts), counted)
 
@@ -87,12 +85,13 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
 def _group(
     grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
 ) -> tuple[Draft | Partition, tuple[Evidence, Any]]:
-    """A partition and its account, if it can be finished at once. Otherwise a draft and its returns."""
+    """A partition and its account, if it can be finished at once. Otherwise a draft, and a count of its returns."""
     draft, evidence = grouping.draft(blocks, each)
     if finishing:
         partition, account = finishing.finish(draft)
         return partition, (evidence, account)
-    return draft, (evidence, returns_in(draft, grouping.catalogue.products))
+    returned = draft.partition.values[draft.quantities < 0] if len(draft.quantities) else draft.quantities
+    return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit))
 
 
 def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:
@@ -111,43 +110,4 @@ def _merged_cells(survey: Survey, layout: Layout) -> InputError:
         f"{survey.unplaced:,} of the {survey.unplaced + survey.lines:,} lines have no {' or no '.join(layout.keys)}. "
         "That happens when a spreadsheet has merged cells, so that only a transaction's first line has its id. "
         f"Unmerge them, and fill each id down. If those lines belong to no transaction, add {conditions}."
-    )
-
-
-def _cancel(
-    ranges: Ranges,
-    drafts: Sequence[HeldDraft],
-    returns: Trades,
-    finishing: Finishing,
-    survey: Survey,
-    longest: int,
-    valued: bool,
-) -> tuple[Finishing, list[Any], list[LeftOut]]:
-    """How to finish, what is cancelled in each draft, and the summary of it."""
-    unit = finishing.places.unit
-    parts = ranges.of_drafts("returns", Wanted.of(returns, ranges.catalogue.products).sales_in, drafts)
-    ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
-    del parts
-    left, matched = match(sales, returns)
-    touched = np.flatnonzero(left != sales.quantities)
-    sales, left = sales[touched], left[touched]
-    values = sales.values * left / sales.quantities if valued else sales.values
-    if (places := finishing.places.values) is not None:
-        finer = replace(survey.values, places=_CENTS).exact_places(longest)
-        if places < _CENTS and finer and (values != values.round()).any():
-            finishing = replace(
-                finishing, places=replace(finishing.places, values=finer), scale=10.0 ** (finer - places)
-            )
-        values = (values * finishing.scale).round() + 0.0
-
-    def worth(reason: str, amounts: Floats) -> LeftOut:
-        return LeftOut(reason, len(amounts), float(amounts.sum()) / unit)
-
-    cuts = np.searchsorted(touched, ends[1:-1])
-    cancelled = map(Cancelled, *(np.split(column, cuts) for column in (sales.entries, left, values)))
-    lost = worth(CANCELLED, sales.values - values / finishing.scale)
-    return (
-        finishing,
-        list(cancelled),
-        [worth(MATCHED, returns.values[matched]), lost, worth(UNMATCHED, returns.values[~matched])],
     )

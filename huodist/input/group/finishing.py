@@ -9,6 +9,7 @@ from huodist._kernels.group.returns import keep_sold
 from huodist.database.partition import COLUMNS, Partition
 from huodist.input.group.entries import Entries, Places
 from huodist.input.group.grouping import Draft
+from huodist.input.group.tables import Columns
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import NO_TIME
 from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
@@ -17,12 +18,12 @@ from huodist.model.origin import LeftOut
 
 
 @dataclass(frozen=True)
-class Cancelled:
+class Cancelled(Columns):
     """The sales of a draft that returns cancel, with what is left of each."""
 
     entries: Counts
     quantities: Floats
-    values: Floats  # in the finished partition's units
+    values: Floats
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Finishing:
             counted.append(self._without_subtotals(partition, draft.unlisted))
         if len(draft.quantities):
             counted.append(self._worth(NO_QUANTITY, partition.values[draft.quantities == 0]))
-            partition = _sold(draft, cancelled)
+            partition = self._sold(draft, cancelled)
         if self.levels is not None:
             partition = self._by_level(partition, self.levels)
 
@@ -84,6 +85,18 @@ class Finishing:
         )
         return LeftOut(SUBTOTALS, int(lines.sum()), float(values.sum()) * self.scale / self.places.unit)
 
+    def _sold(self, draft: Draft, cancelled: Cancelled | None) -> Partition:
+        partition = draft.partition
+        if cancelled:
+            values = cancelled.values * self.scale
+            draft.quantities[cancelled.entries] = cancelled.quantities
+            partition.values[cancelled.entries] = (
+                values if self.places.values is None else values.round() + 0.0
+            )  # not -0
+        keep_sold(partition.offsets, partition.items, partition.values, draft.quantities)
+        end = partition.offsets[-1]
+        return replace(partition, items=partition.items[:end], values=partition.values[:end])
+
     def _by_level(self, partition: Partition, levels: Codes) -> Partition:
         none = np.empty(0)
         entries = Entries(partition.offsets, levels[partition.items], partition.values, none, none.astype(np.int32))
@@ -110,16 +123,6 @@ class Finishing:
         segments = partition.segments
         items = np.packbits(count_items(partition.items, self.item_count) > 0) if lossy else None
         return items, None if segments is None else segments[np.flatnonzero(np.diff(segments, prepend=-1))]
-
-
-def _sold(draft: Draft, cancelled: Cancelled | None) -> Partition:
-    partition = draft.partition
-    if cancelled:
-        draft.quantities[cancelled.entries] = cancelled.quantities
-        partition.values[cancelled.entries] = cancelled.values
-    keep_sold(partition.offsets, partition.items, partition.values, draft.quantities)
-    end = partition.offsets[-1]
-    return replace(partition, items=partition.items[:end], values=partition.values[:end])
 
 
 def _only(partition: Partition, staying: Flags) -> Partition:

@@ -32,9 +32,15 @@ class Ranges(ABC):
     """
 
     catalogue: Catalogue
+    lines: int
     most_lines: int  # that a transaction can have
+    most_trades: int = 2**62  # returns or sales that the driver can match at once
     elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
     scratch: "Scratch | None" = None
+
+    def once(self, name: str, function: Callable[[], Value]) -> Value:
+        """What the function gives, or gave before a job was resumed."""
+        return function()
 
     @abstractmethod
     def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]: ...
@@ -46,7 +52,7 @@ class Ranges(ABC):
         """The last use of the lines."""
 
     @abstractmethod
-    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]: ...
+    def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]: ...
 
     @abstractmethod
     def finish(
@@ -63,7 +69,8 @@ class OneRange(Ranges):
         for block in blocks:
             numbered.append(block if layout.keys else block.after(rows))
             rows += block.rows
-        self.catalogue, self.most_lines = catalogue, sum(map(len, numbered))
+        self.catalogue = catalogue
+        self.lines = self.most_lines = sum(map(len, numbered))
         self._blocks, self._each = catalogue.coded(numbered or [_no_lines(layout)]), partial(threads.map, "group")
 
     def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
@@ -74,7 +81,7 @@ class OneRange(Ranges):
     ) -> list[tuple[Any, Value]]:
         return [function(self._blocks, self._each)]
 
-    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
+    def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
         return [function(draft.load()) for draft in drafts]
 
     def finish(

@@ -4,13 +4,13 @@ Each draft gives its returns, and then the sales that could match any. Only thes
 Their rows are in the order of the transactions, which doesn't depend on that of the input.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from huodist._kernels.group import returns as kernel
 from huodist.input.group.grouping import Draft
+from huodist.input.group.tables import Columns
 from huodist.input.lines.block import NO_TIME
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
@@ -19,7 +19,7 @@ _LAST_TIME = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
-class Trades:
+class Trades(Columns):
     """Sales, or else returns: entries with their transactions' columns."""
 
     entries: Counts  # positions in their draft
@@ -42,17 +42,8 @@ class Trades:
             partition.values[entries],
         )
 
-    @classmethod
-    def join(cls, parts: Sequence["Trades"]) -> "Trades":
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
     def __len__(self) -> int:
         return len(self.entries)
-
-    def __getitem__(self, rows: Counts) -> "Trades":
-        return Trades(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
     def customer_keys(self) -> np.ndarray:

@@ -1,18 +1,18 @@
 """Lines with no item: parts of a transaction's total that no item has, or else subtotals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
 from huodist.input.group.entries import Entries
+from huodist.input.group.tables import Columns
 from huodist.model.arrays import Codes, Counts, Flags, Floats
 
 _HALF_A_CENT = 0.00501
 
 
 @dataclass(frozen=True)
-class Unlisted:
+class Unlisted(Columns):
     """A row for each transaction that has such lines."""
 
     rows: Counts
@@ -48,10 +48,6 @@ class Unlisted:
         repeats = total(subtotals).astype(np.int64)
         above = abs(total(bare)) > abs(listed)
         return cls(rows + first, counts, total(values), repeats, total(bare * subtotals), telling, above)
-
-    @classmethod
-    def join(cls, parts: Sequence["Unlisted"]) -> "Unlisted":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def evidence(self) -> Counts:
         """How many transactions have a line that repeats their sum, how many one above it, and how many neither."""

@@ -23,14 +23,14 @@ def mentions(items: Coded, column: pa.Array) -> Pairs:
 
 
 def choose_names(
-    item_ids: pa.Array, pairs: Sequence[Pairs], items: Codes
+    item_ids: pa.Array, named: Sequence[Pairs], items: Codes
 ) -> tuple[pa.Array, dict[int, tuple[str, ...]]]:
     """Each item's most frequent name, and all the names of those that have several.
 
     `items` has the code of each pair's item, or -1.
     """
-    names, given = unify([part.right for part in pairs], "of names")
-    counts = np.concatenate([part.counts for part in pairs])
+    names, given = unify([part.right for part in named], "of names")
+    counts = np.concatenate([part.counts for part in named])
     known, width = (items >= 0) & (given >= 0), max(len(names), 1)
     pairs, positions = np.unique(items[known] * np.int64(width) + given[known], return_inverse=True)
     totals = np.bincount(positions, counts[known], len(pairs))

@@ -13,6 +13,7 @@ from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.origin import LeftOut, added_up
 
+Place = tuple[int, ...]  # of a block in the input: the numbers of its bundle of sources, of a piece of that, and in it
 Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member")
 
@@ -105,9 +106,9 @@ class SurveySum:
 
     def __init__(self) -> None:
         self._total, self._size = Survey(), 0
-        self._waiting: list[tuple[tuple[int, int], Survey]] = []
+        self._waiting: list[tuple[Place, Survey]] = []
 
-    def add(self, place: tuple[int, int], survey: Survey) -> None:
+    def add(self, place: Place, survey: Survey) -> None:
         self._waiting.append((place, survey))
         self._size += survey.size
         if self._size > max(self._total.size, _FEW_IDS):

@@ -20,6 +20,7 @@ class Span:
     first: int  # the number of the first, from 1, as a spreadsheet would show it
     count: int
     input: int = 0  # the position of its source among all, some of which can have one name
+    partition: int = 0  # of a Dask frame, from 1. Its rows are numbered within that.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Rows:
                 break
             position -= span.count
         table = f" from {self.joined[column]}" if column in self.joined else ""
-        return f"{span.source}, row {span.first + position}" + (f", column {column}{table}" if column else "")
+        source = f"{span.source}, partition {span.partition}" if span.partition else span.source
+        return f"{source}, row {span.first + position}" + (f", column {column}{table}" if column else "")
 
 
 def merged(blocks: Iterable[Rows]) -> Iterator[Rows]:

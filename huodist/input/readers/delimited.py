@@ -1,8 +1,10 @@
 """CSV and its kin: tables with a header, and ragged baskets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -19,8 +21,8 @@ from huodist.input.plan.item_columns import item_columns
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
-from huodist.input.readers.source import Block, File
-from huodist.input.readers.text import SEPARATORS, Records, chunks, split, whole_records
+from huodist.input.readers.source import Block, File, Source
+from huodist.input.readers.text import COMPRESSIONS, SEPARATORS, Records, chunks, split, whole_records
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"
@@ -29,8 +31,21 @@ _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than t
 
 
 class TableFile(File):
+    part: range | None = None  # of its bytes, if it is cut. The header is in the first, and rows lack their numbers.
+
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
-        return self.blocks_of(chunks(self.location, plan), plan)
+        head = [next(chunks(self.location, replace(plan, layout=None)))] if self.part and self.part.start else []
+        return self.blocks_of(chain(head, chunks(self.location, plan, self.part)), plan)
+
+    def cut(self, plan: ReadPlan, size: int) -> Sequence[Source]:
+        bare = self.location.stored is self.location and not self.location.name.lower().endswith(tuple(COMPRESSIONS))
+        total = self.location.info.size or 0
+        if not bare or total < 2 * size or "\n".encode(plan.options.encoding or "utf-8") != b"\n":
+            return [self]
+        parts = [copy(self) for _ in range(0, total, size)]
+        for at, part in enumerate(parts):
+            part.part = range(at * size, (at + 1) * size)
+        return parts
 
     def blocks_of(self, texts: Iterator[bytes], plan: ReadPlan) -> Iterator[Block]:
         text = next(texts, b"")
@@ -44,7 +59,7 @@ class TableFile(File):
         line = text[starts[header.rows - 1] : starts[header.rows]].rstrip(b"\r\n") if header.rows else b""
         parse = partial(self._parse, plan, separator, self.pick(plan, header.names), len(header.names), line)
         body = whole_records(
-            chain([text[starts[header.rows] :]], texts),
+            texts if self.part and self.part.start else chain([text[starts[header.rows] :]], texts),
             separator,
             len(header.names),
             header.rows + 1,

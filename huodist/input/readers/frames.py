@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import dask
+import dask.threaded
 import pyarrow as pa
+from dask.base import get_scheduler
 
 from huodist.errors import InputError
 from huodist.input.parse.cells import plain
@@ -14,6 +17,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.matrices import from_matrix, is_matrix, split_sparse
 from huodist.input.readers.plain import column_of
 from huodist.input.readers.source import SAMPLE_ROWS, Block, Source
+from huodist.runtime.runner import Runner, Value
 
 LABEL = "the table"
 _BLOCK_BYTES = 2**24
@@ -21,6 +25,8 @@ _BLOCK_BYTES = 2**24
 
 class Frame(Source):
     """A table whose columns are fetched only if they are needed."""
+
+    partition = 0  # its number from 1, if it is one of a Dask frame
 
     def __init__(self, names: Sequence[Any], fetch: Callable[[list[int], int | None], pa.Table]) -> None:
         """`fetch` takes the columns' positions, and how many rows are enough."""
@@ -39,7 +45,31 @@ class Frame(Source):
             table = self._fetch(list(picked.values()), rows)
             size = _block_rows(table)
             for start in range(0, max(len(table), 1), size):
-                yield partial(_rows, picked, table.slice(start, size), start)
+                yield partial(_rows, picked, table.slice(start, size), start, self.partition)
+
+
+class DaskFrame(Frame):
+    def __init__(self, frame: Any, threads: int) -> None:
+        super().__init__(frame.columns, partial(_from_dask, frame, threads))
+        self._frame = frame
+
+    @property
+    def computes_here(self) -> bool:
+        """Whether Dask would compute it in this process, if it is given no client."""
+        return get_scheduler(collections=[self._frame]) in (dask.threaded.get, dask.get)
+
+    def map(self, plan: ReadPlan, function: Callable[[int, Frame], Value], runner: Runner) -> Sequence[Value]:
+        """The function's value for each partition and its number, from one graph, so that no work is done twice."""
+        needed = self._frame.iloc[:, sorted(set(plan.pick(self._names, LABEL).values()))]
+        apply = dask.delayed(partial(_on_partition, function), traverse=False, pure=False)
+        tasks = [apply(at, part) for at, part in enumerate(needed.to_delayed())]
+        return dask.compute(*tasks, **{"scheduler": runner.client} if runner.client else {"num_workers": runner.cores})
+
+
+def _on_partition(function: Callable[[int, Frame], Value], at: int, part: Any) -> Value:
+    frame = arrow_frame(_from_pandas(part))
+    frame.partition = at + 1
+    return function(at, frame)
 
 
 def _block_rows(table: pa.Table) -> int:
@@ -47,9 +77,9 @@ def _block_rows(table: pa.Table) -> int:
     return max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
 
 
-def _rows(names: dict[str, int], table: pa.Table, start: int) -> Rows:
+def _rows(names: dict[str, int], table: pa.Table, start: int, partition: int = 0) -> Rows:
     columns = dict(zip(names, map(plain, table.columns), strict=True))
-    return Rows(columns, (Span(LABEL, start + 1, len(table)),))
+    return Rows(columns, (Span(LABEL, start + 1, len(table), partition=partition),))
 
 
 def arrow_frame(table: pa.Table) -> Frame:
@@ -69,7 +99,7 @@ def as_frame(data: Any, options: Options, threads: int) -> Frame | None:
         return Frame(data.columns, lambda columns, rows: _from_pandas(data.iloc[:rows, columns]))
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         data = data.reset_index() if data.index.name not in (None, *data.columns) else data
-        return Frame(data.columns, partial(_from_dask, data, threads))
+        return DaskFrame(data, threads)
     if library == "polars" and hasattr(data, "collect"):
         return Frame(data.collect_schema().names(), partial(_from_lazy, data))
     if library == "duckdb" and not hasattr(data, "__arrow_c_stream__"):  # a connection, after `execute`

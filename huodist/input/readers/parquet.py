@@ -22,6 +22,7 @@ from huodist.runtime.runner import Runner
 from huodist.storage import Location
 
 _SMALL = 4096  # rows, below which a dictionary saves less than it costs
+_AT_ONCE, _BUFFER = 2**26, 2**22  # bytes: the most that are fetched whole, and how many at a time of more
 
 
 class ParquetFile(File):
@@ -125,6 +126,9 @@ class ParquetFile(File):
         rows = self.rows(plan, arrays, first, table.num_rows)
         return replace(rows, passed_over=passed_over) if passed_over else rows
 
+    def _bytes(self, file: pq.ParquetFile) -> int:
+        return sum(file.metadata.row_group(at).total_byte_size for at in self._groups or range(file.num_row_groups))
+
     @contextmanager
     def _open(self, plan: ReadPlan | None = None) -> Iterator[Any]:
         """The file, or None if it has no bytes. With a plan, repeated text is read as dictionaries."""
@@ -134,6 +138,9 @@ class ParquetFile(File):
                 remote = not self.location.is_local
                 reopen = partial(pq.ParquetFile, stream, pre_buffer=remote, coerce_int96_timestamp_unit="us")
                 file = reopen(metadata=self._footer) if stream.size() else None
+                if file and plan and self._bytes(file) > _AT_ONCE:  # Arrow would fetch whole columns first
+                    reopen = partial(reopen, pre_buffer=False, buffer_size=_BUFFER)
+                    file = reopen(metadata=file.metadata)
                 if file and plan and plan.layout and file.metadata.num_rows > _SMALL:
                     texts = [field.name for field in file.schema_arrow if is_text(field.type)]
                     if repeated := [name for name in texts if name not in plan.layout.keys]:

@@ -44,6 +44,10 @@ class Source(ABC):
         """Parts that can be read apart from each other."""
         return [self]
 
+    def cut(self, plan: ReadPlan, size: int) -> Sequence["Source"]:
+        """Parts of about so many bytes, for workers. Unlike pieces, they can fail where the whole would not."""
+        return [self]
+
 
 class File(Source):
     """A file. Each folder on its path that is called `key=value` gives it a column."""

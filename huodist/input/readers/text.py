@@ -23,8 +23,9 @@ _SAMPLE = 2**16
 _LONGEST_RECORD = 2**24
 
 
-def chunks(location: Location, plan: ReadPlan) -> Generator[bytes, None, None]:
-    with _opened(location, plan.options.encoding) as text:
+def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Generator[bytes, None, None]:
+    """Of the whole file, or of the lines that start within this part of its bytes."""
+    with _opened(location, plan.options.encoding, part) as text:
         while chunk := text.read(_CHUNK if plan.layout else _SAMPLE):
             if len(rest := text.readline(_LONGEST_RECORD)) == _LONGEST_RECORD:
                 raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} characters. Is it text?")
@@ -40,11 +41,12 @@ def characters(location: Location, plan: ReadPlan, size: int) -> Generator[bytes
 
 
 @contextmanager
-def _opened(location: Location, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+def _opened(location: Location, encoding: str | None, part: range | None = None) -> Iterator[io.TextIOWrapper]:
     compression = next((name for end, name in COMPRESSIONS.items() if location.name.lower().endswith(end)), None)
     with location.open() as file, location.reading():
         try:
-            yield io.TextIOWrapper(pa.input_stream(file, compression), encoding or "utf-8", newline="")
+            stream = pa.input_stream(file, compression) if part is None else _lines_within(file, part)
+            yield io.TextIOWrapper(stream, encoding or "utf-8", newline="")
         except UnicodeError as error:
             near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 15, 0) :][:30]
             raise InputError(
@@ -52,6 +54,16 @@ def _opened(location: Location, encoding: str | None) -> Iterator[io.TextIOWrapp
                 "--encoding with the one that it was saved in. That depends on the program and the language, as with "
                 "utf-16, cp1250, cp1251, cp1252, shift_jis and gbk, and a wrong one garbles names."
             ) from None
+
+
+def _lines_within(file: pa.NativeFile, part: range) -> pa.NativeFile:
+    def line_start(at: int) -> int:
+        while 0 < at < file.size() and (found := file.read_at(_SAMPLE, at - 1).find(b"\n")):
+            at += _SAMPLE if found < 0 else found
+        return min(at, file.size())
+
+    start, end = line_start(part.start), line_start(part.stop)
+    return file.get_stream(start, end - start)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.lines.block import Lines
+from huodist.input.lines.survey import Place
 from huodist.input.parse.cells import TEXT
 from huodist.input.spill.keys import edges, witnesses
 from huodist.input.spill.space import Space
@@ -53,9 +54,9 @@ class Chunk:
     outline: Outline
 
 
-def store(blocks: Iterable[Lines], space: Space, name: str) -> list[Chunk]:
+def store(blocks: Iterable[Lines], space: Space, place: Place) -> list[Chunk]:
     """In one file, with one block in memory at a time."""
-    outlines = []
+    name, outlines = "lines/" + "-".join(map(str, place)), []
 
     def outlined(block: Lines) -> Lines:
         outlines.append(Outline.of(block, space.range_lines))

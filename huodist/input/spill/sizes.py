@@ -7,13 +7,15 @@ from huodist.input.readers.source import Source
 from huodist.runtime.runner import Runner
 
 BYTES_A_LINE = 32  # at the peak of a run in memory, if the lines are sorted
+TEXT_BYTES = 25  # that a line takes in a text file
 MANY_LINES = 2**24  # from which workers group sooner than the driver could
 
 _FIXED = 200 * 10**6  # bytes, for the interpreter, its libraries and the rows that are being parsed
 _BYTES_A_RUN = 24  # beside its keys and tags, while its transaction is found
 _BYTES_IN_A_TASK = 150  # for each line of a range, if they are shuffled and have text for ids
 _RANGE_LINES = (2**17, 2**21)  # more would only miss the caches
-_TEXT_BYTES, _PACKED_BYTES = 25, 5  # that a line takes in a file
+_PACKED_BYTES = 5  # that a line takes in a compressed file
+_BYTES_A_TRADE = 250  # for a return or a sale, while they are matched
 
 
 def room(runner: Runner) -> int:
@@ -32,11 +34,15 @@ def range_lines(runner: Runner) -> int:
     return min(max((runner.memory - _FIXED) // runner.threads // _BYTES_IN_A_TASK, fewest), most)
 
 
+def most_trades(runner: Runner) -> int:
+    return max(room(runner) // _BYTES_A_TRADE, 2**16)
+
+
 def lines_by_size(sources: Sequence[Source]) -> int:
     """A guess from the sizes of the files."""
     files = [(source.location, source.streams) for source in sources if source.location]
     return sum(
-        (file.stored.info.size or 0) // (_TEXT_BYTES if streams and not _is_packed(file.name) else _PACKED_BYTES)
+        (file.stored.info.size or 0) // (TEXT_BYTES if streams and not _is_packed(file.name) else _PACKED_BYTES)
         for file, streams in files
         if file.stored is file
     )

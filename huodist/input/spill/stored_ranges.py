@@ -19,6 +19,7 @@ from huodist.input.group.ranges import HeldDraft, Ranges
 from huodist.input.lines.block import Lines
 from huodist.input.spill.chunks import Chunk
 from huodist.input.spill.dealing import Dealer, Piece
+from huodist.input.spill.sizes import most_trades
 from huodist.input.spill.space import Space
 from huodist.model.arrays import narrowed
 from huodist.runtime.memory import release_memory
@@ -48,7 +49,8 @@ class StoredRanges(Ranges):
         rows = accumulate((chunk.outline.rows for chunk in chunks), initial=0)
         before = [None if names else count for chunk, count in zip(chunks, rows, strict=False) if chunk.outline.size]
         chunks = [chunk for chunk in chunks if chunk.outline.size]
-        total = sum(chunk.outline.size for chunk in chunks)
+        self.lines = total = sum(chunk.outline.size for chunk in chunks)
+        self.most_trades = most_trades(runner)
         size = space.once("size", partial(space.range_lines_of, total, runner.cores))  # a resumed job keeps it
         self._dealer, spans = Dealer.of(chunks, before, names, catalogue, -(-total // size))
         self.elsewhere = tuple(form.witnesses for form in self._dealer.forms)
@@ -59,6 +61,9 @@ class StoredRanges(Ranges):
         pieces = [Piece(chunk.stored, count) for chunk, count in zip(chunks, before, strict=True)]
         self._place(chunks, pieces, spans, size)
         self.most_lines = int(self._lines.max())
+
+    def once(self, name: str, function: Callable[[], Value]) -> Value:
+        return self._space.once(name, function)
 
     def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
         return self._run(name, partial(_of_lines, self._dealer, function), self._pieces)
@@ -71,8 +76,8 @@ class StoredRanges(Ranges):
         self._space.remove("lines")
         return values
 
-    def of_drafts(self, name: str, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
-        return self._run(name, partial(_of_draft, function), [(draft,) for draft in drafts])
+    def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
+        return self._runner.map("returns", partial(_of_draft, function, 0), [(draft,) for draft in drafts])
 
     def finish(
         self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence

@@ -1,0 +1,95 @@
+"""Taking what comes back off the sales of all the drafts.
+
+Products are matched apart from each other. So where the returns, or the sales that they could cancel,
+are too many for the driver, it takes them in waves, each of some of the products.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from huodist.input.group.finishing import Cancelled, Finishing
+from huodist.input.group.grouping import Draft
+from huodist.input.group.ranges import HeldDraft, Ranges
+from huodist.input.group.returns import Trades, Wanted, match, returns_in
+from huodist.input.lines.block import Digits
+from huodist.input.lines.reasons import CANCELLED, MATCHED, UNMATCHED
+from huodist.model.arrays import Codes, Floats, offsets_of
+from huodist.model.origin import LeftOut
+
+_CENTS = 2  # the decimal places that a part of a sale is given at least
+
+
+@dataclass(frozen=True)
+class _Wave:
+    """The products whose codes leave this remainder."""
+
+    remainder: int = 0
+    modulus: int = 1
+
+    def split(self, count: int) -> list["_Wave"]:
+        return [_Wave(self.remainder + at * self.modulus, self.modulus * count) for at in range(count)]
+
+    def returns_in(self, products: Codes | None, draft: Draft) -> Trades:
+        return self.of(returns_in(draft, products))
+
+    def of(self, trades: Trades) -> Trades:
+        return trades if self.modulus == 1 else trades[np.flatnonzero(trades.products % self.modulus == self.remainder)]
+
+
+def cancel(
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, unit: float, valued: bool
+) -> tuple[list[Cancelled], list[LeftOut]]:
+    """What is left of each draft's sales after so many returns, not yet rounded, and the summary of the returns."""
+    found: list[list[Cancelled]] = [[] for _ in drafts]
+    counted = []
+    for returns, parts in _waves(ranges, drafts, count):
+        ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
+        parts.clear()
+        left, matched = match(sales, returns)
+        touched = np.flatnonzero(left != sales.quantities)
+        sales, left = sales[touched], left[touched]
+        values = sales.values * left / sales.quantities if valued else sales.values
+        columns = (np.split(column, np.searchsorted(touched, ends[1:-1])) for column in (sales.entries, left, values))
+        for own, cancelled in zip(found, map(Cancelled, *columns), strict=True):
+            own.append(cancelled)
+        worths = {
+            MATCHED: returns.values[matched],
+            CANCELLED: sales.values - values,
+            UNMATCHED: returns.values[~matched],
+        }
+        counted += [LeftOut(reason, len(amounts), float(amounts.sum()) / unit) for reason, amounts in worths.items()]
+    return [Cancelled.join(own) for own in found], counted
+
+
+def with_cents(finishing: Finishing, cancelled: Sequence[Cancelled], digits: Digits, longest: int) -> Finishing:
+    """Whole amounts get decimal places if a part of one needs them."""
+    places, finer = finishing.places.values, replace(digits, places=_CENTS).exact_places(longest)
+    if places is None or places >= _CENTS or not finer or all(_are_whole(part.values) for part in cancelled):
+        return finishing
+    return replace(finishing, places=replace(finishing.places, values=finer), scale=10.0 ** (finer - places))
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values == values.round()).all())
+
+
+def _waves(ranges: Ranges, drafts: Sequence[HeldDraft], count: int) -> Iterator[tuple[Trades, list[Trades]]]:
+    """Some products' returns, and each draft's sales that could match them."""
+    products, most = ranges.catalogue.products, ranges.most_trades
+    codes = ranges.catalogue.entry_codes
+    for wave in _Wave().split(min(-(-2 * count // most), codes)):
+        returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, products), drafts))
+        smaller = [wave]
+        if ranges.lines > most:
+            sales = sum(ranges.of_drafts(partial(_count, Wanted.of(returns, products)), drafts))
+            smaller = wave.split(min(sales // most + 1, codes))
+        for part in smaller:
+            own = part.of(returns)
+            yield own, ranges.of_drafts(Wanted.of(own, products).sales_in, drafts)
+
+
+def _count(wanted: Wanted, draft: Draft) -> int:
+    return len(wanted.sales_in(draft))

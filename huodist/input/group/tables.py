@@ -1,0 +1,21 @@
+"""Small tables, as dataclasses of arrays that are in step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from huodist.model.arrays import Counts
+
+
+@dataclass(frozen=True)
+class Columns:
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __getitem__(self, rows: Counts) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
