@@ -14,16 +14,20 @@ if TYPE_CHECKING:
     from huodist.api.generate import generate
     from huodist.api.hide import hide
     from huodist.api.load import load
+    from huodist.api.match import match
     from huodist.api.mine import count, mine
     from huodist.api.read import read
+    from huodist.api.recommend import recommend
     from huodist.api.report import report
     from huodist.api.rules import count_rules, rules
+    from huodist.applying.trial import HitRates
     from huodist.database.transactions import Transactions
     from huodist.hiding.outcome import Hidden
     from huodist.results.result import Result
 
 __all__ = [
     "Hidden",
+    "HitRates",
     "HuodistError",
     "InputError",
     "Result",
@@ -40,8 +44,10 @@ __all__ = [
     "generate",
     "hide",
     "load",
+    "match",
     "mine",
     "read",
+    "recommend",
     "report",
     "rules",
 ]
@@ -50,6 +56,7 @@ _HOMES = {
     "count": "api.mine",
     "count_rules": "api.rules",
     "Hidden": "hiding.outcome",
+    "HitRates": "applying.trial",
     "Result": "results.result",
     "Transactions": "database.transactions",
 }

@@ -3,25 +3,32 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.load import load
-from huodist.database.signs import Negative, first_possible
+from huodist.api.config import configurable
+from huodist.api.load import loaded
+from huodist.database.signs import Negative
+from huodist.errors import InputError
 from huodist.input.given import paths_of
 from huodist.measures.evaluation import evaluation
 from huodist.measures.given import Given
-from huodist.model.question import By
-from huodist.pipeline.destination import Destination
+from huodist.measures.given_rules import GivenRules, are_rules
+from huodist.measures.rule_evaluation import rule_evaluation
+from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.results.result import Result
-from huodist.storage import locate
 
 
+@configurable
 def evaluate(
     transactions: Any,
-    patterns: Any,
+    patterns: Any = None,
     *,
     negative: Negative | None = None,
+    per: str | int | None = None,
+    window: int | None = None,
     output: str | PathLike[str] | None = None,
     long: bool = False,
+    report: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -29,11 +36,14 @@ def evaluate(
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
 ) -> Result:
-    """Measure given patterns on any transactions, such as those of another period.
+    """Measure given patterns or rules on any transactions, such as those of another period.
 
     Each pattern gets its support, occupancy, utility, lift, adjusted lift and p-value, and its customers if
     the data has them. The rows keep the given order. On the data that they were mined from, they get the
     mined values bit for bit.
+
+    Each rule gets all the measures of `rules`, and keeps those that it came with as `earlier_support`,
+    `earlier_confidence` and `earlier_lift`.
 
     Parameters
     ----------
@@ -41,16 +51,21 @@ def evaluate(
         If they were read with `per`, each pattern is measured in every segment, or only in its own
         if it was mined in one.
     patterns : Result, path, data frame or list of lists
-        Items are matched by id, and 7 is "7". A frame has them in `items` or `itemsets`. A pattern
-        with an item that the data lacks has a support of 0, and null measures.
+        Items are matched by id, and 7 is "7". A frame has them in `items` or `itemsets`, or for rules in
+        `antecedent` and `consequent`. A pattern with an item that the data lacks has a support of 0, and null measures.
     negative : {"drop", "zero"}
         Leave out the items with a negative utility, or count them as 0.
-    output : str or path
-        Also write the rows, as `Result.write` does.
-    long : bool
-        Write a row for each item, with the number of its pattern.
-    threads, workers, scheduler, client, memory, scratch
-        Where the tasks run, as for `mine`.
+    per, window, output, long, report, config, threads, workers, scheduler, client, memory, scratch
+        As for `mine`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the patterns, the data or an option is wrong.
 
     Examples
     --------
@@ -61,17 +76,14 @@ def evaluate(
     ['milk', 'tea'] 2 0.75 6.0 1.0
     ['figs', 'tea'] 0 None None None
     """
-    execution, destination = taken(dict(locals()), EXECUTION), Destination(output, long=long)
-    is_path = isinstance(patterns, str | PathLike)
-    destination.check((*paths_of(transactions), *([str(locate(patterns))] if is_path else [])))
-    given = Given.of(load(patterns) if is_path else patterns)
-    with opened(transactions, execution) as (data, runner):
-        data, _ = first_possible(data, _measures(given, negative), negative, runner)
+    options = dict(locals())
+    destination, (patterns, sources) = Destination(**taken(options, DESTINATION)), loaded(patterns)
+    destination.check((*paths_of(transactions), *sources))
+    given = GivenRules.of(patterns, "--patterns") if are_rules(patterns) else Given.of(patterns)
+    if negative and isinstance(given, GivenRules):
+        raise InputError("Rules don't look at values, so they take no --negative. Leave it out.")
+    with opened(transactions, taken(options, EXECUTION), per, window=window) as (data, runner):
+        if isinstance(given, GivenRules):
+            return destination.deliver(rule_evaluation(data, given, runner), runner)
+        data = given.counted(data, negative, runner)
         return destination.deliver(evaluation(data, given, {"negative": negative} if negative else {}, runner), runner)
-
-
-def _measures(given: Given, negative: Negative | None) -> tuple[By, ...]:
-    """The transactions count as they did when the patterns were mined, if their signs allow it."""
-    if given.by == "occupancy":
-        return "occupancy", "utility"
-    return ("support",) if given.by == "support" and negative is None else ("utility",)

@@ -1,6 +1,7 @@
 """`huodist.load`."""
 
 from os import PathLike
+from typing import Any
 
 from huodist.loading.stored import read_result
 from huodist.results.result import Result
@@ -35,3 +36,8 @@ def load(path: str | PathLike[str] | Location) -> Result:
     [{'items': ['tea'], 'support': 2, 'occupancy': 0.75}]
     """
     return read_result(locate(path))
+
+
+def loaded(given: Any) -> tuple[Any, tuple[str, ...]]:
+    """The result in a file, with the file's name so that no output replaces it. Anything else stays as it is."""
+    return (load(given), (str(locate(given)),)) if isinstance(given, str | PathLike) else (given, ())

@@ -21,6 +21,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator, with_nulls
 from huodist.measures.filters import flag_of
+from huodist.measures.sides import of_supports
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.patterns import Patterns
@@ -52,16 +53,7 @@ class RuleRows:
         antecedents, consequents = sides(rules.offsets, rules.items)
         supports = self.lattice.itemsets.support
         left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
-        both, total = rules.support, self.lattice.transactions
-        # Each measure is a ratio of whole numbers, so that it is rounded once.
-        against = total * (left - both)
-        measures = {
-            "support": both,
-            "confidence": rules.score,
-            "lift": both * total / (left * right),
-            "leverage": (both * total - left * right) / total**2,
-            "conviction": np.divide(left * (total - right), against, np.full(len(both), np.inf), where=against > 0),
-        }
+        measures = of_supports(rules.support, left, right, self.lattice.transactions)
         columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
         columns |= {name: to_arrow(values) for name, values in measures.items()}
         if self.details:

@@ -16,7 +16,20 @@ from huodist.cli.arguments import CONFIG, completed
 from huodist.errors import HuodistError, InputError
 from huodist.version import __version__
 
-COMMANDS = ("bundles", "mine", "describe", "evaluate", "rules", "hide", "report", "convert", "generate", "demo")
+COMMANDS = (
+    "bundles",
+    "mine",
+    "describe",
+    "evaluate",
+    "rules",
+    "recommend",
+    "match",
+    "hide",
+    "report",
+    "convert",
+    "generate",
+    "demo",
+)
 
 
 class _Commands(click.Group):

@@ -32,6 +32,11 @@ constraint_options = together(
 )
 
 long_option = click.option("--long", is_flag=True, help="Write a row for each item, for BI tools.")
+report_option = click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser.")
+resume_option = click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/.")
+rows_option = click.option(
+    "-o", "--output", metavar="OUT", help="A .parquet, .csv, .xlsx or .jsonl file, or a FOLDER/."
+)
 
 result_options = together(
     click.option("--top", metavar="K", help="Only the best K rows."),
@@ -39,8 +44,8 @@ result_options = together(
     click.option("--max-patterns", metavar="N", help="Stop with an error past N rows.  [default: 20 million]"),
     click.option("-o", "--output", metavar="OUT", help="A .parquet, .csv, .xlsx, .jsonl or .txt file, or a FOLDER/."),
     long_option,
-    click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser."),
-    click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/."),
+    report_option,
+    resume_option,
 )
 
 

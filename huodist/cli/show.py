@@ -19,6 +19,10 @@ def show(
     _summarize(result)
     if output is not None:
         show_fact("Wrote", without_secrets(str(output)))
+    elif sys.stdout.isatty() and result.about.kind in ("offers", "matches"):
+        from huodist.cli.listing import show_listing
+
+        show_listing(result)
     elif sys.stdout.isatty():
         from huodist.cli.table import show_table  # rich takes long to import
 

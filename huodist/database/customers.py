@@ -62,10 +62,9 @@ def _entries(count: int, partition: Partition) -> Counts:
 
 
 def _grouped(entries: Counts, size: int) -> tuple[Codes, set[int]]:
-    """Each customer's group, and the groups of one large customer."""
+    """Each customer's group, which ascend, and the groups of one large customer."""
     large = entries > size / 2
-    groups = (np.cumsum(entries * ~large) // max(size / 2, 1)).astype(np.int32)
-    groups[large] = groups.max(initial=0) + 1 + np.arange(large.sum())
+    groups = (np.cumsum(entries * ~large) // max(size / 2, 1) + 2 * np.cumsum(large) - large).astype(np.int32)
     return groups, set(groups[large].tolist())
 
 

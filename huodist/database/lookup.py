@@ -59,7 +59,7 @@ def find_in_focus(flag: str, wanted: Sequence[str], data: Transactions) -> tuple
 
 
 def _matches(text: str, ids: list[str], names: list[str]) -> list[int]:
-    for plain in (str, _folded):
+    for plain in (str, folded_label):
         for labels in (ids, names):
             wanted = plain(text)
             if codes := [code for code, label in enumerate(labels) if plain(label) == wanted]:
@@ -68,13 +68,13 @@ def _matches(text: str, ids: list[str], names: list[str]) -> list[int]:
 
 
 def _suggestion(text: str, ids: list[str], names: list[str]) -> str:
-    codes = {_folded(label): code for labels in (names, ids) for code, label in enumerate(labels)}
-    wanted = _folded(text)
+    codes = {folded_label(label): code for labels in (names, ids) for code, label in enumerate(labels)}
+    wanted = folded_label(text)
     containing = sorted((label for label in codes if wanted in label), key=len)
     close = containing[:5] or get_close_matches(wanted, list(codes)[:_MOST_COMPARED], n=5, cutoff=0.5)
     shown = [f"{ids[codes[label]]} ({names[codes[label]]})" if names else ids[codes[label]] for label in close]
     return f"The closest are: {', '.join(shown)}." if shown else "`huodist describe` shows the main items."
 
 
-def _folded(text: str) -> str:
+def folded_label(text: str) -> str:
     return text.strip().casefold()

@@ -28,14 +28,14 @@ def headline(result: Showable) -> str:
 
 
 def as_text(result: Showable) -> str:
-    grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in _grid(result)]
+    grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in grid_of(result)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in grid]
     return "\n".join(filter(None, [headline(result), *lines, _footnote(result)]))
 
 
 def as_html(result: Showable) -> str:
-    lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(_grid(result))]
+    lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(grid_of(result))]
     # The classes keep a notebook from typesetting what lies between two dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'
@@ -51,22 +51,28 @@ def _html_row(cells: list[str], tag: str) -> str:
     return f"<tr>{''.join(marked)}</tr>"
 
 
-def _grid(result: Showable) -> list[list[str]]:
-    """A heading and the first rows, or nothing if there are none."""
-    head = _head(result)
+def grid_of(result: Showable, most: int = _ROWS) -> list[list[str]]:
+    """A heading and the first rows, or nothing if there are none. Names stand for ids where there are any."""
+    head = _head(result, most)
     if not len(head):
         return []
     sides = sides_of(head.schema)
     rows = rows_of(with_details(head, result, np.arange(len(head))))
     words = wording(rows, result.about, brief=True)
-    listed = {*sides, *(NAMES_OF[side] for side in sides)}
-    others = [name for name in head.column_names if name not in listed and name not in MEASURES]
-    grid = [["rule" if result.about.kind == "rules" else "items", *words, *others]] + [
-        [row.title(_ITEMS), *(word(row.values[name]) for name, word in words.items())]
-        + [row.segment or "" if name == "segment" else _cell(row.values[name]) for name in others]
+    names = {ids: names for ids, names in (NAMES_OF | {"item": "name"}).items() if names in head.column_names}
+    others = [name for name in head.column_names if name not in {*sides, *names.values(), *MEASURES}]
+    titles = ["rule" if result.about.kind == "rules" else "items"] if sides else []
+    cells = [
+        {title: row.title(_ITEMS) for title in titles}
+        | {name: word(row.values[name]) for name, word in words.items()}
+        | {
+            name: row.segment or "" if name == "segment" else _cell(row.values[names.get(name, name)])
+            for name in others
+        }
         for row in rows
     ]
-    return grid if sides else [[*line[1 + len(words) :], *line[1 : 1 + len(words)]] for line in grid]
+    columns = [*titles, *others, *words] if result.about.kind in ("offers", "matches") else list(cells[0])
+    return [columns, *([line[name] for name in columns] for line in cells)]
 
 
 def _cell(value: object) -> str:
@@ -74,13 +80,13 @@ def _cell(value: object) -> str:
     return shortened(text, _TITLE_WIDTH)
 
 
-def _head(result: Showable) -> pa.Table:
+def _head(result: Showable, most: int) -> pa.Table:
     head: list[pa.RecordBatch] = []
     for batch in result.encoded_batches():
-        head.append(batch.slice(0, _ROWS).cast(result.schema))
-        if sum(map(len, head)) >= _ROWS:
+        head.append(batch.slice(0, most).cast(result.schema))
+        if sum(map(len, head)) >= most:
             break
-    return pa.Table.from_batches(head, result.schema).slice(0, _ROWS)
+    return pa.Table.from_batches(head, result.schema).slice(0, most)
 
 
 def _footnote(result: Showable) -> str:

@@ -1,20 +1,30 @@
 """The patterns that a user brings, and their items in the terms of a database."""
 
-from collections.abc import Iterable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.common import ragged
+from huodist.database.scope import Scope
+from huodist.database.signs import Negative, first_possible
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_numpy
 from huodist.model.columns import Catalog
 from huodist.model.kinds import is_list
+from huodist.model.patterns import Patterns
+from huodist.model.question import By
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
+from huodist.runtime.runner import Runner
+
+Value = TypeVar("Value")
 
 _BYTES_PER_PATTERN = 200
 _EXPECTED = "Give a result, its file, a frame with lists in `items`, or a list of lists of item ids."
@@ -36,6 +46,8 @@ class Given:
     @staticmethod
     def of(patterns: Any) -> "Given":
         """From a result, a data frame or plain lists."""
+        if patterns is None:
+            raise InputError(f"--patterns is missing. {_EXPECTED}")
         if isinstance(patterns, Given):
             return patterns
         if isinstance(patterns, Result):
@@ -43,13 +55,25 @@ class Given:
         if isinstance(patterns, pa.Array | pa.ChunkedArray):
             patterns = pa.table({"items": patterns})
         if not hasattr(patterns, "columns"):
-            return _from_lists([_as_text_lists(patterns)], None)
+            return from_lists([as_text_lists(patterns)], None)
         if hasattr(patterns, "iloc"):  # pandas, whose cells can be sets, and whose other columns anything
             segments = pa.array(patterns["segment"]) if "segment" in patterns.columns else None
-            return _from_lists([_as_text_lists(patterns[_item_column(list(patterns.columns))])], segments)
+            return from_lists([as_text_lists(patterns[_item_column(list(patterns.columns))])], segments)
         table = pa.table(patterns)
         segments = table["segment"] if "segment" in table.column_names else None
-        return _from_lists(table[_item_column(table.column_names)].chunks, segments)
+        return from_lists(table[_item_column(table.column_names)].chunks, segments)
+
+    @property
+    def digest(self) -> str:
+        labels = [None if each is None else each.to_pylist() for each in (self.ids, self.segments)]
+        return hashlib.sha256(self.offsets.tobytes() + self.entries.tobytes() + str(labels).encode()).hexdigest()
+
+    def counted(self, data: Transactions, negative: Negative | None, runner: Runner) -> Transactions:
+        """The transactions as they counted when the patterns were mined, if their signs allow it."""
+        other: By = "support" if self.by == "support" and negative is None else "utility"
+        return first_possible(data, ("occupancy", "utility") if self.by == "occupancy" else (other,), negative, runner)[
+            0
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +85,20 @@ class Matched:
     catalog: Catalog
     codes: Codes  # in step with the catalog: the item's code in the data, or -1
 
+    @cached_property
+    def known(self) -> Flags:
+        """By pattern: whether the data has all its items."""
+        if (self.codes >= 0).all():
+            return np.ones(len(self.offsets) - 1, np.bool_)
+        return np.minimum.reduceat(self.codes[self.entries], self.offsets[:-1]) >= 0
+
+    def in_data(self, patterns: Counts) -> Patterns:
+        """Some of the known patterns, with the data's codes."""
+        offsets, entries = self.offsets, self.entries
+        if len(patterns) != len(offsets) - 1 or (np.diff(patterns) != 1).any():  # all of them need no copy
+            offsets, entries = ragged.take(offsets, entries, patterns)
+        return Patterns(offsets, self.codes[entries], np.zeros(len(patterns), np.int64), np.zeros(len(patterns)))
+
 
 def match(given: Given, data: Transactions) -> Matched:
     """Ids are compared as text, so 7 is "7". They get the data's type if they all survive that."""
@@ -68,11 +106,33 @@ def match(given: Given, data: Transactions) -> Matched:
     ids = _typed(texts.unique(), data.item_ids.type).sort()
     entries = positions(texts, ids)[given.entries]
     codes = positions(ids, data.item_ids)
-    names = data.names
-    if names is not None:
-        known = names.take(to_arrow(codes, codes >= 0))
-        names = pc.coalesce(known.cast(pa.string()), ids.cast(pa.string()))
-    return Matched(*_as_sets(given.offsets, entries), Catalog(ids, names), codes)
+    catalog = Catalog(ids) if data.names is None else Catalog(ids).named(data.names, codes)
+    return Matched(*as_sets(given.offsets, entries), catalog, codes)
+
+
+def segment_places(segments: pa.Array, ids: pa.Array) -> Counts:
+    """For rows that were mined in these segments, the place of each among the data's, or -1."""
+    places = positions(segments, ids).astype(np.int64)
+    if len(places) and (places < 0).all():
+        raise InputError(
+            f"The given rows were mined in segments such as {segments[0].as_py()!r}, and --per gives "
+            "none of them. Name the column that they were mined by, or leave out --per."
+        )
+    return places
+
+
+def by_segment(
+    segments: pa.Array | None, data: Transactions, make: Callable[[Counts | None], Value]
+) -> Callable[[Scope], Value]:
+    """What `make` gives for the rows that were mined in a scope's segment. None stands for all the rows."""
+    if segments is None or (ids := data.segment_ids) is None or not len(ids):
+        shared = make(None)
+        return lambda scope: shared
+    places = segment_places(segments, ids)
+    order = np.argsort(places, kind="stable")
+    groups = np.split(order, np.searchsorted(places[order], np.arange(len(ids))))[1:]
+    rows = dict(zip(ids, groups, strict=True))
+    return lambda scope: make(rows[scope.segment])
 
 
 def positions(values: pa.Array, among: pa.Array) -> Codes:
@@ -89,7 +149,8 @@ def _typed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
     return typed if typed.cast(pa.string()).equals(texts) else texts
 
 
-def _as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
+def as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
+    """The runs with ascending and distinct entries."""
     rises = entries[1:] > entries[:-1]
     rises[offsets[1:-1] - 1] = True
     if rises.all():
@@ -101,26 +162,26 @@ def _as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
 
 
 def _from_result(result: Result) -> Given:
-    if result.about.kind == "rules":
-        raise InputError("--patterns has rules, and evaluate measures patterns. Give a result of `mine`.")
+    if "items" not in result.schema.names:
+        raise InputError(f"--patterns holds {result.about.kind}. Give a result of `mine` or `bundles`.")
     fix = "Evaluate fewer, such as the best from --top."
     require_memory(len(result) * _BYTES_PER_PATTERN, f"Evaluating {len(result):,} patterns", fix)
     segmented = "segment" in result.schema.names
     batches = [batch.select(["items", *["segment"] * segmented]) for batch in result.encoded_batches()]
     segments = pa.chunked_array([batch["segment"] for batch in batches]) if segmented and batches else None
-    return _from_lists([batch["items"] for batch in batches], segments, result.about.by)
+    return from_lists([batch["items"] for batch in batches], segments, result.about.by)
 
 
-def _from_lists(chunks: list[pa.Array], segments: Any, by: str = "occupancy") -> Given:
+def from_lists(chunks: list[pa.Array], segments: Any, by: str = "occupancy", flag: str = "--patterns") -> Given:
     chunks = [chunk for chunk in chunks if len(chunk)]
     if not chunks:
         return Given(np.zeros(1, np.int64), np.empty(0, np.int32), pa.nulls(0, pa.string()), None, by)
     if not is_list(chunks[0].type) or pa.types.is_nested(chunks[0].type.value_type):
-        raise InputError(f"--patterns has {chunks[0].type} where lists of item ids belong. {_EXPECTED}")
+        raise InputError(f"{flag} has {chunks[0].type} where lists of item ids belong. {_EXPECTED}")
     lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in chunks])
     items = pa.chunked_array([chunk.flatten() for chunk in chunks])
     if not lengths.all() or items.null_count or any(chunk.null_count for chunk in chunks):
-        raise InputError("--patterns has a pattern with no item, or with a missing one. Leave it out.")
+        raise InputError(f"{flag} has a row with no item, or with a missing one. Leave it out.")
     encoded = items.dictionary_encode().combine_chunks()
     segments = segments.combine_chunks() if isinstance(segments, pa.ChunkedArray) else segments
     return Given(offsets_of(lengths), to_numpy(encoded.indices), encoded.dictionary, segments, by)
@@ -133,7 +194,7 @@ def _item_column(names: list[str]) -> str:
     raise InputError(f"--patterns has no column `items`, only {', '.join(map(str, names))}. {_EXPECTED}")
 
 
-def _as_text_lists(patterns: Any) -> pa.Array:
+def as_text_lists(patterns: Any) -> pa.Array:
     rows = (row.get("items") if isinstance(row, Mapping) else row for row in _members(patterns))
     lists = [[None if item is None else str(item) for item in _members(row)] for row in rows]
     return pa.array(lists, pa.list_(pa.string()))

@@ -1,4 +1,4 @@
-"""How rules compare with chance."""
+"""The measures of rules, from their two sides."""
 
 import numpy as np
 
@@ -6,6 +6,20 @@ from huodist.measures.chance import Runs, expected_of_rules, p_values
 from huodist.measures.scanner import Scanner
 from huodist.model.arrays import Counts, Floats
 from huodist.runtime.runner import Runner
+
+
+def of_supports(both: Counts, left: Counts, right: Counts, total: int) -> dict[str, np.ndarray]:
+    """The textbook's measures, or NaN. Each is a ratio of whole numbers, so that it is rounded once."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "support": both,
+            "confidence": both / left,
+            "lift": both * total / (left * right),
+            "leverage": (both * total - left * right) / total**2,
+            "conviction": np.where(
+                (both == left) & (left > 0), np.inf, left * (total - right) / (total * (left - both))
+            ),
+        }
 
 
 def of_sides(

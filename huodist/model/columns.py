@@ -19,11 +19,11 @@ from huodist.model.patterns import Patterns
 EMPTY_BASKET = "empty_basket"  # in a table of lines, it is 1 for a row that stands for a transaction with no item
 EMPTY_BASKET_LINE = "# empty basket"  # the same in SPMF text, which can only have it as a comment
 NAMES_OF = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names"}
-LISTS = (*NAMES_OF, *NAMES_OF.values(), "because", "missing")  # of items, by id or by name
+NAMES_OF |= {"because": "because_names", "missing": "missing_names"}
+LISTS = (*NAMES_OF, *NAMES_OF.values())  # of items, by id or by name
 IDS = ("segment", "transaction", "customer", "item")  # these have the type that they had in the input
-TYPES = {"rank": pa.int64(), "transactions": pa.int64(), "name": pa.string(), "verdict": pa.string()} | {
-    name: measure.type for name, measure in MEASURES.items()
-}
+TYPES = dict.fromkeys(("rank", "rule", "transactions"), pa.int64()) | dict.fromkeys(("name", "verdict"), pa.string())
+TYPES |= {name: measure.type for name, measure in MEASURES.items()}
 
 _PATTERN_COLUMNS = ("items", "names", *MEASURES)
 _KINDS: dict[str, Kind] = {  # a column that tells each kind; the first that a table has decides
@@ -44,20 +44,29 @@ class Catalog:
 
     def lists(self, offsets: Counts, codes: Codes, column: str = "items") -> dict[str, pa.Array]:
         """The runs of codes as a column of lists of ids, and as one of names."""
+        starts = to_arrow((offsets - offsets[0]).astype(np.int32))
+        cells = self.cells(codes[offsets[0] : offsets[-1]], (column, NAMES_OF[column]))
+        return {name: pa.ListArray.from_arrays(starts, values) for name, values in cells.items()}
+
+    def cells(self, codes: Codes, columns: tuple[str, str] = ("item", "name")) -> dict[str, pa.Array]:
+        """The codes as a column of ids, and as one of names."""
         import pyarrow.compute as pc
 
-        starts = to_arrow((offsets - offsets[0]).astype(np.int32))
-        entries = to_arrow(codes[offsets[0] : offsets[-1]])
-        sources = {column: self.item_ids, NAMES_OF[column]: self.names}
+        entries = to_arrow(codes)
         # Only the items that occur enter a dictionary, because a file stores the dictionary whole.
         used = entries.dictionary_encode() if self.names is not None or is_text(self.item_ids.type) else None
         return {
-            name: pa.ListArray.from_arrays(
-                starts, _look_up(values, used) if is_text(values.type) else pc.take(values, entries, boundscheck=False)
-            )
-            for name, values in sources.items()
+            name: _look_up(values, used) if is_text(values.type) else pc.take(values, entries, boundscheck=False)
+            for name, values in zip(columns, (self.item_ids, self.names), strict=True)
             if values is not None
         }
+
+    def named(self, names: pa.Array, places: Codes) -> "Catalog":
+        """With the names at these places. An item whose place is -1 keeps its name, or else its id stands for one."""
+        import pyarrow.compute as pc
+
+        known, own = names.take(to_arrow(places, places >= 0)), self.item_ids if self.names is None else self.names
+        return Catalog(self.item_ids, pc.coalesce(known.cast(pa.string()), own.cast(pa.string())))
 
 
 def _look_up(texts: pa.Array, codes: pa.DictionaryArray) -> pa.DictionaryArray:

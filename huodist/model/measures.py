@@ -44,6 +44,9 @@ _TABLE = (
         caption="transactions",
     ),
     Measure(
+        "earlier_support", _COUNT, ",.0f", "The support in the data that the rule was found in.", in_terminal=False
+    ),
+    Measure(
         "occupancy",
         _FLOAT,
         ".1%",
@@ -74,6 +77,14 @@ _TABLE = (
         caption="of the time",
     ),
     Measure(
+        "earlier_confidence",
+        _FLOAT,
+        ".1%",
+        "The confidence in the data that the rule was found in.",
+        caption="before",
+        heading="before",
+    ),
+    Measure(
         "lift",
         _FLOAT,
         ",.2f",
@@ -83,6 +94,7 @@ _TABLE = (
         of=_BOTH,
         tag="LIFT",
     ),
+    Measure("earlier_lift", _FLOAT, ",.2f", "The lift in the data that the rule was found in.", heading="lift before"),
     Measure(
         "leverage",
         _FLOAT,

@@ -88,7 +88,13 @@ def write_parts(
         for number, scope in enumerate(scopes(data, runner)):
             schema = miner.schema(scope)
             for stage in miner.stages(scope, limit, runner, sizes):
-                _finish(stage, _Files(folder, f"{number} {stage.name}", schema, about), sizes, ledger, runner)
+                _finish(
+                    stage,
+                    _Files(folder, f"{number} {stage.name}", schema, about),
+                    sizes,
+                    ledger,
+                    stage.runner or runner,
+                )
     except TooManyPatterns as error:
         raise TooManyPatterns(
             f"{error} To go on from here, raise that limit and add --resume. "

@@ -1,9 +1,9 @@
-"""What the run needs from an algorithm. There is one for patterns and one for rules."""
+"""What the run needs from an algorithm. There is one each for patterns, rules, offers and matches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,6 +11,7 @@ from huodist.database.scope import Scope
 from huodist.database.segments import without_small_segments
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
+from huodist.model.about import Kind
 from huodist.model.arrays import Counts
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.request import Request
@@ -40,16 +41,21 @@ class Stage:
     plan: Callable[[int], list[str]]  # the first tasks, for so many cores
     work: Callable[[], Work]  # it travels to the workers, and is not asked for if no task is left
     part: Callable[[str], float]  # about the fraction of the stage that a task and its followers are
+    runner: Runner | None = None  # where its tasks must run, if that is not for the run to choose
 
 
 class Miner(ABC):
     """Finds the rows of one scope at a time. `limit` is the most that there may be."""
 
-    kind: Literal["patterns", "rules"]
+    kind: Kind
     by: str  # the column that sorts the rows
     request: Request  # the options that all miners have
     given: dict[str, Any]  # all the options that shape the result, as the user gave them
     identity: dict[str, str]  # the same by flag and by value, so that 30% is 0.3
+
+    def identify(self, data: Transactions) -> dict[str, str]:
+        """All that decides a job's rows."""
+        return {"the input": data.digest, **self.identity}
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         """The transactions as this miner counts them."""

@@ -57,13 +57,14 @@ class Store(Sink[Result]):
     """Gives a result, once it is written wherever the destination says."""
 
     destination: Destination
+    sources: tuple[str, ...] = ()  # files that are read beside the transactions
 
     @property
     def job(self) -> Location | None:
         return None if self.destination.long else self.destination.folder  # only the driver can number the patterns
 
     def check(self, inputs: Iterable[str]) -> None:
-        self.destination.check(inputs)
+        self.destination.check((*inputs, *self.sources))
 
     def take(self, miner: Miner, data: Transactions, runner: Runner) -> Result:
         if self.job is None:
@@ -92,8 +93,7 @@ def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Locat
     """The tasks write their rows themselves if they can. Otherwise the driver collects them first."""
     from huodist.pipeline.job import write_parts
 
-    identity = {"the input": data.digest, **miner.identity}
-    with open_folder(folder, identity, resume, partial(differences, miner, data, runner)) as finished:
+    with open_folder(folder, miner.identify(data), resume, partial(differences, miner, data, runner)) as finished:
         if finished:
             return Result.in_folder(finished)
         if not miner.streams(data):

@@ -1,0 +1,1 @@
+"""Applying rules and patterns to transactions."""

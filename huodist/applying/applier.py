@@ -1,0 +1,153 @@
+"""Rows that each come from one transaction, for the run. They can be as many as the transactions, or more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.database.partition import Partition
+from huodist.database.scope import Scope
+from huodist.database.transactions import Transactions
+from huodist.errors import TooManyPatterns
+from huodist.measures.filters import flag_of
+from huodist.model.arrays import Codes, strings, to_arrow
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.runtime.runner import Runner, Stop
+from huodist.search.request import Request
+from huodist.search.sizes import Sizes
+
+Hits = tuple[Codes, Codes]  # for each row, its transaction in a piece and its offer or pattern
+
+NO_HITS: Hits = np.empty(0, np.int32), np.empty(0, np.int32)
+
+_PIECE_ENTRIES = 1 << 18
+_BYTES_A_HIT = 8
+_MOST_KEPT = 1 / 8  # of the driver's memory, for the hits that it keeps between counting and writing them
+
+
+class Piece(Protocol):
+    """The transactions of one task."""
+
+    def load(self) -> Partition: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Finder(ABC):
+    """What is applied to the transactions of one scope. It travels to the workers."""
+
+    segment: pa.Scalar | None
+
+    @abstractmethod
+    def search(self, partition: Partition) -> Callable[[int, int], tuple[Codes, Codes, int]]:
+        """A function that gives the hits from one transaction on until there are enough, and where to go on."""
+
+    @abstractmethod
+    def columns(self, partition: Partition, hits: Hits) -> dict[str, pa.Array]: ...
+
+    def hits(self, partition: Partition) -> Iterator[Hits]:
+        search, first = self.search(partition), 0
+        while first < len(partition):
+            rows, found, first = search(first, BATCH_ROWS)
+            if len(rows):
+                yield rows, found
+
+    def batch(self, partition: Partition, hits: Hits) -> pa.RecordBatch:
+        segments = {} if self.segment is None else {"segment": pa.repeat(self.segment, len(hits[0]))}
+        return pa.record_batch(self.columns(partition, hits) | segments)
+
+
+class Applier(Miner):
+    """Its rows are in the order of the transactions, and are never all in memory."""
+
+    request = Request(max_patterns=2**62)
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given, self.identity = given, {flag_of(name): str(value) for name, value in given.items()}
+
+    @abstractmethod
+    def finder(self, scope: Scope) -> Finder: ...
+
+    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Piece]:
+        return pieces_of(scope.data)
+
+    def identify(self, data: Transactions) -> dict[str, str]:
+        layout = [len(part) for part in data.partitions]  # a task is a piece of one of these
+        return super().identify(data) | {"--memory": f"{len(layout)} {hash(tuple(layout))}"}
+
+    def schema(self, scope: Scope) -> pa.Schema:
+        return self.finder(scope).batch(scope.data.partitions[0].load().between(0, 0), NO_HITS).schema
+
+    def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
+        counting = partial(_found, self.finder(scope), 0)
+        return sum(n for n, _ in scope.data.runner_for(runner).map(self.kind, counting, self.pieces(scope, runner)))
+
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+        """The hits are kept if they are few enough, and else are found again as the rows are asked for."""
+        finder, pieces = self.finder(scope), self.pieces(scope, runner)
+        share = len(scope.data) / max(len(scope.database), 1) / max(len(pieces), 1)
+        finding = partial(_found, finder, int(runner.local.memory * _MOST_KEPT * share) // _BYTES_A_HIT)
+        found = scope.data.runner_for(runner).map(self.kind, finding, pieces)
+
+        def batches(data: Transactions) -> Iterator[pa.RecordBatch]:  # `data` keeps its scratch from being removed
+            for piece, (count, kept) in zip(pieces, found, strict=True):
+                if count:
+                    partition = piece.load()
+                    yield from (finder.batch(partition, hits) for hits in kept or finder.hits(partition))
+
+        return Findings(sum(count for count, _ in found), partial(batches, scope.data), None)
+
+    def streams(self, data: Transactions) -> bool:
+        return True
+
+    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+        pieces = self.pieces(scope, runner)
+        yield Stage(
+            self.kind,
+            lambda cores: list(map(str, range(len(pieces)))),
+            lambda: partial(_work, self.finder(scope), pieces),
+            lambda task: 1.0,
+            scope.data.runner_for(runner) if scope.data.is_stored else runner,
+        )
+
+    def too_many(self, limit: int) -> TooManyPatterns:
+        return TooManyPatterns(f"There are more than {limit:,} {self.kind}.")
+
+
+def pieces_of(data: Transactions) -> list:
+    """The partitions, with those in memory cut up for the threads."""
+    cut = (p.cut(1 + p.entries // _PIECE_ENTRIES) if isinstance(p, Partition) else [p] for p in data.partitions)
+    return [piece for pieces in cut for piece in pieces]
+
+
+def ids_at(ids: pa.Array, rows: Codes) -> pa.Array:
+    """An id of several columns becomes one text, which every format can hold."""
+    taken = ids.take(to_arrow(rows))
+    if not pa.types.is_struct(taken.type):
+        return taken
+    parts = [part.cast(pa.string()) for part in taken.flatten()]
+    return pc.binary_join_element_wise(*parts, strings([" | "])[0], null_handling="replace")
+
+
+def _found(finder: Finder, most_kept: int, piece: Piece) -> tuple[int, list[Hits]]:
+    count, kept = 0, []
+    for hits in finder.hits(piece.load()):
+        count += len(hits[0])
+        kept.append(hits)
+        if count > most_kept:
+            kept.clear()
+    return count, kept
+
+
+def _work(finder: Finder, pieces: Sequence[Piece], task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+    partition, count = pieces[int(task)].load(), 0
+    for hits in finder.hits(partition):
+        if stop[0]:
+            break
+        emit(finder.batch(partition, hits))
+        count += len(hits[0])
+    return count, []

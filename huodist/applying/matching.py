@@ -1,0 +1,123 @@
+"""The transactions or customers that hold given patterns as the rows of a result, for the run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.apply.matches import Matcher
+from huodist._kernels.common import ragged
+from huodist.applying.applier import Applier, Finder, Hits, Piece, ids_at
+from huodist.applying.purchases import noting_strangers, purchases
+from huodist.applying.trie import Trie, owners_of, rarest_first
+from huodist.database.partition import Partition
+from huodist.database.scope import Scope
+from huodist.database.signs import Negative
+from huodist.database.transactions import Transactions
+from huodist.measures.evaluator import with_nulls
+from huodist.measures.given import Given, by_segment, match, positions
+from huodist.model import numbers
+from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.columns import Catalog
+from huodist.model.numbers import Number
+from huodist.model.question import ANY_LENGTH
+from huodist.runtime.runner import Runner
+from huodist.search.request import as_given
+
+
+@dataclass(frozen=True, eq=False)
+class PatternIndex:
+    offsets: Counts
+    items: Codes
+    rarest_first: Codes  # the same runs
+    missing: int  # the most items that a match lacks. If it is not 0, a match lacks at least one.
+    trie: Trie
+
+    @staticmethod
+    def of(offsets: Counts, items: Codes, item_count: int, missing: int) -> "PatternIndex":
+        """A pattern that stands twice is matched once."""
+        paths, every = rarest_first(offsets, items), np.arange(len(offsets) - 1)
+        trie = Trie.of(offsets, paths, item_count, every, every)
+        starts = trie.nodes[:, 1]
+        if len(firsts := trie.values[starts[:-1][np.diff(starts) > 0]]) < len(every):
+            return PatternIndex.of(*ragged.take(offsets, items, np.sort(firsts).astype(np.int64)), item_count, missing)
+        if missing:  # who lacks at most N of a pattern's items has one of any N + 1, so those are enough to index
+            owners = owners_of(offsets)
+            keys = np.flatnonzero(np.arange(len(items)) - offsets[owners] <= missing)
+            trie = Trie.of(np.arange(len(keys) + 1), paths[keys], item_count, np.arange(len(keys)), owners[keys])
+        return PatternIndex(offsets, items, paths, missing, trie)
+
+
+@dataclass(frozen=True, eq=False)
+class MatchFinder(Finder):
+    index: PatternIndex
+    catalog: Catalog  # of the patterns' items
+    codes: Codes  # by the data's item code: the catalog's, or -1
+    unit: float | None  # of the values, unless their column is in doubt
+    customer_ids: pa.Array | None  # if each transaction is all that a customer bought
+
+    def search(self, partition: Partition) -> Callable[[int, int], tuple[Codes, Codes, int]]:
+        return Matcher(self.index, partition, self.codes).find
+
+    def columns(self, partition: Partition, hits: Hits) -> dict[str, pa.Array]:
+        rows, patterns = hits
+        occupancy, value, lacking = Matcher(self.index, partition, self.codes).measure(rows, patterns)
+        columns = self.catalog.lists(*ragged.take(self.index.offsets, self.index.items, patterns.astype(np.int64)))
+        if self.customer_ids is None or partition.customers is None:
+            columns["transaction"] = ids_at(partition.ids, rows)
+        else:
+            columns["customer"] = ids_at(self.customer_ids, partition.customers[rows])
+        if self.index.missing:
+            columns |= self.catalog.lists(*lacking, "missing")
+        if self.unit:
+            columns |= {"occupancy": with_nulls(occupancy), "utility": to_arrow(value / self.unit)}
+        return columns
+
+
+class Matching(Applier):
+    kind = "matches"
+
+    def __init__(self, patterns: Given, missing: Number | None, by_customer: bool, negative: Negative | None) -> None:
+        self._missing = numbers.whole("--missing", missing, least=0, most=ANY_LENGTH) or 0
+        self._patterns, self._negative, self.by = patterns, negative, "customer" if by_customer else "transaction"
+        super().__init__(as_given({"missing": self._missing or None, "by_customer": by_customer, "negative": negative}))
+
+    def identify(self, data: Transactions) -> dict[str, str]:
+        return super().identify(data) | {"--patterns": self._patterns.digest}
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        if not data.origin.unnamed_values:
+            data = self._patterns.counted(data, self._negative, runner)
+        if self.by == "customer":
+            data = noting_strangers(data, runner)
+        matched = match(self._patterns, data)
+        self._catalog, self._codes = matched.catalog, positions(data.item_ids, matched.catalog.item_ids)
+
+        def index(rows: Counts | None) -> PatternIndex:
+            runs = matched.offsets, matched.entries
+            offsets, items = runs if rows is None else ragged.take(*runs, rows)
+            return PatternIndex.of(offsets, items, len(matched.codes), self._missing)
+
+        self._index = by_segment(self._patterns.segments, data, index)
+        return data
+
+    def finder(self, scope: Scope) -> MatchFinder:
+        data = scope.data
+        unit = None if data.origin.unnamed_values else data.unit
+        customer_ids = data.customer_ids if self.by == "customer" else None
+        return MatchFinder(scope.segment, self._index(scope), self._catalog, self._codes, unit, customer_ids)
+
+    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Piece]:
+        if self.by == "customer":
+            return purchases(scope.data, self._codes >= 0, runner)
+        return super().pieces(scope, runner)
+
+    def hint(self, scope: Scope, runner: Runner) -> str:
+        if not len(self._patterns):
+            return "No patterns were given."
+        if (self._codes < 0).all():
+            return "The data has none of these items. They are matched by id: give the --item or --level that they had."
+        if self._missing:
+            return f"No {self.by} has a part of a pattern and lacks so few of its items."
+        return f"No {self.by} holds a whole pattern. --missing 1 gives those that lack one item."

@@ -1,0 +1,97 @@
+"""The best offers for a basket.
+
+An offer is a place among the items of all the consequents, which lie end to end in the order of the
+rules. So the best offers are the lowest numbers.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+
+from .trie cimport Walk, descend, hold, next_node, release, walk_of
+
+
+@cython.final
+cdef class Offerer:
+    """The trie has the antecedents, with their offers as its values. `offered` has each offer's item."""
+
+    cdef tuple arrays
+    cdef Walk walk
+    cdef const int32_t[::1] offered, lowest
+    cdef int32_t[::1] best  # ascending, and of distinct items
+    cdef int32_t[::1] best_by_item  # INT32_MAX for an item that is not among them
+    cdef int64_t count, top
+    cdef int32_t threshold  # a better offer is below this
+
+    def __init__(self, trie, offered):
+        self.arrays = trie, np.zeros(trie.roots + 1, np.uint8), np.empty(len(trie.nodes), np.int32)
+        self.walk = walk_of(self.arrays[0], self.arrays[1], self.arrays[2])
+        self.offered, self.lowest = offered, trie.lowest
+        self.best, self.best_by_item = np.full((2, trie.roots + 1), INT32_MAX, np.int32)
+
+    def for_basket(self, list items, int64_t top):
+        """The offers for some items. It keeps the GIL, so threads can share it."""
+        for item in items:
+            hold(&self.walk, item)
+        self._choose(top)
+        for item in items:
+            release(&self.walk, item)
+        return [self.best[at] for at in range(self.count)]
+
+    def for_baskets(self, partition, const int32_t[::1] codes, int64_t first, int64_t top, int64_t enough):
+        """Each offer's transaction and the offers, from `first` on until there are enough; and where to go on.
+
+        `codes` has the trie's code for each of the partition's, or -1.
+        """
+        cdef const int64_t[::1] offsets = partition.offsets
+        cdef const int32_t[::1] items = partition.items
+        found = np.empty((2, enough + self.best.shape[0]), np.int32)
+        cdef int32_t[:, ::1] out = found
+        cdef int64_t at, size = 0, row = first
+        with nogil:
+            while row < offsets.shape[0] - 1 and size < enough:
+                for at in range(offsets[row], offsets[row + 1]):
+                    hold(&self.walk, codes[items[at]])
+                self._choose(top)
+                for at in range(offsets[row], offsets[row + 1]):
+                    release(&self.walk, codes[items[at]])
+                for at in range(self.count):
+                    out[0, size + at], out[1, size + at] = row, self.best[at]
+                size, row = size + self.count, row + 1
+        return found[0, :size].copy(), found[1, :size].copy(), row
+
+    cdef void _choose(self, int64_t top) noexcept nogil:
+        cdef int32_t node, at, offer
+        self.count, self.top, self.threshold = 0, top, INT32_MAX
+        while self.walk.count:
+            node = next_node(&self.walk)
+            if self.lowest[node] >= self.threshold:
+                continue
+            for at in range(self.walk.nodes[node].first_value, self.walk.nodes[node + 1].first_value):
+                offer = self.walk.values[at]
+                if offer >= self.threshold:
+                    break
+                if not self.walk.held[self.offered[offer]] and offer < self.best_by_item[self.offered[offer]]:
+                    self._admit(offer)
+            descend(&self.walk, node)
+        for at in range(self.count):
+            self.best_by_item[self.offered[self.best[at]]] = INT32_MAX
+
+    cdef inline void _admit(self, int32_t offer) noexcept nogil:
+        """It takes the place of a worse offer of its item, or else of the worst one if there is no room."""
+        cdef int32_t worse = self.best_by_item[self.offered[offer]]
+        cdef int64_t at = self.count - 1
+        if worse != INT32_MAX:
+            while self.best[at] != worse:
+                at -= 1
+        elif self.count == self.top:
+            self.best_by_item[self.offered[self.best[at]]] = INT32_MAX
+        else:
+            at, self.count = at + 1, self.count + 1
+        while at and self.best[at - 1] > offer:
+            self.best[at] = self.best[at - 1]
+            at -= 1
+        self.best[at], self.best_by_item[self.offered[offer]] = offer, offer
+        if self.count == self.top:
+            self.threshold = self.best[self.count - 1]
