@@ -9,6 +9,7 @@ import numpy as np
 
 from huodist._kernels.measure.histograms import SizeCounter
 from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
+from huodist._kernels.measure.tallies import SegmentCounter
 from huodist.database.holders import Holders
 from huodist.measures.size_classes import SizeClasses
 from huodist.model.arrays import Codes, Counts, narrowed
@@ -17,6 +18,8 @@ from huodist.runtime.runner import Runner, Stop
 _TASKS_PER_CORE = 4
 _LEAST_WORK = 200_000  # in a task, in rows of its tables
 _PIECES = 8  # that the patterns with one first item can be cut into, by their second
+
+_Kernel = Measurer | SizeCounter | SegmentCounter
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,19 @@ class Tree:
         self._walk(start, holders, threads)
         return found
 
-    def _walk(self, start: Callable[[Stop], Measurer | SizeCounter], holders: Holders, threads: Runner) -> None:
+    def by_segment(self, scale: float | None, holders: Holders, threads: Runner) -> np.ndarray:
+        """By pattern and by segment of the partition's range: the support, or with a scale the sums."""
+        span = holders.partition.segment_range
+        found = np.zeros((len(self._offsets) - 1, len(span)), SUMS if scale else np.uint32)
+
+        def start(stop: Stop) -> SegmentCounter:
+            table, segments = holders.table(scale, False), holders.partition.segments
+            return SegmentCounter(table, self._offsets, self._labels, segments, span.start, found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def _walk(self, start: Callable[[Stop], _Kernel], holders: Holders, threads: Runner) -> None:
         """Give each group, with the holders of its first label, to a kernel that its task has started."""
         wanted = np.zeros(len(holders.supports), np.bool_)
         wanted[self._heads] = True

@@ -31,12 +31,9 @@ cdef class SizeCounter:
         """Count sets whose first item is in exactly these transactions."""
         cdef HolderTable table = self.table
         cdef flag_t* stopped = <flag_t*> &self.stop[0]
-        cdef int64_t at, entry
+        cdef int64_t at, start
         with nogil:
-            table.clear()
-            for at in range(sets.shape[0]):
-                for entry in range(self.offsets[sets[at]], self.offsets[sets[at] + 1]):
-                    table.column(self.labels[entry])
+            table.set_columns(&self.offsets[0], &self.labels[0], &sets[0], sets.shape[0])
         # In the order of their sizes, most words of a large table have rows of one size.
         own = self.sizes[transactions]
         order = own.argsort(kind="stable")
@@ -44,23 +41,13 @@ cdef class SizeCounter:
         table.fill(transactions[order], False, stopped)
         held = []
         cdef uint64_t* rows = <uint64_t*> take(held, table.words, 8)
+        cdef const uint64_t* common
         with nogil:
             for at in range(sets.shape[0]):
                 if not stopped[0]:
-                    self._count(sets[at], self._holders(sets[at], rows), &sizes[0])
-
-    cdef const uint64_t* _holders(self, int64_t number, uint64_t* rows) noexcept nogil:
-        """The rows that hold a set. All of them hold its first item."""
-        cdef int64_t at, entry, first = self.offsets[number], last = self.offsets[number + 1] - 1
-        cdef int64_t words = self.table.words
-        cdef const uint64_t* common = self.table.holders + self.table.column(self.labels[last]) * words
-        cdef const uint64_t* holders
-        for entry in range(first + 1, last):
-            holders = self.table.holders + self.table.column(self.labels[entry]) * words
-            for at in range(words):
-                rows[at] = common[at] & holders[at]
-            common = rows
-        return common
+                    start = self.offsets[sets[at]]
+                    common = table.holding(&self.labels[start], self.offsets[sets[at] + 1] - start, rows)
+                    self._count(sets[at], common, &sizes[0])
 
     cdef void _count(self, int64_t number, const uint64_t* rows, const int32_t* sizes) noexcept nogil:
         cdef int64_t end, count, size, at = 0, words = self.table.words, height = self.table.height

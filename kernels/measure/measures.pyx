@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 from ..common.intrinsics cimport flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, intersect
 from ..common.weights cimport occupancy_of
-from .table cimport END, Largest, HolderTable, Weights, take
+from .table cimport END, Largest, HolderTable, Sums, Weights, take
 
 cdef enum:
     AHEAD = 8  # patterns between asking for one and reading it
@@ -41,10 +41,6 @@ cdef struct Run:  # the patterns that go on with one column
 cdef struct Cursor:
     int64_t next, end  # of the pattern's labels
     int64_t pattern
-
-cdef struct Sums:  # of one pattern. They add up over partitions that share no customer.
-    int64_t support, share, utility, customers
-    int64_t credit_notes, mixed  # its transactions with only negative values, and with both signs
 
 SUMS = np.dtype([(name, np.int64) for name in ("support", "share", "utility", "customers", "credit_notes", "mixed")])
 LARGEST = np.dtype([(name, np.int64) for name in ("total", "transaction", "customer")])

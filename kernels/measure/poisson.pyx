@@ -1,16 +1,11 @@
-"""The upper tail of Poisson's distribution.
-
-A C library's `log` and `exp` can differ in the last bit from one machine to the next. The ones here use
-only arithmetic that IEEE 754 fixes, so every worker of a cluster gives the same bits.
-"""
+"""The upper tail of Poisson's distribution, with the same bits on every machine."""
 
 import numpy as np
 
-from libc.math cimport INFINITY, M_LN2, M_PI, M_SQRT1_2, floor, frexp, ldexp
+from libc.math cimport INFINITY, M_PI
 from libc.stdint cimport int64_t
 
-cdef enum:
-    EXACT_FACTORIALS = 18  # a double holds them up to this one
+from .logarithms cimport EXACT_FACTORIALS, exact_factorial, exp_of, log_of, stirling_rest
 
 cdef double NEGLIGIBLE = 1e-17  # beside 1
 
@@ -33,7 +28,7 @@ def exp(const double[::1] powers):
     cdef int64_t at
     with nogil:
         for at in range(out.shape[0]):
-            out[at] = _exp(powers[at])
+            out[at] = exp_of(powers[at])
     return result
 
 
@@ -50,43 +45,17 @@ cdef double _log_upper_tail(int64_t count, double mean) noexcept nogil:
             at += 1
             term *= mean / at
             total += term
-        return _log_mass(count, mean) + _log(total)
+        return _log_mass(count, mean) + log_of(total)
     while term > NEGLIGIBLE * total:
         at -= 1
         term *= at / mean
         total += term
-    return _log(1 - _exp(_log_mass(count - 1, mean)) * total)
+    return log_of(1 - exp_of(_log_mass(count - 1, mean)) * total)
 
 
 cdef double _log_mass(int64_t count, double mean) noexcept nogil:
     """Of exactly this count. Stirling's series stands in for a large factorial."""
-    cdef double factorial = 1, size = count, square = size * size
-    cdef int64_t at
+    cdef double size = count
     if count <= EXACT_FACTORIALS:
-        for at in range(2, count + 1):
-            factorial *= at
-        return size * _log(mean) - mean - _log(factorial)
-    cdef double rest = (1.0 / 12 - (1.0 / 360 - (1.0 / 1260 - 1.0 / 1680 / square) / square) / square) / size
-    return size * _log(mean / size) + (size - mean) - _log(2 * M_PI * size) / 2 - rest
-
-
-cdef double _log(double value) noexcept nogil:
-    """Of a positive value, by the series of the inverse hyperbolic tangent."""
-    cdef int exponent, step
-    cdef double fraction = frexp(value, &exponent), total = 0
-    if fraction < M_SQRT1_2:
-        fraction, exponent = 2 * fraction, exponent - 1
-    cdef double ratio = (fraction - 1) / (fraction + 1)
-    for step in range(21, 0, -2):
-        total = total * (ratio * ratio) + 1.0 / step
-    return 2 * ratio * total + exponent * M_LN2
-
-
-cdef double _exp(double power) noexcept nogil:
-    if not power > -750:
-        return 0 if power == power else power
-    cdef double twos = floor(power / M_LN2 + 0.5), rest = power - twos * M_LN2, total = 1
-    cdef int step
-    for step in range(14, 0, -1):
-        total = 1 + total * rest * (1.0 / step)
-    return ldexp(total, <int> twos)
+        return size * log_of(mean) - mean - log_of(exact_factorial(count))
+    return size * log_of(mean / size) + (size - mean) - log_of(2 * M_PI * size) / 2 - stirling_rest(size)

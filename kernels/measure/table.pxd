@@ -8,6 +8,10 @@ cdef enum:
 cdef struct Weights:
     int64_t share, utility
 
+cdef struct Sums:  # of one pattern. They add up over partitions that share no customer.
+    int64_t support, share, utility, customers
+    int64_t credit_notes, mixed  # its transactions with only negative values, and with both signs
+
 cdef struct Largest:  # of some rows' positive utility, or without weights of their number
     int64_t total
     int64_t transaction, customer  # the most that one gives
@@ -28,11 +32,19 @@ cdef class HolderTable:
     cdef void clear(self) noexcept nogil
     # Adds the column if it is new, which spoils the rows too.
     cdef int32_t column(self, int32_t label) noexcept nogil
+    # Drops all columns, and adds those of some sets of labels.
+    cdef void set_columns(
+        self, const int64_t* offsets, const int32_t* labels, const int64_t* sets, int64_t count
+    ) noexcept nogil
     # Needs transactions that all hold the item of column 1. It frees the rows before, and leaves the
     # new ones incomplete once `stopped`. If it `merges`, equal rows have their weights summed in the first.
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1
+    # The filled rows that hold these labels, of which the first is that of column 1. It can use `spare` for them.
+    cdef const uint64_t* holding(self, const int32_t* labels, int64_t count, uint64_t* spare) noexcept nogil
     # The rest take a set of filled rows. This one leaves both counts alone if no value is negative.
     cdef void count_signs(self, const uint64_t* rows, int64_t* credit_notes, int64_t* mixed) noexcept nogil
+    # The same for the rows in one word of a set, added to the sums.
+    cdef void add_signs(self, int64_t at, uint64_t word, Sums* sums) noexcept nogil
     # Needs `has_customers`.
     cdef int64_t count_customers(self, const uint64_t* rows) noexcept nogil
     # Needs rows that were filled without merging, and the pattern's weights in each as `sums`.

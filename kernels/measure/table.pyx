@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from ..common.intrinsics cimport bit, flag_t, lowest_bit, prefetch
-from ..common.rowsets cimport count_common
+from ..common.rowsets cimport count_common, ones
 from ..common.weights cimport share_weight, total_of, utility_weight
 
 cdef enum:
@@ -59,6 +59,15 @@ cdef class HolderTable:
             column[0], self.labels[self.width] = self.width, label
             self.width += 1
         return column[0]
+
+    cdef void set_columns(
+        self, const int64_t* offsets, const int32_t* labels, const int64_t* sets, int64_t count
+    ) noexcept nogil:
+        cdef int64_t at, entry
+        self.clear()
+        for at in range(count):
+            for entry in range(offsets[sets[at]], offsets[sets[at] + 1]):
+                self.column(labels[entry])
 
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1:
         """Unless it `merges`, each row has its own weights."""
@@ -144,10 +153,26 @@ cdef class HolderTable:
             (self._mixed if highest > 0 else self._credits)[row >> 6] |= bit(row & 63)
         return lowest >= 0
 
+    cdef const uint64_t* holding(self, const int32_t* labels, int64_t count, uint64_t* spare) noexcept nogil:
+        cdef int64_t at, entry, words = self.words
+        cdef const uint64_t* common = self.holders + self.column(labels[count - 1]) * words
+        cdef const uint64_t* holders
+        for entry in range(1, count - 1):
+            holders = self.holders + self.column(labels[entry]) * words
+            for at in range(words):
+                spare[at] = common[at] & holders[at]
+            common = spare
+        return common
+
     cdef void count_signs(self, const uint64_t* rows, int64_t* credit_notes, int64_t* mixed) noexcept nogil:
         if self._signed:
             credit_notes[0] = count_common(rows, self._credits, self.words)
             mixed[0] = count_common(rows, self._mixed, self.words)
+
+    cdef void add_signs(self, int64_t at, uint64_t word, Sums* sums) noexcept nogil:
+        if self._signed:
+            sums.credit_notes += ones(word & self._credits[at])
+            sums.mixed += ones(word & self._mixed[at])
 
     cdef int64_t count_customers(self, const uint64_t* rows) noexcept nogil:
         cdef int64_t at, customer, count = 0

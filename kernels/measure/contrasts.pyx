@@ -1,0 +1,105 @@
+"""Where a pattern's rate stands out among segments, and Fisher's exact test of two rates."""
+
+import numpy as np
+
+from libc.math cimport M_PI
+from libc.stdint cimport int64_t, uint32_t
+
+from .logarithms cimport EXACT_FACTORIALS, exact_factorial, exp_of, log_of, stirling_rest
+
+cdef enum:
+    TABLED = 1 << 14  # counts whose x ln x is looked up
+
+cdef double NEGLIGIBLE = 1e-17  # beside 1
+
+cdef struct Stretch:
+    int64_t first, end
+    double part, log_inside, log_outside  # its part of all transactions, and the logarithms of that and of the rest
+
+cdef double[TABLED] TABLE
+cdef int64_t _count
+for _count in range(TABLED):
+    TABLE[_count] = _count * log_of(max(_count, 1))
+
+
+def strongest(const uint32_t[:, ::1] supports, const int64_t[::1] sizes, firsts, ends, bint only_high):
+    """For each row of supports by segment, the stretch whose rate differs most from that of the other segments.
+
+    Stretch `s` is the segments from `firsts[s]` to `ends[s]`, and neither it nor the rest may be empty. The
+    likelihood ratio decides. It gives the stretches' numbers, the supports in them, and those in all segments.
+    """
+    cdef int64_t row, at, inside, total, count = len(firsts), width = sizes.shape[0]
+    cdef double gain, highest
+    found = np.zeros((3, supports.shape[0]), np.int64)
+    cdef int64_t[:, ::1] out = found
+    cdef int64_t[::1] before = np.concatenate([[0], np.cumsum(sizes)])
+    cdef Stretch[::1] stretches = np.empty(count, "i8,i8,f8,f8,f8")
+    cdef Stretch* stretch
+    for at in range(count):
+        stretch = &stretches[at]
+        stretch.first, stretch.end = firsts[at], ends[at]
+        stretch.part = <double> (before[stretch.end] - before[stretch.first]) / before[width]
+        stretch.log_inside, stretch.log_outside = log_of(stretch.part), log_of(1 - stretch.part)
+    with nogil:
+        for row in range(supports.shape[0]):
+            for at in range(width):
+                before[at + 1] = before[at] + supports[row, at]
+            total, highest = before[width], -1
+            for at in range(count):
+                stretch = &stretches[at]
+                inside = before[stretch.end] - before[stretch.first]
+                gain = _x_log_x(inside) - inside * stretch.log_inside
+                gain += _x_log_x(total - inside) - (total - inside) * stretch.log_outside
+                if only_high and inside <= total * stretch.part:
+                    gain = 0
+                if gain > highest:
+                    highest, out[0, row], out[1, row] = gain, at, inside
+            out[2, row] = total
+    return found
+
+
+def log_tail(const int64_t[::1] counts, const int64_t[::1] sizes, const int64_t[::1] others, const int64_t[::1] rests):
+    """The logarithm of the probability that chance puts `counts` or more among `sizes` transactions.
+
+    The `others` are in `rests` further transactions.
+    """
+    result = np.empty(counts.shape[0])
+    cdef double[::1] out = result
+    cdef int64_t at
+    with nogil:
+        for at in range(out.shape[0]):
+            out[at] = _log_tail(counts[at], sizes[at] - counts[at], others[at], rests[at] - others[at])
+    return result
+
+
+cdef double _log_tail(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
+    """Of the table [[a, b], [c, d]]. The terms fall away from the mean, so the side that lacks it is summed."""
+    if not a or not d:
+        return 0
+    if <double> a * d > <double> b * c:
+        return min(_log_falling_tail(a, b, c, d), 0)
+    return log_of(1 - exp_of(_log_falling_tail(b + 1, a - 1, d - 1, c + 1)))
+
+
+cdef double _log_falling_tail(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
+    cdef double term = 1, total = 1
+    cdef double mass = _log_choose(a, b) + _log_choose(c, d) - _log_choose(a + c, b + d)
+    while term > NEGLIGIBLE * total:
+        a, d = a + 1, d + 1
+        term *= <double> b * c / (<double> a * d)
+        b, c, total = b - 1, c - 1, total + term
+    return mass + log_of(total)
+
+
+cdef inline double _log_choose(int64_t taken, int64_t left) noexcept nogil:
+    return _log_factorial(taken + left) - _log_factorial(taken) - _log_factorial(left)
+
+
+cdef double _log_factorial(int64_t count) noexcept nogil:
+    if count <= EXACT_FACTORIALS:
+        return log_of(exact_factorial(count))
+    return _x_log_x(count) - count + log_of(2 * M_PI * count) / 2 + stirling_rest(count)
+
+
+cdef inline double _x_log_x(int64_t count) noexcept nogil:
+    return TABLE[count] if count < TABLED else count * log_of(count)

@@ -1,0 +1,44 @@
+# A C library's `log` and `exp` can differ in the last bit from one machine to the next. The ones here use
+# only arithmetic that IEEE 754 fixes, so every worker of a cluster gives the same bits.
+
+from libc.math cimport M_LN2, M_SQRT1_2, floor, frexp, ldexp
+from libc.stdint cimport int64_t
+
+cdef enum:
+    EXACT_FACTORIALS = 18  # a double holds them up to this one
+
+
+cdef inline double log_of(double value) noexcept nogil:
+    """Of a positive value, by the series of the inverse hyperbolic tangent."""
+    cdef int exponent, step
+    cdef double fraction = frexp(value, &exponent), total = 0
+    if fraction < M_SQRT1_2:
+        fraction, exponent = 2 * fraction, exponent - 1
+    cdef double ratio = (fraction - 1) / (fraction + 1)
+    for step in range(21, 0, -2):
+        total = total * (ratio * ratio) + 1.0 / step
+    return 2 * ratio * total + exponent * M_LN2
+
+
+cdef inline double exp_of(double power) noexcept nogil:
+    if not power > -750:
+        return 0 if power == power else power
+    cdef double twos = floor(power / M_LN2 + 0.5), rest = power - twos * M_LN2, total = 1
+    cdef int step
+    for step in range(14, 0, -1):
+        total = 1 + total * rest * (1.0 / step)
+    return ldexp(total, <int> twos)
+
+
+cdef inline double exact_factorial(int64_t count) noexcept nogil:
+    cdef double factorial = 1
+    cdef int64_t at
+    for at in range(2, count + 1):
+        factorial *= at
+    return factorial
+
+
+cdef inline double stirling_rest(double size) noexcept nogil:
+    """What Stirling's formula lacks of the logarithm of a factorial past the exact ones."""
+    cdef double square = size * size
+    return (1.0 / 12 - (1.0 / 360 - (1.0 / 1260 - 1.0 / 1680 / square) / square) / square) / size
