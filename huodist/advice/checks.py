@@ -1,7 +1,6 @@
 """What in the data could mislead a search, and is worth a look before one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from huodist.database.transactions import Transactions
 from huodist.input.lines.reasons import MATCHED, UNMATCHED
 from huodist.measures.evaluator import Evaluator
 from huodist.model.arrays import Counts, Floats, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 from huodist.model.origin import Origin
 from huodist.model.patterns import Patterns
@@ -25,8 +25,7 @@ _TELLING_SUPPORT = 5  # an item that was bought less often has no habit
 _RARE, _FEW = 0.01, 100  # an item is rare under both this part of the transactions and this number
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Frozen):
     """Something to look at, with its largest cases. All its text is safe to show."""
 
     topic: str  # "top items", "all rare", "bought alone", "letter case", "several names", "worth 0" or "returns"

@@ -1,7 +1,7 @@
 """A profile of some transactions, as a value and as text."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.display.facts import about_input, what_was_read
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 from huodist.model.origin import Origin
 from huodist.model.question import By
 from huodist.model.text import abridged, printable, shortened
@@ -49,8 +50,7 @@ def _ranks(count: int) -> Counts:
     return np.array([0, (count - 1) // 2, (9 * count - 1) // 10, count - 1])
 
 
-@dataclass(frozen=True, repr=False)
-class Description:
+class Description(Frozen):
     """What `huodist.describe` returns. It prints as the command's text.
 
     Attributes

@@ -2,12 +2,12 @@
 
 import math
 import time
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from huodist.advice.trials import Tally, Trials
 from huodist.database.scope import Scope
+from huodist.model.frozen import Frozen
 from huodist.model.question import By, Question
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
@@ -24,15 +24,13 @@ _GLANCE_SECONDS = 0.05  # for a count that will be cut off, so that it has somet
 _READABLE = 500  # patterns, which a first search aims at
 
 
-@dataclass(frozen=True)
-class GridRow:
+class GridRow(Frozen):
     min_support: str  # as it would be typed
     transactions: int  # the count that this stands for
     counts: tuple[Tally, ...]  # in step with the grid's scores
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Frozen):
     """The number of patterns at each support and each threshold of the measure, lowest threshold first."""
 
     by: By

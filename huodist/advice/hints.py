@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from itertools import count, islice, takewhile
 
 from huodist.advice.trials import Tally, Trials
 from huodist.database.scope import Scope
+from huodist.model.frozen import Frozen
 from huodist.model.question import Question
 from huodist.model.text import shortened
 from huodist.runtime.progress import phase
@@ -24,8 +25,7 @@ _UTILITIES = 60  # round amounts, down from the total
 _ELSEWHERE = "`huodist describe` shows thresholds that suit the data."
 
 
-@dataclass(frozen=True)
-class _Change:
+class _Change(Frozen):
     """Thresholds to try in the place of the user's."""
 
     support: int | None = None

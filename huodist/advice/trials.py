@@ -1,11 +1,12 @@
 """Counting the patterns at thresholds that might suit the data, against the clock."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from huodist.database.profile import sample_of
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
+from huodist.model.frozen import Frozen
 from huodist.model.question import Question
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
@@ -19,8 +20,7 @@ _SAMPLE = 5_000_000  # entries
 _TELLING_SUPPORT = 10  # in a sample. Below it, chance makes most of the patterns.
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Frozen):
     """A number of patterns. If the count was cut off, there are at least so many."""
 
     found: int

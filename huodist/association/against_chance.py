@@ -1,7 +1,5 @@
 """Derived rules, measured against chance and filtered by it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist._kernels.rules.rules import sides
@@ -9,12 +7,12 @@ from huodist.measures.evaluator import Evaluator
 from huodist.measures.filters import Filters
 from huodist.measures.sides import of_sides
 from huodist.model.arrays import Floats
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True, eq=False)
-class AgainstChance:
+class AgainstChance(Frozen, eq=False):
     """For rules as `kernels/rules/rules.pyx` encodes them. It carries the transactions."""
 
     evaluator: Evaluator

@@ -1,7 +1,6 @@
 """Deriving the rules of a lattice, as tasks on threads or on a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import TypeVar
@@ -15,6 +14,7 @@ from huodist.association.lattice import Lattice, Runs
 from huodist.association.request import RuleQuestion
 from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import current_watcher
@@ -38,8 +38,7 @@ _NARROW = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Derivation:
+class Derivation(Frozen, eq=False):
     """What the tasks share. A task is a slice of `rows`."""
 
     lattice: Lattice

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from huodist.measures.filters import flag_of
 from huodist.measures.sides import of_supports
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.columns import Catalog
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
@@ -40,8 +41,7 @@ _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, 
 _EXPLAINED = ("customers", "largest_customer")
 
 
-@dataclass(frozen=True, eq=False)
-class RuleRows:
+class RuleRows(Frozen, eq=False):
     """Turns a block of one scope's rules, as `kernels/rules/rules.pyx` encodes them, into rows."""
 
     catalog: Catalog

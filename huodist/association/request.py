@@ -1,6 +1,6 @@
 """What a user asks of `rules`, checked before any data is read, and then put in the data's terms."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
 from huodist.measures.filters import Filters
 from huodist.model import numbers
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, Question
 from huodist.search.request import Request, as_given
@@ -35,8 +36,7 @@ _SOME_CONFIDENCE = ("--min-confidence", "0.5")
 ZERO = Ratio(0, 1, False)
 
 
-@dataclass(frozen=True)
-class RuleQuestion:
+class RuleQuestion(Frozen):
     itemsets: Question  # of both sides together. It includes the items that either side must hold.
     min_confidence: Ratio
     min_lift: Ratio = ZERO
@@ -47,8 +47,7 @@ class RuleQuestion:
     top: int | None = None
 
 
-@dataclass(frozen=True)
-class RuleRequest:
+class RuleRequest(Frozen):
     shared: Request = field(compare=False)  # the options that `mine` has too
     min_support: Threshold
     min_confidence: Fraction

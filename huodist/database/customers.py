@@ -1,7 +1,6 @@
 """The transactions in groups that share no customer, so that counts of customers add up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -13,6 +12,7 @@ from huodist.database.partition import Partition
 from huodist.database.stored import packed, unpacked
 from huodist.database.transactions import Part, Transactions
 from huodist.model.arrays import Codes, Counts
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 _PHASE = "customers"
 
 
-@dataclass(frozen=True)
-class CustomerGroup:
+class CustomerGroup(Frozen):
     """All that some customers bought. It loads as one partition, unless it is a single customer's."""
 
     pieces: Sequence["Part | Stored"]

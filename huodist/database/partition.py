@@ -1,7 +1,7 @@
 """Whole transactions as flat arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,13 +12,13 @@ import pyarrow as pa
 from huodist._kernels.database import copying, summing
 from huodist.database.summary import Amounts
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
 
 # The optional arrays with a number for each transaction. A new one is a field below, and a name here.
 COLUMNS = ("unlisted", "customers", "segments", "times")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Partition:
+class Partition(Frozen, eq=False):
     """Transaction `t` has the entries from `offsets[t]` to `offsets[t + 1]`, which can be none.
 
     Its item codes are distinct and ascend. Values are signed. If the input is decimal, they are whole

@@ -1,6 +1,6 @@
 """What `describe` counts in the transactions. It is exact, whatever their size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from huodist.database.partition import Partition
 from huodist.database.summary import Amounts
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Counts, Floats, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 _PHASE = "describe"
@@ -36,8 +37,7 @@ class Histogram(NamedTuple):
         return np.searchsorted(np.cumsum(self.counts), ranks, side="right")
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Frozen):
     supports: Counts  # by item
     alone: Counts  # by item: the transactions that hold nothing else
     values: Floats  # by item

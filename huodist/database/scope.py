@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import methodcaller
 
 import pyarrow as pa
@@ -10,14 +10,14 @@ import pyarrow as pa
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part, Transactions
 from huodist.errors import InputError
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 _MOST_WEIGHT = 2**62
 _PRECISE = 2.0**24  # a weight of this size is right to 7 digits
 
 
-@dataclass(frozen=True, eq=False)
-class Scope:
+class Scope(Frozen, eq=False):
     data: Transactions
     database: Transactions  # of which `data` is a part. It sets the scale, so that segments round alike.
     segment: pa.Scalar | None = None  # with --per

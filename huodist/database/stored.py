@@ -1,7 +1,7 @@
 """A partition in scratch space, which any thread or worker can load."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Step = Callable[[Partition], Partition]
 
 
-@dataclass(frozen=True)
 class StoredPartition(Summary):
     """Its summary, where it is, and the steps that are applied to it each time it is loaded."""
 

@@ -1,17 +1,16 @@
 """What is known of some transactions without a look at them. It adds up over partitions."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from huodist._kernels.database import summing
 from huodist.model.arrays import Floats
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Amounts:
+class Amounts(Frozen):
     """Of some values, in the database's units. The sums are exact."""
 
     positive: Fraction = Fraction(0)
@@ -36,8 +35,7 @@ class Amounts:
         )
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Frozen):
     """Of a partition that is not at hand. One in memory works out each of these when it is asked."""
 
     transactions: int

@@ -3,7 +3,7 @@
 import hashlib
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from huodist.database.partition import Partition
 from huodist.database.stored import Step, StoredPartition
 from huodist.database.summary import Amounts
 from huodist.model.arrays import Counts, Flags
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut, Origin
 from huodist.runtime.folding import fold, in_turn
 from huodist.runtime.memory import require_memory
@@ -30,8 +31,7 @@ _BYTES_AN_ENTRY = 30  # of the partitions and of their copy, while they are join
 _shared: dict[tuple[object, str], bool] = {}  # by scratch folder and client: whether its workers see the folder
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Transactions:
+class Transactions(Frozen, eq=False):
     """Transactions as `huodist.read` returns them. They can be mined any number of times.
 
     They are one or more partitions, in memory or in scratch space, and a summary: the fields and

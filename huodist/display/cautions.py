@@ -3,19 +3,18 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from huodist.display.best import OVERLAP
 from huodist.display.wording import Row
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.model.text import listed, printable
 
 _TELLING_ROWS = 5  # among fewer, a shared item is no sign of anything
 _SIGNIFICANCE = 0.05
 
 
-@dataclass(frozen=True)
-class Caution:
+class Caution(Frozen):
     finding: str
     option: str
     effect: str  # completes a sentence that starts with the option

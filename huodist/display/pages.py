@@ -1,7 +1,6 @@
 """What all HTML pages have in common. Their templates, styles and scripts are in `page/`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from html import escape
 from typing import Any
 
@@ -13,13 +12,13 @@ from huodist.display.background import background, scope
 from huodist.display.facts import flags_given
 from huodist.display.wording import Row, Words, percentage, segment_column
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.model.measures import MEASURES
 from huodist.model.text import counted, printable
 from huodist.version import __version__
 
 
-@dataclass(frozen=True, repr=False)
-class Page:
+class Page(Frozen):
     """A report. A notebook shows it in place, and `html` is its text."""
 
     html: str

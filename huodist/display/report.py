@@ -1,7 +1,5 @@
 """Patterns or rules as one HTML page that needs no network."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist.display import charts
@@ -11,6 +9,7 @@ from huodist.display.pages import Page, render, table_data
 from huodist.display.showable import Showable
 from huodist.display.wording import Row, percentage, segment_column, wording
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.text import counted, listed
 
@@ -24,8 +23,7 @@ _ROWS = 5000
 _ENTRIES = 200_000  # items in all the table's rows
 
 
-@dataclass(frozen=True)
-class _Card:
+class _Card(Frozen):
     row: Row
     reach: str  # how widely it is bought
 

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from huodist.model.about import About
 from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.frozen import Frozen
 from huodist.model.measures import MEASURES
 from huodist.model.text import abridged, shortened
 
@@ -18,14 +18,12 @@ Words = dict[str, Callable[[Any], str]]
 _LONGEST_LABEL = 100
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(Frozen):
     id: str
     label: str  # safe to show, and unlike that of any other item shown
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Frozen):
     sides: tuple[tuple[Item, ...], ...]  # one for a pattern, and two for a rule
     values: dict[str, Any]  # the measures and the details, by column
     segment: str | None = None

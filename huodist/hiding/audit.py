@@ -4,7 +4,6 @@ It shares nothing with the code that chose the edits but the search.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,13 +14,13 @@ from huodist.database.editing import same_but_for
 from huodist.database.transactions import Transactions
 from huodist.errors import RunError, TooManyPatterns
 from huodist.hiding.promise import Promise
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 MOST_COUNTED = 100_000_000  # rules
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(Frozen):
     hidden_rules: int | None  # None if they are too many to count
     itemsets: int  # frequent in the input, with a sensitive item
     lost_itemsets: int

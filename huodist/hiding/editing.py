@@ -4,7 +4,7 @@ The items take turns. An edit of one item changes only the rules that hold it, s
 those that hold no later item, and the later turns leave them alone.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from huodist.database.transactions import Transactions
 from huodist.hiding.promise import Promise
 from huodist.hiding.stage import Stage, best_holders
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True, eq=False)
-class Edits:
+class Edits(Frozen, eq=False):
     """What happened to one item."""
 
     item: int

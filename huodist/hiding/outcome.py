@@ -1,7 +1,7 @@
 """What `hide` returns: the transactions to share, and the report to keep."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ from huodist.database.transactions import Transactions
 from huodist.hiding.audit import MOST_COUNTED, Effects
 from huodist.hiding.editing import Edits
 from huodist.model.arrays import to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.origin import Origin
 from huodist.model.text import abridged, counted, shortened
 
 _MOST_SHOWN = 20  # items
 
 
-@dataclass(frozen=True)
-class HiddenItem:
+class HiddenItem(Frozen):
     """What became of one sensitive item."""
 
     item: Any
@@ -31,8 +31,7 @@ class HiddenItem:
     deleted_value: float | None  # None if the data has no values
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Hidden:
+class Hidden(Frozen, eq=False):
     """The edited transactions, and what was done to them. Only `transactions` is safe to share.
 
     Attributes

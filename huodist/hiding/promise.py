@@ -1,7 +1,5 @@
 """What a user asks of `hide`, checked before any data is read, and then put in the data's terms."""
 
-from dataclasses import dataclass
-
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
 from huodist.association.request import Ratio, RuleRequest
@@ -10,13 +8,13 @@ from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model import numbers
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True)
-class Promise:
+class Promise(Frozen):
     """No rule with one of these items reaches both thresholds."""
 
     sensitive: tuple[int, ...]
@@ -33,8 +31,7 @@ class Promise:
         return next(lattices(scope, self.itemsets(without), self.max_patterns, fix, runner))[0]
 
 
-@dataclass(frozen=True)
-class HideRequest:
+class HideRequest(Frozen):
     sensitive: tuple[str, ...]
     rules: RuleRequest
     seed: int

@@ -1,6 +1,5 @@
 """Hiding one sensitive item: which transactions have it afterwards."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from huodist.association.lattice import Lattice
 from huodist.association.request import Ratio
 from huodist.database.partition import Partition
 from huodist.model.arrays import Codes, Counts, Flags
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Stop
 
 _WORK = 4_000_000  # that the attempts share, in itemsets that are found in transactions
@@ -26,8 +26,7 @@ class Tree(NamedTuple):
     items: Codes  # what each child adds
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
+class Stage(Frozen, eq=False):
     """What the attempts share. The lattice has the frequent itemsets of the items that stay as they are."""
 
     data: Partition

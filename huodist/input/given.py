@@ -1,6 +1,5 @@
 """What the public functions take as their transactions."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from huodist.database.transactions import Transactions
@@ -9,12 +8,12 @@ from huodist.input.advised import read_advised
 from huodist.input.calendar import in_windows
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import LONGEST_WINDOW, Options
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import whole
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(Frozen):
     """What to read, and the options to read it with. The command line gives this, so that a run reads for itself."""
 
     inputs: Any

@@ -1,7 +1,6 @@
 """Every measure of given patterns: what `evaluate`, `--details` and the filters after a search share."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from huodist.measures import chance
 from huodist.measures.scanner import Scanner
 from huodist.measures.tree import Sums, Tree, Work
 from huodist.model.arrays import Codes, Counts, Floats, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
@@ -87,8 +87,7 @@ class Measured:
         return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(Frozen):
     of: Callable[[Measured], np.ndarray]
     needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest": see `Work`
 

@@ -1,7 +1,6 @@
 """The filters that keep a pattern by one of its measures. A new one is a row of `FILTERS`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -12,12 +11,12 @@ from huodist.errors import InputError
 from huodist.measures.evaluator import CHANCE, Evaluator, Measured, can_give
 from huodist.model import numbers
 from huodist.model.arrays import Counts, Flags
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True)
-class Filter:
+class Filter(Frozen):
     column: str
     read: Callable[[str, Any], Any]  # checks the value that was given for a flag
     passes: Callable[[Any, Any], Flags]  # of a `Measured`, or of a mapping of columns if it needs no more

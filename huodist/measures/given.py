@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,6 +16,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_numpy
 from huodist.model.columns import Catalog
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
@@ -30,8 +30,7 @@ _BYTES_PER_PATTERN = 200
 _EXPECTED = "Give a result, its file, a frame with lists in `items`, or a list of lists of item ids."
 
 
-@dataclass(frozen=True, eq=False)
-class Given:
+class Given(Frozen, eq=False):
     """Pattern `p` has the `ids` at the `entries` from `offsets[p]` to `offsets[p + 1]`."""
 
     offsets: Counts
@@ -76,8 +75,7 @@ class Given:
         ]
 
 
-@dataclass(frozen=True, eq=False)
-class Matched:
+class Matched(Frozen, eq=False):
     """Given patterns, with ascending and distinct positions in a catalog of their own items."""
 
     offsets: Counts

@@ -1,12 +1,11 @@
 """Which baskets count as being of one size, for the model of chance."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 _SIZES_APART = 8  # up to this size, each can have a class of its own
@@ -15,8 +14,7 @@ _AHEAD = 4  # the next sizes, whose baskets will be compared with those of a cla
 _THIN = 4  # a class must not have so many times fewer baskets than one of those sizes
 
 
-@dataclass(frozen=True, eq=False)
-class SizeClasses:
+class SizeClasses(Frozen, eq=False):
     """Class 0 has the empty baskets. Too few baskets would give a noisy rate, so they join the next larger ones."""
 
     by_size: Codes

@@ -1,17 +1,17 @@
 """What a result is the answer to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any, Literal
 
+from huodist.model.frozen import Frozen
 from huodist.model.origin import Origin
 
 Kind = Literal["patterns", "rules", "comparisons", "offers", "matches"]  # what the rows are, as a user is told
 
 
-@dataclass(frozen=True)
-class About:
+class About(Frozen):
     """What was asked, and of which data. CSV and JSONL files don't record it, so counts can be None."""
 
     kind: Kind = "patterns"

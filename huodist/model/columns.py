@@ -5,13 +5,13 @@ copied and escaped once for a batch. `decoded` gives the plain types that users 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from huodist.model.about import Kind
 from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 from huodist.model.measures import MEASURES
 from huodist.model.patterns import Patterns
@@ -35,8 +35,7 @@ _KINDS: dict[str, Kind] = {  # a column that tells each kind; the first that a t
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Catalog:
+class Catalog(Frozen, eq=False):
     """The id of each item code, and its name where the input has names."""
 
     item_ids: pa.Array

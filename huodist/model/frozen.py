@@ -21,7 +21,7 @@ class Frozen:
         dataclass(cls, init=False, repr=False, eq=False)
         cls.__init__ = _initializer(fields(cls))  # type: ignore[method-assign]
         if not eq and "__eq__" not in vars(cls):
-            cls.__eq__, cls.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign, assignment]
+            cls.__eq__, cls.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         """Check the values."""

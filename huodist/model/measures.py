@@ -1,17 +1,18 @@
 """The measures that a result can have. Files, the terminal and the report all follow this table."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Literal
 
 import pyarrow as pa
+
+from huodist.model.frozen import Frozen
 
 _COUNT, _FLOAT = pa.int64(), pa.float64()
 _PATTERNS, _RULES, _BOTH = ("patterns",), ("rules",), ("patterns", "rules")
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Frozen):
     """A column of numbers: how it is stored, shown and explained."""
 
     name: str

@@ -1,17 +1,16 @@
 """The numbers that users give as options, read in exact decimal arithmetic."""
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
 from huodist.errors import InputError
+from huodist.model.frozen import Frozen
 
 Number = int | float | str | Decimal | Fraction
 
 
-@dataclass(frozen=True)
-class Threshold:
+class Threshold(Frozen):
     """An amount, or a fraction of a whole that is known only once the data is read."""
 
     value: Fraction

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from huodist.model.frozen import Frozen
 
-@dataclass(frozen=True)
-class LeftOut:
+
+class LeftOut(Frozen):
     """Something in the input that the patterns don't count as it stands, such as 9,000 returns."""
 
     reason: str  # a plural noun phrase that follows the count
@@ -15,8 +16,7 @@ class LeftOut:
     value: float | None = None
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Frozen):
     """What was read, for the summary."""
 
     sources: tuple[str, ...] = ()  # as shown to the user, without secrets

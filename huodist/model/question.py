@@ -1,8 +1,9 @@
 """What a search is asked, checked and in the terms of one database."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal
+
+from huodist.model.frozen import Frozen
 
 By = Literal["occupancy", "utility", "support"]
 Condensed = Literal["closed", "maximal"]
@@ -12,8 +13,7 @@ MOST_PATTERNS = 20_000_000
 MOST_PATTERNS_IN_FOLDER = 10_000_000_000
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Frozen):
     by: By = "occupancy"
     min_support: int = 1
     min_score: float = -math.inf  # the least reported occupancy or utility

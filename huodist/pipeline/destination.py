@@ -1,12 +1,12 @@
 """Where a result goes: the `output` and `report` of a public function."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import PurePath
 
 from huodist.errors import InputError
+from huodist.model.frozen import Frozen
 from huodist.results.folder import check_folder
 from huodist.results.formats.choice import check_result_output
 from huodist.results.reporting import check_report_output, make_report
@@ -17,8 +17,7 @@ from huodist.storage import Location, locate
 DESTINATION = ("output", "report", "resume", "long")
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(Frozen):
     output: str | PathLike[str] | None = None
     report: str | PathLike[str] | None = None
     resume: bool = False

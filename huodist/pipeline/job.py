@@ -13,6 +13,7 @@ from huodist.database.scope import scopes
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import Miner, Stage, Work
 from huodist.results.finished import JOB, RECEIPTS
 from huodist.results.folder import start_again
@@ -27,8 +28,7 @@ from huodist.storage.sharing import unshared
 _SIZES = "sizes"  # among the receipts
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(Frozen):
     """What a task did. It is written after the task's parts."""
 
     found: int  # rows, before any filter
@@ -36,8 +36,7 @@ class Receipt:
     followers: list[str]
 
 
-@dataclass(frozen=True, eq=False)
-class _Files:
+class _Files(Frozen, eq=False):
     """Where the tasks of one stage write."""
 
     folder: Location

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import Kind
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.request import Request
 from huodist.search.sizes import Sizes
@@ -24,8 +24,7 @@ Emit = Callable[[pa.RecordBatch], None]
 Work = Callable[[str, Emit, Stop], tuple[int, list[str]]]
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(Frozen):
     """The rows of one scope, best first. They are built a batch at a time, which saves a copy of them all."""
 
     count: int
@@ -33,8 +32,7 @@ class Findings:
     explain: Callable[[Counts], pa.Table] | None  # further measures of the rows at some places
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Frozen):
     """Tasks that give rows in no order. A task is text, and has the same rows and followers wherever it runs."""
 
     name: str

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from huodist.database.scope import Scope, scopes
 from huodist.database.transactions import Transactions
 from huodist.model.about import About
 from huodist.model.arrays import Counts, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.question import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
 from huodist.pipeline.destination import Destination
 from huodist.pipeline.earlier import differences
@@ -52,8 +52,7 @@ class Count(Sink[Counted]):
         return Counted(found, about(miner, data))
 
 
-@dataclass(frozen=True)
-class Store(Sink[Result]):
+class Store(Sink[Result], Frozen):
     """Gives a result, once it is written wherever the destination says."""
 
     destination: Destination

@@ -8,13 +8,13 @@ _SUCCESS                      the marker, written last: every part, and what the
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.results import metadata
 from huodist.results.parts import Part, batches_of, schema_of
 from huodist.results.records import record_in
@@ -24,8 +24,7 @@ from huodist.storage.unfinished import UNFINISHED
 JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Frozen):
     """A finished folder. Its rows stay in storage until they are asked for."""
 
     location: Location

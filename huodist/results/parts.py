@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +10,7 @@ from pyarrow.fs import FileInfo
 
 from huodist.errors import InputError
 from huodist.model.about import About
+from huodist.model.frozen import Frozen
 from huodist.results.formats.parquet import write_parquet
 from huodist.storage import Location, whole_file
 
@@ -19,8 +19,7 @@ PART_BYTES = 2**26  # of rows in memory
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Frozen):
     name: str
     rows: int
     size: int

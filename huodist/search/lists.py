@@ -1,13 +1,13 @@
 """The GUO-ILs: transactions that are projected onto the order, and then indexed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from huodist._kernels.search import lists as kernel
 from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.model.question import By
 from huodist.runtime.runner import Runner
 from huodist.search.order import BASE, Census, Order
@@ -26,8 +26,7 @@ class MergedRows(NamedTuple):
     columns: Counts
 
 
-@dataclass(frozen=True, eq=False)
-class Lists:
+class Lists(Frozen, eq=False):
     """Rows of cells and the entries of some labels, laid out as `kernels/search/layout.pxd` says."""
 
     items: Codes  # by label

@@ -1,12 +1,12 @@
 """What the driver does with the tasks' patterns: sorting them, and keeping the best or the closed ones."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from huodist._kernels.select import ordering, supersets
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import Condensed
 from huodist.runtime.runner import Runner, Stop
@@ -15,8 +15,7 @@ from huodist.search.plan import Rank
 _ROWS_PER_TASK = 200_000
 
 
-@dataclass(frozen=True, eq=False)
-class OrderedPatterns:
+class OrderedPatterns(Frozen, eq=False):
     """Some of the patterns, in the order of the result. They are copied out a batch at a time, when they are needed."""
 
     patterns: Patterns

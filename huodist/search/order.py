@@ -1,6 +1,5 @@
 """The first step to the lists: the paper's first scan, and its total order of the items."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from huodist.database.transactions import Part
 from huodist.errors import RunError
 from huodist.model.arrays import Codes, Counts
+from huodist.model.frozen import Frozen
 from huodist.model.question import By, Question
 from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
 
@@ -23,8 +23,7 @@ class Census(NamedTuple):
     rank: Counts  # by code: what orders the items, which is Two-Phase's bound in a search by utility
 
 
-@dataclass(frozen=True, eq=False)
-class Order:
+class Order(Frozen, eq=False):
     """The items that can be in a pattern, by label. From `first` up they are the paper's order, backwards."""
 
     by: By

@@ -1,7 +1,6 @@
 """The rows that a search starts from: the transactions that hold its prefix."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +10,7 @@ from huodist._kernels.search.lists import Scan
 from huodist.database.scope import Scope
 from huodist.database.transactions import Part
 from huodist.model.arrays import Codes
+from huodist.model.frozen import Frozen
 from huodist.model.question import Question
 
 if TYPE_CHECKING:
@@ -26,8 +26,7 @@ class Tails(NamedTuple):
     weights: np.ndarray  # empty in a search by support
 
 
-@dataclass(frozen=True)
-class StoredTails:
+class StoredTails(Frozen):
     """The projected rows of a single item, which is the highest label of each."""
 
     pieces: Sequence["Stored"]
@@ -40,8 +39,7 @@ class StoredTails:
         return Scan(offsets, labels, weights, np.empty(0), 1.0)
 
 
-@dataclass(frozen=True, eq=False)
-class ProjectedDatabase:
+class ProjectedDatabase(Frozen, eq=False):
     """Rows of codes. Those of a database are item codes, and those of an item's tails are labels."""
 
     parts: Callable[[], Sequence[Part | StoredTails]]  # they can take a pass to make, which a resumed job may skip

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from fractions import Fraction
 from typing import Any, get_args
 
@@ -13,12 +13,12 @@ from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
 from huodist.measures.filters import Filters, flag_of
 from huodist.model import numbers
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number, Threshold
 from huodist.model.question import ANY_LENGTH, By, Condensed, Question
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Frozen):
     by: By = "occupancy"
     min_support: Threshold | None = None
     min_occupancy: Fraction | None = None

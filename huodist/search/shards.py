@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from huodist._kernels.search import tails as kernel
 from huodist.database.transactions import Part
 from huodist.model.arrays import Counts, Flags, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.model.question import By
 from huodist.runtime.threads import Threads
 from huodist.search.lists import Lists, allocate, build_lists
@@ -41,8 +42,7 @@ class Projection(NamedTuple):
     root: Counts
 
 
-@dataclass(frozen=True, eq=False)
-class Shard:
+class Shard(Frozen, eq=False):
     order: Order
     labels: range
     pieces: Sequence["Stored"]

@@ -1,8 +1,7 @@
 """How large the pieces of a search may be, for the memory that it has."""
 
-from dataclasses import dataclass
-
 from huodist.database.transactions import Transactions
+from huodist.model.frozen import Frozen
 from huodist.model.question import By
 from huodist.runtime.runner import Runner
 from huodist.search.lists import MOST_CELLS, bytes_of
@@ -17,8 +16,7 @@ _MOST_SLOTS = 2**24
 _COPIES = 3
 
 
-@dataclass(frozen=True)
-class Sizes:
+class Sizes(Frozen):
     """A job stores them, since they decide what its tasks are."""
 
     whole: int  # the most cells of lists that the driver builds in one piece

@@ -7,7 +7,7 @@ for a shard becomes a projected database of its own, and goes through the same s
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ import numpy as np
 
 from huodist.database.scope import Scope
 from huodist.model.arrays import Counts, Flags
+from huodist.model.frozen import Frozen
 from huodist.model.question import Question
 from huodist.runtime.folding import add_each, fold
 from huodist.runtime.runner import Runner
@@ -34,8 +35,7 @@ _SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves t
 _SHARDS_PER_CORE = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Wave:
+class Wave(Frozen, eq=False):
     """Shards that are at hand together."""
 
     name: str  # the same in every run of a search with the same sizes

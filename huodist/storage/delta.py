@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -21,7 +21,6 @@ class NeedsItsEngine(Exception):
     """The table's Parquet files alone would give wrong rows. The message says what it has."""
 
 
-@dataclass(frozen=True)
 class DeltaFile(Location):
     """A data file, and what the table's columns hold where it lacks them: a partition's value, or else null."""
 

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from huodist.errors import HuodistError, InputError
+from huodist.model.frozen import Frozen
 from huodist.storage.s3 import client_for, options_of
 from huodist.storage.urls import is_url, secrets_of, without_secrets
 
@@ -20,8 +21,7 @@ _ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs", "file")
 _HADOOP_FOLDER = "_$folder$"  # ends the name of an empty object that stands for a folder
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(Frozen):
     """A file or a folder. Only `str()`, `repr()` and `name` are safe to show."""
 
     filesystem: fs.FileSystem = field(repr=False, compare=False)

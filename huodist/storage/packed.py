@@ -8,7 +8,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import field
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import Path
@@ -24,7 +24,6 @@ from huodist.storage.location import Location
 _NOTES = ("readme", "license", "licence")
 
 
-@dataclass(frozen=True)
 class Member(Location):
     """A file within a zip file. Its path is the zip file's, and it is unpacked while it is read."""
 
@@ -43,7 +42,6 @@ class Member(Location):
             return pa.PythonFile(_directory(self.archive).open(self.within), mode="r")
 
 
-@dataclass(frozen=True)
 class Copy(Location):
     """A private temporary file, which is removed with this object."""
 

@@ -1,16 +1,15 @@
 """Seeded random draws that don't depend on the version of NumPy."""
 
-from dataclasses import dataclass
 from hashlib import blake2b
 
 import numpy as np
 
 from huodist._kernels.synthetic import synthetic
 from huodist.model.arrays import Floats
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Seed:
+class Seed(Frozen):
     """A seed with an independent stream for each purpose, so that no draw depends on when another is made."""
 
     path: str

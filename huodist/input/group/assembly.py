@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,11 +23,11 @@ from huodist.input.lines.reasons import CUTTING, RETURNS
 from huodist.input.lines.survey import Survey
 from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 
-@dataclass(frozen=True)
-class Assembled:
+class Assembled(Frozen):
     partitions: list[Part]
     decimals: int | None
     accounts: list[Account]

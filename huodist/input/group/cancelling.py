@@ -5,7 +5,7 @@ are too many for the driver, it takes them in waves, each of some of the product
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,13 +17,13 @@ from huodist.input.group.returns import Trades, Wanted, match, returns_in
 from huodist.input.lines.block import Digits
 from huodist.input.lines.reasons import CANCELLED, MATCHED, UNMATCHED
 from huodist.model.arrays import Codes, Floats, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 _CENTS = 2  # the decimal places that a part of a sale is given at least
 
 
-@dataclass(frozen=True)
-class _Wave:
+class _Wave(Frozen):
     """The products whose codes leave this remainder."""
 
     remainder: int = 0

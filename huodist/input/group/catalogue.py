@@ -1,7 +1,7 @@
 """What is settled for the whole input before any line is grouped: the codes of its ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,11 @@ from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import split
 from huodist.input.plan.layout import Layout
 from huodist.model.arrays import Codes, Counts, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
 
-@dataclass(frozen=True)
-class Dictionary:
+class Dictionary(Frozen):
     """The ids of one column, and the code of each way in which a file wrote one."""
 
     ids: pa.Array  # distinct and ascending
@@ -48,8 +48,7 @@ class Dictionary:
         return found
 
 
-@dataclass(frozen=True)
-class Articles:
+class Articles(Frozen):
     """The pairs of a level and a product. They stand in for the items until returns have been decided."""
 
     products: Dictionary
@@ -74,8 +73,7 @@ class Articles:
         return np.where(products < 0, len(self.products.ids) + 1 + self.levels, products).astype(np.int32)
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(Frozen):
     items: Dictionary
     tags: dict[str, Dictionary]
     articles: Articles | None

@@ -1,7 +1,7 @@
 """Lines that are laid out by transaction, and then summed in place."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,13 +12,13 @@ from huodist._kernels.parse import decimals
 from huodist.input.lines.block import Lines, Packed
 from huodist.input.parse.rows import BLOCK_ROWS
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
+from huodist.model.frozen import Frozen
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # on the driver's threads, or within a task
 _ARRAYS = ("items", "values", "quantities", "files")
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Frozen):
     """The decimal places whose units the amounts are counted in, or None if they stay floats."""
 
     values: int | None
@@ -33,8 +33,7 @@ class Places:
         return 10.0 ** (self.values or 0)
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Frozen):
     """Transaction `t` has those from `offsets[t]` to `offsets[t + 1]`. An array that isn't needed is empty."""
 
     offsets: Counts

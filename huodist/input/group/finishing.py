@@ -1,6 +1,6 @@
 """From a draft to its partition, once the rules that need the whole input are decided."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import NO_TIME
 from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 
-@dataclass(frozen=True)
-class Cancelled(Columns):
+class Cancelled(Columns, Frozen):
     """The sales of a draft that returns cancel, with what is left of each."""
 
     entries: Counts
@@ -26,8 +26,7 @@ class Cancelled(Columns):
     values: Floats
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(Frozen):
     """What became of a draft."""
 
     counted: tuple[LeftOut, ...]  # what was left out, and what is odd and was kept
@@ -36,8 +35,7 @@ class Account:
     period: tuple[int, int] | None
 
 
-@dataclass(frozen=True)
-class Finishing:
+class Finishing(Frozen):
     places: Places  # of the finished partitions
     item_count: int
     least_items: int | None

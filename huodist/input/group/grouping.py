@@ -1,6 +1,6 @@
 """From the blocks of lines of some transactions to a draft of their partition."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,11 +15,11 @@ from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPEATED
 from huodist.model.arrays import Codes, Counts, Flags, Floats
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Frozen):
     """Summed transactions, before the rules that need the whole input. Returns are still among the entries."""
 
     partition: Partition
@@ -31,8 +31,7 @@ class Draft:
         return self
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Frozen):
     """What a draft's lines showed, for the rules that need the whole input."""
 
     longest: int  # the most lines of a transaction
@@ -41,8 +40,7 @@ class Evidence:
     repeated: tuple[LeftOut, ...]
 
 
-@dataclass(frozen=True)
-class Grouping:
+class Grouping(Frozen):
     """All that a task needs in order to group any blocks as the others are."""
 
     names: tuple[str, ...]  # of the columns of a transaction's id

@@ -1,7 +1,6 @@
 """Which transaction each run of lines belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,10 @@ from huodist.input.parse.cells import shown
 from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import rank, split
 from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Owners:
+class Owners(Frozen):
     """Transactions, ascending by segment and id."""
 
     runs: list[Codes]  # by block: the transaction of each run

@@ -1,6 +1,6 @@
 """From finished partitions to `Transactions`, with their names and their summary."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,12 @@ from huodist.input.lines.reasons import KEPT, ORDER, UNJOINED
 from huodist.input.lines.survey import Survey
 from huodist.input.plan.layout import Layout
 from huodist.model.arrays import Codes, Flags, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut, Origin, added_up
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True)
-class Renumbering:
+class Renumbering(Frozen):
     """Gives a partition the codes that leave no gap for an item or a segment that is gone."""
 
     items: Codes | None

@@ -7,7 +7,6 @@ whole files of them can be twins.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +15,13 @@ from huodist._kernels.group.repeats import compare_shares, mix_in
 from huodist.errors import InputError
 from huodist.input.group.entries import Entries
 from huodist.model.arrays import Codes, Counts, Flags
+from huodist.model.frozen import Frozen
 from huodist.model.text import counted
 
 _FEW = 2  # twins that a file can have by chance
 
 
-@dataclass(frozen=True)
-class Likeness:
+class Likeness(Frozen):
     """How alike the files are in some transactions."""
 
     twins: Counts  # rows of two files, the transactions in which they are twins, their lines, and the split ones

@@ -4,8 +4,6 @@ Each draft gives its returns, and then the sales that could match any. Only thes
 Their rows are in the order of the transactions, which doesn't depend on that of the input.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist._kernels.group import returns as kernel
@@ -14,12 +12,12 @@ from huodist.input.group.tables import Columns
 from huodist.input.lines.block import NO_TIME
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
+from huodist.model.frozen import Frozen
 
 _LAST_TIME = np.iinfo(np.int64).max
 
 
-@dataclass(frozen=True)
-class Trades(Columns):
+class Trades(Columns, Frozen):
     """Sales, or else returns: entries with their transactions' columns."""
 
     entries: Counts  # positions in their draft
@@ -64,8 +62,7 @@ def returns_in(draft: Draft, products: Codes | None) -> Trades:
     return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products)
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Frozen):
     """The keys of the sales that some return could cancel."""
 
     by_customer: tuple[np.ndarray, np.ndarray]

@@ -1,16 +1,16 @@
 """Small tables, as dataclasses of arrays that are in step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Self
 
 import numpy as np
 
 from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(Frozen):
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

@@ -1,18 +1,16 @@
 """Lines with no item: parts of a transaction's total that no item has, or else subtotals."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist.input.group.entries import Entries
 from huodist.input.group.tables import Columns
 from huodist.model.arrays import Codes, Counts, Flags, Floats
+from huodist.model.frozen import Frozen
 
 _HALF_A_CENT = 0.00501
 
 
-@dataclass(frozen=True)
-class Unlisted(Columns):
+class Unlisted(Columns, Frozen):
     """A row for each transaction that has such lines."""
 
     rows: Counts

@@ -1,7 +1,7 @@
 """What the cells of a sample show about each column, and about two columns together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from huodist.input.guess.vocabulary import says
 from huodist.input.parse.amounts import read_text
 from huodist.input.parse.cells import TEXT, decoded, flags, present, strings, trimmed
 from huodist.model.arrays import Counts, Flags, Floats, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+)?"
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
@@ -21,8 +22,7 @@ _HUGE = 1e100  # below it, nothing that is worked out here overflows
 _MOST = 0.9  # of a column's cells, which decide its kind
 
 
-@dataclass(frozen=True, eq=False)
-class Field:
+class Field(Frozen, eq=False):
     """A column of the sample, or several that make one id."""
 
     names: tuple[str, ...]

@@ -1,7 +1,8 @@
 """A guess at how to read a table, before it is tried."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from huodist.model.frozen import Frozen
 
 Keywords = dict[str, Any]  # as `huodist.read` takes them
 
@@ -12,8 +13,7 @@ POSSIBLE = 2  # nothing speaks against it
 RIVAL = 0.75  # a guess that is this close to the best is shown too
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(Frozen):
     shape: str  # in words, to follow "It has"
     keywords: Keywords
     points: float

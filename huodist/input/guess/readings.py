@@ -1,7 +1,7 @@
 """A reading of the input, and the trial that a guess must pass to become one."""
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from huodist.database.transactions import Transactions
@@ -10,14 +10,14 @@ from huodist.input.plan.headings import folded
 from huodist.input.plan.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, Options
 from huodist.input.readers.source import Source
 from huodist.input.reading import read_transactions
+from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads
 
 _ORDER = ("format", "no_header", *ROLES)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Frozen):
     """A way to read some input."""
 
     source: Any  # the input, in a form that can be read again

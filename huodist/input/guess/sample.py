@@ -1,7 +1,7 @@
 """The first rows of the input: as columns to judge, and as a source to try a reading on."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -17,6 +17,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.planning import with_joined_columns
 from huodist.input.readers.source import Block, Source
 from huodist.input.sources import open_sources
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
 
 MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
@@ -62,8 +63,7 @@ class Held(Source):
         yield partial(replace, self._rows, columns={name: self._rows.columns[names[at]] for name, at in picked.items()})
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Frozen):
     rows: Rows
     options: Options  # that it was read with
     whole: bool  # whether the input has no more rows

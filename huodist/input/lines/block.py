@@ -1,21 +1,21 @@
 """A block of encoded lines, in few bytes each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.parse import decimals
 from huodist.model.arrays import Codes, Floats, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 
 NO_TIME = np.iinfo(np.int64).min
 
 _SAMPLE = 1024
 
 
-@dataclass(frozen=True)
-class Digits:
+class Digits(Frozen):
     """What some amounts need in order to be held exactly."""
 
     places: int = 0  # after the decimal mark, or -1 if one of them is no decimal
@@ -36,8 +36,7 @@ class Digits:
         return self.places if decimal and self.units * terms < 2**53 else None
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(Frozen):
     """Amounts as the narrowest integers that count their last decimal place, or else as floats."""
 
     cells: np.ndarray
@@ -67,8 +66,7 @@ class Packed:
         return self.cells / 10.0**self.digits.places if self.is_whole else self.cells
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Frozen):
     """Lines in runs: neighbours that share their transaction and its tags. A run of none is an empty basket.
 
     The tags are "per", "customer", "file" and "time". Items, and all tags but the time, are positions

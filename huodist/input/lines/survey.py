@@ -1,7 +1,7 @@
 """What some blocks of lines show of the whole input. It is small, and adds up over blocks."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from huodist.input.lines.block import Digits
 from huodist.input.parse.amounts import Spelling
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut, added_up
 
 Place = tuple[int, ...]  # of a block in the input: the numbers of its bundle of sources, of a piece of that, and in it
@@ -20,8 +21,7 @@ Member = TypeVar("Member")
 _FEW_IDS = 2**19
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(Frozen):
     """How many lines have each pair of ids, such as an item and a name."""
 
     left: pa.Array
@@ -45,8 +45,7 @@ def distinct_pairs(left: np.ndarray, right: np.ndarray, width: int) -> tuple[Cou
     return *np.divmod(to_numpy(pairs.values), width), pairs.positions
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Frozen):
     """Ids stay apart by type, because what they mean is settled only when all of them are known."""
 
     lines: int = 0  # that are kept

@@ -13,6 +13,7 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import TEXT, decoded, present, shown, text_buffers
 from huodist.input.parse.rows import Rows
 from huodist.model.arrays import Floats, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_number, is_text
 
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB"
@@ -28,8 +29,7 @@ _RESPELLINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(Frozen):
     """What the cells of a column, in one block, showed about its decimal mark."""
 
     column: str

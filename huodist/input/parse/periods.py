@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from huodist.input.parse.cells import present, strings
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEKDAYS = tuple(f"{number} {day}" for number, day in enumerate(_DAYS, 1))
@@ -18,8 +18,7 @@ _TICK = timedelta(microseconds=1)
 _THURSDAY = 3  # the first of January 1970, if Monday is 0
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(Frozen):
     name: str
     example: str  # of a label
     form: str  # the labels, as a regular expression

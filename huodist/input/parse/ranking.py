@@ -1,7 +1,6 @@
 """Cells of one type, as positions in their distinct values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -11,11 +10,11 @@ import pyarrow.compute as pc
 from huodist._kernels.group.numbering import Numbering, look_up, mark, sort_keys
 from huodist.input.parse.cells import present, text_array, text_buffers
 from huodist.model.arrays import Codes, Flags, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
 
-@dataclass(frozen=True)
-class Coded:
+class Coded(Frozen):
     """Cells as positions in `values`, each of which occurs. One of them can be null."""
 
     positions: Codes

@@ -1,19 +1,19 @@
 """A block of a table, which remembers where each of its rows came from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from huodist.model.arrays import Counts, to_arrow
+from huodist.model.frozen import Frozen
 
 BLOCK_ROWS = 2**18  # enough to hide the cost of Python, and few enough to stay in the cache
 _ROW_BYTES = 64  # a row that is wider, or holds lists, counts as several
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Frozen):
     """Neighbouring rows of one source."""
 
     source: str
@@ -23,8 +23,7 @@ class Span:
     partition: int = 0  # of a Dask frame, from 1. Its rows are numbered within that.
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Frozen):
     columns: dict[str, pa.Array]
     spans: tuple[Span, ...]
     untyped: frozenset[str] = frozenset()  # the columns from a format that holds everything as text

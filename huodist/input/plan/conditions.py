@@ -3,7 +3,7 @@
 import operator
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -31,6 +31,7 @@ from huodist.input.parse.periods import period_of
 from huodist.input.parse.rows import Rows
 from huodist.input.parse.times import times
 from huodist.model.arrays import Flags, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_number, is_text
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
@@ -45,8 +46,7 @@ _EXACT = 2**53  # floats hold each whole number below it
 _DAY = 86_400_000_000  # in microseconds
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Frozen):
     text: str
     column: str
     test: str  # "in", "contains", "is not null", the opposite of one of them, or an order

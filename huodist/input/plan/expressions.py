@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +18,10 @@ from huodist.input.parse.cells import (
 )
 from huodist.input.parse.rows import Rows
 from huodist.model.arrays import Flags, to_arrow
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class Expression:
+class Expression(Frozen, eq=False):
     """It answers the calls that a `Condition` does."""
 
     expression: pc.Expression

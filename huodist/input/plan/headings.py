@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -13,6 +13,7 @@ from huodist.input.parse.periods import period_of, timestamp_of
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.join_options import Join
 from huodist.input.plan.missing import MissingColumns, listed
+from huodist.model.frozen import Frozen
 
 
 @lru_cache(maxsize=4096)
@@ -29,8 +30,7 @@ def find(wanted: str, names: Sequence[str]) -> int | None:
     return matches[0] if matches else None
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(Frozen):
     """How a table is joined to the lines."""
 
     flag: str  # that asked for it, as messages say it

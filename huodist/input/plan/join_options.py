@@ -3,16 +3,16 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePath
 from typing import Any
 
 from huodist.errors import InputError
+from huodist.model.frozen import Frozen
 from huodist.storage.urls import argument_without_secrets
 
 
-@dataclass(frozen=True)
-class Join:
+class Join(Frozen):
     column: str | None  # None for --products, which joins on the item
     table: Any = field(default=None, compare=False, repr=False)  # a path or a frame
 

@@ -1,6 +1,6 @@
 """The tables of `--join` and `--products`, whose rows are looked up for each line."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,11 @@ from huodist.input.parse.cells import TEXT, decoded, flags, known, only_where, p
 from huodist.input.parse.ids import as_keys, clean, encode, has_fractions
 from huodist.input.parse.rows import Rows
 from huodist.model.arrays import Codes, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
 
-@dataclass(frozen=True)
-class JoinedTable:
+class JoinedTable(Frozen):
     """A table with a hash index of its keys. It is flat arrays, built once and sent once to each worker."""
 
     flag: str  # that asked for it, as messages say it

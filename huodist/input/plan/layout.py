@@ -1,7 +1,7 @@
 """Which column serves which role. It is decided once, from the first rows of the input."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import pyarrow as pa
 
@@ -15,11 +15,11 @@ from huodist.input.plan.headings import Headings, Link, find, folded
 from huodist.input.plan.missing import missing_columns, numeric_columns, unnamed_values
 from huodist.input.plan.options import ROLES, VALUE_ROLES, Options
 from huodist.model.columns import EMPTY_BASKET
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Frozen):
     own: tuple[str, ...]  # the columns to read from the input
     keys: tuple[str, ...] = ()  # the columns of the transaction's id; none if each row is a transaction
     columns: dict[str, str] = field(default_factory=dict)  # of the other roles

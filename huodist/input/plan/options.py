@@ -1,7 +1,7 @@
 """The options that say how to read the input."""
 
 import codecs
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 from huodist.errors import InputError
@@ -10,6 +10,7 @@ from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.grammar import parse
 from huodist.input.plan.join_options import Join, joins_of
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import whole
 
 SPREAD = ("onehot", "attributes", "wide")
@@ -21,8 +22,7 @@ LONGEST_WINDOW = 100_000  # periods
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Frozen):
     """The keywords of `huodist.read`, checked."""
 
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named

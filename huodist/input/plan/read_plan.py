@@ -1,7 +1,7 @@
 """What each task is told: which columns to read, and how."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +20,10 @@ from huodist.input.plan.layout import Layout
 from huodist.input.plan.missing import listed
 from huodist.input.plan.options import Options
 from huodist.model.arrays import to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True)
-class ReadPlan:
+class ReadPlan(Frozen):
     options: Options
     layout: Layout | None = None  # None asks for every column
     tables: tuple[JoinedTable, ...] = ()

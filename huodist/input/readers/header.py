@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median_high
 
 from huodist.errors import InputError
 from huodist.input.plan.headings import folded
 from huodist.input.plan.item_columns import UNNAMED
 from huodist.input.plan.options import DEFAULT_COLUMNS, Options
+from huodist.model.frozen import Frozen
 
 HEAD_ROWS = 100
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(Frozen):
     names: list[str]
     rows: int  # that precede the data
     matches: int  # how many of the columns asked for it has

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -23,6 +23,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.plain import column_of
 from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import characters
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 
 _BLOCK, _SAMPLE = 2**22, 2**20  # characters
@@ -32,8 +33,7 @@ _ARRAY_OF_RECORDS = re.compile(rb"\s*\[(?=\s*(?:[{\[]|\]\s*$))")
 _BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # which Arrow would round
 
 
-@dataclass(frozen=True)
-class _Records:
+class _Records(Frozen):
     text: bytes | memoryview
     offsets: np.ndarray
     first: int  # the number of the first in its file

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
@@ -21,6 +21,7 @@ from huodist.input.readers.source import Block, File
 from huodist.input.readers.text import chunks
 from huodist.model.arrays import lists_of, to_arrow
 from huodist.model.columns import EMPTY_BASKET_LINE
+from huodist.model.frozen import Frozen
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")
@@ -38,8 +39,7 @@ _FAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class _Dialect:
+class _Dialect(Frozen):
     """How a file's lines are written, as its first ones show."""
 
     valued: bool

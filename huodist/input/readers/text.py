@@ -3,7 +3,6 @@
 import io
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import text_array
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
+from huodist.model.frozen import Frozen
 from huodist.storage import Location
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -66,8 +66,7 @@ def _lines_within(file: pa.NativeFile, part: range) -> pa.NativeFile:
     return file.get_stream(start, end - start)
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Frozen):
     """Whole records of delimited text."""
 
     text: bytes

@@ -1,7 +1,7 @@
 """Blocks of lines in scratch space, and the little that the driver knows of each."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +13,13 @@ from huodist.input.parse.cells import TEXT
 from huodist.input.spill.keys import edges, witnesses
 from huodist.input.spill.space import Space
 from huodist.model.arrays import narrowed, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Stored
 
 _SAMPLES = 256  # for each range, whose sizes then differ by about 6%
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Frozen):
     """Of the keys of a block. Each array but the first is in a tuple, by column of the id."""
 
     size: int  # its lines, and its empty baskets
@@ -45,8 +45,7 @@ class Outline:
         return cls(size, block.rows, segments, tuple(map(edges, block.keys)), sample, tuple(map(witnesses, block.keys)))
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(Frozen):
     """A stored block."""
 
     name: str  # under which it is stored, with its neighbours

@@ -5,7 +5,7 @@ first: several are joined, and stored again as a section for each range.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,11 +16,11 @@ from huodist.input.lines.block import Lines, Packed, positions_in
 from huodist.input.spill.chunks import Chunk, packed, unpacked
 from huodist.input.spill.keys import Form, Splitters
 from huodist.model.arrays import Counts, narrowed, offsets_of, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Scratch, Sections, Stored
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Frozen):
     """Stored lines that a task loads."""
 
     stored: Stored
@@ -28,8 +28,7 @@ class Piece:
     shared: bool = False  # with another range
 
 
-@dataclass(frozen=True)
-class Dealer:
+class Dealer(Frozen):
     catalogue: Catalogue
     forms: tuple[Form, ...]
     splitters: Splitters

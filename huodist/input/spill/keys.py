@@ -1,7 +1,6 @@
 """The ids of transactions, which are too many to gather: their one type, and which range each is in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from huodist.input.parse.cells import TEXT, strings, text_buffers
 from huodist.input.parse.ids import as_keys, has_fractions, unify
 from huodist.input.parse.ranking import distinct, rank
 from huodist.model.arrays import Counts, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
 
@@ -33,8 +33,7 @@ def witnesses(ids: pa.Array) -> pa.Array:
     return pa.concat_arrays([ids[:1], strings([text for text, shown in traits.items() if shown])])
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(Frozen):
     """What the cells of a column of the id become, in all blocks."""
 
     kind: pa.DataType
@@ -61,8 +60,7 @@ class Form:
         return is_text(kind) == is_text(self.kind)
 
 
-@dataclass(frozen=True)
-class Splitters:
+class Splitters(Frozen):
     """The first key of each range but the first, by column."""
 
     columns: tuple[pa.Array, ...]

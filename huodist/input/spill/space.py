@@ -4,12 +4,13 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
 from huodist.input.spill.sizes import range_lines
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Value
 from huodist.storage import expand, locate
 from huodist.storage.scratch import Scratch
@@ -22,8 +23,7 @@ class _Unknown(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Space:
+class Space(Frozen):
     """A part of a scratch folder. In that of a job, a later read of the same input finds the same part."""
 
     scratch: Scratch

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -22,14 +22,14 @@ from huodist.input.spill.dealing import Dealer, Piece
 from huodist.input.spill.sizes import most_trades
 from huodist.input.spill.space import Space
 from huodist.model.arrays import narrowed
+from huodist.model.frozen import Frozen
 from huodist.runtime.memory import release_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop, Value
 from huodist.storage.scratch import Stored
 
 
-@dataclass(frozen=True)
-class StoredDraft:
+class StoredDraft(Frozen):
     stored: Stored
 
     def load(self) -> Draft:

@@ -7,7 +7,6 @@ import datetime
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +19,7 @@ from huodist.display.wording import amount_layout, segment_column
 from huodist.errors import InputError
 from huodist.model.about import About
 from huodist.model.columns import NAMES_OF, sides_of
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 from huodist.model.measures import MEASURES, measures_in
 from huodist.results.formats.lines import joined, plain
@@ -36,8 +36,7 @@ _BATCH_ROWS = 1 << 13
 _HEADING = {"bold": True, "font_color": "white", "bg_color": "#1c2733"}
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(Frozen):
     title: str
     cells: pa.Array
     number_format: str = "General"
