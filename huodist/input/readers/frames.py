@@ -4,10 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import dask
-import dask.threaded
 import pyarrow as pa
-from dask.base import get_scheduler
 
 from huodist.errors import InputError
 from huodist.input.parse.cells import plain
@@ -56,10 +53,14 @@ class DaskFrame(Frame):
     @property
     def computes_here(self) -> bool:
         """Whether Dask would compute it in this process, if it is given no client."""
-        return get_scheduler(collections=[self._frame]) in (dask.threaded.get, dask.get)
+        import dask.threaded
+
+        return dask.base.get_scheduler(collections=[self._frame]) in (dask.threaded.get, dask.get)
 
     def map(self, plan: ReadPlan, function: Callable[[int, Frame], Value], runner: Runner) -> Sequence[Value]:
         """The function's value for each partition and its number, from one graph, so that no work is done twice."""
+        import dask
+
         needed = self._frame.iloc[:, sorted(set(plan.pick(self._names, LABEL).values()))]
         apply = dask.delayed(partial(_on_partition, function), traverse=False, pure=False)
         tasks = [apply(at, part) for at, part in enumerate(needed.to_delayed())]
