@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from huodist.cli.arguments import CONFIG, completed
+from huodist.cli.help import format_options
 from huodist.errors import HuodistError, InputError
 from huodist.version import __version__
 
@@ -48,6 +49,8 @@ class _Commands(click.Group):
         gc.enable()
         command = getattr(module, cmd_name)
         command.params += [] if CONFIG in command.params else [CONFIG]
+        command.short_help = command.help.splitlines()[0]  # Click would cut it off
+        command.format_options = partial(format_options, command)
         return command
 
     def resolve_command(
@@ -67,8 +70,8 @@ def huodist() -> None:
 
     \b
     Examples:
-      huodist demo
       huodist bundles sales.csv
+      huodist demo
       huodist describe sales.parquet
       huodist mine sales.parquet --min-support 0.5% --min-length 2 --top 20
     """
