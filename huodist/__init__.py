@@ -8,6 +8,7 @@ from huodist.version import __version__
 
 if TYPE_CHECKING:
     from huodist.api.bundles import bundles
+    from huodist.api.compare import compare
     from huodist.api.convert import convert
     from huodist.api.describe import describe
     from huodist.api.evaluate import evaluate
@@ -36,6 +37,7 @@ __all__ = [
     "Transactions",
     "__version__",
     "bundles",
+    "compare",
     "convert",
     "count",
     "count_rules",

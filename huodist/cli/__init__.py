@@ -20,6 +20,7 @@ from huodist.version import __version__
 COMMANDS = (
     "bundles",
     "mine",
+    "compare",
     "describe",
     "evaluate",
     "rules",

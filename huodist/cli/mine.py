@@ -9,7 +9,7 @@ from huodist.cli.input_options import input_options
 from huodist.cli.searching import constraint_options, result_options, search, together
 from huodist.itemsets.miner import PatternMiner
 
-pattern_options = together(
+threshold_options = together(
     click.option("--min-support", metavar="S", help="A count such as 50, or a fraction such as 0.005 or 0.5%."),
     click.option("--min-occupancy", metavar="D", help="The least average share of the basket: 0.3 or 30%."),
     click.option("--min-utility", metavar="U", help="An amount, or a percentage of all utility. Implies --by utility."),
@@ -19,13 +19,17 @@ pattern_options = together(
     click.option("--maximal", is_flag=True, help="Only patterns with no superset in the result."),
     click.option("--min-lift", metavar="L", help="Only patterns with a lift of at least L. Large baskets raise it."),
     click.option("--min-adjusted-lift", metavar="L", help="Only patterns that are L times as common as by chance."),
-    click.option("--significance", metavar="ALPHA", help="Only patterns that beat chance at this level, as 0.05."),
     click.option("--min-customers", metavar="N", help="Only patterns that N customers bought. Needs --customer."),
     click.option("--max-overlap", metavar="F", help="Skip a row that shares over F of its items with a better one."),
     click.option("--max-repeats", metavar="N", help="Skip a row with an item that N better ones have."),
     click.option("--min-segment", metavar="N", help="With --per, leave out the segments with fewer transactions."),
-    click.option("--details", is_flag=True, help="Add every measure to every row."),
     click.option("--negative", metavar="drop|zero", help="Leave out items of negative utility, or count them as 0."),
+)
+
+pattern_options = together(
+    threshold_options,
+    click.option("--significance", metavar="ALPHA", help="Only patterns that beat chance at this level, as 0.05."),
+    click.option("--details", is_flag=True, help="Add every measure to every row."),
     result_options,
 )
 

@@ -1,6 +1,7 @@
 """What the commands that search have in common: `mine`, `bundles` and `rules`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
@@ -49,17 +50,24 @@ result_options = together(
 )
 
 
+@contextmanager
+def with_missing_columns(source: Input) -> Iterator[None]:
+    """If a threshold is missing and the input lacks a flag too, one message mends both."""
+    try:
+        yield
+    except MissingThreshold as missing:
+        check_columns(source.inputs, replace(source.options, command=(*source.options.command, *missing.flags)))
+        raise
+
+
 def search(
     miner_of: Callable[..., Miner], source: Input, execution: dict[str, Any], count: bool, long: bool, **options: Any
 ) -> None:
     """Run the miner that these options make, and print its outcome."""
     named = options["output"] is not None  # without a file, --long shapes what goes to a pipe
     destination = Destination(**taken(options, DESTINATION), long=long and named)
-    try:
+    with with_missing_columns(source):
         miner = miner_of(**options)
-    except MissingThreshold as missing:  # if the input lacks a flag too, one message mends both
-        check_columns(source.inputs, replace(source.options, command=(*source.options.command, *missing.flags)))
-        raise
     if not count:
         result = run(miner, Store(destination), source, **execution)
         show(result, destination.output, execution["threads"], destination.report, long)

@@ -23,6 +23,10 @@ def show(
         from huodist.cli.listing import show_listing
 
         show_listing(result)
+    elif sys.stdout.isatty() and result.about.kind == "comparisons":
+        from huodist.cli.sparklines import show_sparklines
+
+        show_sparklines(result)
     elif sys.stdout.isatty():
         from huodist.cli.table import show_table  # rich takes long to import
 
@@ -40,7 +44,13 @@ def _summarize(result: Result) -> None:
     found = counted(len(result), about.kind)
     if (about.min_support or 1) > 1 and "segment" not in result.schema.names:
         found += f" with a support of at least {about.min_support:,}"
+    if about.kind == "comparisons":
+        from huodist.display.trends import extent
+
+        found = extent(result)
     show_fact("Found", found)
+    for note in about.notes:
+        show_fact("Note", note)
     if not len(result) and about.hint:
         for line in about.hint.splitlines():
             show_fact("Hint", line)

@@ -38,6 +38,8 @@ _CONDITIONS = {
     "top": "the best {}",
 }
 _FRACTIONS = ("min_occupancy", "min_confidence", "max_overlap")
+# What a compared pattern has to reach in one segment, and not in all.
+_LOCAL = ("min_support", "min_occupancy", "min_utility", "min_lift", "min_adjusted_lift", "min_customers")
 _SAID_ELSEWHERE = ("by", "details", "negative")
 
 # What an option does to the data. The others only say how a file is read.
@@ -91,7 +93,8 @@ def row_conditions(about: About) -> Iterator[str]:
         sentence = _CONDITIONS.get(option, option.replace("_", " ") + ": {}").format(listed(values, 20))
         if values == ["1"]:
             sentence = re.sub(r"\b(item|row|customer|transaction)s\b", r"\1", sentence)
-        yield sentence + (f" for its {segment_column(about)}" if segmented and option in ("min_support", "top") else "")
+        within, local = ("in some", _LOCAL) if about.kind == "comparisons" else ("for its", ("min_support", "top"))
+        yield sentence + (f" {within} {segment_column(about)}" if segmented and option in local else "")
 
 
 def _value(option: str, text: str) -> str:

@@ -22,6 +22,7 @@ class About(Frozen):
     items: int | None = None
     origin: Origin = field(default_factory=Origin)
     picked_from: int | None = None  # how many rows there were, if these are only some of them
+    notes: tuple[str, ...] = ()  # sentences on what could mislead a reader of the rows
     find_hint: Callable[[], str] | None = field(default=None, compare=False, repr=False)
 
     @cached_property

@@ -22,7 +22,9 @@ NAMES_OF = {"items": "names", "antecedent": "antecedent_names", "consequent": "c
 NAMES_OF |= {"because": "because_names", "missing": "missing_names"}
 LISTS = (*NAMES_OF, *NAMES_OF.values())  # of items, by id or by name
 IDS = ("segment", "transaction", "customer", "item")  # these have the type that they had in the input
-TYPES = dict.fromkeys(("rank", "rule", "transactions"), pa.int64()) | dict.fromkeys(("name", "verdict"), pa.string())
+TYPES = dict.fromkeys(("rank", "rule", "transactions"), pa.int64()) | dict.fromkeys(
+    ("name", "verdict", "standout", "why"), pa.string()
+)
 TYPES |= {name: measure.type for name, measure in MEASURES.items()}
 
 _PATTERN_COLUMNS = ("items", "names", *MEASURES)

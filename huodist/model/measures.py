@@ -124,6 +124,21 @@ _TABLE = (
         heading="× chance",
     ),
     Measure(
+        "change",
+        _FLOAT,
+        ",.2f",
+        "The part of this segment's transactions that hold the items, over the same part in all other segments.",
+        unbounded=True,
+    ),
+    Measure(
+        "standout_change",
+        _FLOAT,
+        ",.2f",
+        "The same for the segments in which the pattern stands out, taken together.",
+        in_terminal=False,
+        unbounded=True,
+    ),
+    Measure(
         "p_value",
         _FLOAT,
         ".2g",

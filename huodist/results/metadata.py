@@ -18,7 +18,7 @@ _STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "h
 
 def encode(about: About) -> str:
     """The record as JSON."""
-    record = {key: getattr(about, key) for key in (*_STORED, "picked_from", "hint")}
+    record = {key: getattr(about, key) for key in (*_STORED, "picked_from", "notes", "hint")}
     record["origin"] = {key: value for key, value in asdict(about.origin).items() if key in _STORED_ORIGIN}
     return json.dumps({"format_version": FORMAT_VERSION, "written_by": __version__, **record}, default=str)
 
@@ -55,5 +55,6 @@ def _about(record: dict) -> About:
         **{key: record[key] for key in _STORED},
         origin=origin,
         picked_from=record.get("picked_from"),
+        notes=tuple(record.get("notes", ())),
         find_hint=find_hint,
     )

@@ -22,16 +22,20 @@ def check_report_output(location: Location, inputs: Iterable[str] = ()) -> None:
 
 def make_report(result: Result, location: Location | None, title: str | None = None) -> "Page":
     """The page, which is also written if it has a location."""
+    from huodist.display.changes import NEEDED, render_changes
     from huodist.display.report import render_report  # Plotly takes long to import
 
     if location:
         check_report_output(location, result.about.origin.sources)
-    if result.about.kind not in ("patterns", "rules"):
-        raise InputError(f"A report shows patterns or rules, and these rows are {result.about.kind}.")
-    if missing := {"support", result.about.by}.difference(result.schema.names):
+    if result.about.kind not in ("patterns", "rules", "comparisons"):
+        raise InputError(f"A report shows patterns, rules or comparisons, and these rows are {result.about.kind}.")
+    compares = result.about.kind == "comparisons"
+    if compares and (missing := set(NEEDED).difference(result.schema.names)):
+        raise InputError(f"The report of a comparison needs the column `{min(missing)}`. Keep all the columns.")
+    if not compares and (missing := {"support", result.about.by}.difference(result.schema.names)):
         raise InputError(f"A report needs the column `{min(missing)}`. `huodist evaluate` adds every measure.")
     with phase("report"):
-        page = render_report(result, title)
+        page = (render_changes if compares else render_report)(result, title)
     if location:
         with whole_file(location) as stream:
             stream.write(page.html.encode())

@@ -1,0 +1,120 @@
+"""`huodist.compare`."""
+
+from os import PathLike
+from typing import Any
+
+from huodist.api.config import configurable
+from huodist.api.load import load
+from huodist.api.read import Column
+from huodist.comparison.steps import NO_SEGMENTS, comparison
+from huodist.comparison.terms import Terms
+from huodist.database.lookup import Items
+from huodist.database.signs import Negative
+from huodist.errors import InputError
+from huodist.input.given import Input, paths_of
+from huodist.measures.given import Given
+from huodist.model.numbers import Number
+from huodist.pipeline.destination import DESTINATION, Destination
+from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.results.result import Result
+from huodist.storage import locate
+
+
+@configurable
+def compare(
+    transactions: Any,
+    *,
+    per: Column | None = None,
+    window: int | None = None,
+    patterns: Any = None,
+    min_support: Number | None = None,
+    min_occupancy: Number | None = None,
+    min_utility: Number | None = None,
+    by: str | None = None,
+    min_length: int | None = None,
+    max_length: int | None = None,
+    include: Items = None,
+    exclude: Items = None,
+    closed: bool = False,
+    maximal: bool = False,
+    min_lift: Number | None = None,
+    min_adjusted_lift: Number | None = None,
+    min_customers: int | None = None,
+    significance: Number | None = None,
+    max_overlap: Number | None = None,
+    max_repeats: int | None = None,
+    top: int | None = None,
+    min_segment: int | None = None,
+    negative: Negative | None = None,
+    max_patterns: int | None = None,
+    output: str | PathLike[str] | None = None,
+    long: bool = False,
+    report: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    scratch: str | PathLike[str] | None = None,
+) -> Result:
+    """Find the patterns whose rate differs between periods, stores or any other segments.
+
+    Parameters
+    ----------
+    transactions : Transactions, or anything that `read` takes with no options
+    per : str
+        The column of the segments, or a period such as `"Time:month"`. Transactions that are read already get it
+        from `read`.
+    window : int
+        Search and show each period together with the `window - 1` before it. The test stays on single periods.
+    patterns : Result, path, data frame or list of lists
+        Compare these, in the place of a search.
+    min_support, min_occupancy, min_utility, by, min_length, max_length, include, exclude, closed, maximal
+    min_lift, min_adjusted_lift, min_customers
+        As for `mine`. A pattern is a candidate if `mine` gives it in some segment.
+    significance : float
+        Keep the patterns whose corrected p-value is at most this: 0.05 after a search, and all of `patterns`.
+    max_overlap, max_repeats, top
+        As for `mine`, going down the patterns in the order of their evidence. A pattern keeps all its rows.
+    min_segment, negative, max_patterns, output, long, report, config
+    threads, workers, scheduler, client, memory, scratch
+        As for `mine`.
+
+    Returns
+    -------
+    Result
+        A row for each pattern in each segment, with the strongest evidence first. `change` is its rate there over
+        its rate in the others. `p_value`, `verdict`, `standout`, `standout_change` and `why` are of the whole
+        pattern. `about.notes` points out a period that the data covers only in part.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong, or if there are fewer than two segments.
+    TooManyPatterns
+        If there are more candidates than `max_patterns`.
+    RunError
+        If the run can't finish, as on a full disk.
+
+    Examples
+    --------
+    >>> import huodist
+    >>> may = [{"day": "2025-05-10", "item": ["tea"]}] * 45 + [{"day": "2025-05-20", "item": ["ice"]}] * 5
+    >>> june = [{"day": "2025-06-10", "item": ["tea"]}] * 20 + [{"day": "2025-06-20", "item": ["ice"]}] * 20
+    >>> for row in huodist.compare(may + june, per="day:month", min_support="20%", include="ice"):
+    ...     print(row["items"], row["segment"], row["support"], row["change"], row["verdict"])
+    ['ice'] 2025-05 5 0.2 rising
+    ['ice'] 2025-06 20 5.0 rising
+    """
+    options = dict(locals())
+    taken(options, ("transactions", "per", "window", "patterns", "config"))
+    execution, destination = taken(options, EXECUTION), Destination(**taken(options, DESTINATION))
+    if isinstance(transactions, Input) and "per" not in transactions.options.columns:
+        raise InputError(NO_SEGMENTS)
+    is_path = isinstance(patterns, str | PathLike)
+    destination.check((*paths_of(transactions), *([str(locate(patterns))] if is_path else [])))
+    terms = Terms.of(None if patterns is None else Given.of(load(patterns) if is_path else patterns), **options)
+    with opened(transactions, execution, per, window=window) as (data, runner):
+        destination.check(data.origin.sources)
+        return destination.deliver(comparison(data, terms, runner), runner)

@@ -1,0 +1,54 @@
+"""What a user asks of `compare`, checked before any data is read."""
+
+from dataclasses import replace
+from typing import Any
+
+from huodist.errors import InputError, MissingThreshold
+from huodist.itemsets.miner import PatternMiner
+from huodist.measures.filters import flag_of
+from huodist.measures.given import Given
+from huodist.model.frozen import Frozen
+from huodist.search.request import Request
+
+USUAL_LEVEL = 0.05
+
+_OF_ANY_CANDIDATES = ("significance", "max_overlap", "max_repeats", "top", "min_segment", "negative", "max_patterns")
+
+
+class Terms(Frozen):
+    request: Request  # with all the options. Its `top` and its overlap choose among the compared patterns.
+    significance: float  # 1 keeps every pattern
+    given: Given | None = None  # the candidates, unless they are searched for
+
+    @staticmethod
+    def of(given: Given | None, **options: Any) -> "Terms":
+        """The keywords are those of `huodist.compare`."""
+        if given is None:
+            if options.get("min_support") is None and options.get("min_utility") is None:
+                raise MissingThreshold(
+                    "compare needs candidates. Give --min-support, such as 1%, which a pattern must reach in some "
+                    "segment, or your own with --patterns FILE.",
+                    *("--min-support", "1%"),
+                )
+            request = Request.of(
+                **options | ({"significance": USUAL_LEVEL} if options.get("significance") is None else {})
+            )
+        else:
+            request = Request.of(**options | {"min_support": options.get("min_support") or 1})
+            asked = {name: value for name, value in request.given.items() if options.get(name) is not None}
+            if idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]:
+                raise InputError(f"{flag_of(idle[0])} is for a search, and --patterns takes its place. Give only one.")
+            request = replace(request, given=asked)
+        return Terms(request, float(request.filters.get("significance", 1)), given)
+
+    @property
+    def level(self) -> float:
+        """A pattern with a higher p-value is steady."""
+        return self.significance if self.significance < 1 else USUAL_LEVEL
+
+    @property
+    def miner(self) -> PatternMiner:
+        """Of the candidates in one segment."""
+        filters = type(self.request.filters)(self.request.filters)
+        filters.pop("significance", None)
+        return PatternMiner(replace(self.request, filters=filters, top=None, max_overlap=None, max_repeats=None))
