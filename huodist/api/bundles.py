@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from huodist.api.config import configurable
 from huodist.api.read import read
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
@@ -18,6 +19,7 @@ from huodist.results.result import Result
 _READING = tuple(name for name in inspect.signature(read).parameters if name not in ("source", "config", *EXECUTION))
 
 
+@configurable
 def bundles(transactions: Any, **options: Any) -> Result:
     """Find the best distinct bundles that beat chance, with no threshold to give.
 

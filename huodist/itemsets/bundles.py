@@ -16,7 +16,7 @@ from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner
 from huodist.search.request import Request
 
-DEFAULTS = {
+DEFAULTS: thresholds.Keywords = {
     "min_length": 2,
     "min_adjusted_lift": 1.5,  # in large data, even a trifling tie is significant
     "significance": 0.05,
@@ -35,7 +35,7 @@ class BundleMiner(PatternMiner):
         self.asked = {name: value for name, value in options.items() if value is not None}
         self.asked |= {name: as_texts(options.get(name)) for name in ("include", "exclude")}
         self.charges: list[str] = []  # the names of the items that it leaves out
-        super().__init__(Request.of(**{"min_support": 1} | DEFAULTS | self.asked), details=True)
+        super().__init__(thresholds.at_any_support(DEFAULTS | self.asked), details=True)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         counted = super().prepare(data, runner)

@@ -53,6 +53,11 @@ def chosen(asked: Keywords, data: Transactions, runner: Runner) -> Keywords:
     return best
 
 
+def at_any_support(asked: Keywords) -> Request:
+    """The options, checked, before a support is chosen."""
+    return Request.of(**asked | {"min_support": asked.get("min_support", 1)})
+
+
 def lowest_support(options: Keywords, data: Transactions) -> int:
     """The count that these options ask for, in the smallest segment if there are any."""
     size = len(data) if data.segment_ids is None else Request.of(**options).min_segment or 1
@@ -111,7 +116,7 @@ class _Trials:
     def _lengths(self) -> list[Any]:
         if "max_length" in self.asked:
             return [self.asked["max_length"]]
-        request = Request.of(**{"min_support": 1} | self.asked)
+        request = at_any_support(self.asked)
         shortest = max(request.min_length, len(request.include) + 1, 2)
         return list(range(max(SHORT, shortest), shortest - 1, -1))
 

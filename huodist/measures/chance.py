@@ -5,7 +5,7 @@ and B, each basket that holds A adds the rate of B among the baskets that are as
 The expectation is the highest that any split gives, either way round. `docs/bundles.md` has an example.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from decimal import Context
 from functools import lru_cache
 from itertools import pairwise
@@ -17,7 +17,9 @@ from huodist._kernels.measure import poisson
 from huodist._kernels.measure.splits import Sides, branches, highest_expectations
 from huodist.measures.scanner import Scanner
 from huodist.model.arrays import Codes, Counts, Floats
+from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner
+from huodist.runtime.threads import Threads
 
 Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
 Picks = tuple[Counts, Codes, np.ndarray]  # where some patterns start, the labels, and masks for each pattern
@@ -35,8 +37,8 @@ def expected_of_patterns(scanner: Scanner, offsets: Counts, labels: Codes, runne
     lengths, expected = np.diff(offsets), np.full(len(offsets) - 1, np.nan)
     rows = np.flatnonzero((lengths > 1) & (lengths <= LONGEST))
     lengths = lengths[rows]
-    sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
-    for batch in _batches(sides, lengths, scanner, runner):
+
+    def fill(batch: slice, runner: Runner) -> None:
         groups = {length: rows[batch][lengths[batch] == length] for length in np.unique(lengths[batch]).tolist()}
         starts = {length: offsets[group] for length, group in groups.items()}
         picks: list[Picks] = []
@@ -45,6 +47,9 @@ def expected_of_patterns(scanner: Scanner, offsets: Counts, labels: Codes, runne
         numbers, histograms = _counted(scanner, picks, runner)
         for group, lefts, rights in zip(groups.values(), numbers[::2], numbers[1::2], strict=True):
             expected[group] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets)
+
+    sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
+    _in_batches(fill, sides, lengths, scanner, runner)
     return expected
 
 
@@ -53,7 +58,8 @@ def expected_of_rules(scanner: Scanner, antecedents: Runs, consequents: Runs, ru
     sides = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in (antecedents, consequents)]
     lengths = np.diff(antecedents[0]) + np.diff(consequents[0])
     rows, expected = np.flatnonzero(lengths <= LONGEST), np.full(len(lengths), np.nan)
-    for batch in _batches(np.full(len(rows), 2), lengths[rows], scanner, runner):
+
+    def fill(batch: slice, runner: Runner) -> None:
         own = rows[batch]
         picks = [
             (offsets[own], labels, _ALL >> (64 - offsets[own + 1] + offsets[own]).astype(np.uint64)[:, None])
@@ -61,6 +67,8 @@ def expected_of_rules(scanner: Scanner, antecedents: Runs, consequents: Runs, ru
         ]
         (lefts, rights), histograms = _counted(scanner, picks, runner)
         expected[own] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets)
+
+    _in_batches(fill, np.full(len(rows), 2), lengths[rows], scanner, runner)
     return expected
 
 
@@ -110,13 +118,29 @@ def _counted(scanner: Scanner, picks: list[Picks], runner: Runner) -> tuple[list
     return numbers, scanner.histograms(*sides.sets(), runner)
 
 
-def _batches(sides: Counts, lengths: Counts, scanner: Scanner, runner: Runner) -> Iterator[slice]:
-    """Stretches of the patterns whose sides fit in memory even if all of them differ."""
-    if len(sides):
-        needs = np.cumsum(sides * (8 * len(scanner.classes(runner).baskets) + 4 * lengths + 64))
-        room = min(_MOST_BYTES, min(runner.memory // runner.threads, runner.local.memory) // _PART_OF_MEMORY)
-        cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
-        yield from (slice(*ends) for ends in pairwise([*cuts, len(sides)]))
+def _in_batches(
+    fill: Callable[[slice, Runner], None], sides: Counts, lengths: Counts, scanner: Scanner, runner: Runner
+) -> None:
+    """Fill stretches of the patterns whose sides fit in memory even if all of them differ.
+
+    The threads share one batch's pass, unless there are enough batches for each to take its own.
+    """
+
+    def alone(batch: slice) -> None:
+        with watching(Watcher()):
+            fill(batch, Threads(1))
+
+    if not len(sides):
+        return
+    needs = np.cumsum(sides * (8 * len(scanner.classes(runner).baskets) + 4 * lengths + 64))
+    room = min(_MOST_BYTES, *(each.memory // each.threads // _PART_OF_MEMORY for each in (runner, runner.local)))
+    cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
+    batches = [slice(*ends) for ends in pairwise([*cuts, len(sides)])]
+    if len(batches) > 2 * runner.local.cores and not scanner.scope.data.is_stored:
+        runner.local.map("measure", alone, batches)
+    else:
+        for batch in batches:
+            fill(batch, runner)
 
 
 def _bits(positions: np.ndarray) -> np.ndarray:

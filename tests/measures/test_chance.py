@@ -45,7 +45,7 @@ def test_patterns_equal_the_oracle_and_are_the_same_bits_in_any_layout(seed, cou
     whole = chance_of(huodist.evaluate(data, patterns))
     assert whole == close_to(chance_oracle.measures(pattern, baskets) for pattern in patterns)
     with laid_out(data, layout) as data, patch.object(chance, "_MOST_BYTES", 3000):
-        assert chance_of(huodist.evaluate(data, patterns, threads=1)) == whole
+        assert chance_of(huodist.evaluate(data, patterns, threads=2)) == whole
 
 
 @pytest.mark.parametrize("seed", range(4))
