@@ -12,7 +12,7 @@ from huodist.input.guess.completion import complete
 from huodist.input.plan.options import Options
 from huodist.itemsets.bundles import BundleMiner
 from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import EXECUTION, run, taken
+from huodist.pipeline.run import EXECUTION, RUN, run, taken
 from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
@@ -60,6 +60,6 @@ def bundles(transactions: Any, **options: Any) -> Result:
     if not isinstance(transactions, Transactions):
         found = complete(transactions, Options.of(**reading))
         return run(miner, sink, Input(found.source, found.options), **execution)
-    if late := reading.keys() - {"per"}:
+    if late := reading.keys() - set(RUN):
         raise InputError(f"These transactions are read already. Give {min(late)}= to `read`.")
     return run(miner, sink, transactions, **reading, **execution)

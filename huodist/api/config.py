@@ -67,7 +67,9 @@ def configurable(function: Callable[Given, Value]) -> Callable[Given, Value]:
         )
         first, *others = _parameters(command)
         data = given[0] if given else keywords.pop(first, found.get("input"))
-        if command != "read" and not isinstance(data, package.Transactions):
+        if command == "bundles" and not isinstance(data, package.Transactions):  # it finds its columns as it reads
+            others += _parameters("read")[1:]
+        elif command != "read" and not isinstance(data, package.Transactions):
             reading = {key: value for key, value in (found | keywords).items() if key in _parameters("read")}
             data = package.read(data, **reading)
         free = set(others) - (set() if function.__name__ == command else set(_DESTINATION))

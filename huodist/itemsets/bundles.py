@@ -52,9 +52,8 @@ class BundleMiner(PatternMiner):
     def hint(self, scope: Scope, runner: Runner) -> str:
         if any(value for name, value in self.asked.items() if name not in _NOT_NARROWING):
             return f"No bundle beats chance and fits your options. {super().hint(scope, runner)}"
-        shared = f"{self.request.question(scope).min_support:,} transactions"
-        if customers := self.request.filters.get("min_customers"):
-            shared += f" and {customers:,} customers"
+        support, customers = self.request.question(scope).min_support, self.request.filters.get("min_customers", 0)
+        shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
         broader = "" if "level" in scope.data.origin.columns else " Categories may go together: try --level COLUMN."
         return (
             f"No bundle beats chance: no products that share at least {shared} are together clearly more often "

@@ -83,6 +83,12 @@ def test_files_are_written_and_the_printed_command_leaves_them_alone(export, tmp
     assert "× chance" in (tmp_path / "bundles.html").read_text()
 
 
+def test_a_file_of_options_leaves_the_columns_to_be_found(export, tmp_path):
+    (tmp_path / "shop.toml").write_text('where = "country != France"\n[bundles]\ntop = 2')
+    found = list(huodist.bundles(export, config="shop.toml"))
+    assert found == list(huodist.bundles(export, where="country != France"))[:2]
+
+
 def test_the_recorded_options_give_the_same_rows_and_so_do_stored_partitions(shop):
     found = huodist.bundles(shop)
     assert list(huodist.mine(shop, details=True, **found.about.options)) == list(found)
@@ -93,7 +99,7 @@ def test_the_recorded_options_give_the_same_rows_and_so_do_stored_partitions(sho
 def test_data_without_bundles_says_so(shop):
     found = huodist.bundles(shuffled(shop, 0))
     assert not len(found)
-    assert found.about.hint.startswith("No bundle beats chance: no products that share at least 5 transactions")
+    assert found.about.hint.startswith("No bundle beats chance: no products that share at least 9 transactions of 9")
 
 
 @pytest.mark.parametrize("baskets", [[], [["a"]], [["a", "b"]], [["a", "b"]] * 9])
