@@ -1,7 +1,6 @@
 """Finding the items that a user names, by id or by name."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 import pyarrow as pa
 
@@ -68,6 +67,8 @@ def _matches(text: str, ids: list[str], names: list[str]) -> list[int]:
 
 
 def _suggestion(text: str, ids: list[str], names: list[str]) -> str:
+    from difflib import get_close_matches
+
     codes = {folded_label(label): code for labels in (names, ids) for code, label in enumerate(labels)}
     wanted = folded_label(text)
     containing = sorted((label for label in codes if wanted in label), key=len)

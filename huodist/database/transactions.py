@@ -1,6 +1,5 @@
 """A database of transactions, of any size."""
 
-import hashlib
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field, replace
@@ -81,6 +80,8 @@ class Transactions(Frozen, eq=False):
     @property
     def digest(self) -> str:
         """The same for the same transactions, wherever their files are and however they are split."""
+        import hashlib
+
         digest = hashlib.sha256(f"{self.decimals} {sum(part.digest for part in self.partitions) % 2**64}".encode())
         for labels in (self.item_ids, self.names, self.segment_ids):
             digest.update(b"-" if labels is None else f"{labels.type} {labels.to_pylist()}".encode())

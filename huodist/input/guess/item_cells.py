@@ -52,7 +52,7 @@ def share_items(fields: Sequence[Field]) -> bool:
     twice = ((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)).sum() / max(pooled.counts.sum(), 1)
     columns = np.zeros(pooled.distinct, np.int64)  # that each item is in
     for column in codes:
-        columns[np.unique(column[column >= 0])] += 1
+        columns[column[column >= 0]] += 1  # once for an index that repeats
     again = pooled.counts > 1
     least = 0.3 if twice <= 0.01 else 0.6
     return bool(twice <= 0.15 and pooled.counts[columns > 1].sum() >= least * pooled.counts[again].sum() > 0)
