@@ -187,7 +187,7 @@ def test_workers_read_one_text_file_in_parts_unless_a_cut_falls_within_quotes(sp
     with watching(tasks := Tasks()):
         spilled = spilling(path, lines=30, client=cluster_client)
     assert everything(spilled) == everything(huodist.read(path))
-    assert tasks.done["read"] > 3 or note != "plain"
+    assert tasks.done["read"] > 2 or note != "plain"
     path.write_bytes(path.read_bytes().replace(b",140,", b",x,"))
     with pytest.raises(InputError, match="row 144, column utility"):
         spilling(path, lines=30, client=cluster_client)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from huodist._kernels.group.numbering import look_up
 from huodist.input.lines.block import Lines
 from huodist.input.lines.survey import Pairs, Survey
 from huodist.input.parse.ids import unify
-from huodist.input.parse.ranking import split
+from huodist.input.parse.ranking import distinct, split
 from huodist.input.plan.layout import Layout
-from huodist.model.arrays import Codes, Counts, to_numpy
+from huodist.model.arrays import Codes, Counts
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
@@ -38,13 +38,14 @@ class Dictionary(Frozen):
         """The code of each cell of each part, or -1 for null."""
         found = [np.full(len(part), -1, np.int32) for part in parts]
         for cells, codes in self.written:
-            if alike := [
-                at for at, part in enumerate(parts) if part.type == cells.type and part.null_count < len(part)
-            ]:
-                positions = pc.index_in(pa.concat_arrays([parts[at] for at in alike]), value_set=cells)
-                lengths = [len(parts[at]) for at in alike]
-                for at, own in zip(alike, split(codes[to_numpy(positions)], lengths), strict=True):
-                    found[at] = own
+            alike = [at for at, part in enumerate(parts) if part.type == cells.type and part.null_count < len(part)]
+            if alike:
+                positions = distinct(cells, *(parts[at] for at in alike)).positions
+                known, *others = split(positions, [len(cells), *(len(parts[at]) for at in alike)])
+                table = np.empty_like(codes)
+                table[known] = codes
+                for at, own in zip(alike, others, strict=True):
+                    look_up(own, 0, table, found[at])
         return found
 
 
@@ -87,7 +88,7 @@ class Catalogue(Frozen):
         pairs = survey.pairs.get("product")
         if not pairs or not (survey.has_returns or survey.has_unlisted):
             return cls(items, tags, None)
-        products = Dictionary.of([pa.concat_arrays(alike) for alike in _by_type(pairs)], layout.columns["item"])
+        products = Dictionary.of([distinct(*alike).values for alike in _by_type(pairs)], layout.columns["item"])
         articles = Articles(products, np.empty(0, np.int64))
         sides = items.codes([part.left for part in pairs]), products.codes([part.right for part in pairs])
         keys = np.unique(articles.key_of(*map(np.concatenate, sides)))

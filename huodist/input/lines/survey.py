@@ -13,6 +13,7 @@ from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut, added_up
+from huodist.runtime.memory import release_memory
 
 Place = tuple[int, ...]  # of a block in the input: the numbers of its bundle of sources, of a piece of that, and in it
 Key = TypeVar("Key", bound=Hashable)
@@ -111,9 +112,12 @@ class SurveySum:
         self._waiting.append((place, survey))
         self._size += survey.size
         if self._size > max(self._total.size, _FEW_IDS):
+            release_memory()  # the table of ids comes on top of what parsing has left
             self.total()
 
     def total(self) -> Survey:
+        if not self._waiting:
+            return self._total
         surveys = [survey for _, survey in sorted(self._waiting, key=lambda pair: pair[0])]
         self._total, self._waiting, self._size = Survey.join([self._total, *surveys]), [], 0
         return self._total

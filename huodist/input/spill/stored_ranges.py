@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from huodist.input.group.ranges import HeldDraft, Ranges
 from huodist.input.lines.block import Lines
 from huodist.input.spill.chunks import Chunk
 from huodist.input.spill.dealing import Dealer, Piece
-from huodist.input.spill.sizes import most_trades
+from huodist.input.spill.sizes import most_trades, ranges_a_task
 from huodist.input.spill.space import Space
 from huodist.model.arrays import narrowed
 from huodist.model.frozen import Frozen
@@ -59,6 +59,7 @@ class StoredRanges(Ranges):
         self._names: list[set[str]] = [set() for _ in self._pieces]  # of what each range loads
         self._lines = np.zeros(len(self._pieces), np.int64)  # at most
         pieces = [Piece(chunk.stored, count) for chunk, count in zip(chunks, before, strict=True)]
+        release_memory()
         self._place(chunks, pieces, spans, size)
         self.most_lines = int(self._lines.max())
 
@@ -117,15 +118,18 @@ class StoredRanges(Ranges):
         users, watcher = Counter(each for names in used for each in names), current_watcher()
         values: dict[int, Value] = {}
 
-        def collect(task: tuple[int, Any], value: Value) -> list[tuple[int, Any]]:
-            values[task[0]] = value
-            users.subtract(names := used[task[0]] if used else ())
-            for unused in (each for each in names if not users[each]):
-                self._space.remove(unused)
+        def collect(bundle: list[tuple[int, Any]], done: list[Value]) -> list[list[tuple[int, Any]]]:
+            for (number, _), value in zip(bundle, done, strict=True):
+                values[number] = value
+                users.subtract(names := used[number] if used else ())
+                for unused in (each for each in names if not users[each]):
+                    self._space.remove(unused)
             watcher.advance(name, len(values) / len(tasks))
             return []
 
-        self._runner.unfold(name, _once, (self._space, name, function), list(enumerate(tasks)), collect)
+        numbered, size = list(enumerate(tasks)), ranges_a_task(len(tasks), self._runner)
+        bundles = [numbered[start : start + size] for start in range(0, len(tasks), size)]
+        self._runner.unfold(name, _once, (self._space, name, function), bundles, collect)
         return [values[number] for number in range(len(tasks))]
 
 
@@ -142,11 +146,14 @@ def _hands(sizes: Sequence[int], wanted: np.ndarray, size: int) -> list[list[int
     return hands
 
 
-def _once(shared: tuple[Space, str, Callable[[int, Any], Value]], task: tuple[int, Any], stop: Stop) -> Value:
-    space, name, function = shared
-    value = space.once(f"{name}/{task[0]}", partial(function, *task))
-    release_memory()
-    return value
+def _once(
+    shared: tuple[Space, str, Callable[[int, Any], Value]], bundle: list[tuple[int, Any]], stop: Stop
+) -> list[Value]:
+    (space, name, function), values = shared, []
+    for number, task in takewhile(lambda _: not stop[0], bundle):
+        values.append(space.once(f"{name}/{number}", partial(function, number, task)))
+        release_memory()
+    return values
 
 
 def _deal(dealer: Dealer, space: Space, number: int, pieces: Sequence[Piece]) -> Any:

@@ -14,7 +14,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.frames import DaskFrame
 from huodist.input.readers.source import Source
 from huodist.input.spill.chunks import Chunk, store
-from huodist.input.spill.sizes import TEXT_BYTES
+from huodist.input.spill.sizes import TEXT_BYTES, lines_by_size, ranges_a_task
 from huodist.input.spill.space import Space
 from huodist.runtime.memory import release_memory
 from huodist.runtime.runner import Runner
@@ -34,8 +34,11 @@ def store_files(bundles: dict[int, Bundle], plan: ReadPlan, space: Space, runner
     A large text file is cut at line breaks, in the hope that none is within quotes. If one is, the piece
     before it fails. After any error the files are read uncut, since only that numbers their rows.
     """
-    whole = _joined(bundles, space.range_lines_of(known_rows(list(bundles.values())) // 2, runner.cores))
-    cut = [piece for task in whole for piece in _cut(task, plan, TEXT_BYTES * space.range_lines)]
+    sources = [source for bundle in bundles.values() for _, source in bundle]
+    total = known_rows(list(bundles.values())) or lines_by_size(sources)
+    lines = space.range_lines_of(total // 2, runner.cores) * ranges_a_task(total // space.range_lines, runner)
+    whole = _joined(bundles, lines)
+    cut = [piece for task in whole for piece in _cut(task, plan, TEXT_BYTES * lines)]
 
     def run(tasks: list[Task]) -> tuple[Chunks, Survey]:
         work = partial(_store, plan, space)
