@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 import huodist
 from benchmarks.harness import Bench, best_of, command, generated, run_command, scratch
+from huodist.input.parse.ranking import distinct
 
 _THREADS = (1, 2)
 _WIDTH = 10  # items in a basket
@@ -53,10 +54,8 @@ def _compare(bench: Bench, sources: dict, threads: int) -> Iterator[dict]:
             "seconds": seconds,
             "floor s": floor,
             "beyond Parquet": (seconds - parquet_seconds) / floor,
-            "equal": all(
-                np.array_equal(getattr(read, part), getattr(expected, part)) for part in ("offsets", "items", "values")
-            ),
-        } | (_memory(source, threads, len(read.items)) if isinstance(source, Path) else {})
+            "equal": np.array_equal(read.whole().items, expected.whole().items) and read.amounts == expected.amounts,
+        } | (_memory(source, threads, read.entries) if isinstance(source, Path) else {})
 
 
 def shapes(bench: Bench) -> None:
@@ -180,6 +179,61 @@ def _pack(file: Path, path: Path) -> None:
         archive.write(file, "cells.csv")
 
 
+def numbering(bench: Bench) -> None:
+    """Numbering ten million shuffled ids on one thread, against Arrow's `dictionary_encode`."""
+    bench.table("Numbering ids", _numbering(bench, 10**5 if bench.quick else 10**7))
+
+
+def _numbering(bench: Bench, size: int) -> Iterator[dict]:
+    for count in (1000, size // 10):
+        numbers = pa.array(np.random.default_rng(0).integers(0, count, size) * 7919 * 10**6)
+        for kind, ids in (("integers", numbers), ("text", _as_text(numbers, "id"))):
+            seconds, coded = best_of(bench.repeats, partial(distinct, ids))
+            floor, encoded = best_of(bench.repeats, partial(pc.dictionary_encode, ids))
+            row = {
+                "ids": kind,
+                "distinct": count,
+                "seconds": seconds,
+                "Arrow s": floor,
+                "times as fast": floor / seconds,
+            }
+            yield row | {"equal": np.array_equal(coded.positions, encoded.indices)}
+
+
+def rules(bench: Bench) -> None:
+    """What matching returns, comparing files and scratch space add to a read, on two threads.
+
+    Every 50th line comes back in a transaction of its own. Each customer has ten transactions.
+    """
+    table = pq.read_table(_database(bench))
+    table = _with(table, customer=pc.divide(table["transaction"], 10))
+    back = table.take(np.arange(0, len(table), 50))
+    numbers = pa.array(np.arange(len(back)) + pc.max(table["transaction"]).as_py() + 1, table["transaction"].type)
+    back = _with(back, transaction=numbers, quantity=pc.negate(back["quantity"]))
+    pq.write_table(pa.concat_tables([table, back]), returned := scratch("returned.parquet"))
+    _write_parts(table.take(np.random.default_rng(0).permutation(len(table))), spread := scratch("spread"), 10**5)
+    cases = {
+        "returns": (returned, {}, {"returns": "ignore"}),
+        "returns, by customer": (returned, {"customer": "customer"}, {"returns": "ignore"}),
+        "comparing files of shuffled lines": (spread, {}, {"duplicates": "sum"}),
+        "scratch space, sorted": (_database(bench), {"memory": "300MB"}, {"memory": None}),
+        "scratch space, shuffled": (spread, {"memory": "400MB"}, {"memory": None}),
+    }
+    bench.table("What the rules add to a read", (_added(bench, name, *case) for name, case in cases.items()))
+
+
+def _added(bench: Bench, name: str, source: Path, options: dict, without: dict) -> dict:
+    seconds, read = best_of(bench.repeats, partial(huodist.read, source, threads=2, **options))
+    floor, _ = best_of(bench.repeats, partial(huodist.read, source, threads=2, **options | without))
+    return {
+        "with": name,
+        "seconds": seconds,
+        "without s": floor,
+        "ratio": seconds / floor,
+        "partitions": len(read.partitions),
+    }
+
+
 def _database(bench: Bench) -> Path:
     return generated("T10I4D10K" if bench.quick else "T10I4D1000K")
 
@@ -192,10 +246,10 @@ def _as_text(ids: pa.ChunkedArray, prefix: str) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(prefix, ids.cast(pa.string()), "-")
 
 
-def _write_parts(table: pa.Table, folder: Path) -> None:
+def _write_parts(table: pa.Table, folder: Path, lines: int = 1000) -> None:
     folder.mkdir()
-    for start in range(0, len(table), 1000):
-        pq.write_table(table.slice(start, 1000), folder / f"{start}.parquet")
+    for start in range(0, len(table), lines):
+        pq.write_table(table.slice(start, lines), folder / f"{start}.parquet")
 
 
 def _memory(path: Path, threads: int, lines: int) -> dict:
@@ -205,4 +259,4 @@ def _memory(path: Path, threads: int, lines: int) -> dict:
     return {"peak MB": peak, "budget MB": 200 + 40 * lines / 1e6}
 
 
-main = command(__name__, formats, shapes, readers)
+main = command(__name__, formats, shapes, readers, numbering, rules)

@@ -61,6 +61,11 @@ class Progress(Watcher):
             if state := self._innermost(phase):
                 state.done, state.note = done, note
 
+    def remark(self, text: str) -> None:
+        with self._lock:
+            self._erase()
+            say(text)
+
     def end(self, phase: str) -> None:
         with self._lock:
             ended = self._innermost(phase)

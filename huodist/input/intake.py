@@ -9,6 +9,7 @@ from huodist.input.lines.survey import Place, Survey, SurveySum
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
 from huodist.input.spill.sizes import bytes_needed, room
+from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
@@ -46,6 +47,11 @@ class Intake:
     def spill(self, required: bool) -> None:
         """Store every block from now on."""
         self.spills = self.open(required) is not None
+        if not self.spills:
+            current_watcher().remark(
+                "The workers share no scratch folder, so the driver groups all the lines in its memory. "
+                "Give --scratch a shared folder or a bucket to have the workers do it."
+            )
 
     def close(self) -> None:
         if self.space:

@@ -20,6 +20,9 @@ class Watcher:
     def task_done(self, phase: str, task: object, seconds: float, followers: list) -> None:
         """A task took this long, and handed back these further tasks."""
 
+    def remark(self, text: str) -> None:
+        """The run will be slower than it could be, for this reason."""
+
     def end(self, phase: str) -> None:
         """The phase is over, whether or not it succeeded."""
 

@@ -218,3 +218,8 @@ def test_short_and_long_ids_that_differ_only_in_length_stay_apart():
     read = huodist.read(pa.table({"transaction": range(len(ids)), "item": ids}))
     assert read.item_ids.take(read.whole().items).to_pylist() == ids
     assert len(read.item_ids) == len(ids) // 2
+
+
+def test_decimal_ids_are_one_set_though_one_file_has_only_whole_ones():
+    frames = [pa.table({"transaction": [Decimal(text)], "item": [text]}) for text in ("1.50", "2.00")]
+    assert list(by_id(huodist.read(frames))) == [Decimal("1.5"), 2]

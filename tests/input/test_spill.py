@@ -230,3 +230,27 @@ def test_a_resumed_job_repeats_no_finished_task(spilling, monkeypatch, tmp_path,
     assert (first.done["read"], second.done["read"], len(calls)) == (8, 0, second.done["finish"] + 1)
     assert sorted(found.to_arrow().to_pylist(), key=str) == sorted(expected.to_pylist(), key=str)
     assert not list(tmp_path.glob("huodist-scratch-*"))
+
+
+def test_a_task_that_runs_twice_changes_nothing(spilling, monkeypatch, tmp_path):
+    def twice(shared, bundle, stop):
+        once(shared, bundle, stop)
+        return once(shared, bundle, stop)
+
+    lines, once = shop(draws := random.Random(3)), stored_ranges._once
+    draws.shuffle(lines)
+    paths = written(tmp_path, lines, 4)
+    monkeypatch.setattr(stored_ranges, "_once", twice)
+    assert everything(spilling(paths, lines=30, customer="who")) == everything(huodist.read(paths, customer="who"))
+
+
+def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, cluster_client, spilling):
+    paths, remarks = written(tmp_path, shop(random.Random(0)), 2), []
+    monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
+    monkeypatch.setattr(sizes, "MANY_LINES", 10)
+    monkeypatch.setattr(Watcher, "remark", lambda self, text: remarks.append(text))
+    assert not huodist.read(paths, client=cluster_client).is_stored
+    assert ["--scratch" in remark for remark in remarks] == [True]
+    with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
+        spilling(paths, client=cluster_client)
+    assert not tasks.done

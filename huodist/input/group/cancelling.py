@@ -14,7 +14,7 @@ from huodist.input.group.finishing import Cancelled, Finishing
 from huodist.input.group.grouping import Draft
 from huodist.input.group.ranges import HeldDraft, Ranges
 from huodist.input.group.returns import Trades, Wanted, match, returns_in
-from huodist.input.lines.block import Digits
+from huodist.input.lines.block import Precision
 from huodist.input.lines.reasons import CANCELLED, MATCHED, UNMATCHED
 from huodist.model.arrays import Codes, Floats, offsets_of
 from huodist.model.frozen import Frozen
@@ -64,7 +64,7 @@ def cancel(
     return [Cancelled.join(own) for own in found], counted
 
 
-def with_cents(finishing: Finishing, cancelled: Sequence[Cancelled], digits: Digits, longest: int) -> Finishing:
+def with_cents(finishing: Finishing, cancelled: Sequence[Cancelled], digits: Precision, longest: int) -> Finishing:
     """Whole amounts get decimal places if a part of one needs them."""
     places, finer = finishing.places.values, replace(digits, places=_CENTS).exact_places(longest)
     if places is None or places >= _CENTS or not finer or all(_are_whole(part.values) for part in cancelled):

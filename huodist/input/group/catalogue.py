@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from huodist._kernels.group.numbering import look_up
 from huodist.input.lines.block import Lines
-from huodist.input.lines.survey import Pairs, Survey
+from huodist.input.lines.survey import IdPairs, Survey
 from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import distinct, split
 from huodist.input.plan.layout import Layout
@@ -131,6 +131,6 @@ def _coded_tags(layout: Layout) -> list[str]:
     return [tag for tag in ("per", "customer") if tag in layout.columns]
 
 
-def _by_type(pairs: Sequence[Pairs]) -> list[list[pa.Array]]:
+def _by_type(pairs: Sequence[IdPairs]) -> list[list[pa.Array]]:
     kinds = dict.fromkeys(part.right.type for part in pairs)
     return [[part.right for part in pairs if part.right.type == kind] for kind in kinds]

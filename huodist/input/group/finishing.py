@@ -9,7 +9,7 @@ from huodist._kernels.group.returns import keep_sold
 from huodist.database.partition import COLUMNS, Partition
 from huodist.input.group.entries import Entries, Places
 from huodist.input.group.grouping import Draft
-from huodist.input.group.tables import Columns
+from huodist.input.group.tables import InStep
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import NO_TIME
 from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
@@ -18,7 +18,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 
-class Cancelled(Columns, Frozen):
+class Cancelled(InStep, Frozen):
     """The sales of a draft that returns cancel, with what is left of each."""
 
     entries: Counts

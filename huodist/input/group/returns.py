@@ -8,7 +8,7 @@ import numpy as np
 
 from huodist._kernels.group import returns as kernel
 from huodist.input.group.grouping import Draft
-from huodist.input.group.tables import Columns
+from huodist.input.group.tables import InStep
 from huodist.input.lines.block import NO_TIME
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
@@ -17,7 +17,7 @@ from huodist.model.frozen import Frozen
 _LAST_TIME = np.iinfo(np.int64).max
 
 
-class Trades(Columns, Frozen):
+class Trades(InStep, Frozen):
     """Sales, or else returns: entries with their transactions' columns."""
 
     entries: Counts  # positions in their draft

@@ -10,7 +10,7 @@ from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 
 
-class Columns(Frozen):
+class InStep(Frozen):
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

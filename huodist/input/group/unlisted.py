@@ -3,14 +3,14 @@
 import numpy as np
 
 from huodist.input.group.entries import Entries
-from huodist.input.group.tables import Columns
+from huodist.input.group.tables import InStep
 from huodist.model.arrays import Codes, Counts, Flags, Floats
 from huodist.model.frozen import Frozen
 
 _HALF_A_CENT = 0.00501
 
 
-class Unlisted(Columns, Frozen):
+class Unlisted(InStep, Frozen):
     """A row for each transaction that has such lines."""
 
     rows: Counts

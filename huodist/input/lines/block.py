@@ -15,15 +15,15 @@ NO_TIME = np.iinfo(np.int64).min
 _SAMPLE = 1024
 
 
-class Digits(Frozen):
+class Precision(Frozen):
     """What some amounts need in order to be held exactly."""
 
     places: int = 0  # after the decimal mark, or -1 if one of them is no decimal
     largest: float = 0.0
 
-    def __add__(self, other: "Digits") -> "Digits":
+    def __add__(self, other: "Precision") -> "Precision":
         places = -1 if min(self.places, other.places) < 0 else max(self.places, other.places)
-        return Digits(places, max(self.largest, other.largest))
+        return Precision(places, max(self.largest, other.largest))
 
     @property
     def units(self) -> float:
@@ -40,7 +40,7 @@ class Packed(Frozen):
     """Amounts as the narrowest integers that count their last decimal place, or else as floats."""
 
     cells: np.ndarray
-    digits: Digits
+    digits: Precision
 
     @classmethod
     def of(cls, amounts: np.ndarray) -> "Packed":
@@ -49,13 +49,15 @@ class Packed(Frozen):
             largest = max(int(units.max(initial=0)), -int(units.min(initial=0)))
             for kind in (np.int8, np.int16, np.int32):
                 if largest <= np.iinfo(kind).max:
-                    return cls(units.astype(kind, copy=False), Digits(places, largest / 10**places))
-        return cls(floats := amounts.astype(np.float64, copy=False), Digits(*decimals.survey(floats)))
+                    return cls(units.astype(kind, copy=False), Precision(places, largest / 10**places))
+        return cls(floats := amounts.astype(np.float64, copy=False), Precision(*decimals.survey(floats)))
 
     @classmethod
     def join(cls, parts: Sequence["Packed"]) -> "Packed":
         if len({(part.digits.places, part.is_whole) for part in parts}) == 1:
-            return cls(np.concatenate([part.cells for part in parts]), sum((part.digits for part in parts), Digits()))
+            return cls(
+                np.concatenate([part.cells for part in parts]), sum((part.digits for part in parts), Precision())
+            )
         return cls.of(np.concatenate([part.floats() for part in parts]))
 
     @property

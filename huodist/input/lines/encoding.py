@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.lines.block import Digits, Lines, Packed
+from huodist.input.lines.block import Lines, Packed, Precision
 from huodist.input.lines.focus import cuts_baskets, witnesses
 from huodist.input.lines.reasons import FILTERED, INVALID, NO_ITEM, NO_SEGMENT, NO_TRANSACTION, UNJOINED
 from huodist.input.lines.runs import items_of, run_starts, span_of, tags_of
@@ -92,7 +92,7 @@ class _Block:
             self.unplaced,
             tuple(self.left_out),
             lines.values.digits,
-            lines.quantities.digits if lines.quantities else Digits(),
+            lines.quantities.digits if lines.quantities else Precision(),
             lines.quantities is not None and bool(lines.quantities.cells.min(initial=1) <= 0),
             {role: [known] for role, known in lines.ids.items() if role != "product"}
             | witnesses(self.layout, self._holds, items, own_ids["item"]),

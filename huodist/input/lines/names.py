@@ -6,24 +6,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.input.lines.survey import Pairs
+from huodist.input.lines.survey import IdPairs
 from huodist.input.parse.cells import TEXT, decoded, strings
 from huodist.input.parse.ids import encode, unify
 from huodist.input.parse.ranking import Coded
 from huodist.model.arrays import Codes, to_arrow
 
 
-def mentions(items: Coded, column: pa.Array) -> Pairs:
+def mentions(items: Coded, column: pa.Array) -> IdPairs:
     """How many lines of a block give each of its items each name."""
     names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
     width = max(len(names.values), 1)
     pairs, counts = np.unique(items.positions * np.int64(width) + names.positions, return_counts=True)
     named = items.values.take(to_arrow(pairs // width))
-    return Pairs(named, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
+    return IdPairs(named, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
 
 
 def choose_names(
-    item_ids: pa.Array, named: Sequence[Pairs], items: Codes
+    item_ids: pa.Array, named: Sequence[IdPairs], items: Codes
 ) -> tuple[pa.Array, dict[int, tuple[str, ...]]]:
     """Each item's most frequent name, and all the names of those that have several.
 

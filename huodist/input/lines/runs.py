@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from huodist.input.lines.block import NO_TIME, positions_in
 from huodist.input.lines.names import mentions
-from huodist.input.lines.survey import Pairs, distinct_pairs
+from huodist.input.lines.survey import IdPairs, distinct_pairs
 from huodist.input.parse.cells import flags, present, strings
 from huodist.input.parse.ids import encode
 from huodist.input.parse.ranking import Coded, distinct
@@ -67,7 +67,7 @@ def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array
     return times(firsts, column, options.date_format)
 
 
-def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[Pairs]]]:
+def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
     """Each line's position in the block's items, their ids, and their pairs with names and products."""
     coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
     items, pairs = Coded(coded.positions, _showable(coded.values)), {}
@@ -82,7 +82,7 @@ def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array
         levels, own, positions = distinct_pairs(items.positions, products.positions, len(products.values))
         products = Coded(positions, products.values.take(to_arrow(own)))
     ids = {"item": items.values.take(to_arrow(levels)), "product": products.values}
-    pairs["product"] = [Pairs(ids["item"], products.values, np.bincount(products.positions, minlength=len(levels)))]
+    pairs["product"] = [IdPairs(ids["item"], products.values, np.bincount(products.positions, minlength=len(levels)))]
     return positions_in(len(levels), products.positions), ids, pairs
 
 

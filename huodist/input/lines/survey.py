@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from huodist.input.lines.block import Digits
+from huodist.input.lines.block import Precision
 from huodist.input.parse.amounts import Spelling
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
@@ -22,7 +22,7 @@ Member = TypeVar("Member")
 _FEW_IDS = 2**19
 
 
-class Pairs(Frozen):
+class IdPairs(Frozen):
     """How many lines have each pair of ids, such as an item and a name."""
 
     left: pa.Array
@@ -30,7 +30,7 @@ class Pairs(Frozen):
     counts: Counts
 
     @classmethod
-    def join(cls, parts: Sequence["Pairs"]) -> "Pairs":
+    def join(cls, parts: Sequence["IdPairs"]) -> "IdPairs":
         """The parts must be alike in their types."""
         if len(parts) == 1:
             return parts[0]
@@ -53,11 +53,11 @@ class Survey(Frozen):
     lines_read: int = 0
     unplaced: int = 0  # lines that have an item and no transaction
     left_out: tuple[LeftOut, ...] = ()
-    values: Digits = field(default_factory=Digits)
-    quantities: Digits = field(default_factory=Digits)
+    values: Precision = field(default_factory=Precision)
+    quantities: Precision = field(default_factory=Precision)
     has_returns: bool = False  # whether a quantity is 0 or less
     ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", by tag, and for conditions on items
-    pairs: dict[str, list[Pairs]] = field(default_factory=dict)  # of items with their "name" and "product"
+    pairs: dict[str, list[IdPairs]] = field(default_factory=dict)  # of items with their "name" and "product"
     labels: dict[int, str] = field(default_factory=dict)
     spellings: tuple[Spelling, ...] = ()
     cut_by_item: bool = False  # whether --where took some items out of a basket
@@ -89,11 +89,11 @@ class Survey(Frozen):
             sum(survey.lines_read for survey in surveys),
             sum(survey.unplaced for survey in surveys),
             added_up(part for survey in surveys for part in survey.left_out),
-            sum((survey.values for survey in surveys), Digits()),
-            sum((survey.quantities for survey in surveys), Digits()),
+            sum((survey.values for survey in surveys), Precision()),
+            sum((survey.quantities for survey in surveys), Precision()),
             any(survey.has_returns for survey in surveys),
             _grouped((key[0], parts[0] if len(parts) == 1 else distinct(*parts).values) for key, parts in ids.items()),
-            _grouped((key[0], Pairs.join(parts)) for key, parts in pairs.items()),
+            _grouped((key[0], IdPairs.join(parts)) for key, parts in pairs.items()),
             {item: name for survey in surveys for item, name in survey.labels.items()},
             tuple(alike[0] for alike in spellings.values()),
             any(survey.cut_by_item for survey in surveys),

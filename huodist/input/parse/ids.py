@@ -127,7 +127,7 @@ def _common_type(kinds: set[pa.DataType], parts: Sequence[pa.Array], column: str
         return pa.timestamp(max((kind.unit for kind in kinds), key=["s", "ms", "us", "ns"].index), zones.pop())
     fractional = [kind for kind in kinds if pa.types.is_floating(kind) or pa.types.is_decimal(kind)]
     if len(fractional) == 1 and kinds == {fractional[0], pa.int64()}:
-        return fractional[0]
+        return pa.decimal128(38, fractional[0].scale) if pa.types.is_decimal(fractional[0]) else fractional[0]
     if kinds == {TEXT, pa.large_binary()}:
         return pa.large_binary()
     if not any(pa.types.is_timestamp(kind) or _is_binary(kind) for kind in kinds):

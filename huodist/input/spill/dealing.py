@@ -20,7 +20,7 @@ from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Scratch, Sections, Stored
 
 
-class Piece(Frozen):
+class StoredLines(Frozen):
     """Stored lines that a task loads."""
 
     stored: Stored
@@ -68,7 +68,7 @@ class Dealer(Frozen):
         spans[~known] = 0, len(splitters) - 1
         return cls(catalogue, tuple(forms), splitters), spans
 
-    def deal(self, pieces: Sequence[Piece], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
+    def deal(self, pieces: Sequence[StoredLines], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
         """The sections, and the range and the lines of each."""
         lines = self._joined(self._loaded(pieces))
         ranges = self._ranges_of(lines).astype(np.min_scalar_type(len(self.splitters)))
@@ -79,7 +79,7 @@ class Dealer(Frozen):
         sections: Iterator[Lines] = (packed(_between(lines, *ends)) for ends in pairwise(cuts.tolist()))
         return scratch.put_each(name, sections), np.column_stack([found, np.diff(lines.starts[cuts])])
 
-    def lines_of(self, number: int, pieces: Sequence[Piece]) -> list[Lines]:
+    def lines_of(self, number: int, pieces: Sequence[StoredLines]) -> list[Lines]:
         blocks = self._loaded(pieces)
         for at in (at for at, piece in enumerate(pieces) if piece.shared):
             runs = np.flatnonzero(self._ranges_of(blocks[at]) == number)
@@ -87,7 +87,7 @@ class Dealer(Frozen):
             blocks[at] = _between(blocks[at], runs[0], runs[-1] + 1) if together else _taken(blocks[at], runs)
         return blocks
 
-    def _loaded(self, pieces: Sequence[Piece]) -> list[Lines]:
+    def _loaded(self, pieces: Sequence[StoredLines]) -> list[Lines]:
         """With the codes and the types of the whole input. A section has had them since it was dealt."""
         blocks = [unpacked(piece.stored.load()) for piece in pieces]
         raw = [at for at, block in enumerate(blocks) if block.ids]

@@ -18,7 +18,7 @@ from huodist.input.group.grouping import Draft
 from huodist.input.group.ranges import HeldDraft, Ranges
 from huodist.input.lines.block import Lines
 from huodist.input.spill.chunks import Chunk
-from huodist.input.spill.dealing import Dealer, Piece
+from huodist.input.spill.dealing import Dealer, StoredLines
 from huodist.input.spill.sizes import most_trades, ranges_a_task
 from huodist.input.spill.space import Space
 from huodist.model.arrays import narrowed
@@ -55,10 +55,10 @@ class StoredRanges(Ranges):
         self._dealer, spans = Dealer.of(chunks, before, names, catalogue, -(-total // size))
         self.elsewhere = tuple(form.witnesses for form in self._dealer.forms)
 
-        self._pieces: list[list[Piece]] = [[] for _ in range(len(self._dealer.splitters))]
+        self._pieces: list[list[StoredLines]] = [[] for _ in range(len(self._dealer.splitters))]
         self._names: list[set[str]] = [set() for _ in self._pieces]  # of what each range loads
         self._lines = np.zeros(len(self._pieces), np.int64)  # at most
-        pieces = [Piece(chunk.stored, count) for chunk, count in zip(chunks, before, strict=True)]
+        pieces = [StoredLines(chunk.stored, count) for chunk, count in zip(chunks, before, strict=True)]
         release_memory()
         self._place(chunks, pieces, spans, size)
         self.most_lines = int(self._lines.max())
@@ -87,7 +87,7 @@ class StoredRanges(Ranges):
         names = [{f"drafts/{number}"} for number in range(len(drafts))]
         return self._run("finish", work, list(zip(drafts, extras, strict=True)), names)
 
-    def _place(self, chunks: Sequence[Chunk], pieces: Sequence[Piece], spans: np.ndarray, size: int) -> None:
+    def _place(self, chunks: Sequence[Chunk], pieces: Sequence[StoredLines], spans: np.ndarray, size: int) -> None:
         """Give each range its pieces in the order of the input, after dealing the chunks that need it."""
         direct = spans[:, 1] - spans[:, 0] < 2
         hands = _hands([chunk.outline.size for chunk in chunks], ~direct | (direct.mean() < 0.5), size)
@@ -101,12 +101,12 @@ class StoredRanges(Ranges):
             if at in firsts:
                 sections, ranges = results[firsts[at]]
                 for section, (number, lines) in zip(sections, ranges.tolist(), strict=True):
-                    self._give(number, Piece(section), f"lines/sorted-{firsts[at]}", lines)
+                    self._give(number, StoredLines(section), f"lines/sorted-{firsts[at]}", lines)
             elif at not in dealt:
                 for number in range(low, high + 1):
                     self._give(number, replace(pieces[at], shared=low < high), chunk.name, chunk.outline.size)
 
-    def _give(self, number: int, piece: Piece, name: str, lines: int) -> None:
+    def _give(self, number: int, piece: StoredLines, name: str, lines: int) -> None:
         self._pieces[number].append(piece)
         self._names[number].add(name)
         self._lines[number] += lines
@@ -156,12 +156,12 @@ def _once(
     return values
 
 
-def _deal(dealer: Dealer, space: Space, number: int, pieces: Sequence[Piece]) -> Any:
+def _deal(dealer: Dealer, space: Space, number: int, pieces: Sequence[StoredLines]) -> Any:
     return dealer.deal(pieces, space.scratch, space.name(f"lines/sorted-{number}"))
 
 
 def _of_lines(
-    dealer: Dealer, function: Callable[[list[Lines], Mapper], Value], number: int, pieces: list[Piece]
+    dealer: Dealer, function: Callable[[list[Lines], Mapper], Value], number: int, pieces: list[StoredLines]
 ) -> Value:
     return function(dealer.lines_of(number, pieces), _in_turn)
 

@@ -25,10 +25,10 @@ _FAN_IN = 8  # surveys that one task adds up
 _FEW_BYTES = 2**24  # of surveys, which the driver adds up itself
 
 Task = tuple[Place, Bundle]
-Chunks = dict[Place, Chunk]
+Placed = dict[Place, Chunk]
 
 
-def store_files(bundles: dict[int, Bundle], plan: ReadPlan, space: Space, runner: Runner) -> tuple[Chunks, Survey]:
+def store_files(bundles: dict[int, Bundle], plan: ReadPlan, space: Space, runner: Runner) -> tuple[Placed, Survey]:
     """Each chunk by its place in the input, and the survey of them all.
 
     A large text file is cut at line breaks, in the hope that none is within quotes. If one is, the piece
@@ -40,7 +40,7 @@ def store_files(bundles: dict[int, Bundle], plan: ReadPlan, space: Space, runner
     whole = _joined(bundles, lines)
     cut = [piece for task in whole for piece in _cut(task, plan, TEXT_BYTES * lines)]
 
-    def run(tasks: list[Task]) -> tuple[Chunks, Survey]:
+    def run(tasks: list[Task]) -> tuple[Placed, Survey]:
         work = partial(_store, plan, space)
         return _added(map_where_visible(runner, "read", work, tasks, lambda it: it[1][0][1].location), space, runner)
 
@@ -54,7 +54,7 @@ def store_files(bundles: dict[int, Bundle], plan: ReadPlan, space: Space, runner
 
 def store_frame(
     frame: DaskFrame, number: int, position: int, plan: ReadPlan, space: Space, runner: Runner
-) -> tuple[Chunks, Survey]:
+) -> tuple[Placed, Survey]:
     return _added(frame.map(plan, partial(_store_part, plan, space, number, position), runner), space, runner)
 
 
@@ -81,11 +81,11 @@ def _cut(task: Task, plan: ReadPlan, size: int) -> list[Task]:
 
 def _store_part(
     plan: ReadPlan, space: Space, number: int, position: int, at: int, part: Source
-) -> tuple[Chunks, Stored]:
+) -> tuple[Placed, Stored]:
     return _store(plan, space, ((number, at), [(position, part)]))
 
 
-def _store(plan: ReadPlan, space: Space, task: Task) -> tuple[Chunks, Stored]:
+def _store(plan: ReadPlan, space: Space, task: Task) -> tuple[Placed, Stored]:
     (place, bundle), surveys, chunks = task, SurveySum(), list[Chunk]()
 
     def surveyed() -> Iterator[Lines]:
@@ -108,7 +108,7 @@ def _about(lines: int, blocks: Iterable[Lines]) -> Iterator[Lines]:
             return
 
 
-def _added(values: Sequence[tuple[Chunks, Stored]], space: Space, runner: Runner) -> tuple[Chunks, Survey]:
+def _added(values: Sequence[tuple[Placed, Stored]], space: Space, runner: Runner) -> tuple[Placed, Survey]:
     surveys = [survey for _, survey in values]
     while len(surveys) > 1 and sum(survey.nbytes for survey in surveys) > _FEW_BYTES:
         groups = [surveys[start : start + _FAN_IN] for start in range(0, len(surveys), _FAN_IN)]
