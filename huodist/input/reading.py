@@ -25,12 +25,15 @@ from huodist.input.readers.source import Source
 from huodist.input.sources import open_sources
 from huodist.input.tasks import read_lines
 from huodist.model.origin import Origin
+from huodist.runtime.memory import release_memory
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
 from huodist.storage.versions import unchanged
 
 if TYPE_CHECKING:
     from huodist.input.spill.chunks import Chunk
+
+_MANY_LINES = 10**6
 
 
 def read_transactions(given: Any, options: Options, runner: Runner) -> Transactions:
@@ -51,6 +54,8 @@ def read_transactions(given: Any, options: Options, runner: Runner) -> Transacti
         if data.scratch and intake.space:
             intake.space.once("transactions", lambda: replace(data, scratch=None))
             cleanup.pop_all()
+        if survey.lines > _MANY_LINES:
+            release_memory()  # of the lines, in pieces that the lists could not use
         return data
 
 
