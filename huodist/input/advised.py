@@ -7,6 +7,7 @@ from typing import Any
 
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
+from huodist.input.impostors import refuse_impostors
 from huodist.input.plan.missing import MissingColumns
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
@@ -19,6 +20,7 @@ _LOOKED_AT = 200  # transactions
 
 
 def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
+    options = replace(options, scratch=runner.scratch)
     given = reusable(given, options)
     if options.format == "baskets":
         from huodist.input.guess.completion import refuse_table_as_baskets
@@ -26,8 +28,10 @@ def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
         refuse_table_as_baskets(given, options)
     with _advising(given, options):
         data = read_transactions(given, options, runner)
+    part = data.partitions[0].load()
+    refuse_impostors(data, first := part.between(0, min(len(part), _LOOKED_AT)), options)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
-    if by_name and _looks_misread(data.partitions[0].load()):
+    if by_name and _looks_misread(first):
         from huodist.input.guess.completion import refuse_misleading_names
 
         refuse_misleading_names(given, options)
@@ -59,16 +63,15 @@ def _advising(given: Any, options: Options) -> Iterator[None]:
         raise advised(error, given, options) from None
 
 
-def _looks_misread(part: Partition) -> bool:
+def _looks_misread(first: Partition) -> bool:
     """Whether the first transactions are odd enough for a closer look at the input.
 
     Their ids could be row numbers or kinds of transaction, their items could count the lines, or their
     values could be totals.
     """
-    first = part.between(0, min(len(part), _LOOKED_AT))
     starts, lengths = first.offsets[:-1], first.lengths
-    if len(part) < 5 or lengths.max() <= 1:
-        return len(part) > 1
+    if len(first) < 5 or lengths.max() <= 1:
+        return len(first) > 1
     several = starts[lengths > 1]
     values = first.values[several]
     totals = (values == first.values[several + 1]).all() and len(set(values.tolist())) >= 5

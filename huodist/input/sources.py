@@ -56,7 +56,7 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
     shown: list[str] = []
     files: dict[Hashable, Location] = {}
     for path in paths:
-        place, within = _place(path)
+        place, within = _place(path, options)
         found = expand(place)
         shown += [f"{name}/{within}" if within else str(name) for name in ([place] if place.exists else found)]
         for file in found:
@@ -65,17 +65,19 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
                 key = identity, getattr(part, "within", "")
                 files[key] = max(files.get(key, part), part, key=lambda name: str(name).count("="))
     if not files:
-        raise InputError(f"{_place(paths[0])[0]} holds no current rows of its Delta table. Name the table's folder.")
-    return readers_for([_seekable(file) for file in files.values()], options), list(dict.fromkeys(shown))
+        raise InputError(
+            f"{_place(paths[0], options)[0]} holds no current rows of its Delta table. Name the table's folder."
+        )
+    return readers_for([_seekable(file, options) for file in files.values()], options), list(dict.fromkeys(shown))
 
 
-def _place(path: Any) -> tuple[Location, str]:
+def _place(path: Any, options: Options) -> tuple[Location, str]:
     """Where the path leads, and what it names within a zip file there."""
     place = locate(path)
     if (dash := isinstance(path, str) and path == "-") or _is_pipe(place):
         from huodist.storage.packed import named_pipe, standard_input
 
-        piped = standard_input() if dash else named_pipe(place, Path(place.path).stat().st_ino)
+        piped = standard_input(options.scratch) if dash else named_pipe(place, options.scratch)
         return replace(piped, ending=ending_of(piped)), ""
     if not isinstance(path, Location) and (parts := _WITHIN_ZIP.fullmatch(os.fspath(path))):
         archive = locate(parts[1])
@@ -96,14 +98,14 @@ def _unpacked(file: Location, within: str) -> list[Location]:
     return list(members(file, within))
 
 
-def _seekable(file: Location) -> Location:
+def _seekable(file: Location, options: Options) -> Location:
     """Parquet is read from its end and in pieces, which a packed file doesn't allow."""
     if file.stored is file or ending_of(file) not in PARQUET:
         return file
     from huodist.storage.packed import copied
 
     with file.open() as stream:
-        return copied(stream, str(file))
+        return copied(stream, str(file), options.scratch)
 
 
 def _identity(file: Location) -> Hashable:

@@ -1,27 +1,28 @@
 """Data that is no file of its own: the members of a zip file, and what comes through a pipe."""
 
-import os
 import re
-import shutil
 import sys
-import tempfile
 import weakref
 import zipfile
 import zlib
 from dataclasses import field
 from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-from pyarrow import fs
 
 from huodist.errors import InputError
+from huodist.runtime.threads import Threads
 from huodist.storage.listing import is_hidden
 from huodist.storage.location import Location
+from huodist.storage.scratch import Scratch
 
 _NOTES = ("readme", "license", "licence")
+
+_spaces: "weakref.WeakValueDictionary[Any, Scratch]" = weakref.WeakValueDictionary()  # by the value of --scratch
+_drained: "dict[object, Copy]" = {}  # a pipe gives its bytes once, and a command can ask for them again
 
 
 class Member(Location):
@@ -43,12 +44,13 @@ class Member(Location):
 
 
 class Copy(Location):
-    """A private temporary file, which is removed with this object."""
+    """A file in a scratch folder, which is removed with the last of these objects."""
 
     ending: str = ""  # for data that came without a name
+    space: Scratch | None = field(default=None, compare=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Copy, (self.filesystem, self.path, self.shown, self.secrets, self.ending)
+        return _copy, (Location(self.filesystem, self.path, self.shown, self.secrets), self.ending)
 
     @property
     def name(self) -> str:
@@ -71,36 +73,35 @@ def _member(archive: Location, name: str) -> Member:
     return Member(archive.filesystem, archive.path, f"{archive}/{name}", archive.secrets, archive=archive, within=name)
 
 
-def copied(stream: BinaryIO | pa.NativeFile, shown: str) -> Copy:
-    """The stream as a file, which can be read twice and in any order."""
-    handle, path = tempfile.mkstemp(prefix="huodist-input-")
-    copy = Copy(fs.LocalFileSystem(), path, shown)
-    weakref.finalize(copy, os.unlink, path)
+def _copy(file: Location, ending: str) -> Copy:
+    return Copy(file.filesystem, file.path, file.shown, file.secrets, ending)
+
+
+def copied(stream: BinaryIO | pa.NativeFile, shown: str, scratch: Any) -> Copy:
+    """The stream as a file under `--scratch`, which can be read twice and in any order."""
+    space = _spaces.get(scratch) or _spaces.setdefault(scratch, Scratch.open(Threads(1, scratch=scratch)))
     try:
-        with os.fdopen(handle, "wb") as file:
-            shutil.copyfileobj(stream, file, 2**20)
+        file = space.put_bytes("input", iter(partial(stream.read, 2**20), b""))
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"Can't copy {shown} to the temporary folder {tempfile.gettempdir()}: {error}.") from None
-    return copy
+        raise InputError(f"Can't read {shown}: {error}.") from None
+    return Copy(file.filesystem, file.path, shown, file.secrets, space=space)
 
 
-def standard_input() -> Copy:
+def standard_input(scratch: Any) -> Copy:
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("- stands for standard input, and nothing is piped to it. Pipe the data in, or name a file.")
-    return _drained(sys.stdin.buffer)
+    if (stream := sys.stdin.buffer) not in _drained:
+        _drained[stream] = copied(stream, "standard input", scratch)
+    return _drained[stream]
 
 
-@cache
-def named_pipe(pipe: Location, inode: int) -> Copy:
+def named_pipe(pipe: Location, scratch: Any) -> Copy:
     """What a shell gives for `<(command)`. Its name can serve another pipe later, which the inode tells apart."""
-    with pipe.reading(), Path(pipe.path).open("rb") as stream:
-        return copied(stream, str(pipe))
-
-
-@cache
-def _drained(stream: BinaryIO) -> Copy:
-    """A pipe gives its bytes once, and a command can ask for them again."""
-    return copied(stream, "standard input")
+    with pipe.reading():
+        if (key := (pipe.path, Path(pipe.path).stat().st_ino)) not in _drained:
+            with Path(pipe.path).open("rb") as stream:
+                _drained[key] = copied(stream, str(pipe), scratch)
+    return _drained[key]
 
 
 def _directory(archive: Location) -> zipfile.ZipFile:

@@ -102,8 +102,8 @@ cdef bint swallows_rows(
     cdef Py_ssize_t start = close
     while not is_break(text[start - 1]):
         start -= 1
-    if not width:  # baskets have no shape to go by, so it takes an inch mark
-        return is_digit(text[close - 1]) and find(text, separator, opening, close) < close
+    if not width:  # baskets have no shape to go by, but an item has neither three lines nor two with a separator
+        return find(text, separator, opening, close) < close or breaks(text, opening, close) > 1
     cdef Look first = look_of(text, record, opening, end, separator), last = look_of(text, start, close, end, separator)
     cdef uint64_t both = first.filled & last.filled
     if not both or first.cells != width or last.cells != width or (first.indented ^ last.indented) & both:

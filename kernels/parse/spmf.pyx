@@ -101,10 +101,13 @@ cdef class Parser:
             self.time = self.read_number()
             if not isfinite(self.time):
                 return BAD_TIME
+            self.at += self.peek() == c":"
             byte = self.peek()
         while not self.ends_items(byte):
             if byte == c"-" and self.is_marker():
                 self.at += 2
+            elif byte == c"<" and self.skip_stamp():
+                pass
             elif not (self.read_name() if self.named else is_digit(byte) and self.read_item()):
                 return BAD_ITEM
             byte = self.peek()
@@ -120,6 +123,16 @@ cdef class Parser:
         if self.end - self.at < 2 or not c"1" <= self.at[1] <= c"2":
             return False
         return self.end - self.at == 2 or self.at[2] <= c" " or self.at[2] == c":"
+
+    cdef inline bint skip_stamp(self) noexcept nogil:
+        """A set of a sequence can start with its time, as <3>."""
+        cdef const uint8_t* at = self.at + 1
+        while at < self.end and is_digit(at[0]):
+            at += 1
+        if at == self.end or at[0] != c">":
+            return False
+        self.at = at + 1
+        return True
 
     cdef inline bint read_name(self) noexcept nogil:
         """Marks of other formats are refused, as are negative numbers: they would pass for parts of names."""

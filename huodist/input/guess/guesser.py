@@ -1,5 +1,6 @@
 """From the input and the user's options to the readings that its first rows bear out."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -49,6 +50,9 @@ class Guesser:
         """For input that lacks a column which the options need."""
         if not (sample := self.table()):
             return []
+        if _is_one_mapping(sample):
+            self.objections.append("it is one record. Give a list of them, as pandas does with orient='records'.")
+            return []
         readings = self.tried(sample, self.guesses(sample))
         self.objections += what_ids_lack(sample)
         return readings
@@ -94,6 +98,13 @@ class Guesser:
                 continue
             lost = sum(part.count for part in data.origin.left_out if "number" in part.reason)
             baskets = first_baskets(data, 1, sample.first_id(options))
-            if baskets and lost <= _FEW_INVALID * data.origin.lines:
+            merged = sample.wrapped and len(data) == 1 < sample.size and "transaction" not in guess.keywords
+            if baskets and not merged and lost <= _FEW_INVALID * data.origin.lines:
                 yield Reading(self.given, options, found | more, guess.shape, baskets[0].items, guess.points)
             return
+
+
+def _is_one_mapping(sample: Sample) -> bool:
+    """Whether the input's one record has data for its keys, such as the numbers of rows or of baskets."""
+    numbered = [name for name in sample.rows.columns if re.search(r"\d$", name)]
+    return len(sample.rows) == 1 and not sample.rows.untyped and len(numbered) == len(sample.rows.columns) > 1

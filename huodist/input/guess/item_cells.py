@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.guess.evidence import Field
+from huodist.input.lines.separated import COUNT_FIRST, COUNT_LAST
 from huodist.model.arrays import to_arrow, to_numpy
 
 _SEPARATORS = (",", ";", "|", " + ")
@@ -31,7 +32,7 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
         offsets = to_numpy(lists.offsets)
         if (several := (np.diff(offsets) > 1).mean() if len(cells) else 0) < 0.1:
             continue
-        parts = Field.of("", lists.values)
+        parts = Field.of("", _uncounted(lists.values))
         first = np.zeros(len(parts.codes), np.bool_)
         first[offsets[:-1]] = True
         later = parts.codes[~first & parts.there]
@@ -39,6 +40,16 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
         if recur or (len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5):
             return separator
     return None
+
+
+def has_counts(field: Field, separator: str) -> bool:
+    """Whether the joined items come with their quantities, as in "2 x Tea, Mug"."""
+    parts = Field.of("", pc.split_pattern(field.texts[:_MOST_CELLS], separator).values)
+    return parts.share(f"{COUNT_FIRST}|{COUNT_LAST}") > 0.02
+
+
+def _uncounted(parts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(parts), f"{COUNT_FIRST}|{COUNT_LAST}", r"\2\3")
 
 
 def share_items(fields: Sequence[Field]) -> bool:

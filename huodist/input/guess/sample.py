@@ -6,10 +6,12 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from huodist.input.guess.evidence import Field
 from huodist.input.guess.vocabulary import says
 from huodist.input.lines.nested import flattened
+from huodist.input.lines.shapes import records_of
 from huodist.input.parse.rows import Rows, merged
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
@@ -51,6 +53,16 @@ def _first(rows: Rows, most: int) -> Rows:
     return replace(rows, columns=columns, spans=(replace(rows.spans[0], count=min(most, len(rows))),))
 
 
+def _wrapper(rows: Rows, options: Options) -> str | None:
+    """The list of records that is all of a file such as {"orders": [...]}. One order has an id beside its lines."""
+    lists = [name for name, cells in rows.columns.items() if is_list(cells.type)]
+    lists = [name for name in lists if pa.types.is_struct(rows.columns[name].type.value_type)]
+    is_order = "transaction" in options.columns or any(
+        says(name, "transaction") for name in set(rows.columns) - {*lists}
+    )
+    return lists[0] if len(rows) == len(lists) == 1 and not is_order and not options.joins else None
+
+
 class Held(Source):
     """Rows that were read already."""
 
@@ -67,9 +79,8 @@ class Sample(Frozen):
     rows: Rows
     options: Options  # that it was read with
     whole: bool  # whether the input has no more rows
-    fields: tuple[
-        Field, ...
-    ]  # the columns of plain values, also the joined ones, without the rows that are blank in all
+    fields: tuple[Field, ...]  # the columns of plain values, also joined ones, without the rows that are blank in all
+    wrapped: Rows | None = None  # the one record that these rows were taken from
 
     @classmethod
     def of(cls, given: Any, options: Options, most: int = MOST_ROWS) -> "Sample | None":
@@ -79,6 +90,12 @@ class Sample(Frozen):
         if not rows:
             return None
         sample = cls.of_rows(flattened(rows), options, len(rows) < head.most)
+        if root := _wrapper(rows, options):
+            inner = records_of(
+                sample.rows.without(name for name in sample.rows.columns if root + "." not in name), root
+            )
+            spans = (replace(inner.spans[0], count=len(inner)),)
+            return replace(cls.of_rows(replace(inner, spans=spans, picked=None), options, True), wrapped=rows)
         if not options.joins or sample.lists:
             return sample
         items = options.columns.get("item") or sorted(rows.columns, key=lambda name: -says(name, "item"))
@@ -95,7 +112,9 @@ class Sample(Frozen):
 
     def source(self, given: Any, options: Options) -> Source:
         """The same rows for a run with these options. Only in text do they change what a reader gives."""
-        return Head(given, options, len(self.rows)) if self.rows.separator else Held(self.rows)
+        return (
+            Head(given, options, len(self.rows)) if self.rows.separator else Held(flattened(self.wrapped or self.rows))
+        )
 
     @property
     def lists(self) -> list[str]:

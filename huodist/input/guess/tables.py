@@ -8,7 +8,7 @@ import numpy as np
 from huodist.input.guess.evidence import Field, best
 from huodist.input.guess.first_row import series, short_header
 from huodist.input.guess.guesses import LIKELY, PLAIN, POSSIBLE, Guess, Keywords
-from huodist.input.guess.item_cells import is_ragged, item_separator, share_items
+from huodist.input.guess.item_cells import has_counts, is_ragged, item_separator, share_items
 from huodist.input.guess.roles import other_roles, who_and_when
 from huodist.input.guess.sales import items_within
 from huodist.input.guess.sample import Sample
@@ -17,7 +17,7 @@ from huodist.input.plan.options import VALUE_ROLES
 from huodist.model.arrays import to_arrow
 
 _MOST_LEVELS = 50  # of an attribute
-_COUNTED = r"(^|[,;|+] ?)\d+(\.\d+)? ?(×|x )"  # as in "2 x Tea"
+_PACKED = r"(?i)\b(quantity|qty)\W?[:=]\W{0,2}\d"  # as in "name:Tea|quantity:2"
 
 
 def row_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
@@ -33,6 +33,7 @@ def row_guesses(sample: Sample, context: bool) -> Iterator[Guess]:
 def _id(sample: Sample) -> Keywords:
     unique = [field for field in sample.free if field.filled == 1 and not field.repeats and field.name]
     key = best([field for field in unique if field.is_code and field.kind in ("whole", "text")], "transaction")
+    key = key or (best(unique, "id") if sample.wrapped else None)  # without one, all orders would be one
     return {"transaction": key.name} if key else {}
 
 
@@ -77,15 +78,19 @@ def _joined(sample: Sample) -> Iterator[Guess]:
         expected = plural or len(sample.fields) == 1
         if field.filled < 0.5 or not (separator := sample.options.item_separator or item_separator(field, expected)):
             continue
-        keywords = _id(sample) | {"item": field.name, "item_separator": separator} | _unvalued(sample)
+        keywords = _id(sample) | {"item": field.name, "item_separator": separator}
+        keywords |= {"quantity": field.name} if has_counts(field, separator) else _unvalued(sample)
         points = POSSIBLE + 1 + max(field.says("item"), 2 * alone) + ("transaction" in keywords)
-        objection = None
-        if field.share(_COUNTED) > 0.02:
-            objection = f"{field.name} has quantities such as '2 x Tea' among its items. Export a row for each item."
         if separator == " " and sample.options.no_header and len(sample.fields) == 1:
             yield Guess("a basket on each line", {"format": "baskets", "separator": separator}, points)
         else:
-            yield Guess("several items in a cell", keywords, points, objection)
+            yield Guess("several items in a cell", keywords, points, _packed([field]))
+
+
+def _packed(fields: Sequence[Field]) -> str | None:
+    """The objection to cells that hold whole lines, whose every quantity would make another item."""
+    name = next((field.name for field in fields if field.share(_PACKED) > 0.5), None)
+    return name and f"{name} packs several fields of a line into one cell. Export a row for each item."
 
 
 def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
@@ -134,10 +139,11 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     one_each = len(items) > 2 and all(field.distinct == 1 for field in items) and items[-1].filled < 1
     # Two columns of a table can share their values too, such as the towns that a flight joins.
     signs = share_items(items) + ragged + bool(headless or numbered)
-    if signs < 2 and not one_each:
+    has_ids = not ragged and any(field.in_runs and field.distinct**2 > sample.size > 30 for field in items)
+    if (signs < 2 and not one_each) or has_ids:
         return
     points = PLAIN + 1.5 if ragged or numbered else LIKELY + 1
-    wide = Guess("items across each row", {"format": "wide"} | _rest(sample, items), points)
+    wide = Guess("items across each row", {"format": "wide"} | _rest(sample, items), points, _packed(items))
     if len(header := short_header(sample)) > 1:
         ignored = tuple(name for at, name in enumerate(header, 1) if str(at) in wide.keywords["ignore"])
         yield replace(wide, keywords={"format": "wide", "no_header": False, "ignore": ignored})

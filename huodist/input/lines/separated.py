@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.input.lines.spread import null_if_blank
-from huodist.input.parse.cells import TEXT, decoded, filled, flags, strings, text_buffers
+from huodist.input.lines.spread import as_text, null_if_blank
+from huodist.input.lines.strays import check_line_breaks
+from huodist.input.parse.cells import TEXT, filled, flags, present, strings, text_buffers
 from huodist.input.parse.ranking import distinct
 from huodist.input.parse.rows import Rows
-from huodist.input.plan.headings import find
-from huodist.input.plan.options import VALUE_ROLES, Options
+from huodist.input.plan.headings import find, folded
+from huodist.input.plan.options import COUNTS, VALUE_ROLES, Options
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 # As Python, JSON, R and SQL print a collection. "[new] tea, mug [XL]" is none.
@@ -21,6 +22,9 @@ _COLLECTION = r"""(?s)^(?:\[[^\[\]]*\]|\{[^{}]*\}|\(\)|[\[({]\s*(?:'.*'|".*"),?\
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _MISSING = "None|null|NULL|nan"
 _BREAK = "\x1f"  # ASCII's unit separator
+# As in "2 x Tea" and "Tea x 2". "4 x 6 frame" and "frame 4 x 6" have a size.
+COUNT_FIRST = r"^(-?\d+(?:\.\d+)?) ?(?:× ?|[xX] )([^\d\s].*)$"
+COUNT_LAST = r"^(.*[^\d\s]) +[x×] ?(-?\d+(?:\.\d+)?)$"
 
 
 def from_separated(rows: Rows, options: Options) -> Rows:
@@ -30,18 +34,42 @@ def from_separated(rows: Rows, options: Options) -> Rows:
     found = {
         role: names[at]
         for role in ("item", "name", *VALUE_ROLES)
-        if (at := find(options.asked(role)[0], names)) is not None
+        if _is_about_items(role, options)
+        and (at := find(options.asked(role)[0], names)) is not None
         and not pa.types.is_nested(rows.columns[names[at]].type)
     }
     if "item" not in found:
         return rows
-    if "name" in found and "name" not in options.columns:  # more likely the buyer's than the items'
-        rows = rows.without({found.pop("name")} - {found["item"]})
-    if options.no_values:
-        found = {role: name for role, name in found.items() if role not in VALUE_ROLES}
-    lists = {name: _split(decoded(rows.columns[name]).cast(TEXT), options.item_separator) for name in found.values()}
-    lists[found["item"]] = null_if_blank(lists[found["item"]], rows)
-    return rows.adding(lists, lists)
+    lists = {name: _split(as_text(rows, name), options.item_separator) for name in dict.fromkeys(found.values())}
+    items = lists[found["item"]] = null_if_blank(lists[found["item"]], rows)
+    if rows.separator:
+        check_line_breaks(rows, items, r"[\r\n]")
+    if not options.counts_in_cells:
+        return rows.adding(lists, lists)
+    lists[found["item"]], counts = _counted(items)
+    return rows.adding(lists, lists).adding({COUNTS: counts})
+
+
+def _is_about_items(role: str, options: Options) -> bool:
+    """A column that is just called `name` is more likely the buyer's. One that has another role is about the row."""
+    if role == "item" or role in options.columns:
+        return role not in VALUE_ROLES or not options.no_values
+    taken = {folded(name) for names in options.columns.values() for name in names}
+    return role != "name" and role not in taken and not options.no_values
+
+
+def _counted(lists: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The items and the quantities of members such as `2 x Tea`. A member with no count is one."""
+    words = lists.values.dictionary
+    for form, parts in ((COUNT_FIRST, rf"\1{_BREAK}\2"), (COUNT_LAST, rf"\2{_BREAK}\1")):
+        counted = pc.match_substring(words, _BREAK)
+        words = pc.if_else(counted, words, pc.replace_substring_regex(words, form, parts))
+    words = pc.replace_substring_regex(words, f"^[^{_BREAK}]*$", rf"1{_BREAK}\0")
+    counts = pc.replace_substring_regex(words, f"(?s){_BREAK}.*", "").cast(pa.float64())
+    items = pc.replace_substring_regex(words, f"^[^{_BREAK}]*{_BREAK}", "")
+    offsets, codes = to_numpy(lists.offsets), lists.values.indices
+    members = pa.DictionaryArray.from_arrays(codes, items, safe=False), counts.take(codes)
+    return lists_of(offsets, members[0], present(lists)), lists_of(offsets, members[1])
 
 
 def _split(cells: pa.Array, separator: str) -> pa.Array:

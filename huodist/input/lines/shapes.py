@@ -38,11 +38,14 @@ def _unwrapped(rows: Rows, options: Options) -> Rows:
         or not 0 < _depth(rows.columns[names[key]].type) < _depth(rows.columns[names[item]].type)
     ):
         return rows
-    root = names[key].rpartition(".")[0] + "."
-    lists = {name: cells for name, cells in rows.columns.items() if name.startswith(root) and is_list(cells.type)}
-    if names[item] not in lists:
-        return rows
-    repeated = rows.without(lists).take(np.repeat(np.arange(len(rows)), _lengths(lists[names[key]])))
+    root = names[key].rpartition(".")[0]
+    return records_of(rows, root) if names[item].startswith(f"{root}.") else rows
+
+
+def records_of(rows: Rows, root: str) -> Rows:
+    """A row for each struct in the lists that are called `root`."""
+    lists = {name: cells for name, cells in rows.columns.items() if name.startswith(f"{root}.") and is_list(cells.type)}
+    repeated = rows.without(lists).take(np.repeat(np.arange(len(rows)), _lengths(next(iter(lists.values())))))
     return repeated.adding({name: plain(cells.flatten()) for name, cells in lists.items()})
 
 

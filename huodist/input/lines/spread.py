@@ -1,5 +1,6 @@
 """Tables that spread a transaction over a row's columns, as the same rows with a list of items."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.group.numbering import look_up
 from huodist.errors import InputError
-from huodist.input.lines.strays import Entries, check_attributes, check_onehot
+from huodist.input.lines.strays import Entries, check_attributes, check_line_breaks, check_onehot
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import TEXT, decoded, filled, flags, shown, strings, text_buffers
 from huodist.input.parse.ids import encode
@@ -29,6 +30,7 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
     """The rows with their columns of items replaced by one list. An empty row of a file has null."""
     item = options.asked("item")[0]
     if _is_gathered(rows, options):
+        _check_quotes(rows, rows.columns[item], options)
         return rows.without(set(spare_columns(list(rows.columns), options)) - {item, options.asked("quantity")[0]})
     names = item_columns(list(rows.columns), options, rows.spans[0].source)
     if nested := [name for name in names if pa.types.is_nested(rows.columns[name].type)]:
@@ -44,9 +46,17 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
         if labelled := options.format == "attributes":
             check_attributes(rows, names)
         lists = _from_cells(rows, names, labelled)
+        _check_quotes(rows, lists["item"], options)
     lists["item"] = null_if_blank(lists["item"], rows)
     others = rows.without(spare_columns(list(rows.columns), options))
     return others.adding({options.asked(role)[0]: cells for role, cells in lists.items()}, [item])
+
+
+def _check_quotes(rows: Rows, items: pa.Array, options: Options) -> None:
+    """Ragged rows have no shape to show that a quote has swallowed some. Its item then holds other cells."""
+    if rows.separator and options.format == "wide":
+        mark = re.escape(rows.separator)
+        check_line_breaks(rows, items, rf"(?s){mark}.*[\r\n]|[\r\n].*{mark}|\n.*\n")
 
 
 def _is_gathered(rows: Rows, options: Options) -> bool:
@@ -85,7 +95,7 @@ def null_if_blank(lists: pa.Array, rows: Rows) -> pa.Array:
 
 def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
     """An item for each filled cell: its text, or `column=text`."""
-    columns = [_texts(rows.columns[name], labelled and name in rows.untyped) for name in names]
+    columns = [_texts(rows, name, labelled and name in rows.untyped) for name in names]
     texts = [
         pc.binary_join_element_wise(strings([f"{name}="])[0], coded.values, strings([""])[0])
         if labelled
@@ -103,10 +113,21 @@ def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
     return {"item": lists_of(offsets, pa.DictionaryArray.from_arrays(to_arrow(codes), shared.values, safe=False))}
 
 
-def _texts(column: pa.Array, untyped: bool) -> Coded:
+def as_text(rows: Rows, name: str, cells: pa.Array | None = None) -> pa.Array:
+    """The column, or these cells of it."""
+    try:
+        return decoded(rows.columns[name] if cells is None else cells).cast(TEXT)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(
+            f"The column {name} of {rows.spans[0].source} holds {rows.columns[name].type} that is no UTF-8 text, so "
+            "it can't name items. Name another with --item, or in a table of several leave it out with --ignore."
+        ) from None
+
+
+def _texts(rows: Rows, name: str, untyped: bool) -> Coded:
     """A whole number reads alike in every block, also where gaps or fractions have made it a float."""
-    coded = encode(column, untyped=False)
-    texts = coded.values.cast(TEXT)
+    coded = encode(rows.columns[name], untyped=False)
+    texts = as_text(rows, name, coded.values)
     if pa.types.is_decimal(coded.values.type):
         texts = pc.replace_substring_regex(texts, r"(\.\d*[1-9])0+$|\.0+$", r"\1")
     elif untyped:

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import decoded, filled
+from huodist.input.parse.cells import decoded, filled, flags, for_distinct, shown, text_buffers
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.item_columns import UNNAMED
-from huodist.model.arrays import Counts
+from huodist.model.arrays import Counts, to_numpy
 from huodist.model.kinds import is_text
 
-_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt(ergebnis)?|all)\s*:?\s*")
+TOTAL = re.compile(r"(?i)\s*((grand |order |sub[- ]?)?totals?|sum|(zwischen)?summe|gesamt(ergebnis)?|all)\s*:?\s*")
 
 Entries = tuple[Counts, np.ndarray]  # of a column of a one-hot table: its rows that have the item, and their quantities
 
@@ -30,7 +30,7 @@ def check_onehot(rows: Rows, names: Sequence[str], columns: Sequence[Entries]) -
                 f"The column {names[at]} only counts upwards, as ids do, and would be mined as an item. "
                 "Name it with --transaction, or leave it out with --ignore."
             )
-    if _TOTAL.fullmatch(names[-1]) and len(names) > 2 and columns[-1][1].max(initial=0) > 1:
+    if TOTAL.fullmatch(names[-1]) and len(names) > 2 and columns[-1][1].max(initial=0) > 1:
         sums = [quantities.sum(dtype=np.float64) for _, quantities in columns]
         if np.isclose(sum(sums[:-1]), sums[-1]):
             raise InputError(
@@ -57,12 +57,25 @@ def check_attributes(rows: Rows, names: Sequence[str]) -> None:
         raise _totals(rows, len(rows) - 1)
 
 
+def check_line_breaks(rows: Rows, items: pa.Array, pattern: str) -> None:
+    """Refuse an item of these lists that has the pattern of swallowed rows."""
+    cells = items.values
+    if text_buffers(cells.dictionary if pa.types.is_dictionary(cells.type) else cells)[1].min(initial=255) > ord("\r"):
+        return
+    if len(found := np.flatnonzero(for_distinct(cells, lambda words: flags(pc.match_substring_regex(words, pattern))))):
+        row = int(np.searchsorted(to_numpy(items.offsets), found[0], "right")) - 1
+        raise InputError(
+            f"{rows.place(row)}: the item {shown(cells, found[0])} runs over several lines. If a quote was left open, "
+            "close it in its row. If each line of a cell is an item, give --item-separator '\\n'."
+        )
+
+
 def _says_total(rows: Rows, row: int, word: str = "") -> bool:
     """Whether the first column has such a word in this row, and in no other."""
     labels = decoded(next(iter(rows.columns.values()), pa.nulls(row + 1)))
     label = labels[row]
     if not (
-        is_text(labels.type) and label.is_valid and _TOTAL.fullmatch(label.as_py()) and word in label.as_py().lower()
+        is_text(labels.type) and label.is_valid and TOTAL.fullmatch(label.as_py()) and word in label.as_py().lower()
     ):
         return False
     return pc.sum(pc.equal(labels, label)).as_py() == 1

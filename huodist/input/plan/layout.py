@@ -13,7 +13,7 @@ from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import Headings, Link, find, folded
 from huodist.input.plan.missing import missing_columns, numeric_columns, unnamed_values
-from huodist.input.plan.options import ROLES, VALUE_ROLES, Options
+from huodist.input.plan.options import COUNTS, ROLES, VALUE_ROLES, Options
 from huodist.model.columns import EMPTY_BASKET
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
@@ -72,7 +72,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     tested = (name for condition in where + on_items for name in table.columns_of(condition))
     used = dict.fromkeys([*keys, *columns.values(), *needed, *tested])
     return Layout(
-        tuple(name for name in (*used, EMPTY_BASKET) if name in sample.columns),
+        tuple(name for name in (*used, EMPTY_BASKET) if name in sample.columns and name != COUNTS),
         keys,
         columns,
         factors,
@@ -120,13 +120,15 @@ class _Roles(Headings):
         self.missing: dict[str, str] = {}  # flag: the column that it asks for
 
     def role(self, role: str) -> tuple[str, ...]:
+        if role == "quantity" and self.options.counts_in_cells and COUNTS in self.sample.columns:
+            return (COUNTS,)
         if role in self.options.columns:
             names = tuple(self.require(f"--{role}", name) for name in self.options.columns[role])
             return tuple(dict.fromkeys(names))
         if role in VALUE_ROLES and role not in _default_values(self.options):
             return ()
         taken = {folded(name) for other, names in self.options.columns.items() for name in names}
-        if self.options.spread:  # a column that is kept for a condition says nothing about each item
+        if self.options.spread or (self.options.item_separator and role == "name"):  # a plain cell is about its row
             taken |= {folded(name) for name, cells in self.sample.columns.items() if not is_list(cells.type)}
         if role in ("transaction", "item"):  # they can serve twice, as in --item item --level item
             taken = set()

@@ -19,6 +19,7 @@ VALUE_ROLES = ("utility", "quantity", "price")
 ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
 ON_ITEMS = ("focus",)  # the options whose conditions choose items, and leave the lines as they are
 LONGEST_WINDOW = 100_000  # periods
+COUNTS = "(counts in the cells)"  # the column of quantities that `counts_in_cells` adds
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
@@ -45,6 +46,7 @@ class Options(Frozen):
     date_format: str | None = None
     sheet: tuple[str, ...] = ()
     command: tuple[str, ...] = ()  # the user's command without its column flags; empty in Python
+    scratch: Any = None  # the run's, for copies of input that can't be read where it is
 
     @classmethod
     def of(cls, **given: Any) -> "Options":
@@ -61,6 +63,7 @@ class Options(Frozen):
         if given["window"] and "per" not in given["columns"]:
             raise InputError("--window joins the periods of --per. Add a period, as in --per Time:week.")
         given |= {name: "\t" for name in ("separator", "item_separator") if given.get(name) in ("tab", r"\t")}
+        given |= {"item_separator": "\n"} if given.get("item_separator") == r"\n" else {}
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -100,6 +103,12 @@ class Options(Frozen):
         return self.format in SPREAD
 
     @property
+    def counts_in_cells(self) -> bool:
+        """Whether the cells of the items hold their quantities too, as in `2 x Tea, Mug`."""
+        item, quantity = (self.asked(role)[0].casefold() for role in ("item", "quantity"))
+        return bool(self.item_separator) and item == quantity
+
+    @property
     def on_items(self) -> tuple[Condition | Expression, ...]:
         return tuple(condition for name in ON_ITEMS for condition in getattr(self, name))
 
@@ -112,7 +121,7 @@ class Options(Frozen):
         }
         for join in self.joins:
             chosen.setdefault("join" if join.column else "products", []).append(join.shown)
-        return {name: value for name, value in chosen.items() if name not in ("columns", "joins", "command")}
+        return {name: value for name, value in chosen.items() if name not in ("columns", "joins", "command", "scratch")}
 
     def asked(self, role: str) -> tuple[str, ...]:
         """The columns that the user named for the role, or else its default name."""

@@ -36,7 +36,7 @@ class ReadPlan(Frozen):
 
     def wants(self, name: str) -> bool:
         """Whether to add a column that a file's path gives. In a one-hot or wide table it would pass for an item."""
-        if self.options.format == "attributes":
+        if self.options.format == "attributes" or folded(name) in map(folded, self.options.ignore):
             return True
         if self.layout is not None:
             return name in self.layout.own

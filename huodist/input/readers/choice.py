@@ -45,7 +45,7 @@ _TEXT_STARTS = {
     ".json": rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[',
     ".txt": rb"\s*@(?:CONVERTED|ITEM=)|\s*\d+(?: +-?\d+)+ *(?:[\r\n]|$)",
 }
-_UTILITY_LINE = rb"\s*[^:,;\r\n]+:[ \t]*-?[\d.]+[ \t]*:[-\d. \t]+(?::[ \t]*\d+[ \t]*)?(?:[\r\n]|$)"
+_UTILITY_LINE = rb"\s*(?:\d+:)?[^:,;\r\n]+:[ \t]*-?[\d.]+[ \t]*:[-\d. \t]+(?::[ \t]*\d+[ \t]*)?(?:[\r\n]|$)"
 
 
 def ending_of(file: Location) -> str:
@@ -111,10 +111,10 @@ def _kind_of_text(file: Location, ending: str, options: Options) -> str:
 def _adds_up(text: bytes) -> bool:
     """Whether most lines state the sum of all or of the positive utilities. A time of day doesn't."""
     sums = []
-    for total, field in re.findall(rb":[ \t]*(-?\d+\.?\d*)[ \t]*:([-\d. \t]+)", text):
+    for total, field in re.findall(rb"(?=:[ \t]*(-?\d+\.?\d*)[ \t]*:([-\d. \t]+))", text):
         parts = list(map(float, re.findall(rb"-?\d+\.?\d*", field)))
         sums.append(any(math.isclose(float(total), sum(some)) for some in (parts, [max(part, 0) for part in parts])))
-    return sum(sums) > len(sums) / 2 and not re.search(rb"\b\d\d:00:00\b", text)
+    return sum(sums) > min(len(sums), len(text.splitlines())) / 2 and not re.search(rb"\b\d\d:00:00\b", text)
 
 
 def _refuse_unreadable(file: Location, ending: str) -> None:

@@ -20,7 +20,7 @@ def is_matrix(data: Any, options: Options) -> bool:
     """An array of text is a list of baskets, and so is one of ids with `format="baskets"`."""
     if type(data).__module__.startswith("scipy.sparse"):
         return True
-    is_numeric = isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf"
+    is_numeric = isinstance(data, np.ndarray) and data.ndim >= 2 and data.dtype.kind in "biuf"
     return is_numeric and options.format not in ("baskets", "wide")
 
 

@@ -25,8 +25,9 @@ from huodist.model.frozen import Frozen
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")
-_UTILITY_LINE = re.compile(rb"[^:]+:[ \t]*-?[\d.]+[ \t]*:[-\d. \t]+(?::[\d \t]+)?")
+_UTILITY_LINE = re.compile(rb"(?:\d+:)?[^:]+:[ \t]*-?[\d.]+[ \t]*:[-\d. \t]+(?::[\d \t]+)?")
 _HEAD_LINES = 200
+_TIMED_LINES = 10
 _SKIP = "Mend it, or leave such lines out with --skip-invalid"
 _FAULTS = {
     Fault.BAD_ITEM: "this is no line of SPMF's items. For a table give --format lines, for a basket on each line "
@@ -52,22 +53,38 @@ class _Dialect(Frozen):
     def of(cls, lines: list[bytes], options: Options) -> "_Dialect":
         first, words = lines[0], [line.split() for line in lines]
         valued = b":" in first
-        timed = first.count(b":") > 2 if valued else bool(re.fullmatch(rb"[^|]* [^|]*\|[ \t]*\d+\s*", first))
-        tabbed = any(b"\t" in line.partition(b":")[0].strip() for line in lines)
+        tabbed = any(b"\t" in field.strip() for line in lines for field in line.split(b":")[:2])
         mark = b"\t" if tabbed else None
-        fields = [[field.strip().split(mark) for field in line.split(b":")] for line in lines]
-        time_first = len(lines) > 1 and all(
-            len(line) == 3 and len(line[0]) == len(line[2]) + 1 and line[0][0].isdigit() for line in fields
+        time_first = _leads_with_time(
+            [[field.strip().split(mark) for field in line.split(b":")] for line in lines], tabbed
         )
+        timed = first.count(b":") > 2 if valued else bool(re.fullmatch(rb"[^|]* [^|]*\|[ \t]*\d+\s*", first))
         worded = any(re.search(rb"[^\d\s|-]", word) for word in words[0])
         recurring = not set(words[0]).isdisjoint(chain.from_iterable(words[1:]))  # as a title's or a header's don't
         return cls(
             valued,
-            timed,
+            timed and not time_first,
             time_first,
             tabbed,
             valued or options.format == "spmf" or b"-1" in words[0] or (worded and recurring),
         )
+
+
+def _leads_with_time(lines: list[list[list[bytes]]], tabbed: bool) -> bool:
+    """Whether the lines, each as the words of its fields, are those of PAMI's temporal files."""
+    if not all(line[0] and line[0][0].isdigit() and len(line) == len(lines[0]) for line in lines):
+        return False
+    if len(lines[0]) == 4:  # time:items:total:values, unless it is items:total:values:time
+        fits = all(len(time) == len(total) == 1 and len(items) == len(values) for time, items, total, values in lines)
+        return (
+            fits
+            and (any(len(line[1]) > 1 for line in lines) or any(line[1] != line[2] for line in lines))
+            and all(len(line[1]) > 1 or line[2] == line[3] for line in lines)
+        )
+    if len(lines[0]) == 3:
+        return len(lines) > 1 and all(len(items) == len(values) + 1 for items, _, values in lines)
+    times = [int(line[0][0][:19]) for line in lines]  # sorted lines can ascend too, but not by 1 each time
+    return tabbed and len(lines) >= _TIMED_LINES and times == list(range(times[0], times[0] + len(times)))
 
 
 class SpmfFile(File):

@@ -91,6 +91,14 @@ class Scratch:
                 del value  # before the next one is made
         return Sections(self.folder, file, np.array(offsets, np.int64))
 
+    def put_bytes(self, name: str, chunks: Iterable[bytes]) -> Location:
+        """Store a file as it is."""
+        with self._new_file(file := f"{name}/{os.urandom(8).hex()}") as stream:
+            for chunk in chunks:
+                with self._writing():
+                    stream.write(chunk)
+        return self.folder / file
+
     def remove(self, name: str) -> None:
         """Free what was put under this name, or under any that starts with it and a slash."""
         discard_folder(self.folder / name)
