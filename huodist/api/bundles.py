@@ -58,7 +58,7 @@ def bundles(transactions: Any, **options: Any) -> Result:
     reading = {name: value for name, value in taken(options, _READING).items() if value is not None}
     miner = BundleMiner(**options)
     if not isinstance(transactions, Transactions):
-        found = complete(transactions, Options.of(**reading))
+        found = complete(transactions, Options.of(**reading, scratch=execution.get("scratch")))
         return run(miner, sink, Input(found.source, found.options), **execution)
     if late := reading.keys() - set(RUN):
         raise InputError(f"These transactions are read already. Give {min(late)}= to `read`.")

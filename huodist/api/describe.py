@@ -75,7 +75,7 @@ def describe(
 
     from huodist.input.guess.completion import readings
 
-    given = transactions if isinstance(transactions, Input) else Input(transactions, Options())
+    given = transactions if isinstance(transactions, Input) else Input(transactions, Options(scratch=scratch))
     best, *rivals = readings(given.inputs, given.options)
     if not best.found:
         return profile(Input(best.source, best.options))

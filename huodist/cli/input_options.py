@@ -51,7 +51,8 @@ def input_options(command: Command) -> Command:
     @wraps(command)
     def run(inputs: tuple[str, ...], **options: Any) -> None:
         given = {name: options.pop(name) for flag in _FLAGS if (name := flag.replace("-", "_")) in options}
-        command(source=Input(inputs, Options.of(**given, command=running_command())), **options)
+        given |= {"command": running_command(), "scratch": click.get_current_context().params.get("scratch")}
+        command(source=Input(inputs, Options.of(**given)), **options)
 
     for flag, (takes, text) in reversed(_FLAGS.items()):
         metavar, repeats = takes and takes.removesuffix("..."), bool(takes and takes.endswith("..."))

@@ -7,7 +7,7 @@ from typing import Any
 
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
-from huodist.input.impostors import refuse_impostors
+from huodist.input.impostors import first_of, refuse_impostors
 from huodist.input.plan.missing import MissingColumns
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
@@ -15,8 +15,6 @@ from huodist.input.reading import read_transactions
 from huodist.input.sources import open_sources, reusable
 from huodist.model.origin import Origin
 from huodist.runtime.runner import Runner
-
-_LOOKED_AT = 200  # transactions
 
 
 def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
@@ -28,8 +26,7 @@ def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
         refuse_table_as_baskets(given, options)
     with _advising(given, options):
         data = read_transactions(given, options, runner)
-    part = data.partitions[0].load()
-    refuse_impostors(data, first := part.between(0, min(len(part), _LOOKED_AT)), options)
+    refuse_impostors(data, first := first_of(data), options)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
     if by_name and _looks_misread(first):
         from huodist.input.guess.completion import refuse_misleading_names

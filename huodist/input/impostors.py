@@ -12,7 +12,21 @@ from huodist.input.parse.cells import known, strings
 from huodist.input.plan.options import Options
 from huodist.model.arrays import to_arrow
 
+_LOOKED_AT = 200  # transactions
 _LEAST = 3  # baskets that show it
+
+
+class Impostor(InputError):
+    """The condition leaves it out."""
+
+    def __init__(self, message: str, condition: str = "") -> None:
+        super().__init__(message)
+        self.condition = condition
+
+
+def first_of(data: Transactions) -> Partition:
+    part = data.partitions[0].load()
+    return part.between(0, min(len(part), _LOOKED_AT))
 
 
 def refuse_impostors(data: Transactions, first: Partition, options: Options) -> None:
@@ -38,6 +52,7 @@ def _mostly(data: Transactions, first: Partition, entries: np.ndarray, share: fl
     return str(data.item_ids.take(to_arrow(item))[0].as_py()) if mostly else None
 
 
-def _impostor(word: str, evidence: str, data: Transactions) -> InputError:
-    condition = shlex.quote(f"{data.origin.columns['item']} != {word}")
-    return InputError(f"{word!r} {evidence}, and would be mined as an item. Leave it out with --where {condition}.")
+def _impostor(word: str, evidence: str, data: Transactions) -> Impostor:
+    condition = f"{data.origin.columns['item']} != {word}"
+    advice = f"Leave it out with --where {shlex.quote(condition)}."
+    return Impostor(f"{word!r} {evidence}, and would be mined as an item. {advice}", condition)

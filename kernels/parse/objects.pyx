@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int64_t, uint8_t
 
 
-cdef inline Py_ssize_t past_value(const uint8_t* text, Py_ssize_t at, Py_ssize_t end) noexcept nogil:
+cdef inline Py_ssize_t past_value(const uint8_t* text, Py_ssize_t at, Py_ssize_t end, int64_t* breaks) noexcept nogil:
     """The end of the object or array that starts here, or -1 if the text ends first."""
     cdef Py_ssize_t depth = 0
     cdef uint8_t byte
@@ -22,24 +22,33 @@ cdef inline Py_ssize_t past_value(const uint8_t* text, Py_ssize_t at, Py_ssize_t
             depth -= 1
             if depth == 0:
                 return at
+        elif byte == c"\n":
+            breaks[0] += 1
     return -1
 
 
 def whole_values(uint8_t[::1] text):
-    """0 and the end of each whole object or array at the text's start. The commas between them become spaces."""
+    """0 and the end of each whole object or array at the text's start, and the line breaks before each and in all.
+
+    The commas between them become spaces.
+    """
     cdef Py_ssize_t at = 0, count = 0, end = text.shape[0]
-    ends = np.empty(end // 2 + 2, np.int64)
-    cdef int64_t[::1] cells = ends
+    cdef int64_t breaks = 0, whole_breaks = 0
+    ends, lines = np.empty((2, end // 2 + 2), np.int64)
+    cdef int64_t[::1] cells = ends, line_cells = lines
     cells[0] = 0
     with nogil:
         while 0 <= at < end:
             if text[at] | 32 == c"{":
-                at = cells[count + 1] = past_value(&text[0], at, end)
-                count += at > 0
+                line_cells[count] = breaks
+                at = cells[count + 1] = past_value(&text[0], at, end, &breaks)
+                if at > 0:
+                    count, whole_breaks = count + 1, breaks
             elif text[at] == c",":
                 text[at] = c" "
             elif text[at] <= c" ":
+                breaks += text[at] == c"\n"
                 at += 1
             else:
                 break
-    return ends[: count + 1].copy()
+    return ends[: count + 1].copy(), lines[:count].copy(), whole_breaks

@@ -102,8 +102,11 @@ cdef bint swallows_rows(
     cdef Py_ssize_t start = close
     while not is_break(text[start - 1]):
         start -= 1
-    if not width:  # baskets have no shape to go by, but an item has neither three lines nor two with a separator
-        return find(text, separator, opening, close) < close or breaks(text, opening, close) > 1
+    if not width:  # baskets have no shape to go by, so it takes an inch mark, or a separator that no space follows
+        start = find(text, separator, opening, close)
+        while start < close and not is_digit(text[close - 1]) and text[start + 1] <= c" ":
+            start = find(text, separator, start + 1, close)
+        return start < close
     cdef Look first = look_of(text, record, opening, end, separator), last = look_of(text, start, close, end, separator)
     cdef uint64_t both = first.filled & last.filled
     if not both or first.cells != width or last.cells != width or (first.indented ^ last.indented) & both:

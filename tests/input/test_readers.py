@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 import tracemalloc
 import zipfile
 
@@ -125,11 +126,25 @@ def test_standard_input_can_be_any_format(monkeypatch):
         assert baskets_of(huodist.read("-")) == BASKETS, content
 
 
+@pytest.mark.parametrize("command", ["describe", "bundles", "mine"])
+def test_a_pipe_is_copied_to_a_private_scratch_folder_that_a_signal_removes(tmp_path, command):
+    run = subprocess.Popen(
+        [sys.executable, "-m", "huodist", command, "-", "--scratch", tmp_path], stdin=subprocess.PIPE
+    )
+    while not (copies := list(tmp_path.glob("*/input/*"))):
+        assert run.poll() is None
+        time.sleep(0.02)
+    assert not any(path.stat().st_mode & 0o077 for path in (copies[0], copies[0].parents[1]))
+    run.terminate()
+    run.communicate()
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_command_reads_a_pipe_and_leaves_no_copy(tmp_path):
     command = [sys.executable, "-m", "huodist", "convert", "-", "-o", tmp_path / "out.csv"]
     subprocess.run(command, input=LINES.encode(), check=True, env=os.environ | {"TMPDIR": str(tmp_path)})
     assert baskets_of(huodist.read(tmp_path / "out.csv")) == BASKETS
-    assert not list(tmp_path.glob("huodist-input*"))
+    assert list(tmp_path.iterdir()) == [tmp_path / "out.csv"]
 
 
 def test_a_shell_can_give_a_pipe_by_name():

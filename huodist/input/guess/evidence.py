@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 
 from huodist.input.guess.vocabulary import says
 from huodist.input.parse.amounts import read_text
-from huodist.input.parse.cells import TEXT, decoded, flags, present, strings, trimmed
+from huodist.input.parse.cells import TEXT, decoded, flags, present, strings, trimmed, without_nulls
 from huodist.model.arrays import Counts, Flags, Floats, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+)?"
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
-_UNKNOWN = r"^(NULL|null|NA|N/A|NaN|nan|\\N|\?)$"
+_UNKNOWN = r"^\?$"
 _HUGE = 1e100  # below it, nothing that is worked out here overflows
 _MOST = 0.9  # of a column's cells, which decide its kind
 
@@ -33,7 +33,7 @@ class Field(Frozen, eq=False):
     @classmethod
     def of(cls, name: str, cells: pa.Array, mark: str = ".") -> "Field":
         try:
-            coded = trimmed(decoded(cells).cast(TEXT)).dictionary_encode()
+            coded = without_nulls(trimmed(decoded(cells).cast(TEXT))).dictionary_encode()
         except pa.ArrowException:  # bytes, or a type that has no text
             return cls.blank(name, len(cells))
         codes = np.where(present(coded), to_numpy(coded.indices), -1).astype(np.int64)

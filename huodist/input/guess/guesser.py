@@ -14,6 +14,7 @@ from huodist.input.guess.readings import Reading, completed, new_in, try_reading
 from huodist.input.guess.sales import line_guesses, what_ids_lack
 from huodist.input.guess.sample import MOST_ROWS, Sample
 from huodist.input.guess.tables import row_guesses
+from huodist.input.impostors import Impostor
 from huodist.input.plan.options import Options
 
 _MOST_TRIALS = 4
@@ -83,17 +84,20 @@ class Guesser:
                 readings += self._try(sample, guess)
         return readings
 
-    def _try(self, sample: Sample, guess: Guess) -> Iterator[Reading]:
+    def _try(self, sample: Sample, guess: Guess, where: str | None = None) -> Iterator[Reading]:
         if guess.objection:
             self.objections.append(guess.objection)
             return
         headless = sample.options.no_header and guess.keywords.get("format") != "baskets"
-        found = new_in({"no_header": headless} | guess.keywords, self.options)
+        found = new_in({"no_header": headless} | guess.keywords, self.options) | ({"where": where} if where else {})
         for more in ({}, {"skip_invalid": True}):
             try:
                 options = completed(self.options, found | more)
-                data = try_reading(sample.source(self.given, options), options)
+                data = try_reading(sample.source(self.given, options), self.options, found | more)
             except InputError as error:
+                if isinstance(error, Impostor) and not where:
+                    yield from self._try(sample, guess, error.condition)
+                    return
                 self.objections += [] if more else [str(error)]
                 continue
             lost = sum(part.count for part in data.origin.left_out if "number" in part.reason)

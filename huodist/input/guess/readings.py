@@ -6,6 +6,7 @@ from typing import Any
 
 from huodist.database.transactions import Transactions
 from huodist.input.guess.guesses import Keywords
+from huodist.input.impostors import first_of, refuse_impostors
 from huodist.input.plan.headings import folded
 from huodist.input.plan.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, Options
 from huodist.input.readers.source import Source
@@ -90,12 +91,15 @@ def _on_one_line(name: str) -> str:
 def completed(options: Options, found: Keywords) -> Options:
     more = Options.of(**{"format": options.format} | found)
     changes = {name: getattr(more, name) for name in found if name not in ROLES}
-    return replace(options, columns=options.columns | more.columns, **changes)
+    changes |= {"columns": options.columns | more.columns, "where": options.where + more.where}
+    return replace(options, **changes)
 
 
-def try_reading(source: Source, options: Options) -> Transactions:
-    """The first rows as a run would read them. What only chooses among the rows has no say."""
+def try_reading(source: Source, options: Options, found: Keywords) -> Transactions:
+    """The first rows as a run would read them. What the user gave to choose among the rows has no say."""
     choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())
-    options = replace(options, **choices, min_basket_items=None)
+    options = completed(replace(options, **choices, min_basket_items=None), found)
     with watching(Watcher()):
-        return read_transactions(source, options, Threads(1))
+        data = read_transactions(source, options, Threads(1, scratch=options.scratch))
+    refuse_impostors(data, first_of(data), options)
+    return data

@@ -94,7 +94,7 @@ class Sample(Frozen):
             inner = records_of(
                 sample.rows.without(name for name in sample.rows.columns if root + "." not in name), root
             )
-            spans = (replace(inner.spans[0], count=len(inner)),)
+            spans = (replace(inner.spans[0], count=len(inner), numbers=None),)
             return replace(cls.of_rows(replace(inner, spans=spans, picked=None), options, True), wrapped=rows)
         if not options.joins or sample.lists:
             return sample

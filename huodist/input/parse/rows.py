@@ -21,6 +21,7 @@ class Span(Frozen):
     count: int
     input: int = 0  # the position of its source among all, some of which can have one name
     partition: int = 0  # of a Dask frame, from 1. Its rows are numbered within that.
+    numbers: Counts | None = None  # of each row, if they don't simply count up from the first
 
 
 class Rows(Frozen):
@@ -65,7 +66,8 @@ class Rows(Frozen):
             position -= span.count
         table = f" from {self.joined[column]}" if column in self.joined else ""
         source = f"{span.source}, partition {span.partition}" if span.partition else span.source
-        return f"{source}, row {span.first + position}" + (f", column {column}{table}" if column else "")
+        number = span.first + position if span.numbers is None else span.numbers[position]
+        return f"{source}, row {number}" + (f", column {column}{table}" if column else "")
 
 
 def merged(blocks: Iterable[Rows]) -> Iterator[Rows]:

@@ -155,4 +155,7 @@ class _Roles(Headings):
         for name in names:
             kind = self.type_of(name)
             if pa.types.is_nested(kind.value_type if is_list(kind) else kind):
-                raise InputError(f"The column {name} holds {kind}. Name a column of plain values or lists.")
+                raise InputError(
+                    f"The column {name} holds {kind}. Name a column of plain values or lists. "
+                    "If each inner list is an order, name its id with --transaction."
+                )

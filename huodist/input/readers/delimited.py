@@ -1,10 +1,8 @@
 """CSV and its kin: tables with a header, and ragged baskets."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -21,8 +19,8 @@ from huodist.input.plan.item_columns import item_columns
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
-from huodist.input.readers.source import Block, File, Source
-from huodist.input.readers.text import COMPRESSIONS, SEPARATORS, Records, chunks, split, whole_records
+from huodist.input.readers.source import Block
+from huodist.input.readers.text import SEPARATORS, Records, TextFile, split, whole_records
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"
@@ -30,24 +28,9 @@ _TITLE_ROWS = 6
 _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than the parsing
 
 
-class TableFile(File):
-    part: range | None = None  # of its bytes, if it is cut. The header is in the first, and rows lack their numbers.
-
+class TableFile(TextFile):
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
-        head = [next(chunks(self.location, replace(plan, layout=None)))] if self.part and self.part.start else []
-        return self.blocks_of(chain(head, chunks(self.location, plan, self.part)), plan)
-
-    def cut(self, plan: ReadPlan, size: int) -> Sequence[Source]:
-        bare = self.location.stored is self.location and not self.location.name.lower().endswith(tuple(COMPRESSIONS))
-        total = self.location.info.size or 0
-        if not bare or total < 2 * size or "\n".encode(plan.options.encoding or "utf-8") != b"\n":
-            return [self]
-        parts = [copy(self) for _ in range(0, total, size)]
-        for at, part in enumerate(parts):
-            part.part = range(at * size, (at + 1) * size)
-        return parts
-
-    def blocks_of(self, texts: Iterator[bytes], plan: ReadPlan) -> Iterator[Block]:
+        texts = self.texts(plan)
         text = next(texts, b"")
         separator, header = best_header(text, plan)
         if header is None:
@@ -59,7 +42,7 @@ class TableFile(File):
         line = text[starts[header.rows - 1] : starts[header.rows]].rstrip(b"\r\n") if header.rows else b""
         parse = partial(self._parse, plan, separator, self.pick(plan, header.names), len(header.names), line)
         body = whole_records(
-            texts if self.part and self.part.start else chain([text[starts[header.rows] :]], texts),
+            chain([text[starts[header.rows] :]] * self.has_start, texts),
             separator,
             len(header.names),
             header.rows + 1,
@@ -160,16 +143,16 @@ def _outer_separators(text: bytes, marks: list[str], options: Options) -> list[s
     return [mark for mark, header in headers.items() if header and find(item, header.names) is not None] or marks
 
 
-class BasketFile(File):
+class BasketFile(TextFile):
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
-        texts = chunks(self.location, plan)
+        texts = self.texts(plan)
         text = next(texts, b"")
         text = re.sub(rb"\Asep=.(?=[\r\n])", b"", text)  # Excel's note of the separator
         text = re.sub(_COMMENTS, lambda lines: re.sub(rb"[^\r\n]", b"", lines[0]), text)  # rows keep their numbers
         separator = plan.options.separator or max(SEPARATORS, key=partial(_baskets_split, text))
         self._refuse_title(text, separator)
         item = plan.options.asked("item")[0]
-        for part in whole_records(chain([text], texts), separator, 0, 1, str(self.location)):
+        for part in whole_records(chain([text] * self.has_start, texts), separator, 0, 1, str(self.location)):
             yield partial(self._parse, plan, separator, item, part)
 
     def _refuse_title(self, text: bytes, separator: str) -> None:

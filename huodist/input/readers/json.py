@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,8 +21,8 @@ from huodist.input.parse.rows import Rows
 from huodist.input.plan.headings import find, folded
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.plain import column_of
-from huodist.input.readers.source import Block, File
-from huodist.input.readers.text import characters
+from huodist.input.readers.source import Block, Source
+from huodist.input.readers.text import TextFile, characters
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 
@@ -36,37 +36,46 @@ _BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # which Arrow would round
 class _Records(Frozen):
     text: bytes | memoryview
     offsets: np.ndarray
-    first: int  # the number of the first in its file
+    numbers: np.ndarray  # of their lines, or of their places in an array
+    leading: bool  # whether they are the file's first
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def head(self) -> "_Records":
         offsets = self.offsets[: max(np.searchsorted(self.offsets, _HEAD), 2)]
-        return _Records(self.text[: offsets[-1]], offsets, self.first)
+        return replace(self, text=self.text[: offsets[-1]], offsets=offsets)
 
 
-class JsonFile(File):
+class JsonFile(TextFile):
+    def cut(self, plan: ReadPlan, size: int) -> Sequence[Source]:
+        is_array = _ARRAY_OF_RECORDS.match(next(characters(self.location, plan, _HEAD)))
+        return [self] if is_array else super().cut(plan, size)
+
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
         parts = self._records(plan)
         if (first := next(parts, None)) is None:
             return
-        schema = None if plan.wants_all else self._schema(plan, first.head())
+        head = first if self.has_start else next(JsonFile(self.location)._records(plan))
+        schema = None if plan.wants_all else self._schema(plan, head.head())
         for part in chain([first], parts):
             yield partial(self._parse, plan, schema, part)
 
     def _records(self, plan: ReadPlan) -> Iterator[_Records]:
-        texts = characters(self.location, plan, _BLOCK if plan.layout else _SAMPLE)
+        texts = characters(self.location, plan, _BLOCK if plan.layout else _SAMPLE, self.part)
         text = next(texts, b"")
         opening = _ARRAY_OF_RECORDS.match(text)
-        rest, first = bytearray(), 1
+        rest, first, leading = bytearray(), 1, self.has_start
         for chunk in chain([text[opening.end() :] if opening else text], texts):
             rest += chunk
-            if len(offsets := whole_values(rest)) > 1:
-                yield _as_objects(_Records(memoryview(rest)[: offsets[-1]], offsets, first), plan)
-                rest, first = rest[offsets[-1] :], first + len(offsets) - 1
+            offsets, lines, breaks = whole_values(rest)
+            if len(lines):
+                numbers = first + (np.arange(len(lines)) if opening else lines)
+                yield _as_objects(_Records(memoryview(rest)[: offsets[-1]], offsets, numbers, leading), plan)
+                rest, first, leading = rest[offsets[-1] :], first + (len(lines) if opening else breaks), False
             if len(rest) > _LONGEST or re.match(rb"\s*[^\s{\[\]]", rest):
                 break
+        first += 0 if opening else rest.count(b"\n", 0, len(rest) - len(rest.lstrip()))
         if (rest := rest.strip()) != (b"]" if opening else b""):
             raise InputError(
                 f"{self.location}, row {first}: {rest[:60].decode(errors='replace')!r} is no whole JSON record of "
@@ -77,20 +86,20 @@ class JsonFile(File):
         """The types of the needed fields, if the file's first records have them all."""
         assert plan.layout
         table = self._table(plan, None, head)
-        names = list(flattened(self._rows(plan, table[:0], 1)).columns)
+        names = list(flattened(self._rows(plan, table[:0], head.numbers[:0])).columns)
         if all(find(name, names) is not None for name in plan.layout.own):
             return _wanted(table.schema, plan)
         return None
 
     def _parse(self, plan: ReadPlan, schema: pa.Schema | None, part: _Records) -> Rows:
         """JSON leaves out fields that have no value, so a block can lack any column but that of the items."""
-        rows = self._rows(plan, self._table(plan, schema, part), part.first, len(part))
+        rows = self._rows(plan, self._table(plan, schema, part), part.numbers)
         if plan.layout is None or plan.wants_all:
             return rows
         rows = flattened(rows)
         names = list(rows.columns)
         if (
-            part.first == 1
+            part.leading
             and find(item := plan.layout.columns["item"], names) is None
             and item.split(".")[0] not in names
         ):
@@ -99,8 +108,9 @@ class JsonFile(File):
         columns = {name: pa.nulls(len(rows)) if at is None else rows.columns[names[at]] for name, at in found.items()}
         return replace(rows, columns=columns)
 
-    def _rows(self, plan: ReadPlan, table: pa.Table, first: int, count: int = 0) -> Rows:
-        return self.rows(plan, dict(zip(table.column_names, map(plain, table.columns), strict=True)), first, count)
+    def _rows(self, plan: ReadPlan, table: pa.Table, numbers: np.ndarray) -> Rows:
+        rows = self.rows(plan, dict(zip(table.column_names, map(plain, table.columns), strict=True)), 1, len(numbers))
+        return replace(rows, spans=(replace(rows.spans[0], first=int(numbers[:1].sum()), numbers=numbers),))
 
     def _table(self, plan: ReadPlan, schema: pa.Schema | None, part: _Records) -> pa.Table:
         """Arrow needs one type for each field. Python's parser takes what is left, and names a faulty record."""
@@ -125,7 +135,7 @@ class JsonFile(File):
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", "it is too long or too deep")
         shown = text.strip()[:60].decode(errors="replace")
-        raise InputError(f"{self.location}, row {part.first + row} ({shown!r}) is no JSON record: {cause}. Mend it.")
+        raise InputError(f"{self.location}, row {part.numbers[row]} ({shown!r}) is no JSON record: {cause}. Mend it.")
 
 
 def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
@@ -134,7 +144,7 @@ def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
     before, after, nothing = strings([f"{{{json.dumps(plan.options.asked('item')[0])}:", "}", ""])
     objects = pc.binary_join_element_wise(before, text_array(part.offsets, bytes(part.text)), after, nothing)
     offsets, text = text_buffers(objects)
-    return _Records(text[: offsets[-1]].data, offsets, part.first)
+    return replace(part, text=text[: offsets[-1]].data, offsets=offsets)
 
 
 def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:

@@ -17,8 +17,8 @@ from huodist.input.parse.rows import Rows
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
-from huodist.input.readers.source import Block, File
-from huodist.input.readers.text import chunks
+from huodist.input.readers.source import Block
+from huodist.input.readers.text import TextFile, chunks
 from huodist.model.arrays import lists_of, to_arrow
 from huodist.model.columns import EMPTY_BASKET_LINE
 from huodist.model.frozen import Frozen
@@ -87,7 +87,7 @@ def _leads_with_time(lines: list[list[list[bytes]]], tabbed: bool) -> bool:
     return tabbed and len(lines) >= _TIMED_LINES and times == list(range(times[0], times[0] + len(times)))
 
 
-class SpmfFile(File):
+class SpmfFile(TextFile):
     """Each line is a row, so a transaction's id is the number of its line."""
 
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
@@ -100,7 +100,7 @@ class SpmfFile(File):
         if not lines:
             return
         if plan.options.format is None and _is_table(head[0], lines[0], plan):
-            yield from TableFile(self.location).blocks_of(chain(head, texts), plan)
+            yield from TableFile(self.location, self.part).blocks(plan)
             return
         dialect = _Dialect.of(lines, plan.options)
         names = [
@@ -110,7 +110,7 @@ class SpmfFile(File):
         ]
         parse = partial(self._parse, plan, {name: names[at] for name, at in self.pick(plan, names).items()}, dialect)
         first = 1
-        for text in chain([b"".join(head)], texts):
+        for text in chunks(self.location, plan, self.part) if self.part else chain([b"".join(head)], texts):
             count = count_lines(text)
             yield partial(parse, text, first, count + 1)
             first += count

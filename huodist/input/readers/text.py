@@ -1,8 +1,9 @@
 """Text files, as UTF-8 in chunks of whole lines."""
 
 import io
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from huodist._kernels.parse import records
 from huodist.errors import InputError
 from huodist.input.parse.cells import text_array
 from huodist.input.plan.read_plan import ReadPlan
+from huodist.input.readers.source import File, Source
 from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
 from huodist.storage import Location
@@ -23,6 +25,31 @@ _SAMPLE = 2**16
 _LONGEST_RECORD = 2**24
 
 
+class TextFile(File):
+    """A file of text, or the lines that start within a part of its bytes. Those lack their numbers."""
+
+    def __init__(self, location: Location, part: range | None = None) -> None:
+        super().__init__(location)
+        self.part = part
+
+    @property
+    def has_start(self) -> bool:
+        return not (self.part and self.part.start)
+
+    def cut(self, plan: ReadPlan, size: int) -> Sequence[Source]:
+        bare = self.location.stored is self.location and not _compression(self.location)
+        total = self.location.info.size or 0
+        if not bare or total < 2 * size or "\n".encode(plan.options.encoding or "utf-8") != b"\n":
+            return [self]
+        return [type(self)(self.location, range(start, start + size)) for start in range(0, total, size)]
+
+    def texts(self, plan: ReadPlan) -> Iterator[bytes]:
+        """The chunks. The first is always from the file's start, and is no part of a later part."""
+        if not self.has_start:
+            yield next(chunks(self.location, replace(plan, layout=None)))
+        yield from chunks(self.location, plan, self.part)
+
+
 def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Generator[bytes, None, None]:
     """Of the whole file, or of the lines that start within this part of its bytes."""
     with _opened(location, plan.options.encoding, part) as text:
@@ -32,9 +59,11 @@ def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Gen
             yield (chunk + rest).removeprefix("\ufeff").encode()
 
 
-def characters(location: Location, plan: ReadPlan, size: int) -> Generator[bytes, None, None]:
+def characters(
+    location: Location, plan: ReadPlan, size: int, part: range | None = None
+) -> Generator[bytes, None, None]:
     """Chunks that end anywhere, for text that can be one long line."""
-    with _opened(location, plan.options.encoding) as text:
+    with _opened(location, plan.options.encoding, part) as text:
         yield text.read(size).removeprefix("\ufeff").encode()
         while chunk := text.read(size):
             yield chunk.encode()
@@ -42,18 +71,34 @@ def characters(location: Location, plan: ReadPlan, size: int) -> Generator[bytes
 
 @contextmanager
 def _opened(location: Location, encoding: str | None, part: range | None = None) -> Iterator[io.TextIOWrapper]:
-    compression = next((name for end, name in COMPRESSIONS.items() if location.name.lower().endswith(end)), None)
     with location.open() as file, location.reading():
         try:
-            stream = pa.input_stream(file, compression) if part is None else _lines_within(file, part)
+            stream = pa.input_stream(file, _compression(location)) if part is None else _lines_within(file, part)
             yield io.TextIOWrapper(stream, encoding or "utf-8", newline="")
         except UnicodeError as error:
             near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 15, 0) :][:30]
             raise InputError(
-                f"{location} is not {encoding or 'UTF-8'} text, near {repr(near)[1:]}. Save it as UTF-8, or give "
-                "--encoding with the one that it was saved in. That depends on the program and the language, as with "
-                "utf-16, cp1250, cp1251, cp1252, shift_jis and gbk, and a wrong one garbles names."
+                f"{location} is not {encoding or 'UTF-8'} text, in row {_garbled_line(location, encoding)} near "
+                f"{repr(near)[1:]}. Save it as UTF-8, or give --encoding with the one that it was saved in. That "
+                "depends on the program and the language, as with utf-16, cp1250, cp1251, cp1252, shift_jis and gbk, "
+                "and a wrong one garbles names."
             ) from None
+
+
+def _compression(location: Location) -> str | None:
+    return next((name for end, name in COMPRESSIONS.items() if location.name.lower().endswith(end)), None)
+
+
+def _garbled_line(location: Location, encoding: str | None) -> int:
+    line = 1
+    with location.open() as file, suppress(UnicodeError):
+        text = io.TextIOWrapper(pa.input_stream(file, _compression(location)), encoding or "utf-8", "replace")
+        while chunk := text.read(_CHUNK):
+            before, garbled, _ = chunk.partition("\ufffd")
+            line += before.count("\n")
+            if garbled:
+                break
+    return line
 
 
 def _lines_within(file: pa.NativeFile, part: range) -> pa.NativeFile:

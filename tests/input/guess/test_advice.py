@@ -104,7 +104,7 @@ def test_two_readings_are_both_shown_with_their_first_baskets(write):
     [
         (table({"Bill": lambda it: it.order if it.position == 1 else "", "Product": NAME}), "merged cells"),
         (table({"Bill": lambda it: 7 * LINES.index(it), "Product": NAME}), "Bill never repeats"),
-        (table({"Bill": lambda o: o[0].order, "Products": lambda o: f"2 x {o[0].name}, Tea"}, ORDERS), "'2 x Tea'"),
+        (table({"Bill": lambda o: o[0].order, "Products": lambda o: f"n:{o[0].name}|qty:2"}, ORDERS), "packs"),
         ([["items"], *BASKETS], "header above baskets"),
         ([["length", "width"], *([at / 7, at * 13 % 50 / 3] for at in range(50))], "fits its first rows.\n"),
     ],
