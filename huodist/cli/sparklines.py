@@ -82,7 +82,7 @@ def _story(trend: Trend) -> Text:
 def _legend(columns: Columns, found: Trends) -> str:
     labels, count = columns.labels, len(found.segments)
     if found.in_time:
-        pooled = f", {-(-count // len(labels))} periods to a bar" if len(labels) < count else ""
+        pooled = f", with {len(labels)} bars for {count:,} periods" if len(labels) < count else ""
         segments = f"from {labels[0].partition(THROUGH)[0]} to {labels[-1].rpartition(THROUGH)[2]}{pooled}"
     else:
         segments = f"in {listed(labels, 16)}" + (f", of {count:,} segments" if len(labels) < count else "")

@@ -1,5 +1,7 @@
 """Why a bundle has changed: it follows one of its items or several, or they have drawn together."""
 
+from math import log
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,7 @@ from huodist.model.verdicts import CLOSER, FOLLOWS, FOLLOWS_ALL, LOOSER
 _MINOR = 1 / 3  # of the leading item's change, in logarithms
 _NOTABLE = 1.2  # times
 _DEVIATIONS = 3
+_LIKELY = log(0.05)
 
 
 def reasons_for(patterns: Matched, shapes: Shapes, items: Counts, rows: Counts, series: Series) -> pa.Array:
@@ -46,7 +49,7 @@ def _closer(bundle: tuple[Rates, Rates], each: tuple[Rates, Rates], starts: Coun
     """
     (high, low), changes = bundle, _log_change(*each)
     among = [Rates(own.counts, item.counts[leader]) for own, item in zip(bundle, each, strict=True)]
-    tighter = clearly_above(*among) & (among[0].values >= _NOTABLE * among[1].values)
+    tighter = (among[0].log_p_above(among[1]) < _LIKELY) & (among[0].values >= _NOTABLE * among[1].values)
 
     product = np.add.reduceat(changes, starts)
     part_low = 1 / (1 + np.exp(np.clip(product, -50, 50)) * high.sizes / low.sizes)
@@ -56,7 +59,7 @@ def _closer(bundle: tuple[Rates, Rates], each: tuple[Rates, Rates], starts: Coun
     excess = [own.values - np.multiply.reduceat(item.values, starts) for own, item in zip(bundle, each, strict=True)]
     carries = 2 * (excess[0] - excess[1]) >= np.maximum.reduceat(each[0].values - each[1].values, starts)
     unexplained = 2 * np.maximum(product, changes[leader]) < _log_change(high, low)
-    return (tighter & (outgrows | carries)) | unexplained
+    return (tighter & (carries | (outgrows & clearly_above(*among)))) | unexplained
 
 
 def _log_change(high: Rates, low: Rates) -> Floats:

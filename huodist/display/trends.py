@@ -3,6 +3,7 @@
 import math
 import re
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.display.showable import Showable
+from huodist.display.telling import Bundle, telling
 from huodist.display.wording import Row, rows_of, segment_label
 from huodist.model.arrays import Counts, Flags, Floats, strings, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.text import counted, shortened
-from huodist.model.verdicts import FOLLOWS, FOLLOWS_ALL, THROUGH
+from huodist.model.verdicts import THROUGH
 
 _PATTERNS = 5000  # the strongest, among which distinct ones are sought
-_MOST_OF_IT = 0.6  # a larger bundle stands for one within it, if it is in this part of its transactions
-_REPEATS = 2  # of an item among the distinct bundles
 _SMALL = 10  # a segment that is so many times smaller than the average doesn't set a chart's scale
 
 
@@ -84,7 +84,7 @@ class Trends:
 
     def __init__(self, result: Showable, most: int) -> None:
         self._per, self._table = result.about.origin.columns.get("per", ""), _head(result, most)
-        self.whole = len(self._table) == len(result)
+        self.whole, self.windowed = len(self._table) == len(result), result.about.origin.chosen.get("window", 1) > 1
         keys = pc.binary_join(self._table["items"].cast(pa.list_(pa.string())), strings(["\0"])[0])
         self._owners = _numbers(pc.index_in(keys, pc.unique(keys)))
         self._firsts = np.unique(self._owners, return_index=True)[1]
@@ -107,26 +107,16 @@ class Trends:
         return list(map(Trend, rows, places.tolist()))
 
     def distinct(self, among: Flags, limit: int) -> Counts:
-        """The first of these that tell something new, each in its largest form. One item's followers count once."""
+        """The first of these that tell something new."""
         places = np.flatnonzero(among)[:_PATTERNS]
         firsts = self._table.take(to_arrow(self._firsts[places]))
-        sets = [frozenset(items) for items in firsts["items"].to_pylist()]
-        whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(sets)
+        whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(places)
         totals = np.bincount(self._owners, _numbers(self._table["support"]))[places]
-        verdicts, kept = self.verdicts[places], list[int]()
-        for at, items in enumerate(sets):
-            if len(kept) == limit:
-                break
-            why = whys[at] or ""
-            follower = why.startswith(FOLLOWS) and why != FOLLOWS_ALL and any(whys[other] == why for other in kept)
-            if follower or not _is_new(items, [sets[other] for other in kept]):
-                continue
-            alike = np.flatnonzero((verdicts == verdicts[at]) & (totals >= _MOST_OF_IT * totals[at])).tolist()
-            kept.append(max((other for other in alike if items <= sets[other]), key=lambda other: len(sets[other])))
-        return places[kept]
+        bundles = map(Bundle, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
+        return places[list(islice(telling(list(bundles)), limit))]
 
     def columns(self, trends: list[Trend], most: int) -> Columns:
-        """Too many periods are pooled. Of other segments, those that stand out stay, and then the largest."""
+        """Too many periods are pooled, and windows thinned. Of other segments, standouts and large ones stay."""
         lines = np.full(len(self), -1)
         lines[[trend.place for trend in trends]] = np.arange(len(trends))
         rows, count = np.flatnonzero(lines[self._owners] >= 0), len(self.segments)
@@ -141,10 +131,11 @@ class Trends:
                 marked[line, places[ends[0]] : places[ends[-1]] + 1] = True
         if count <= most:
             return Columns(labels, sizes, supports, marked)
-        if not self.in_time:
-            kept = np.sort(np.lexsort((-sizes, ~marked.any(axis=0)))[:most])
-            return Columns([labels[at] for at in kept], sizes[kept], supports[:, kept], marked[:, kept])
         starts = np.arange(0, count, step := math.ceil(count / most))
+        if self.windowed or not self.in_time:
+            ranked = np.lexsort((-sizes, ~marked.any(axis=0)))
+            kept = np.minimum(starts + step, count) - 1 if self.in_time else np.sort(ranked[:most])
+            return Columns([labels[at] for at in kept], sizes[kept], supports[:, kept], marked[:, kept])
         labels = [THROUGH.join(dict.fromkeys((labels[at], labels[min(at + step, count) - 1]))) for at in starts]
         pooled = np.add.reduceat(sizes, starts), np.add.reduceat(supports, starts, axis=1)
         return Columns(labels, *pooled, np.logical_or.reduceat(marked, starts, axis=1))
@@ -161,11 +152,6 @@ def extent(result: Showable) -> str:
         return "0 patterns"
     width = rows_per_pattern(result)
     return f"{counted(len(result) // width, 'patterns')}, each with a row for {counted(width, 'segments')}"
-
-
-def _is_new(items: frozenset, kept: list[frozenset]) -> bool:
-    near_copy = any(2 * len(items & other) > min(len(items), len(other)) for other in kept)
-    return not near_copy and all(sum(item in other for other in kept) < _REPEATS for item in items)
 
 
 def _head(result: Showable, most: int) -> pa.Table:

@@ -2,11 +2,12 @@
 
 Beside its true bundles, it has a postage line on the invoices with no customer, a voucher that is
 bought alone, two best sellers that meet by chance, one household's habit, returns, and a huge order
-that a later invoice cancels.
+that a later invoice cancels. Some bundles come and go in the course of the year.
 """
 
+import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple, TypeVar
 
@@ -39,6 +40,14 @@ _COUNTRIES = ("United Kingdom", "France", "United Kingdom", "Germany", "United K
 _HOUSEHOLD, _WHOLESALER = 1042, 1777
 _HABIT = {"Cat biscuits": 4, "Lamp oil": 1, "Jigsaw puzzle": 1}
 _HUGE_ORDER = {"Glass jar": 48_000}
+# By a bundle's first product: from an even part of the year to the one in which it sells.
+_SEASONS: dict[str, Callable[[float], float]] = {
+    "Wicker hamper": lambda part: 0.415 + part / 4,  # in summer
+    "Fountain pen": lambda part: 0.667 + part / 3,  # from September
+    "Lavender soap": lambda part: part * 0.495,  # until June
+    "Coffee press": math.sqrt,  # more and more
+    "Loaf tin": lambda part: 0.999 - 0.999 * math.sqrt(part),  # less and less
+}
 
 
 class _Invoice(NamedTuple):
@@ -85,15 +94,23 @@ def _invoices(dice: _Dice) -> Iterator[_Invoice]:
         if dice.chance(0.12):
             yield _Invoice(day, None, _mail_order(dice))
             continue
-        order = _Invoice(day, dice.pick(_CUSTOMERS), dice.pick(kinds)(dice))
-        yield order
+        customer, basket = dice.pick(_CUSTOMERS), dice.pick(kinds)(dice)
+        yield (order := _Invoice(_in_season(day, basket), customer, basket))
         if dice.chance(0.03):
             returned = {dice.pick(list(order.basket)): -1}
-            yield _Invoice(min(day + dice.pick(range(1, 15)), _DAYS - 1), order.customer, returned)
+            yield _Invoice(min(order.day + dice.pick(range(1, 15)), _DAYS - 1), order.customer, returned)
     for day in range(3, _DAYS, 7):
         yield _Invoice(day, _HOUSEHOLD, _extras(dice, dice.pick((0, 0, 0, 1))) | _HABIT)
     yield _Invoice(340, _WHOLESALER, _HUGE_ORDER)
     yield _Invoice(341, _WHOLESALER, {name: -quantity for name, quantity in _HUGE_ORDER.items()})
+
+
+def _in_season(day: int, basket: Basket) -> int:
+    """A day that was drawn evenly, moved to the season of the bundle that the basket has most of."""
+    for _, bundle in BUNDLES:
+        if (season := _SEASONS.get(next(iter(bundle)))) and 2 * len(bundle.keys() & basket) > len(bundle):
+            return int(season(day / _DAYS) * _DAYS)
+    return day
 
 
 def _extras(dice: _Dice, count: int) -> Basket:

@@ -34,7 +34,7 @@ def run(folder, *arguments):
 
 
 def test_the_shop_stays_as_the_docs_show_it(lines):
-    assert hashlib.sha256(repr(lines.to_pydict()).encode()).hexdigest()[:12] == "b515dbd2eb5f"
+    assert hashlib.sha256(repr(lines.to_pydict()).encode()).hexdigest()[:12] == "ab3a077f1097"
 
 
 def test_every_product_has_an_id_of_its_own():
