@@ -15,6 +15,7 @@ from huodist.comparison.candidates import log_of
 from huodist.model.arrays import Counts, Flags, Floats, offsets_of
 
 _GROWTH = 1.5  # from one width of stretch to the next
+_FEW = 60  # periods, among which a peak's ends are found exactly
 _SCRAP = 10  # times smaller than the average period
 
 
@@ -81,9 +82,10 @@ class Series:
 
     @cached_property
     def flanked(self) -> Stretches:
-        """The inner ones with more on each side than a scrap of a period, which could not show a fall."""
-        sides = np.minimum(self._before[self.inner.firsts], self._before[-1] - self._before[self.inner.ends])
-        return Stretches(*(ends[_SCRAP * sides >= self.sizes.mean()] for ends in self.inner))
+        """Where a peak can lie: with more on each side than a scrap of a period, which could not show a fall."""
+        firsts, ends = np.triu_indices(len(self), 1) if len(self) <= _FEW else self.inner
+        flanked = _SCRAP * np.minimum(self._before[firsts], self._before[-1] - self._before[ends]) >= self.sizes.mean()
+        return Stretches(firsts[flanked], ends[flanked])
 
     @cached_property
     def tried(self) -> Stretches:

@@ -39,7 +39,11 @@ class Trend(Frozen):
             return ""
         if factor is None or factor == math.inf:  # JSON has no infinity
             return "from 0" if self.verdict == "new" else "only"
-        return "none" if not factor else f"×{factor:,.0f}" if factor >= 10 else f"×{factor:#.2g}"
+        if not factor:
+            return "to 0" if self.verdict == "gone" else "none"
+        if factor < 1.5:
+            return f"{max(factor - 1, -0.99):+.0%}".replace("-", "−")
+        return f"×{factor:,.{0 if factor >= 10 else 1}f}"
 
     @property
     def standout(self) -> str:
