@@ -1,6 +1,7 @@
 """The passes that measure patterns and items in all segments at once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 
 _PHASE = "measure"
+_ENTRIES = 2_000_000  # in a partition, whose items then stay in the processor's cache
 _MOST_BYTES = 1 << 29  # for the cells of one pass
 _PART_OF_MEMORY = 12  # the cells are copied a few times, on their way from a worker and into a test
 
@@ -29,6 +31,10 @@ class Tally:
     """Its tables have a row for each pattern, and a column for each segment without its window."""
 
     def __init__(self, data: Transactions, runner: Runner) -> None:
+        self._scale = Scope.of(data).scale
+        if not data.is_stored:
+            pieces = (piece for part in data.partitions for piece in part.load().cut(1 + part.entries // _ENTRIES))
+            data = replace(data, partitions=tuple(pieces))
         self._data, self._runner, self._scanner = data, runner, Scanner(Scope.of(data))
         self._width = len(data.segment_ids or ())
 
@@ -47,7 +53,7 @@ class Tally:
 
     def sums(self, patterns: Matched) -> np.ndarray:
         """As `kernels/measure/table.pxd` says."""
-        return self._table(patterns, self._scanner.scope.scale)
+        return self._table(patterns, self._scale)
 
     def of_items(self, codes: Codes) -> Counts:
         table = np.zeros((len(codes), self._width), np.int64)

@@ -130,14 +130,13 @@ cdef class HolderTable:
         cdef bint has_shares = not self._signed or self._check_signs(row, values, count, unlisted)
         for at in range(count):
             column = columns[items[at]]
-            if column != END:
-                holders[column * words] |= bit(row & 63)
-                if self.weighs:
-                    cell = self.cells + column * self.height + kind
-                    if row == kind:
-                        cell[0] = Weights(0, 0)
-                    cell.share += share_weight(values[at], total) if has_shares else 0
-                    cell.utility += utility_weight(values[at], self._scale)
+            holders[column * words] |= bit(row & 63)  # also for END, which nothing reads: a branch would cost more
+            if self.weighs and column != END:
+                cell = self.cells + column * self.height + kind
+                if row == kind:
+                    cell[0] = Weights(0, 0)
+                cell.share += share_weight(values[at], total) if has_shares else 0
+                cell.utility += utility_weight(values[at], self._scale)
         if self.has_customers:
             self._row_customers[row] = self._customers[transaction]
 

@@ -37,10 +37,16 @@ cdef class SegmentCounter:
         """Count patterns whose first item is in exactly these transactions."""
         cdef HolderTable table = self.table
         cdef flag_t* stopped = <flag_t*> &self.stop[0]
-        cdef int64_t at, start, length
+        cdef int64_t at, row, start, length
         cdef const uint64_t* rows
         with nogil:
             table.set_columns(&self.offsets[0], &self.labels[0], &patterns[0], patterns.shape[0])
+        if table.width == 2 and not table.weighs:  # the item alone, whose transactions need no look
+            with nogil:
+                for at in range(patterns.shape[0]):
+                    for row in range(transactions.shape[0]):
+                        self.supports[patterns[at], self.segments[transactions[row]] - self.first] += 1
+            return
         table.fill(transactions, False, stopped)
         held = []
         cdef uint64_t* spare = <uint64_t*> take(held, table.words, 8)
