@@ -1,0 +1,56 @@
+import csv
+import io
+
+import pyarrow.parquet as pq
+import pyte
+import pytest
+from click.testing import CliRunner
+from made_results import HOSTILE
+from planted import PLANTED, planted_sales
+from rich.console import Console
+
+import huodist
+from huodist.cli.compare import compare
+from huodist.cli.sparklines import show_sparklines
+
+
+def drawn(result, width):
+    console, screen = Console(file=io.StringIO(), width=width, force_terminal=True), pyte.Screen(width, 200)
+    show_sparklines(result, console)
+    pyte.Stream(screen).feed(console.file.getvalue().replace("\n", "\r\n"))
+    return list(filter(None, map(str.split, screen.display)))
+
+
+@pytest.mark.parametrize("width", [80, 160])
+@pytest.mark.parametrize("per", ["day:month", "day:week"])
+def test_the_planted_bundles_are_the_first_lines(per, width):
+    lines = drawn(huodist.compare(planted_sales(0), per=per, min_support="2%"), width)
+    first = [" ".join(line) for line in lines if line[0] in PLANTED.values()][:5]
+    for items, verdict in PLANTED.items():
+        assert sum(line.startswith(verdict) and f" {' + '.join(items)} " in line for line in first) == 1
+
+
+def test_a_line_has_the_verdict_the_change_and_rates_in_the_place_of_counts():
+    months = {"2025-01": (0, 100), "2025-02": (100, 1000), "2025-03": (80, 200), "2025-04": (20, 100)}
+    sales = [
+        {"month": month, "item": [HOSTILE[5]] if number < holders else ["tea"]}
+        for month, (holders, size) in months.items()
+        for number in range(size)
+    ]
+    lines = drawn(huodist.compare(sales, per="month", patterns=[[HOSTILE[5]]]), 100)
+    assert lines[1] == ["peak", "×4.0", "·▂█▄", HOSTILE[5], "in", "2025-03"]
+
+
+def test_the_command_pipes_the_rows_of_the_function_and_takes_them_back_as_patterns(tmp_path):
+    pq.write_table(planted_sales(0), path := tmp_path / "sales.parquet")
+    flags = [str(path), "--per", "day:week", "--window", "2"]
+    done = CliRunner().invoke(compare, [*flags, "--min-support", "5%", "--top", "3"])
+    expected = huodist.compare(path, per="day:week", window=2, min_support="5%", top=3)
+    assert [int(row["support"]) for row in csv.DictReader(io.StringIO(done.stdout))] == [r["support"] for r in expected]
+    assert "3 patterns, each with a row for 53 segments" in done.stderr
+    assert "covers only 5 of the 7 days of the first week" in done.stderr
+    (tmp_path / "found.csv").write_text(done.stdout)
+    again = CliRunner().invoke(compare, [*flags, "--patterns", str(tmp_path / "found.csv")])
+    assert [line.split(",")[:6] for line in again.stdout.splitlines()] == [
+        line.split(",")[:6] for line in done.stdout.splitlines()
+    ]
