@@ -205,7 +205,7 @@ def test_one_long_basket_in_a_scrap_of_a_period_does_not_flood_the_candidates():
     sales = [(date(2024, month, 1), {"a": 1}) for month in (1, 2) for _ in range(500)]
     data = huodist.read(lines([*sales, (date(2024, 3, 1), dict.fromkeys(map(str, range(60)), 1))]), per="day:month")
     assert "1 very small segment" in huodist.compare(data, min_support="1%").about.notes[-1]
-    with pytest.raises(TooManyPatterns, match="in 2024-03, which has 1 transaction.*--min-segment"):
+    with pytest.raises(TooManyPatterns, match=r"in 2024-03, which has 1 transaction.*--min-segment"):
         huodist.compare(data, min_support="1%", significance=1, max_patterns=1000)
 
 
