@@ -19,9 +19,13 @@ def rules(baskets, min_support, min_confidence, **options):
         for left in subsets(itemset, range(1, len(itemset)))
         if _passes(row := _row(left, itemset, supports, len(baskets)), min_confidence, options)
     ]
+    if (least := options.get("min_improvement")) is not None:
+        supports[()] = len(baskets)
+        rows = [row for row in rows if _improvement(row, supports) >= Fraction(str(least))]
     if options.get("representative"):
         rows = [row for row in rows if not any(other is not row and _covers(other, row) for other in rows)]
-    rows.sort(key=lambda row: (-row[3], -row[2], len(row[0] + row[1]), row[0], row[1]))
+    by = {"support": 2, "confidence": 3, "lift": 4, "leverage": 5}[options.get("by", "confidence")]
+    rows.sort(key=lambda row: (-row[by], -row[2], len(row[0] + row[1]), row[0], row[1]))
     return [(*row[:3], *map(float, row[3:])) for row in rows[: options.get("top")]]
 
 
@@ -49,6 +53,16 @@ def _row(left, itemset, supports, total):
     return left, right, supports[itemset], confidence, confidence / second, both - first * second, conviction
 
 
+def _improvement(row, supports):
+    parts = subsets(row[0], range(len(row[0])))
+    return row[3] - max(Fraction(supports[tuple(sorted(part + row[1]))], supports[part]) for part in parts)
+
+
+def _meeting(condition, items):
+    """The conditions are such as `item in 1,2`."""
+    return condition is None or items <= set(map(int, condition.removeprefix("item in ").split(",")))
+
+
 def _passes(row, min_confidence, options):
     left, right, items = set(row[0]), set(row[1]), set(row[0] + row[1])
     return (
@@ -58,6 +72,8 @@ def _passes(row, min_confidence, options):
         and options.get("min_length", 0) <= len(items) <= options.get("max_length", len(items))
         and left.issuperset(options.get("antecedent", ()))
         and right.issuperset(options.get("consequent", ()))
+        and _meeting(options.get("antecedent_in"), left)
+        and _meeting(options.get("consequent_in"), right)
         and items.issuperset(options.get("include", ()))
         and items.isdisjoint(options.get("exclude", ()))
     )

@@ -28,6 +28,8 @@ def read(
     join: Any = None,
     where: Any = None,
     focus: Any = None,
+    antecedent_in: Any = None,
+    consequent_in: Any = None,
     level: Column | Sequence[Column] | None = None,
     min_basket_items: int | None = None,
     customer: Column | None = None,
@@ -86,6 +88,8 @@ def read(
         Keep only the lines that meet each condition, such as `"Country in France,Spain"`.
     focus : str, Arrow expression or list of them, optional
         Only items that meet each condition can be in a pattern or a rule. Transactions stay whole.
+    antecedent_in, consequent_in : str, Arrow expression or list of them, optional
+        Conditions like those of `focus`, for one side of the rules that `rules` finds in these transactions.
     level : str or list of str, optional
         Mine this column's values, such as a category, in place of the items. Several columns make one item.
     min_basket_items : int, optional

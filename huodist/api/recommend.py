@@ -94,8 +94,10 @@ def recommend(
     if basket is not None:
         return _for_basket(rules, as_texts(basket), count, output)
     rules, sources = loaded(rules)
-    sink = Trial(whole("--seed", seed, least=0) or 0) if test else Store(Destination(output, resume=resume), sources)
-    return run(Recommender(GivenRules.of(rules), count), sink, **own)
+    recommender = Recommender(GivenRules.of(rules), count)
+    if test:
+        return run(recommender, Trial(whole("--seed", seed, least=0) or 0), **own)
+    return run(recommender, Store(Destination(output, resume=resume), sources), **own)
 
 
 def _check(has_input: bool, has_rules: bool, has_basket: bool, test: bool, seed: object, output: object) -> None:

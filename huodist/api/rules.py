@@ -5,6 +5,7 @@ from typing import Any
 
 from huodist.api.config import configurable
 from huodist.api.read import Column
+from huodist.association.conditions import SIDES, with_conditions
 from huodist.association.miner import RuleMiner
 from huodist.database.lookup import Items
 from huodist.model.numbers import Number
@@ -20,13 +21,17 @@ def rules(
     *,
     min_support: Number | None = None,
     min_confidence: Number | None = None,
+    by: str | None = None,
     min_lift: Number | None = None,
+    min_improvement: Number | None = None,
     min_adjusted_lift: Number | None = None,
     significance: Number | None = None,
     min_customers: int | None = None,
     max_consequent: int | None = None,
     antecedent: Items = None,
     consequent: Items = None,
+    antecedent_in: Any = None,
+    consequent_in: Any = None,
     min_length: int | None = None,
     max_length: int | None = None,
     include: Items = None,
@@ -49,7 +54,7 @@ def rules(
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
 ) -> Result:
-    """Find the association rules that reach the thresholds, exactly, the most confident first.
+    """Find the association rules that reach the thresholds, exactly, best first.
 
     Parameters
     ----------
@@ -58,6 +63,11 @@ def rules(
         Of both sides together. `50` is a count. `0.005` and `"0.5%"` are fractions of the transactions.
     min_confidence : float or str
         The least part of the antecedent's transactions that also hold the consequent, as `0.6` or `"60%"`.
+    by : {"confidence", "lift", "leverage", "support"}
+        The measure that sorts the rules and chooses the top, which is confidence by default.
+    min_improvement : float or str
+        A rule's confidence is at least this much above that of every rule with a part of its antecedent,
+        the empty part too.
     min_lift : float
         The least confidence over the consequent's own frequency.
     min_customers : int
@@ -66,6 +76,9 @@ def rules(
         The most items in the consequent.
     antecedent, consequent : item or list of items
         That side holds all these items. Give ids or names.
+    antecedent_in, consequent_in : str or list of str
+        Every item of that side meets these conditions, such as `"aisle = Tea"`. Transactions that are read
+        already have only their items' ids and names, so give a condition on another column to `read`.
     min_length, max_length : int
         The items on both sides together.
     include, exclude : item or list of items
@@ -107,7 +120,7 @@ def rules(
     """
     options = dict(locals())
     del options["config"]
-    sink, own = Store(Destination(**taken(options, DESTINATION))), taken(options, RUN)
+    sink, own = Store(Destination(**taken(options, DESTINATION))), _run_keywords(options)
     return run(RuleMiner.of(**options), sink, **own)
 
 
@@ -122,5 +135,13 @@ def count_rules(transactions: Any, **options: Any) -> int:
     >>> count_rules([range(12)], min_support=1, min_confidence=1) == 3**12 - 2**13 + 1
     True
     """
+    options["transactions"] = transactions
+    own = _run_keywords(options)
+    return run(RuleMiner.of(**options), Count(), **own).rows
+
+
+def _run_keywords(options: dict[str, Any]) -> dict[str, Any]:
     own = taken(options, RUN)
-    return run(RuleMiner.of(**options), Count(), transactions, **own).rows
+    return own | {
+        "transactions": with_conditions(own["transactions"], taken(options, SIDES), own.get("per"), own.get("window"))
+    }

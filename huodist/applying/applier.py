@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
@@ -16,6 +15,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.filters import flag_of
 from huodist.model.arrays import Codes, strings, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.request import Request
@@ -30,14 +30,13 @@ _BYTES_A_HIT = 8
 _MOST_KEPT = 1 / 8  # of the driver's memory, for the hits that it keeps between counting and writing them
 
 
-class Piece(Protocol):
+class Loadable(Protocol):
     """The transactions of one task."""
 
     def load(self) -> Partition: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Finder(ABC):
+class Finder(Frozen, ABC, eq=False):
     """What is applied to the transactions of one scope. It travels to the workers."""
 
     segment: pa.Scalar | None
@@ -72,7 +71,7 @@ class Applier(Miner):
     @abstractmethod
     def finder(self, scope: Scope) -> Finder: ...
 
-    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Piece]:
+    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Loadable]:
         return pieces_of(scope.data)
 
     def identify(self, data: Transactions) -> dict[str, str]:
@@ -133,7 +132,7 @@ def ids_at(ids: pa.Array, rows: Codes) -> pa.Array:
     return pc.binary_join_element_wise(*parts, strings([" | "])[0], null_handling="replace")
 
 
-def _found(finder: Finder, most_kept: int, piece: Piece) -> tuple[int, list[Hits]]:
+def _found(finder: Finder, most_kept: int, piece: Loadable) -> tuple[int, list[Hits]]:
     count, kept = 0, []
     for hits in finder.hits(piece.load()):
         count += len(hits[0])
@@ -143,7 +142,7 @@ def _found(finder: Finder, most_kept: int, piece: Piece) -> tuple[int, list[Hits
     return count, kept
 
 
-def _work(finder: Finder, pieces: Sequence[Piece], task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _work(finder: Finder, pieces: Sequence[Loadable], task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     partition, count = pieces[int(task)].load(), 0
     for hits in finder.hits(partition):
         if stop[0]:

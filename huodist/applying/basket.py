@@ -31,7 +31,7 @@ class BasketRecommender:
         self.schema = decoded(self.batch([]).schema)
         catalog = self._index.catalog
         self._ids = catalog.item_ids.cast(pa.string()).to_pylist()
-        labels = [self._ids, [] if catalog.names is None else catalog.names.to_pylist()]
+        labels: list[list[str]] = [self._ids, [] if catalog.names is None else catalog.names.to_pylist()]
         self._lookups = [(plain, _codes_by(map(plain, each))) for plain in (str, folded_label) for each in labels]
 
     def offers(self, basket: Sequence[str], top: int) -> Result:
@@ -94,7 +94,7 @@ class _Offers(Result):
         return [self._source.batch(self._offers)]
 
     @cached_property
-    def about(self) -> About:  # type: ignore[override]
+    def about(self) -> About:
         top, known, unknown = self._counts
         hint = NO_OFFER if known else "No rule has any of these items. Give their ids or names as the rules have them."
         return About(

@@ -1,14 +1,13 @@
 """The transactions or customers that hold given patterns as the rows of a result, for the run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.apply.matches import Matcher
 from huodist._kernels.common import ragged
-from huodist.applying.applier import Applier, Finder, Hits, Piece, ids_at
+from huodist.applying.applier import Applier, Finder, Hits, Loadable, ids_at
 from huodist.applying.purchases import noting_strangers, purchases
 from huodist.applying.trie import Trie, owners_of, rarest_first
 from huodist.database.partition import Partition
@@ -20,14 +19,14 @@ from huodist.measures.given import Given, by_segment, match, positions
 from huodist.model import numbers
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog
+from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number
 from huodist.model.question import ANY_LENGTH
 from huodist.runtime.runner import Runner
 from huodist.search.request import as_given
 
 
-@dataclass(frozen=True, eq=False)
-class PatternIndex:
+class PatternIndex(Frozen, eq=False):
     offsets: Counts
     items: Codes
     rarest_first: Codes  # the same runs
@@ -49,8 +48,7 @@ class PatternIndex:
         return PatternIndex(offsets, items, paths, missing, trie)
 
 
-@dataclass(frozen=True, eq=False)
-class MatchFinder(Finder):
+class MatchFinder(Finder, eq=False):
     index: PatternIndex
     catalog: Catalog  # of the patterns' items
     codes: Codes  # by the data's item code: the catalog's, or -1
@@ -108,7 +106,7 @@ class Matching(Applier):
         customer_ids = data.customer_ids if self.by == "customer" else None
         return MatchFinder(scope.segment, self._index(scope), self._catalog, self._codes, unit, customer_ids)
 
-    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Piece]:
+    def pieces(self, scope: Scope, runner: Runner) -> Sequence[Loadable]:
         if self.by == "customer":
             return purchases(scope.data, self._codes >= 0, runner)
         return super().pieces(scope, runner)

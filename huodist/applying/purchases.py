@@ -1,6 +1,6 @@
 """All that a customer bought, as one transaction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Flags, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 from huodist.runtime.runner import Runner
 
 
-@dataclass(frozen=True)
-class Purchases:
+class Purchases(Frozen):
     """It loads as a transaction for each known customer of the group, in the order of their ids."""
 
     group: CustomerGroup

@@ -1,7 +1,6 @@
 """Each basket's offers as the rows of a result, for the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -19,12 +18,11 @@ from huodist.model.arrays import Codes
 from huodist.model.origin import LeftOut
 from huodist.runtime.runner import Runner
 
-UNKNOWN = "items that are in no rule"
+UNKNOWN = "items in no rule"
 NO_OFFER = "No rule fits and adds an item. Mine more rules, with a lower --min-support or --min-confidence."
 
 
-@dataclass(frozen=True, eq=False)
-class OfferFinder(Finder):
+class OfferFinder(Finder, eq=False):
     index: RuleIndex
     trie: Trie
     codes: Codes  # by the data's item code: the index's, or -1

@@ -1,6 +1,6 @@
 """Rules, indexed by their antecedents, and the columns of their offers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,10 @@ from huodist.measures.given import as_sets, positions
 from huodist.measures.given_rules import GivenRules
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class RuleIndex:
+class RuleIndex(Frozen, eq=False):
     """An offer is one item of one rule's consequent. Offers are numbered going down the rules."""
 
     catalog: Catalog  # of the rules' items

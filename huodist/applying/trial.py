@@ -1,11 +1,11 @@
 """How good the offers are: an item of each basket is hidden, and they have to find it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 import numpy as np
 
-from huodist.applying.applier import Piece, pieces_of
+from huodist.applying.applier import Loadable, pieces_of
 from huodist.applying.recommender import OfferFinder, Recommender
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope, scopes
@@ -15,6 +15,7 @@ from huodist.measures.given_rules import GivenRules
 from huodist.measures.rule_evaluation import reproduces
 from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.model.text import counted
 from huodist.pipeline.miner import Miner
 from huodist.pipeline.sinks import Sink, about
@@ -24,11 +25,10 @@ from huodist.runtime.runner import Runner
 _PHASE = "test"
 _FIX = "Mine the rules on one period and test them on a later one, with --where."
 
-_Task = tuple[int, Piece]  # with the number of transactions before the piece
+_Task = tuple[int, Loadable]  # with the number of transactions before the piece
 
 
-@dataclass(frozen=True)
-class HitRates:
+class HitRates(Frozen):
     """What `recommend(test=True)` returns. Printing it gives a short report."""
 
     top: int
@@ -57,8 +57,7 @@ class HitRates:
         return "\n".join(filter(None, [*lines, self.caution]))
 
 
-@dataclass(frozen=True)
-class Trial(Sink[HitRates]):
+class Trial(Sink[HitRates], Frozen):
     """Scores a recommender's offers, in place of listing them."""
 
     seed: int
@@ -92,7 +91,7 @@ def _hide(seed: int, task: _Task) -> tuple[Partition, Counts, Codes]:
     lengths = partition.lengths
     rows = np.flatnonzero(lengths > 1)
     places = (partition.offsets[:-1] + hidden_places(seed, task[0], lengths))[rows]
-    items, values = (np.delete(entries, places) for entries in (partition.items, partition.values))
+    items, values = np.delete(partition.items, places), np.delete(partition.values, places)
     shown = replace(partition, offsets=offsets_of(lengths - (lengths > 1)), items=items, values=values)
     return shown, rows, partition.items[places]
 
@@ -106,8 +105,8 @@ def _counts(seed: int, finder: OfferFinder, ranks: Counts, task: _Task) -> Count
     shown, rows, hidden = _hide(seed, task)
     shown, wanted, hits, offered = shown.take(rows), finder.codes[hidden], 0, 0
     for baskets, offers in finder.hits(shown):
-        hits += np.count_nonzero(finder.index.offered[offers] == wanted[baskets])
-        offered += np.count_nonzero(np.diff(baskets, prepend=-1))
+        hits += int((finder.index.offered[offers] == wanted[baskets]).sum())
+        offered += 1 + int((np.diff(baskets) > 0).sum())
     passed_over = shown.per_transaction(np.add, ranks[shown.items] < shown.per_entry(ranks[hidden]))
     return np.array([len(shown), hits, np.count_nonzero(ranks[hidden] - passed_over < finder.top), offered])
 

@@ -1,14 +1,12 @@
 """An index of sets of items, which finds those that a basket holds without looking at the others."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class Trie:
+class Trie(Frozen, eq=False):
     """Each set is a path from a root, and has its values at the path's end. Node `i` is the root for item `i`.
 
     A node's children are neighbours. `kernels/apply/trie.pxd` walks it.

@@ -56,6 +56,12 @@ class Derivation(Frozen, eq=False):
         lengths = self.lattice.itemsets.lengths[self.rows].astype(np.float64)
         return np.minimum(2**lengths, lengths ** min(self.question.max_consequent, _LONGEST_RULE))
 
+    def best_to_come(self) -> float:
+        """A rule with this score is above all rules of rarer itemsets than the lattice has, and of longer ones."""
+        rarest = int(self.lattice.itemsets.support.min())
+        bounds = {"confidence": 1, "support": 0, "leverage": rarest / max(self.lattice.transactions, 1)}
+        return bounds.get(self.question.by, np.inf)
+
     def derive(self, task: slice, sink: Callable[[Patterns], Rank | None], stop: Stop) -> None:
         """Give the task's rules to the sink in blocks. It can return a rank that later rules must reach."""
         last = np.zeros(3)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from huodist._kernels.rules.rules import sides
 from huodist.association import derivation as deriving
 from huodist.association.against_chance import AgainstChance
+from huodist.association.conditions import SIDES, within_conditions
 from huodist.association.derivation import Derivation
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
@@ -64,10 +65,11 @@ class RuleRows(Frozen, eq=False):
 
 
 class RuleMiner(Miner):
-    kind, by = "rules", "confidence"
+    kind = "rules"
 
     def __init__(self, request: RuleRequest, details: bool = False) -> None:
         self._rules, self.request, self.given, self._details = request, request.shared, request.given, details
+        self.by = request.by
         self.identity = request.shared.identity | options_set(request) | ({"--details": "True"} if details else {})
         self.identity |= {flag_of(name): str(value) for name, value in request.chance.items()}
 
@@ -75,6 +77,10 @@ class RuleMiner(Miner):
     def of(details: bool = False, **options: Any) -> "RuleMiner":
         """From the keywords of `huodist.rules` that shape the rows."""
         return RuleMiner(RuleRequest.of(**options), details)
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        self.given = self.given | {name: data.origin.chosen[name] for name in SIDES if name in data.origin.chosen}
+        return super().prepare(data, runner)
 
     def schema(self, scope: Scope) -> pa.Schema:
         return self._rows(scope, Lattice.of([], scope))(Patterns.join([]), Threads(1)).schema
@@ -93,7 +99,7 @@ class RuleMiner(Miner):
             top = Accumulator(min(self.request.top, limit + 1))
             for derivation in self._derivations(scope, runner):
                 rules = deriving.add_best_rules(top, derivation, runner)
-                if top.last and top.last.score == 1:  # later itemsets have no more support, so none can beat it
+                if top.last and top.last.score >= derivation.best_to_come():
                     break
         rows, lattice = result_order(rules, runner.local)[: self.request.top], derivation.lattice
         make = self._rows(scope, lattice)
@@ -140,10 +146,11 @@ class RuleMiner(Miner):
             flags = [flag_of(name) for name in self._rules.chance]
             return f"There are rules, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
         top = Accumulator(1)
-        relaxed = replace(question, min_confidence=ZERO, representative=False)
+        relaxed = replace(question, min_confidence=ZERO, representative=False, by="confidence")
         deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None, chance=None), runner)
         if top.last is None:
-            return "No rule fits at any confidence. Lower --min-lift or --min-support."
+            flags = [flag_of(name) for name in ("min_lift", "min_improvement", *SIDES) if name in self.given]
+            return f"No rule fits at any confidence. Loosen {' or '.join([*flags, '--min-support'])}."
         percent = f"{math.floor(top.last.score * 10_000) / 100:g}%"
         return f"The most confident rule has {percent}. Lower --min-confidence to that, or lower --min-support."
 
@@ -152,9 +159,10 @@ class RuleMiner(Miner):
 
     def _derivations(self, scope: Scope, runner: Runner, banded: bool = True) -> Iterator[Derivation]:
         """One derivation, or for a top a series of them, with the most frequent itemsets first."""
-        question, request = self._rules.question(scope), self.request
-        # A rarer itemset could cover a rule, which then isn't representative.
-        first_band = _FIRST_BAND if banded and question.top and not question.representative else None
+        question, request = within_conditions(self._rules.question(scope), scope.data), self.request
+        # A rarer itemset could cover a rule, which then isn't representative. And the rarest have the most lift.
+        banded = banded and not question.representative and question.by != "lift"
+        first_band = _FIRST_BAND if banded and question.top else None
         found = lattices(
             scope, question.itemsets, request.max_patterns, _FEWER_ITEMSETS, runner, first_band, request.filters
         )

@@ -4,6 +4,7 @@ from dataclasses import field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from huodist._kernels.rules.rules import SORTERS
 from huodist.database.lookup import Items, as_texts, find_in_focus
 from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
@@ -40,9 +41,11 @@ class RuleQuestion(Frozen):
     itemsets: Question  # of both sides together. It includes the items that either side must hold.
     min_confidence: Ratio
     min_lift: Ratio = ZERO
+    min_improvement: Ratio | None = None
     max_consequent: int = ANY_LENGTH
-    antecedent: tuple[int, ...] = ()
-    consequent: tuple[int, ...] = ()
+    only_left: tuple[int, ...] = ()  # the items that a rule can have only on that side
+    only_right: tuple[int, ...] = ()
+    by: str = "confidence"
     representative: bool = False
     top: int | None = None
 
@@ -52,6 +55,8 @@ class RuleRequest(Frozen):
     min_support: Threshold
     min_confidence: Fraction
     min_lift: Fraction | None = None
+    min_improvement: Fraction | None = None
+    by: str = "confidence"
     max_consequent: int = ANY_LENGTH
     antecedent: tuple[str, ...] = ()
     consequent: tuple[str, ...] = ()
@@ -68,7 +73,9 @@ class RuleRequest(Frozen):
         antecedent: Items = None,
         consequent: Items = None,
         representative: bool = False,
+        by: str | None = None,
         min_lift: Number | None = None,
+        min_improvement: Number | None = None,
         min_adjusted_lift: Number | None = None,
         significance: Number | None = None,
         min_customers: Number | None = None,
@@ -92,6 +99,8 @@ class RuleRequest(Frozen):
             raise MissingThreshold(
                 "--min-confidence is missing. Give a fraction such as 0.6 or 60%.", *_SOME_CONFIDENCE
             )
+        if by not in (None, *SORTERS):
+            raise InputError(f"--by must be confidence, lift, leverage or support, and is {by!r}.")
         shared = Request.of(
             by="support",
             min_support=min_support,
@@ -108,6 +117,8 @@ class RuleRequest(Frozen):
             min_support=numbers.support("--min-support", min_support),
             min_confidence=numbers.fraction("--min-confidence", min_confidence),
             min_lift=None if min_lift is None else numbers.ratio("--min-lift", min_lift),
+            min_improvement=None if min_improvement is None else numbers.fraction("--min-improvement", min_improvement),
+            by=by or "confidence",
             max_consequent=numbers.whole("--max-consequent", max_consequent, most=ANY_LENGTH) or ANY_LENGTH,
             antecedent=antecedent,
             consequent=consequent,
@@ -135,8 +146,10 @@ class RuleRequest(Frozen):
             min_confidence=Ratio.of(self.min_confidence),
             min_lift=Ratio.of(self.min_lift or Fraction(0)),
             max_consequent=self.max_consequent,
-            antecedent=left,
-            consequent=right,
+            min_improvement=None if self.min_improvement is None else Ratio.of(self.min_improvement),
+            only_left=left,
+            only_right=right,
+            by=self.by,
             representative=self.representative,
             top=self.shared.top,
         )

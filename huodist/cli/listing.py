@@ -12,7 +12,7 @@ from huodist.results.result import Result
 
 _ROWS = 20
 _ONE_BASKET_ROWS = 200
-_WORDY = ("items", "item", "because", "missing")
+_WORDY = ("items", "item", "name", "because", "missing")
 
 
 def show_listing(result: Result, console: Console | None = None) -> None:

@@ -35,6 +35,8 @@ _CONDITIONS = {
     "max_overlap": "shares at most {} of its items with a better one",
     "max_repeats": "no item in more than {} rows",
     "min_segment": "in a segment of at least {} transactions",
+    "missing": "has a part of the bundle, and lacks at most {} items",
+    "by_customer": "all that a customer bought counts as one basket",
     "top": "the best {}",
 }
 _FRACTIONS = ("min_occupancy", "min_confidence", "max_overlap")
@@ -91,6 +93,7 @@ def row_conditions(about: About) -> Iterator[str]:
         if not values or option in _SAID_ELSEWHERE or (option == "min_support" and counts):
             continue
         sentence = _CONDITIONS.get(option, option.replace("_", " ") + ": {}").format(listed(values, 20))
+        sentence += " for each basket" if about.kind == "offers" else ""
         if values == ["1"]:
             sentence = re.sub(r"\b(item|row|customer|transaction)s\b", r"\1", sentence)
         within, local = ("in some", _LOCAL) if about.kind == "comparisons" else ("for its", ("min_support", "top"))

@@ -52,14 +52,14 @@ def _html_row(cells: list[str], tag: str) -> str:
 
 
 def grid_of(result: Showable, most: int = _ROWS) -> list[list[str]]:
-    """A heading and the first rows, or nothing if there are none. Names stand for ids where there are any."""
+    """A heading and the first rows, or nothing if there are none. A list has names, where there are any."""
     head = _head(result, most)
     if not len(head):
         return []
     sides = sides_of(head.schema)
     rows = rows_of(with_details(head, result, np.arange(len(head))))
     words = wording(rows, result.about, brief=True)
-    names = {ids: names for ids, names in (NAMES_OF | {"item": "name"}).items() if names in head.column_names}
+    names = {ids: names for ids, names in NAMES_OF.items() if names in head.column_names}
     others = [name for name in head.column_names if name not in {*sides, *names.values(), *MEASURES}]
     titles = ["rule" if result.about.kind == "rules" else "items"] if sides else []
     cells = [

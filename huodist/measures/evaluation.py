@@ -17,7 +17,7 @@ from huodist.results.result import Explain, Result
 from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
 
-Columns = dict[str, pa.Array]
+_Arrays = dict[str, pa.Array]
 
 _BATCH_ROWS = 1 << 17
 _BYTES_PER_ROW = 100
@@ -28,7 +28,7 @@ def evaluation(data: Transactions, given: Given, options: dict[str, str], runner
     places, matched = list(scopes(data, runner)), match(given, data)
     patterns, owners = pair_up(len(given), given.segments, data, len(places))
 
-    def measure(rows: Counts, names: tuple[str, ...]) -> Columns:
+    def measure(rows: Counts, names: tuple[str, ...]) -> _Arrays:
         own = patterns[rows]
         return in_scopes(
             places,
@@ -46,13 +46,13 @@ def about_given(kind: Kind, by: str, data: Transactions) -> About:
 
 
 def evaluated(
-    matched: Matched, sides: dict[str, Counts], columns: Columns, about: About, explain: Explain | None = None
+    matched: Matched, sides: dict[str, Counts], columns: _Arrays, about: About, explain: Explain | None = None
 ) -> Result:
     """The rows that have these of the given runs in each column of items, and then the other columns."""
     count = len(columns["support"])
 
     def batch(start: int) -> pa.RecordBatch:
-        own: Columns = {}
+        own: _Arrays = {}
         for side, runs in sides.items():
             taken = ragged.take(matched.offsets, matched.entries, runs[start : start + _BATCH_ROWS])
             own |= matched.catalog.lists(*taken, side)
@@ -62,7 +62,7 @@ def evaluated(
     return Result(batch(count).schema, count, lambda: map(batch, range(0, count, _BATCH_ROWS)), about, explain)
 
 
-def in_scopes(places: list[Scope], owners: Counts, measure: Callable[[Scope, Counts], Columns]) -> Columns:
+def in_scopes(places: list[Scope], owners: Counts, measure: Callable[[Scope, Counts], _Arrays]) -> _Arrays:
     """Each row's columns, from the scope that owns it. One that has none has a support of 0, and no other measure."""
     order = np.argsort(owners, kind="stable")
     unknown, *groups = np.split(order, np.searchsorted(owners[order], np.arange(len(places))))
@@ -85,7 +85,7 @@ def pair_up(count: int, segments: pa.Array | None, data: Transactions, scope_cou
     return np.arange(count), segment_places(segments, data.segment_ids)
 
 
-def segments_of(given: Given, data: Transactions, owners: Counts) -> Columns:
+def segments_of(given: Given, data: Transactions, owners: Counts) -> _Arrays:
     """The column of the rows' segments, if the data has any."""
     if (ids := data.segment_ids) is None:
         return {}

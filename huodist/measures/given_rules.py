@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from huodist.measures.given import Given, as_text_lists, from_lists
 from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.columns import NAMES_OF
+from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_number
 from huodist.model.measures import measures_of
 from huodist.results.result import Result
@@ -24,8 +25,7 @@ _SIDES = ("antecedent", "consequent")
 _FIX = "Give a result of `huodist rules`, its file, or a frame with lists in `antecedent` and `consequent`."
 
 
-@dataclass(frozen=True, eq=False)
-class GivenRules:
+class GivenRules(Frozen, eq=False):
     sides: Given  # all the antecedents, and then all the consequents. Its segments are by rule.
     names: pa.Array | None  # in step with the ids of the sides
     measures: dict[str, pa.Array]  # by rule

@@ -27,6 +27,7 @@ class Measure(Frozen):
     heading: str | None = None  # in a terminal, where the name would take too much room
     in_terminal: bool = True  # and in a notebook
     unbounded: bool = False  # whether it can be infinite, which JSON has to write as null
+    in_a_match: str | None = None  # its meaning for one transaction or customer
 
     @property
     def title(self) -> str:
@@ -55,6 +56,7 @@ _TABLE = (
         "if the data has values. A high occupancy means that they are what the customer came for.",
         of=_PATTERNS,
         tag="UO",
+        in_a_match="How much of this basket the bundle's items make up: by value, if the data has values.",
         caption="of the basket",
     ),
     Measure(
@@ -66,6 +68,7 @@ _TABLE = (
         of=_PATTERNS,
         needs="values",
         tag="UTIL",
+        in_a_match="The value of the bundle's items in this basket.",
         caption="in value",
     ),
     Measure(

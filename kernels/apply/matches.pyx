@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..common.sorting cimport sort_records
 from ..common.weights cimport total_of
-from .trie cimport Walk, descend, hold, next_node, release, walk_of
+from .trie cimport TrieWalk, descend, hold, next_node, release, walk_of
 
 
 @cython.final
@@ -16,7 +16,7 @@ cdef class Matcher:
     """Matches one partition against a `PatternIndex`. `codes` has the index's code for each of its own, or -1."""
 
     cdef tuple arrays
-    cdef Walk walk
+    cdef TrieWalk walk
     cdef const int64_t[::1] offsets, pattern_offsets
     cdef const int32_t[::1] items, codes, pattern_items, rarest_first
     cdef const double[::1] values, unlisted

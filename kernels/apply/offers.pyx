@@ -9,7 +9,7 @@ import numpy as np
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
-from .trie cimport Walk, descend, hold, next_node, release, walk_of
+from .trie cimport TrieWalk, descend, hold, next_node, release, walk_of
 
 
 @cython.final
@@ -17,7 +17,7 @@ cdef class Offerer:
     """The trie has the antecedents, with their offers as its values. `offered` has each offer's item."""
 
     cdef tuple arrays
-    cdef Walk walk
+    cdef TrieWalk walk
     cdef const int32_t[::1] offered, lowest
     cdef int32_t[::1] best  # ascending, and of distinct items
     cdef int32_t[::1] best_by_item  # INT32_MAX for an item that is not among them

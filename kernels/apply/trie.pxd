@@ -2,12 +2,12 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-cdef struct Node:  # the next node's numbers are where this one's children and values end
+cdef struct TrieNode:  # the next node's numbers are where this one's children and values end
     int32_t first_child
     int32_t first_value
 
-cdef struct Walk:
-    const Node* nodes
+cdef struct TrieWalk:
+    const TrieNode* nodes
     const int32_t* items  # by node
     const int32_t* values
     uint8_t* held  # by item
@@ -15,32 +15,32 @@ cdef struct Walk:
     int64_t count  # of those
 
 
-cdef inline Walk walk_of(trie, uint8_t[::1] held, int32_t[::1] pending):
+cdef inline TrieWalk walk_of(trie, uint8_t[::1] held, int32_t[::1] pending):
     """It points into these arrays, so it lasts as long as they do."""
     cdef const int32_t[:, ::1] nodes = trie.nodes
     cdef const int32_t[::1] items = trie.items, values = trie.values
-    return Walk(<const Node*> &nodes[0, 0], &items[0], &values[0], &held[0], &pending[0], 0)
+    return TrieWalk(<const TrieNode*> &nodes[0, 0], &items[0], &values[0], &held[0], &pending[0], 0)
 
 
-cdef inline void hold(Walk* walk, int32_t item) noexcept nogil:
+cdef inline void hold(TrieWalk* walk, int32_t item) noexcept nogil:
     """Put an item in the basket, unless it is -1 or there already."""
     if item >= 0 and not walk.held[item]:
         walk.held[item], walk.pending[walk.count] = True, item
         walk.count += 1
 
 
-cdef inline void release(Walk* walk, int32_t item) noexcept nogil:
+cdef inline void release(TrieWalk* walk, int32_t item) noexcept nogil:
     if item >= 0:
         walk.held[item] = False
 
 
-cdef inline int32_t next_node(Walk* walk) noexcept nogil:
+cdef inline int32_t next_node(TrieWalk* walk) noexcept nogil:
     """Needs a pending node."""
     walk.count -= 1
     return walk.pending[walk.count]
 
 
-cdef inline void descend(Walk* walk, int32_t node) noexcept nogil:
+cdef inline void descend(TrieWalk* walk, int32_t node) noexcept nogil:
     """The children that the basket holds become pending. A branch here would be hard to predict."""
     cdef int32_t child
     cdef int64_t count = walk.count

@@ -1,7 +1,7 @@
 """The rules of frequent itemsets.
 
-A rule leaves as a pattern whose score is its confidence. Its items are the antecedent's codes plus
-one, then a 0, then the consequent's codes plus one. So rules sort, and are cut to a top, as patterns are.
+A rule leaves as a pattern whose score is the measure that sorts the rules. Its items are the antecedent's
+codes plus one, then a 0, then the consequent's codes plus one. So rules sort, and are cut to a top, as patterns are.
 """
 
 import numpy as np
@@ -18,7 +18,12 @@ cdef enum:
     LONGEST = 32  # a longer itemset has more subsets than a lattice has rows
 
 cdef enum:  # the parts of a rank
-    CONFIDENCE, SUPPORT, LENGTH
+    SCORE, SUPPORT, LENGTH
+
+cdef enum By:
+    BY_CONFIDENCE, BY_LIFT, BY_LEVERAGE, BY_SUPPORT
+
+SORTERS = ("confidence", "lift", "leverage", "support")  # in the order of `By`
 
 cdef struct Side:  # the antecedent of a rule of the current itemset
     uint64_t positions  # in the itemset
@@ -41,10 +46,11 @@ cdef class Deriver:
     cdef const int64_t[::1] offsets, supports, superset_offsets
     cdef const int32_t[::1] items, supersets
     cdef const uint64_t[::1] keys
-    cdef const uint8_t[::1] on_left, on_right, stop  # the first two by item
-    cdef Ratio min_confidence, min_lift
+    cdef const uint8_t[::1] on_left, on_right, stop  # the first two by item: it can be only on that side
+    cdef Ratio min_confidence, min_lift, min_improvement
+    cdef By by
     cdef int64_t transactions, max_consequent, limit
-    cdef bint representative
+    cdef bint representative, must_improve, restricts_right
     cdef Blocks blocks
     cdef const double[::1] last
 
@@ -58,7 +64,11 @@ cdef class Deriver:
         self.lattice, self.index, self.keys = lattice, index_of(lattice), lattice.keys
         self.offsets, self.items = lattice.itemsets.offsets, lattice.itemsets.items
         self.supports, self.transactions = lattice.itemsets.support, lattice.transactions
-        self.on_left, self.on_right = lattice.flags(question.antecedent), lattice.flags(question.consequent)
+        self.on_left, self.on_right = lattice.flags(question.only_left), lattice.flags(question.only_right)
+        self.restricts_right = bool(question.only_left)
+        self.by, self.must_improve = SORTERS.index(question.by), question.min_improvement is not None
+        if self.must_improve:
+            self.min_improvement = question.min_improvement._asdict()
         self.min_confidence, self.min_lift = question.min_confidence._asdict(), question.min_lift._asdict()
         self.max_consequent, self.representative = question.max_consequent, question.representative
         if self.representative:
@@ -74,7 +84,7 @@ cdef class Deriver:
                     break
                 self.row, self.support = rows[at], self.supports[rows[at]]
                 self.length = self.offsets[self.row + 1] - self.offsets[self.row]
-                if self._ranks(self.support) and not (self.representative and self._all_covered()):
+                if self._can_rank(self.support) and not (self.representative and self._all_covered()):
                     self._derive()
 
     cdef int _derive(self) except -1 nogil:
@@ -111,7 +121,7 @@ cdef class Deriver:
             candidates &= candidates - 1
         if self.representative and 1 < count <= self._room(side, self.length):
             smallest = self._without(side, passed)
-            if self._confident(smallest) and self._lifts(smallest, self.row):  # it covers the others
+            if self._confident(smallest) and self._passes(smallest, self.row):  # it covers the others
                 return self._offer(smallest)
         for at in range(count):
             self._offer(smaller[at])
@@ -121,7 +131,10 @@ cdef class Deriver:
         return 0
 
     cdef int _offer(self, Side side) except -1 nogil:
-        if not self._lifts(side, self.row) or (self.representative and self._covered(side, self.row, 0)):
+        cdef double score = 0 if self.blocks is None else self._score(side.support, self._other(side))
+        if not (self._ranks(score) and self._passes(side, self.row)):
+            return 0
+        if self.representative and self._covered(side, self.row, 0):
             return 0
         self.found += 1
         if self.blocks is None:
@@ -129,7 +142,7 @@ cdef class Deriver:
         cdef int32_t* out = self._write(self.blocks.room(), side.positions)
         out[0] = 0
         self._write(out + 1, (bit(self.length) - 1) ^ side.positions)
-        return self.blocks.close_pattern(self.length + 1, self.support, <double> self.support / side.support)
+        return self.blocks.close_pattern(self.length + 1, self.support, score)
 
     cdef inline int32_t* _write(self, int32_t* out, uint64_t positions) noexcept nogil:
         cdef const int32_t* items = &self.items[self.offsets[self.row]]
@@ -140,16 +153,17 @@ cdef class Deriver:
         return out
 
     cdef bint _all_covered(self) noexcept nogil:
-        """An item that comes with the itemset every time can join any consequent, at no loss of lift."""
+        """An item that comes with the itemset every time can join any consequent, at no loss of any measure."""
         cdef int64_t first = self.superset_offsets[self.row]
         if self.length > self.max_consequent or first == self.superset_offsets[self.row + 1]:
             return False
-        return self.supports[self.supersets[first]] == self.support
+        return self.supports[self.supersets[first]] == self.support and self._can_grow(self.row, self.supersets[first])
 
     cdef bint _covered(self, Side side, int64_t row, uint64_t last_added) noexcept nogil:
         """Whether a rule of the result has this antecedent or less, and the itemset in `row` or more.
 
-        Each step away lowers the confidence, but may raise the lift. Items are added by ascending key.
+        Each step away lowers the confidence, but may raise the lift and the improvement. Items are added
+        by ascending key.
         """
         cdef int64_t at, larger, length = self.offsets[row + 1] - self.offsets[row]
         cdef uint64_t added
@@ -162,9 +176,22 @@ cdef class Deriver:
             if not reaches(self.min_confidence, self.supports[larger], side.support):
                 break
             added = self.keys[larger] ^ self.keys[row]
-            if added >= last_added and (self._lifts(side, larger) or self._covered(side, larger, added)):
+            if added < last_added or not self._can_grow(row, larger):
+                continue
+            if self._passes(side, larger) or self._covered(side, larger, added):
                 return True
         return False
+
+    cdef inline bint _can_grow(self, int64_t row, int64_t larger) noexcept nogil:
+        """Whether the item that the larger itemset adds can be in a consequent."""
+        return not self.restricts_right or self._kept_left(row) == self._kept_left(larger)
+
+    cdef inline int _kept_left(self, int64_t row) noexcept nogil:
+        cdef int64_t at
+        cdef int count = 0
+        for at in range(self.offsets[row], self.offsets[row + 1]):
+            count += self.on_left[self.items[at]]
+        return count
 
     cdef bint _covered_within(self, Side side, uint64_t candidates, int64_t row, int length) noexcept nogil:
         cdef Side smaller
@@ -173,7 +200,7 @@ cdef class Deriver:
             candidates &= candidates - 1
             if not reaches(self.min_confidence, self.supports[row], smaller.support):
                 continue
-            if self._lifts(smaller, row) or self._covered_within(smaller, candidates, row, length):
+            if self._passes(smaller, row) or self._covered_within(smaller, candidates, row, length):
                 return True
         return False
 
@@ -190,20 +217,64 @@ cdef class Deriver:
         return bit_count(side.positions) - max(1, length - self.max_consequent)
 
     cdef inline bint _confident(self, Side side) noexcept nogil:
-        return reaches(self.min_confidence, self.support, side.support) and self._ranks(side.support)
+        return reaches(self.min_confidence, self.support, side.support) and self._can_rank(side.support)
 
-    cdef inline bint _lifts(self, Side side, int64_t row) noexcept nogil:
-        if not self.min_lift.numerator:
+    cdef inline bint _passes(self, Side side, int64_t row) noexcept nogil:
+        """Whether the rule of this antecedent and the rest of that itemset has the lift and the improvement."""
+        cdef uint64_t consequent = self.keys[row] ^ side.key
+        cdef int64_t right, both = self.supports[row]
+        if self.min_lift.numerator:
+            right = find(&self.index, consequent).support
+            if not reaches(self.min_lift, both * self.transactions, side.support * right):
+                return False
+        if not self.must_improve or (both == side.support and reaches(self.min_improvement, 0, 1)):
             return True
-        cdef int64_t other = find(&self.index, self.keys[row] ^ side.key).support
-        return reaches(self.min_lift, self.supports[row] * self.transactions, side.support * other)
+        return self._improves(both, side.support, consequent, side.key, side.positions)
 
-    cdef inline bint _ranks(self, int64_t antecedent_support) noexcept nogil:
+    cdef bint _improves(
+        self, int64_t both, int64_t left, uint64_t consequent, uint64_t key, uint64_t removable
+    ) noexcept nogil:
+        """Whether `both / left` is enough above the confidence of each part of an antecedent that lacks some of these.
+
+        The largest parts come first, since they are the most likely to be as good.
+        """
+        cdef uint64_t part, rest = removable
+        cdef int64_t support, together
+        while rest:
+            part, rest = key ^ self.item_keys[lowest_bit(rest)], rest & (rest - 1)
+            support, together = find(&self.index, part).support, find(&self.index, part ^ consequent).support
+            if not reaches(self.min_improvement, both * support - together * left, left * support):
+                return False
+        while removable & (removable - 1) and not self._halted():
+            part, removable = key ^ self.item_keys[lowest_bit(removable)], removable & (removable - 1)
+            if not self._improves(both, left, consequent, part, removable):
+                return False
+        return True
+
+    cdef inline int64_t _other(self, Side side) noexcept nogil:
+        """The support of the consequent, if the score depends on it."""
+        return find(&self.index, self.keys[self.row] ^ side.key).support if self.by in (BY_LIFT, BY_LEVERAGE) else 0
+
+    cdef inline double _score(self, int64_t left, int64_t right) noexcept nogil:
+        """As `measures/sides.py` has it, bit for bit."""
+        cdef int64_t total = self.transactions
+        if self.by == BY_CONFIDENCE:
+            return <double> self.support / left
+        if self.by == BY_LIFT:
+            return <double> (self.support * total) / (left * right)
+        if self.by == BY_LEVERAGE:
+            return <double> (self.support * total - left * right) / (total * total)
+        return self.support
+
+    cdef inline bint _can_rank(self, int64_t left) noexcept nogil:
+        """For this antecedent and its parts. No consequent is rarer than the itemset, and no score rises with it."""
+        return not self.last[SUPPORT] or self._ranks(self._score(left, self.support))
+
+    cdef inline bint _ranks(self, double score) noexcept nogil:
         if not self.last[SUPPORT]:
             return True
-        cdef double confidence = <double> self.support / antecedent_support
-        if confidence != self.last[CONFIDENCE]:
-            return confidence > self.last[CONFIDENCE]
+        if score != self.last[SCORE]:
+            return score > self.last[SCORE]
         if self.support != self.last[SUPPORT]:
             return self.support > self.last[SUPPORT]
         return self.length + 1 <= self.last[LENGTH]

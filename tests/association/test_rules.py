@@ -39,9 +39,15 @@ def random_options(draw, items):
         "include": roles[3:4],
         "exclude": roles[4:],
         "top": draw.randint(1, 12),
+        "min_improvement": draw.choice([0, 0, 0.05, Fraction(1, 6)]),
+        "antecedent_in": f"item in {','.join(map(str, roles[:1] + draw.choices(items, k=4)))}",
+        "consequent_in": f"item in {','.join(map(str, roles[:3] + draw.choices(items, k=1)))}",
     }
     options = {name: value for name, value in choices.items() if draw.random() < 0.25}
-    return options | {"representative": draw.random() < 0.5}
+    return options | {
+        "representative": draw.random() < 0.5,
+        "by": draw.choice(["confidence", "lift", "leverage", "support"]),
+    }
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -212,7 +218,7 @@ def test_a_wrong_option_is_named(options, message):
     [
         ({"min_support": 3}, "No two or more items reach a support of 3"),
         ({"antecedent": "tea"}, "The most confident rule has 66.66%"),
-        ({"min_lift": 5}, "Lower --min-lift"),
+        ({"min_lift": 5}, "Loosen --min-lift"),
     ],
 )
 def test_an_empty_result_has_its_columns_and_a_hint(options, hint):

@@ -6,6 +6,8 @@ from huodist._kernels.common.blocks import Blocks
 
 _Runs = tuple[np.ndarray, np.ndarray]
 
+SORTERS: tuple[str, ...]
+
 class Deriver:
     found: int
     def __init__(

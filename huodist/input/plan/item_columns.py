@@ -24,9 +24,8 @@ def item_columns(names: Sequence[str], options: Options, source: str) -> list[st
             f"With --format {options.format} a row has several items, and its column for --{values[0]} can't say "
             "what each is worth. Give the column to --ignore, and take prices from --products."
         )
-    taken = _named(
-        replace(options, where=(), focus=()) if options.format == "attributes" else options
-    )  # it stays an attribute
+    unconditional = replace(options, where=(), focus=(), antecedent_in=(), consequent_in=())
+    taken = _named(unconditional if options.format == "attributes" else options)  # a condition's column stays one
     others = {*taken, *map(folded, options.ignore), "", "__index_level_0__"}
     structs = tuple(f"{folded(name)}." for name in options.ignore)
     found = [name for name in names if folded(name) not in others and not folded(name).startswith(structs)]

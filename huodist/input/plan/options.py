@@ -17,7 +17,7 @@ SPREAD = ("onehot", "attributes", "wide")
 FORMATS = ("lines", *SPREAD, "baskets", "spmf")
 VALUE_ROLES = ("utility", "quantity", "price")
 ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
-ON_ITEMS = ("focus",)  # the options whose conditions choose items, and leave the lines as they are
+ON_ITEMS = ("focus", "antecedent_in", "consequent_in")  # their conditions choose items, and leave the lines alone
 LONGEST_WINDOW = 100_000  # periods
 COUNTS = "(counts in the cells)"  # the column of quantities that `counts_in_cells` adds
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
@@ -29,6 +29,8 @@ class Options(Frozen):
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
     where: tuple[Condition | Expression, ...] = ()
     focus: tuple[Condition | Expression, ...] = ()
+    antecedent_in: tuple[Condition | Expression, ...] = ()
+    consequent_in: tuple[Condition | Expression, ...] = ()
     joins: tuple[Join, ...] = ()  # of --products and --join
     min_basket_items: int | None = None
     window: int | None = None

@@ -162,7 +162,8 @@ def _write_background(book: Any, about: About, columns: list[str]) -> None:
         book.add_format({"bold": True, "valign": "top"}),
         book.add_format({"text_wrap": True, "valign": "top"}),
     )
-    meanings = {measure.title: [measure.meaning] for measure in measures_in(columns)}
+    matched = about.kind == "matches"
+    meanings = {each.title: [(matched and each.in_a_match) or each.meaning] for each in measures_in(columns)}
     row = 0
     for section in (background(about), meanings, {"Made by": [f"huodist {__version__}"]}):
         for heading, texts in section.items():
