@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.input.lines.survey import IdPairs
+from huodist.input.lines.survey import IdPairs, distinct_pairs
 from huodist.input.parse.cells import TEXT, decoded, strings
 from huodist.input.parse.ids import encode, unify
 from huodist.input.parse.ranking import Coded
@@ -16,10 +16,9 @@ from huodist.model.arrays import Codes, to_arrow
 def mentions(items: Coded, column: pa.Array) -> IdPairs:
     """How many lines of a block give each of its items each name."""
     names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
-    width = max(len(names.values), 1)
-    pairs, counts = np.unique(items.positions * np.int64(width) + names.positions, return_counts=True)
-    named = items.values.take(to_arrow(pairs // width))
-    return IdPairs(named, names.values.cast(TEXT).take(to_arrow(pairs % width)), counts)
+    named, given, pairs = distinct_pairs(items.positions, names.positions, len(names.values))
+    texts = names.values.cast(TEXT).take(to_arrow(given))
+    return IdPairs(items.values.take(to_arrow(named)), texts, np.bincount(pairs, minlength=len(named)))
 
 
 def choose_names(
