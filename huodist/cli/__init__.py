@@ -15,6 +15,7 @@ import click
 from huodist.cli.arguments import CONFIG, completed
 from huodist.cli.help import format_options
 from huodist.errors import HuodistError, InputError
+from huodist.runtime.allocator import reuse_freed_memory
 from huodist.version import __version__
 
 COMMANDS = (
@@ -80,6 +81,7 @@ def huodist() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses its threads, which spin as they start
+    reuse_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A stream that the caller closed, as with `2>&-`, is None.
     sys.stdout, sys.stderr = (each or Path(os.devnull).open("w") for each in (sys.stdout, sys.stderr))  # noqa: SIM115

@@ -17,6 +17,7 @@ import dask.config
 from distributed import Client, LocalCluster, Security
 
 from huodist.errors import InputError, RunError
+from huodist.runtime.allocator import reuse_freed_memory
 from huodist.runtime.dispatch import timeout
 from huodist.runtime.memory import memory_budget
 
@@ -67,6 +68,7 @@ def start_local(workers: int, threads: int, memory: int | None = None) -> Iterat
         client = stack.enter_context(_Client(cluster, set_as_default=False))
         client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.stop())
         client.run(lambda dask_worker: dask_worker.http_server.stop())
+        client.run(reuse_freed_memory)
         yield client
 
 
