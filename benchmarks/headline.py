@@ -63,7 +63,7 @@ def simulation(bench: Bench) -> None:
 
 
 def growth(bench: Bench) -> None:
-    """1 and 10 million transactions. Targets: 12× the time; 200 MB plus 40 bytes a line."""
+    """1 and 10 million transactions. Targets: 12× the time; 100 MB plus 24 bytes a line."""
 
     def rows() -> Iterator[Row]:
         first = None
@@ -76,20 +76,20 @@ def growth(bench: Bench) -> None:
                 "seconds": run.seconds,
                 "× the first": run.seconds / first.seconds,
                 "peak MB": run.peak_mb,
-                "target MB": 200 + 40 * lines / 1e6,
+                "target MB": 100 + 24 * lines / 1e6,
             }
 
     bench.table("The whole command on ten times the data (target: at most 12× the time)", rows())
 
 
 def start_up(bench: Bench) -> None:
-    """The whole command on the paper's ten transactions. Target: 0.15 s over the imports."""
+    """The whole command on the paper's ten transactions. Target: 0.08 s over the imports."""
     case = Case(Data("the paper's example", _papers_example()), 30, 0.3)
-    imports = partial(run_command, sys.executable, "-c", "import numpy, pyarrow.parquet, dask")
+    imports = partial(run_command, sys.executable, "-c", "import numpy, pyarrow.parquet")
     turns = [(imports().seconds, _mine(bench, case, repeats=1).seconds) for _ in range(3 * bench.repeats)]
     floor, whole = map(min, zip(*turns, strict=True))
-    row = {"whole command s": whole, "importing numpy, pyarrow.parquet and dask s": floor, "over": whole - floor}
-    bench.table("Start-up (target: at most 0.15 s over the imports)", [row])
+    row = {"whole command s": whole, "importing numpy and pyarrow.parquet s": floor, "over": whole - floor}
+    bench.table("Start-up (target: at most 0.08 s over the imports)", [row])
 
 
 def generator(bench: Bench) -> None:

@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 
 from huodist._kernels.select import overlap
-from huodist.advice import hints
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator
@@ -87,6 +86,8 @@ def _distinct(patterns: Patterns, rows: Counts, most: Fraction, repeats: int | N
 def _advised(
     error: TooManyPatterns, scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner
 ) -> Exception:
+    from huodist.advice import hints
+
     hint = hints.for_too_many(scope, question, limit or MOST_PATTERNS, runner.local)
     unused = {"--top": not request.top, "--max-length": True, "--closed": not question.condensed}
     narrowing = " or ".join(flag for flag, offered in unused.items() if offered)

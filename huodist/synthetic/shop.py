@@ -12,7 +12,9 @@ from datetime import date, timedelta
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from huodist.model.arrays import strings
 from huodist.synthetic.products import BUNDLES, ORDINARY, PRODUCTS, on_shelf
 
 Choice = TypeVar("Choice")
@@ -84,7 +86,10 @@ def shop_lines() -> pa.RecordBatch:
         for number, (day, customer, basket) in enumerate(invoices, 100_001)
         for name, quantity in basket.items()
     ]
-    return pa.RecordBatch.from_pylist(lines, SCHEMA)
+    # Arrow imports pandas to take Python's values, which would be half of the demo's time. It casts texts without.
+    texts = [strings("" if line[name] is None else str(line[name]) for line in lines) for name in SCHEMA.names]
+    known = [pc.if_else(pc.utf8_length(cells).cast(pa.bool_()), cells, pa.nulls(len(lines))) for cells in texts]
+    return pa.record_batch(known, SCHEMA.names).cast(SCHEMA)
 
 
 def _invoices(dice: _Dice) -> Iterator[_Invoice]:

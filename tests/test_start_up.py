@@ -1,0 +1,75 @@
+"""Imports are most of a small run, so it must load only what it uses."""
+
+import subprocess
+import sys
+
+import pytest
+
+import huodist
+from huodist.cli import COMMANDS
+
+HEAVY = "dask distributed pandas plotly jinja2 rich psutil pyarrow.dataset pyarrow.acero"
+FEATURES = "applying association comparison hiding input.guess input.spill.space loading pipeline.job synthetic"
+
+# A busy machine must not make the tasks seem long, and nor must another run's scratch folder be found.
+_SCRIPT = """
+import contextlib, sys, huodist, huodist.cli, huodist.runtime.threads, huodist.storage.scratch.cleanup
+huodist.runtime.threads._HeadStart.allowance = 600
+huodist.storage.scratch.cleanup._FOR_LARGE_FILES = "."
+def run(line):
+    assert not huodist.cli.huodist.main(line.split(), standalone_mode=False)
+with contextlib.redirect_stdout(sys.stderr):
+    {}
+print(*sys.modules)
+"""
+
+
+@pytest.fixture
+def loaded(tmp_path, monkeypatch):
+    huodist.generate("T5I2D200", items=30, output=tmp_path / "sales.parquet")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+    def among(names, *statements):
+        script = _SCRIPT.format("; ".join(statements))
+        done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return set(names.split()) & set(done.stdout.split())
+
+    return among
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "run('mine sales.parquet --min-support 5% --threads 2 -o found.parquet')",
+        "huodist.mine('sales.parquet', min_support='5%', threads=2).to_arrow()",
+    ],
+)
+def test_a_small_search_loads_no_heavy_library_and_no_other_feature(loaded, call):
+    unused = " ".join([HEAVY, "numpy.ma numpy.random", *(f"huodist.{name}" for name in FEATURES.split())])
+    assert loaded(f"{unused} huodist.itemsets", call) == {"huodist.itemsets"}
+
+
+def test_no_command_but_the_report_loads_a_heavy_library(loaded):
+    rules = "--min-support 5% --min-confidence 0.3"
+    lines = [
+        "demo -o shop.csv",
+        "generate T5I2D200 -o made.parquet",
+        "convert shop.csv -o shop.parquet",
+        "bundles shop.csv",
+        "describe shop.csv",
+        "mine shop.csv --min-support 2% -o found.csv",
+        "evaluate shop.csv --patterns found.csv",
+        "match shop.csv --patterns found.csv",
+        "compare shop.csv --per date:quarter --min-support 2%",
+        f"rules sales.parquet {rules} -o rules.parquet",
+        "recommend sales.parquet --rules rules.parquet",
+        f"hide sales.parquet {rules} --sensitive 3 -o hidden.parquet",
+    ]
+    assert {line.split()[0] for line in lines} == set(COMMANDS) - {"report"}
+    assert not loaded(HEAVY, *(f"run({line!r})" for line in lines))
+
+
+def test_the_package_alone_loads_no_library():
+    script = "import huodist, huodist.cli, sys; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
