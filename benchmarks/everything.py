@@ -34,6 +34,7 @@ _SEED = 41
 _OCCUPANCY, _CONFIDENCE = 0.3, 0.9
 _BRIEF = 0.25  # seconds, under which a call is repeated
 _SEGMENT = 100  # transactions
+_VISITS = 10  # of a customer
 
 Call = Callable[[], Any]
 _numbers = count()
@@ -71,6 +72,18 @@ class Sample:
     @cached_property
     def commonest(self) -> Any:
         return self.data.item_ids[int(np.bincount(self.data.whole().items).argmax())].as_py()
+
+    @cached_property
+    def export(self) -> pa.Table:
+        """The lines with a customer and a month for each transaction."""
+        numbers = self.lines["transaction"].to_numpy()
+        columns = {"customer": numbers % (len(self.data) // _VISITS), "month": numbers % 12 + 1}
+        return pa.table({name: self.lines[name] for name in self.lines.column_names} | columns)
+
+    @cached_property
+    def best(self) -> huodist.Result:
+        """As many patterns as a person would act on."""
+        return self.mine(min_length=2, min_occupancy=None, top=20)
 
     @property
     def thresholds(self) -> dict[str, Any]:
@@ -116,6 +129,11 @@ def searches(bench: Bench) -> None:
     _compare(bench, "Searches", _searches, tuple(_SERIES))
 
 
+def uses(bench: Bench) -> None:
+    """`bundles`, `compare`, `recommend`, `match` and `evaluate` of rules, on data in memory."""
+    _compare(bench, "Finding and applying", _uses, tuple(_SERIES))
+
+
 def results(bench: Bench) -> None:
     """A result written to each format and loaded from it, as frames, and as a report."""
     _compare(bench, "Results in and out", _results, ("sparse", "deep"))
@@ -146,6 +164,13 @@ def _inputs(sample: Sample) -> Iterator[Job]:
     baskets = lists["item"].to_pylist()
     yield job("read Python lists", partial(huodist.read, baskets), (partial(pa.array, baskets), parquet))
 
+    export = _written(".parquet", partial(pq.write_table, sample.export))
+    for options in ({"customer": "customer"}, {"per": "month"}, {"where": "month < 7"}, {"focus": "item < 50"}):
+        floor = partial(pq.read_table, export)
+        yield job(f"read Parquet, {next(iter(options))}", partial(huodist.read, export, **options), (floor,))
+    records = _written(".jsonl", partial(lines.to_pandas().to_json, orient="records", lines=True))
+    yield job("read JSON Lines", partial(huodist.read, records), (partial(pyarrow.json.read_json, records),))
+
     for ending in (*transactions.ENDINGS, "/"):
         write = pyarrow.csv.write_csv if ending in (".csv", ".txt") else pq.write_table
         floor = _writing(".floor", partial(write, lines))
@@ -169,6 +194,9 @@ def _searches(sample: Sample) -> Iterator[Job]:
         {"maximal": True},
         {"details": True},
         {"min_lift": 1.1},
+        {"min_adjusted_lift": 1.1},
+        {"significance": 0.05},
+        {"max_repeats": 3},
         {"max_overlap": 0.5},
         {"max_overlap": 0.9},
     ):
@@ -189,11 +217,36 @@ def _searches(sample: Sample) -> Iterator[Job]:
     job, listing = partial(Job, size=len(sample.lines) + len(rules)), _writing(".floor", partial(pq.write_table, rules))
     yield job("rules", sample.rules, (itemsets, listing))
     yield job("rules, top", partial(sample.rules, top=100), (itemsets,))
+    yield job("rules, details", partial(sample.rules, details=True), (itemsets, listing))
     yield job("rules, representative", partial(sample.rules, representative=True), (itemsets,))
     yield job("count_rules", partial(huodist.count_rules, data, **sample.rule_thresholds), (itemsets,))
     for method in ("move", "delete"):
         hide = partial(huodist.hide, data, sensitive=sample.commonest, method=method, **sample.rule_thresholds)
         yield job(f"hide, {method}", hide, (sample.rules,) * 3)  # it mines before, for the item, and after
+
+
+def _uses(sample: Sample) -> Iterator[Job]:
+    data, search, rules = sample.data, sample.search, huodist.rules(sample.data, **sample.rule_thresholds)
+
+    def job(name: str, call: Callable[[], Any], *floor: Call) -> Job:
+        rows = call().to_arrow()  # they can be far more than the patterns
+        listing = _writing(".floor", partial(pq.write_table, rows))
+        return Job(name, lambda: call().to_arrow(), (*floor, listing), len(sample.lines) + len(rows))
+
+    export = huodist.read(sample.export, customer="customer", per="month")
+    customers = huodist.read(sample.export, customer="customer")
+    read = partial(pq.read_table, sample.path)
+    yield job("bundles", partial(huodist.bundles, data), search)
+    yield job("mine, min_customers", partial(huodist.mine, customers, **sample.thresholds, min_customers=5), search)
+    yield job("compare", partial(huodist.compare, export, **sample.thresholds), search)
+    yield job("compare, given patterns", partial(huodist.compare, export, patterns=sample.result), search)
+    yield job("evaluate rules", partial(huodist.evaluate, data, rules), sample.rules)
+    yield job("recommend", partial(huodist.recommend, data, rules), sample.rules, read)
+    yield job("match", partial(huodist.match, data, sample.best), read)
+    yield job("match, missing", partial(huodist.match, data, sample.best, missing=1), read)
+    yield job("match, by customer", partial(huodist.match, customers, sample.best, by_customer=True), read)
+    test = partial(huodist.recommend, data, rules, test=True)
+    yield Job("recommend, test", test, (sample.rules, read), len(sample.lines) + len(rules))
 
 
 def _results(sample: Sample) -> Iterator[Job]:
@@ -202,6 +255,7 @@ def _results(sample: Sample) -> Iterator[Job]:
     for ending in (*formats.STREAMED, "/"):
         is_text = ending in (".csv", ".jsonl", ".txt")
         yield job(f"write {ending}", _writing(ending, result.write), (text if is_text else parquet,))
+    yield job("write .parquet, long", _writing(".parquet", partial(result.write, long=True)), (parquet,))
     for ending, read in ((".parquet", pq.read_table), ("/", pq.read_table), (".jsonl", pyarrow.json.read_json)):
         path = _written(ending, result.write)
         yield job(f"load {ending}", partial(_load, path), (partial(read, path),))
@@ -232,6 +286,19 @@ def _commands(sample: Sample) -> Iterator[Job]:
     yield job("evaluate", (path, "--patterns", patterns), ".parquet", read, load, search, write)
     yield job("rules", (path, *ruling), ".parquet", read, sample.rules, rules)
     yield job("hide", (path, *ruling, "--sensitive", sample.commonest), ".parquet", read, *[sample.rules] * 3, copy)
+    yield job("bundles", (path,), ".parquet", read, search)
+    export, best, known = (
+        _written(".parquet", partial(pq.write_table, sample.export)),
+        _written(".parquet", sample.best.write),
+        _written(".parquet", huodist.rules(sample.data, **sample.rule_thresholds).write),
+    )
+    for name, arguments, work in (
+        ("compare", (export, "--per=month", *mining), search),
+        ("recommend", (path, "--rules", known), sample.rules),
+        ("match", (path, "--patterns", best), read),
+    ):
+        rows = pq.read_table(_written(".parquet", partial(run_huodist, name, *arguments, "-o")))
+        yield job(name, arguments, ".parquet", read, work, _writing(".floor", partial(pq.write_table, rows)))
     yield job("report", (patterns,), ".html", load)
     yield job("convert", (csv,), ".parquet", text[0], copy)
     yield job("generate", (sample.name, *_flags({"items": sample.items, "seed": _SEED})), ".parquet", copy)
@@ -266,7 +333,7 @@ def _seconds(bench: Bench, call: Call) -> float:
 
 
 def _imports() -> None:
-    run_command(sys.executable, "-c", "import numpy, pyarrow.parquet, dask")
+    run_command(sys.executable, "-c", "import numpy, pyarrow.parquet")
 
 
 def _frozen_sets(table: pa.Table) -> list[frozenset]:
@@ -300,4 +367,4 @@ _OPTIONS = (
     click.Option(["--only"], default="", metavar="REGEX", help="Only the jobs whose names match."),
     click.Option(["--kind", "kinds"], type=click.Choice(list(_SERIES)), multiple=True, help="Only this kind of data."),
 )
-main = command(__name__, inputs, searches, results, commands, options=_OPTIONS)
+main = command(__name__, inputs, searches, uses, results, commands, options=_OPTIONS)
