@@ -1,6 +1,7 @@
 """The transactions or customers that hold given patterns as the rows of a result, for the run."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +86,7 @@ class Matching(Applier):
         return super().identify(data) | {"--patterns": self._patterns.digest}
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        data = replace(data, windows=None)  # a basket belongs to the window that its own period ends
         if not data.origin.unnamed_values:
             data = self._patterns.counted(data, self._negative, runner)
         if self.by == "customer":

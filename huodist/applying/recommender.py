@@ -1,6 +1,7 @@
 """Each basket's offers as the rows of a result, for the run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -47,6 +48,7 @@ class Recommender(Applier):
         return super().identify(data) | {"--rules": self.rules.digest}
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        data = replace(data, windows=None)  # a basket gets the rules of the window that its own period ends
         segments = self.rules.sides.segments
         if segments is not None and data.segment_ids is None:
             require_one_segment(segments, "Give the same --per, so that each basket gets those of its own segment.")

@@ -36,7 +36,7 @@ def show_sparklines(result: Result, console: Console | None = None) -> None:
 
     table = Table.grid(padding=(0, 1))
     for justify in ("left", "right", "left"):
-        table.add_column(justify=justify, no_wrap=True)  # type: ignore[arg-type]
+        table.add_column(justify=justify, no_wrap=True)
     table.add_column(overflow="fold")
     for heading, places in sections.items():
         if len(places):

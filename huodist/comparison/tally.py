@@ -91,7 +91,7 @@ class Tally:
 
 def whole_numbers(table: np.ndarray) -> np.ndarray:
     """A view that can be added up: of sums, it has their fields as a third axis."""
-    return table.view(np.int64).reshape(*table.shape, len(SUMS)) if table.dtype == SUMS else table
+    return table.view(np.int64).reshape(*table.shape, SUMS.itemsize // 8) if table.dtype == SUMS else table
 
 
 def _table_in(tree: Tree, scale: float | None, items: Counts, partition: Partition) -> tuple[range, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from huodist.errors import InputError, MissingThreshold
 from huodist.itemsets.miner import PatternMiner
-from huodist.measures.filters import flag_of
+from huodist.measures.filters import Filters, flag_of
 from huodist.measures.given import Given
 from huodist.model.frozen import Frozen
 from huodist.search.request import Request
@@ -23,19 +23,17 @@ class Terms(Frozen):
     @staticmethod
     def of(given: Given | None, **options: Any) -> "Terms":
         """The keywords are those of `huodist.compare`."""
-        if given is None:
-            if options.get("min_support") is None and options.get("min_utility") is None:
-                raise MissingThreshold(
-                    "compare needs candidates. Give --min-support, such as 1%, which a pattern must reach in some "
-                    "segment, or your own with --patterns FILE.",
-                    *("--min-support", "1%"),
-                )
-            request = Request.of(
-                **options | ({"significance": USUAL_LEVEL} if options.get("significance") is None else {})
+        options = {name: value for name, value in options.items() if value is not None}
+        if given is None and options.keys().isdisjoint(("min_support", "min_utility")):
+            raise MissingThreshold(
+                "compare needs candidates. Give --min-support, such as 1%, which a pattern must reach in some "
+                "segment, or your own with --patterns FILE.",
+                *("--min-support", "1%"),
             )
-        else:
-            request = Request.of(**options | {"min_support": options.get("min_support") or 1})
-            asked = {name: value for name, value in request.given.items() if options.get(name) is not None}
+        defaults: dict[str, Any] = {"significance": USUAL_LEVEL} if given is None else {"min_support": 1}
+        request = Request.of(**defaults | options)
+        if given is not None:
+            asked = {name: value for name, value in request.given.items() if name in options}
             if idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]:
                 raise InputError(f"{flag_of(idle[0])} is for a search, and --patterns takes its place. Give only one.")
             request = replace(request, given=asked)
@@ -49,6 +47,5 @@ class Terms(Frozen):
     @property
     def miner(self) -> PatternMiner:
         """Of the candidates in one segment."""
-        filters = type(self.request.filters)(self.request.filters)
-        filters.pop("significance", None)
+        filters = Filters({name: value for name, value in self.request.filters.items() if name != "significance"})
         return PatternMiner(replace(self.request, filters=filters, top=None, max_overlap=None, max_repeats=None))

@@ -140,7 +140,9 @@ class Trends:
             ranked = np.lexsort((-sizes, ~marked.any(axis=0)))
             kept = np.minimum(starts + step, count) - 1 if self.in_time else np.sort(ranked[:most])
             return Columns([labels[at] for at in kept], sizes[kept], supports[:, kept], marked[:, kept])
-        labels = [THROUGH.join(dict.fromkeys((labels[at], labels[min(at + step, count) - 1]))) for at in starts]
+        labels = [
+            THROUGH.join(dict.fromkeys((labels[at], labels[min(at + step, count) - 1]))) for at in starts.tolist()
+        ]
         pooled = np.add.reduceat(sizes, starts), np.add.reduceat(supports, starts, axis=1)
         return Columns(labels, *pooled, np.logical_or.reduceat(marked, starts, axis=1))
 
@@ -155,7 +157,7 @@ def extent(result: Showable) -> str:
     if not len(result):
         return "0 patterns"
     width = rows_per_pattern(result)
-    return f"{counted(len(result) // width, 'patterns')}, each with a row for {counted(width, 'segments')}"
+    return f"{counted(len(result) // width, 'patterns')}, each measured in {counted(width, 'segments')}"
 
 
 def _head(result: Showable, most: int) -> pa.Table:

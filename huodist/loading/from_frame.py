@@ -36,7 +36,8 @@ def _table(frame: Any) -> pa.Table:
             return table.select([name for name in table.column_names if name in known])
         names = [name for name in frame.columns if name in known]  # its other columns can hold anything
         if not len(frame):  # then nothing tells the type of a list
-            return pa.schema({name: TYPES.get(name, pa.list_(pa.string())) for name in names}).empty_table()
+            types = dict.fromkeys(IDS, pa.string()) | TYPES
+            return pa.schema({name: types.get(name, pa.list_(pa.string())) for name in names}).empty_table()
         return pa.Table.from_pandas(frame[names], preserve_index=False)
     except (ValueError, TypeError) as error:
         raise InputError(f"This {type(frame).__name__} can't be read as a result. {_FIX}") from error

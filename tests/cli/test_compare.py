@@ -47,7 +47,7 @@ def test_the_command_pipes_the_rows_of_the_function_and_takes_them_back_as_patte
     done = CliRunner().invoke(compare, [*flags, "--min-support", "5%", "--top", "3"])
     expected = huodist.compare(path, per="day:week", window=2, min_support="5%", top=3)
     assert [int(row["support"]) for row in csv.DictReader(io.StringIO(done.stdout))] == [r["support"] for r in expected]
-    assert "3 patterns, each with a row for 53 segments" in done.stderr
+    assert "3 patterns, each measured in 53 segments" in done.stderr
     assert "covers only 5 of the 7 days of the first week" in done.stderr
     (tmp_path / "found.csv").write_text(done.stdout)
     again = CliRunner().invoke(compare, [*flags, "--patterns", str(tmp_path / "found.csv")])

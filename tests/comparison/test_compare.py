@@ -235,3 +235,9 @@ def test_the_demo_shop_has_one_change_of_each_kind():
         "gone": {"Lavender soap", "Bath salts", "Soap dish"},
     }
     assert [by_name[frozenset(names)] for names in pairs.values()] == list(pairs)
+
+
+def test_rows_that_were_picked_from_a_frame_make_a_report(planted):
+    frame = huodist.compare(planted, min_support="2%", max_overlap=0).to_pandas()
+    assert "1 pattern in 12 periods" in huodist.report(frame[frame.verdict == "new"].sort_values("change")).html
+    assert "No rows were picked" in huodist.report(frame[frame.verdict == "steady"]).html

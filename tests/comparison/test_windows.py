@@ -67,3 +67,10 @@ def test_a_job_is_not_resumed_with_another_window(tmp_path):
     assert sorted(row["support"] for row in huodist.mine(sales, window=2, **options)) == [1, 2]
     with pytest.raises(InputError, match="the input"):
         huodist.mine(sales, window=1, resume=True, **options)
+
+
+def test_a_basket_is_matched_once_and_not_in_each_window_that_holds_it():
+    data = huodist.read(
+        lines([(MONDAY + timedelta(7 * week), {"a": 1}) for week in range(3)]), per="day:week", window=2
+    )
+    assert [row["transaction"] for row in huodist.match(data, huodist.mine(data, min_support=2))] == [1, 2]
