@@ -92,6 +92,8 @@ def row_conditions(about: About) -> Iterator[str]:
         values = [_value(option, str(value)) for value in about.given(option)]
         if not values or option in _SAID_ELSEWHERE or (option == "min_support" and counts):
             continue
+        if option == "significance" and values[0] in ("1", "1.0", "100%"):  # which lets everything pass
+            continue
         sentence = _CONDITIONS.get(option, option.replace("_", " ") + ": {}").format(listed(values, 20))
         sentence += " for each basket" if about.kind == "offers" else ""
         if values == ["1"]:
