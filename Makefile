@@ -68,7 +68,7 @@ $(BIN)/python:
 INSTALL := $(WITH_TOOLS) $(BIN)/pip install -q --no-build-isolation -e
 
 .venv/installed: pyproject.toml $(KERNELS) | $(BIN)/python
-	$(INSTALL) .
+	$(INSTALL) ".[xlsx]"
 	touch $@
 
 .venv/extra-%: pyproject.toml | .venv/installed
