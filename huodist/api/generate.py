@@ -49,6 +49,13 @@ def generate(
         Without `output`, the lines: ``transaction``, ``item``, ``quantity`` and ``price``, sorted by
         transaction and item. Every function that takes transactions takes this table.
 
+    Raises
+    ------
+    InputError
+        If the name is no database's, a size is out of range, or the output has another ending.
+    RunError
+        If the lines don't fit in memory and there is no `output`, or if they can't be written.
+
     Examples
     --------
     >>> import huodist

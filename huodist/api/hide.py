@@ -58,6 +58,21 @@ def hide(
     threads, workers, scheduler, client, memory, scratch
         Where the searches run, as for `mine`.
 
+    Returns
+    -------
+    Hidden
+        It prints as the command's report. `transactions` has the edited data, `edits` every move and deletion,
+        and `items` what became of each sensitive item.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong, or if the transactions were read with `per`.
+    TooManyPatterns
+        If the frequent itemsets are too many to hold.
+    RunError
+        If the transactions don't fit in memory, or if the output can't be written.
+
     Examples
     --------
     >>> import huodist

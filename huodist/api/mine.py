@@ -151,6 +151,20 @@ def count(transactions: Any, **options: Any) -> int:
     It takes the keywords of `mine`, but for those about the output. The patterns are not listed
     unless an option needs them, so this is the way to try thresholds.
 
+    Returns
+    -------
+    int
+        The exact number of patterns, which can pass 2^64.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong. The message gives the cause and the fix.
+    TooManyPatterns
+        Past `max_patterns`, if it is given, or if the patterns that an option needs are too many to hold.
+    RunError
+        If the run can't finish, as on a full disk.
+
     Examples
     --------
     >>> import huodist
