@@ -75,9 +75,9 @@ class Sample:
 
     @cached_property
     def export(self) -> pa.Table:
-        """The lines with a customer and a month for each transaction."""
+        """The lines with a customer and a quarter for each transaction."""
         numbers = self.lines["transaction"].to_numpy()
-        columns = {"customer": numbers % (len(self.data) // _VISITS), "month": numbers % 12 + 1}
+        columns = {"customer": numbers % (len(self.data) // _VISITS), "quarter": numbers % 4 + 1}
         return pa.table({name: self.lines[name] for name in self.lines.column_names} | columns)
 
     @cached_property
@@ -92,6 +92,11 @@ class Sample:
     @property
     def rule_thresholds(self) -> dict[str, Any]:
         return {"min_support": f"{self.rule_percent}%", "min_confidence": _CONFIDENCE}
+
+    @property
+    def quarter_thresholds(self) -> dict[str, Any]:
+        """A support of one or two transactions would make every subset of a basket a pattern."""
+        return self.thresholds | {"min_support": max(round(self.percent / 100 * len(self.data) / 4), 4)}
 
     def mine(self, **options: Any) -> huodist.Result:
         return huodist.mine(self.data, **self.thresholds | options)
@@ -165,7 +170,7 @@ def _inputs(sample: Sample) -> Iterator[Job]:
     yield job("read Python lists", partial(huodist.read, baskets), (partial(pa.array, baskets), parquet))
 
     export = _written(".parquet", partial(pq.write_table, sample.export))
-    for options in ({"customer": "customer"}, {"per": "month"}, {"where": "month < 7"}, {"focus": "item < 50"}):
+    for options in ({"customer": "customer"}, {"per": "quarter"}, {"where": "quarter < 3"}, {"focus": "item < 50"}):
         floor = partial(pq.read_table, export)
         yield job(f"read Parquet, {next(iter(options))}", partial(huodist.read, export, **options), (floor,))
     records = _written(".jsonl", partial(lines.to_pandas().to_json, orient="records", lines=True))
@@ -233,12 +238,12 @@ def _uses(sample: Sample) -> Iterator[Job]:
         listing = _writing(".floor", partial(pq.write_table, rows))
         return Job(name, lambda: call().to_arrow(), (*floor, listing), len(sample.lines) + len(rows))
 
-    export = huodist.read(sample.export, customer="customer", per="month")
+    export = huodist.read(sample.export, customer="customer", per="quarter")
     customers = huodist.read(sample.export, customer="customer")
     read = partial(pq.read_table, sample.path)
     yield job("bundles", partial(huodist.bundles, data), search)
     yield job("mine, min_customers", partial(huodist.mine, customers, **sample.thresholds, min_customers=5), search)
-    yield job("compare", partial(huodist.compare, export, **sample.thresholds), search)
+    yield job("compare", partial(huodist.compare, export, **sample.quarter_thresholds), search)
     yield job("compare, given patterns", partial(huodist.compare, export, patterns=sample.result), search)
     yield job("evaluate rules", partial(huodist.evaluate, data, rules), sample.rules)
     yield job("recommend", partial(huodist.recommend, data, rules), sample.rules, read)
@@ -293,7 +298,7 @@ def _commands(sample: Sample) -> Iterator[Job]:
         _written(".parquet", huodist.rules(sample.data, **sample.rule_thresholds).write),
     )
     for name, arguments, work in (
-        ("compare", (export, "--per=month", *mining), search),
+        ("compare", (export, "--per=quarter", *_flags(sample.quarter_thresholds)), search),
         ("recommend", (path, "--rules", known), sample.rules),
         ("match", (path, "--patterns", best), read),
     ):
