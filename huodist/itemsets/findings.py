@@ -1,25 +1,19 @@
 """From a request to its rows: the search, and then the filters in the order that users are promised."""
 
 from dataclasses import replace
-from fractions import Fraction
 
-import numpy as np
-
-from huodist._kernels.select import overlap
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
-from huodist.measures.evaluator import Evaluator
-from huodist.model.arrays import Counts
-from huodist.model.patterns import Patterns
+from huodist.itemsets.sifting import Sifter, TooFewPass
 from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
-from huodist.search.gather import Ordered, all_in_order, all_patterns, bands
-from huodist.search.merge import OrderedPatterns, result_order
+from huodist.search.gather import Ordered, all_in_order
 from huodist.search.request import Request
 from huodist.search.task import Search, too_many
 
-_FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
+_TINY_SUPPORT = 2
+_MOST_IN_TINY_SEGMENT = 100_000  # patterns that the filters look at, since there can be many such segments
 
 
 def find(scope: Scope, request: Request, limit: int | None, runner: Runner) -> Ordered:
@@ -49,38 +43,22 @@ def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner
 
 
 def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
-    narrows = bool(request.filters) or request.max_overlap is not None
     top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
-    if limit is not None and narrows:  # the limit is on the rows that are left
+    search = Search.of(scope, question, runner, None if request.narrows or question.condensed else top)
+    if not top and not request.narrows:
+        return all_in_order(replace(search, limit=limit), runner)
+    if limit is not None and request.narrows:  # the limit is on the rows that are left
         limit = max(limit, MOST_PATTERNS)
-    search = replace(Search.of(scope, question, runner, None if narrows or question.condensed else top), limit=limit)
-    if not top and not narrows:
-        return all_in_order(search, runner)
-    found = bands(search, max(top, _FILTERED_BAND * narrows), runner) if top else [all_patterns(search, runner)]
-
-    evaluator = Evaluator(scope)
-    patterns, rows = Patterns.join([]), np.empty(0, np.int64)
-    seen = 0
-    for band in found:
-        seen += len(band)
-        band = request.filters.applied(evaluator, band, runner)
-        patterns = Patterns.join([patterns.take(rows), band]) if len(rows) else band
-        rows = result_order(patterns, runner.local)
-        if request.max_overlap is not None:
-            rows = _distinct(patterns, rows, request.max_overlap, request.max_repeats, top or len(rows))
-        if top and len(rows) >= top:
-            break
-        if top and limit is not None and seen > limit:
-            raise TooManyPatterns(
-                f"The filters leave {len(rows):,} of the best {seen:,} patterns, too few for --top {top:,}. "
-                "Loosen them, or raise --max-patterns to look further."
-            )
-    return OrderedPatterns(patterns, rows[:top])
+    if top and request.narrows and request.max_patterns is None and _is_tiny(scope, request, question):
+        limit = _MOST_IN_TINY_SEGMENT
+    sifter = Sifter(scope, request, search, limit, runner)
+    return sifter.best(top) if top else sifter.every()
 
 
-def _distinct(patterns: Patterns, rows: Counts, most: Fraction, repeats: int | None, count: int) -> Counts:
-    ordered = patterns.take(rows)
-    return rows[overlap.distinct(ordered.offsets, ordered.items, most.numerator, most.denominator, count, repeats)]
+def _is_tiny(scope: Scope, request: Request, question: Question) -> bool:
+    """Whether it is a segment in which a percentage comes to so few baskets that any part of them is frequent."""
+    relative = request.min_support is not None and request.min_support.relative
+    return relative and question.min_support <= _TINY_SUPPORT and len(scope.data) < len(scope.database)
 
 
 def _advised(
@@ -88,8 +66,14 @@ def _advised(
 ) -> Exception:
     from huodist.advice import hints
 
+    if _is_tiny(scope, request, question):  # thresholds that suit it would not suit the others
+        return error
     hint = hints.for_too_many(scope, question, limit or MOST_PATTERNS, runner.local)
+    if isinstance(error, TooFewPass):
+        return TooManyPatterns(f"{error} Before the filters, {hint}" if hint.startswith("-") else f"{error} {hint}")
     unused = {"--top": not request.top, "--max-length": True, "--closed": not question.condensed}
     narrowing = " or ".join(flag for flag, offered in unused.items() if offered)
-    elsewhere = "" if request.compares_rows else ", write it in parts with -o FOLDER/, or only --count it"
+    elsewhere = ", write it in parts with -o FOLDER/, or only --count it"
+    if request.filters or request.compares_rows:  # then a count needs the patterns too
+        elsewhere = "" if request.compares_rows else ", or write it in parts with -o FOLDER/"
     return TooManyPatterns(f"{error} {hint} You can also narrow the search with {narrowing}{elsewhere}.")

@@ -40,7 +40,8 @@ def explore(
     def tally(value: tuple[Walked, Rows]) -> tuple[int, Rank | None]:
         nonlocal found, last
         found += value[0].found
-        if search.limit is not None and found > search.limit and not (search.top or search.question.condensed):
+        limited = search.kept or not (search.top or search.question.condensed)
+        if limited and search.limit is not None and found > search.limit:
             raise too_many(search.limit)
         return found, (last := keep(value[1]))
 

@@ -1,6 +1,7 @@
 """Searches that finish in the driver's memory."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -22,6 +23,7 @@ from huodist.search.plan import Rank, Task
 from huodist.search.task import Search, Walked, too_many, too_many_ties, walk, walk_with
 
 Ordered = OrderedPatterns | PackedPatterns
+Sift = Callable[[Patterns], Patterns]
 
 _COPIES = 3  # of the patterns that exist at once, while they are joined and sorted
 _BAND_GROWTH = 8
@@ -69,9 +71,9 @@ def all_in_order(search: Search, runner: Runner) -> Ordered:
     return OrderedPatterns(patterns, result_order(patterns, runner.local))
 
 
-def all_patterns(search: Search, runner: Runner) -> Patterns:
-    """Every pattern of the search, unsorted."""
-    patterns, _ = _gather(search, runner)
+def all_patterns(search: Search, runner: Runner, sift: Sift | None = None) -> Patterns:
+    """Every pattern of the search, unsorted. The tasks keep only what `sift` leaves of each block."""
+    patterns, _ = _gather(search, runner, sift)
     if search.question.condensed:
         patterns = patterns.take(_condensed_rows(patterns, search.question.condensed, runner))
         if search.limit is not None and len(patterns) > search.limit:
@@ -79,11 +81,14 @@ def all_patterns(search: Search, runner: Runner) -> Patterns:
     return patterns
 
 
-def bands(search: Search, size: int, runner: Runner) -> Iterator[Patterns]:
+def bands(
+    search: Search, size: int, runner: Runner, least: float = -math.inf, pruned: Callable[[Search], Search] = replace
+) -> Iterator[Patterns]:
     """The patterns in growing bands, best first, so that a reader can stop when it has enough.
 
     The first band has the best `size` and their ties, unless some of those are not closed.
-    A band's rows are unsorted.
+    A band's rows are unsorted. `size` patterns are known to score `least`, and `pruned` can change the search
+    for each later band.
     """
     question = search.question
     # A superset can rank below its subset, but not if it has the same support and no negative item.
@@ -91,7 +96,8 @@ def bands(search: Search, size: int, runner: Runner) -> Iterator[Patterns]:
         yield all_patterns(replace(search, limit=None), runner)
         return
     closed = Patterns.join([])
-    search = replace(search, top=min(size, _LARGEST_BAND), limit=MOST_PATTERNS)
+    raised = replace(question, min_score=max(question.min_score, least))
+    search = replace(search, question=raised, top=min(size, _LARGEST_BAND), limit=MOST_PATTERNS)
     while True:
         band, last = _gather(search, runner)
         if question.condensed:
@@ -101,20 +107,22 @@ def bands(search: Search, size: int, runner: Runner) -> Iterator[Patterns]:
         yield band
         if last is None:
             return
-        search = replace(search, top=min(search.top * _BAND_GROWTH, _LARGEST_BAND), ceiling=last)
+        size = min(search.top * _BAND_GROWTH, _LARGEST_BAND)
+        search = pruned(replace(search, question=question, top=size, ceiling=last))
 
 
-def _gather(search: Search, runner: Runner) -> tuple[Patterns, Rank | None]:
+def _gather(search: Search, runner: Runner, sift: Sift | None = None) -> tuple[Patterns, Rank | None]:
     held = _BoundedAccumulator(search)
-    explore(search, runner, _list_patterns, held.extend)
+    explore(search, runner, partial(_list_patterns, sift), held.extend)
     return held.settle(), held.last
 
 
-def _list_patterns(search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
+def _list_patterns(sift: Sift | None, search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
     held = _BoundedAccumulator(search)
     kind = None if search.top else search.question.condensed
 
     def sink(block: Patterns) -> None:
+        block = sift(block) if sift else block
         held.add(block.take(condense(block, kind, stop)) if kind else block)
 
     return walk(search, task, stop, sink), held.blocks

@@ -90,6 +90,11 @@ class Request(Frozen):
         return options_set(self) | {flag_of(name): str(value) for name, value in self.filters.items()}
 
     @property
+    def narrows(self) -> bool:
+        """Whether a filter can turn down patterns that reach the thresholds."""
+        return bool(self.filters) or self.max_overlap is not None
+
+    @property
     def compares_rows(self) -> bool:
         """Whether a pattern's place in the result depends on the others, so that the driver must see them."""
         return bool(self.condensed or self.top or self.max_overlap is not None)

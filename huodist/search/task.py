@@ -18,6 +18,7 @@ from huodist.model.question import Question
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import Lists
 from huodist.search.plan import Frame, Rank, Task
+from huodist.search.pruning import CustomerLists, KeptRows
 from huodist.search.shards import Shard
 from huodist.search.sizes import MINOR_ENTRIES, Sizes
 from huodist.search.techniques import ALL_TECHNIQUES, Techniques
@@ -46,6 +47,8 @@ class Search:
     limit: int | None = None  # --max-patterns; with `top`, of the ties for its last place
     top: int = 0  # if set, patterns below the best `top` can be passed over
     ceiling: Rank | None = None  # with `top`: only the patterns below this count
+    kept: KeptRows | None = None  # with `top`: their near-copies are passed over
+    customers: CustomerLists | None = None  # so are the patterns that too few of them bought
     minor: bool = False  # one of many small searches, most of which end sooner than their tasks could start
     sharing: bool = False  # whether a task's followers run in its process, and can use its levels
     techniques: Techniques = ALL_TECHNIQUES
@@ -95,9 +98,9 @@ def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> 
     lists, question, techniques = search.lists_of(task), search.question, search.techniques
     asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
     threshold = Threshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
-    enumerator = Enumerator(
-        threshold, writer, _longest(lists), math.inf if search.limit is None else search.limit, stop
-    )
+    longest, limit = _longest(lists), math.inf if search.limit is None else search.limit
+    rivals, buyers = search.kept and search.kept.kernel(longest), search.customers and search.customers.kernel(longest)
+    enumerator = Enumerator(threshold, writer, longest, limit, stop, rivals, buyers)
     with walker_of(lists, search.memory, techniques.avx2) as walker:
         if task.with_root:
             walker.add_root(enumerator, lists.transactions, lists.root)

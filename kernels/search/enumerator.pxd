@@ -3,7 +3,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport Pair
+from .buyers cimport Buyers
 from .family cimport Family
+from .rivals cimport Rivals
 from .subsets cimport Subsets
 from .threshold cimport Rank, Threshold
 from .writers cimport Writer
@@ -16,12 +18,18 @@ cdef class Enumerator:
     cdef readonly int32_t too_wide  # the items of a family that has more than `WIDEST`
     cdef Threshold threshold
     cdef flag_t* stop
+    cdef bint prunes  # whether it has filters, which `allows` asks
+
+    # False if the filters turn down the family's prefix, and all that holds it.
+    cdef bint allows(self, const Family* family) except -1 nogil
 
     # Counts or writes the patterns that pass. It needs a support above 0, and no more items than `longest`.
     # It spoils the order of the perfect items, and in a search for the top it raises the threshold.
     cdef int add(self, Family* family) except -1 nogil
 
     cdef Writer _writer
+    cdef Rivals _rivals
+    cdef Buyers _buyers
     cdef bint _counting
     cdef const unsigned char[::1] _stop
     cdef double _limit

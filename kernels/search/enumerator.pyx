@@ -10,7 +10,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport sort_records
+from .buyers cimport Buyers
 from .family cimport Family, heaviest_first
+from .rivals cimport Rivals
 from .subsets cimport Choice, Subsets, can_grow, deciding_size, passes
 from .threshold cimport Rank, Threshold
 from .writers cimport Writer
@@ -54,13 +56,15 @@ cdef class Enumerator:
     """Gives the patterns to `writer`, or only counts them if that is None.
 
     `longest` bounds a family's items. A family of more than `limit` patterns overflows. In a search for the
-    top, only its ties for the last place count towards that.
+    top, only its ties for the last place count towards that. `rivals` needs a top. What they
+    turn down counts as found, and towards the limit.
     """
 
     def __init__(
         self, Threshold threshold not None, Writer writer, Py_ssize_t longest, double limit,
-        const unsigned char[::1] stop,
+        const unsigned char[::1] stop, Rivals rivals=None, Buyers buyers=None,
     ):
+        self._rivals, self._buyers, self.prunes = rivals, buyers, rivals is not None or buyers is not None
         self.threshold, self._writer, self._counting, self._limit = threshold, writer, writer is None, limit
         self._stop, self.stop = stop, <flag_t*> &stop[0]
         self._found_beyond = 0
@@ -72,6 +76,13 @@ cdef class Enumerator:
         """The number of patterns, which can be past 64 bits."""
         return self._found + self._found_beyond
 
+    cdef bint allows(self, const Family* family) except -1 nogil:
+        self.work += FAMILY_WORK
+        if self._rivals is not None and not self._rivals.start(family.prefix, family.length):
+            self._found += 1
+            return False
+        return self._buyers is None or not family.length or self._buyers.suffice(family.prefix, family.length)
+
     cdef int add(self, Family* family) except -1 nogil:
         if family.perfect_count > _WIDEST:
             self.too_wide, self.overflowed = family.length + family.perfect_count, True
@@ -79,7 +90,7 @@ cdef class Enumerator:
         if not family.perfect_count and not self.threshold.top:  # as most families of sparse data are
             return self._add_prefix(family)
         cdef Subsets subsets = self._subsets(family)
-        cdef bint large = family.perfect_count >= LARGE_FAMILY
+        cdef bint large = family.perfect_count >= LARGE_FAMILY and self._rivals is None  # a count can't heed them
         self.work += FAMILY_WORK + family.perfect_count
         if large and self.threshold.top:
             self._raise_threshold(family, &subsets)
@@ -90,8 +101,10 @@ cdef class Enumerator:
         self._ask(&subsets, family, self.threshold.last)
         if self._counting:
             self.overflowed = self._visit(family, &subsets, True, self._limit) > self._limit
-        else:
+        elif self._rivals is None:
             self._visit(family, &subsets, False, INFINITY)
+        else:
+            self.overflowed = self._visit(family, &subsets, False, self._limit) > self._limit
         return 0
 
     cdef int _add_prefix(self, const Family* family) except -1 nogil:
@@ -173,6 +186,11 @@ cdef class Enumerator:
             if can_grow(subsets, choice):
                 more = deciding_size(subsets, choice) if counting else 0
                 if not more:
+                    if self._rivals is not None and not self._rivals.extend(
+                        family.length + choice.size, family.perfect[choice.next].value
+                    ):
+                        choice.next, found, self._found = choice.next + 1, found + 1, self._found + 1
+                        continue
                     taken[choice.size] = choice.next
                     choice.weight += sums[choice.next + 1] - sums[choice.next]
                     choice.size, choice.next = choice.size + 1, choice.next + 1
@@ -197,6 +215,8 @@ cdef class Enumerator:
     cdef bint _admit(self, const Family* family, Subsets* subsets, int32_t size, double score) noexcept nogil:
         """Whether a passing pattern is written. In a search for the top, it can raise what the others must reach."""
         if self.threshold.top:
+            if self._rivals is not None and not self._rivals.passes(family.length + size):
+                return False
             if not self.threshold.admit(Rank(score, family.support, family.length + size)):
                 return False
             self._ask(subsets, family, self.threshold.last)

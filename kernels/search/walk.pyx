@@ -94,7 +94,8 @@ cdef class Walker:
         for label in range(1, self.levels[0].first):
             add_perfect(&self.walk, self.levels[0].items[label], weights[label])
         with nogil:
-            enumerator.add(&self.walk.family)
+            if enumerator.allows(&self.walk.family):
+                enumerator.add(&self.walk.family)
 
     def run(
         self, Enumerator enumerator, Techniques techniques, tuple frames, Stack stack, int64_t steps, int64_t slack,
@@ -186,9 +187,16 @@ cdef class Walker:
             else:
                 level.high -= 1
                 self._descend(level.high)
-            if can_pass(&self.walk):
+            if self.enumerator.prunes and self._is_ruled_out(level):
+                self.depth = level - self.levels
+            elif can_pass(&self.walk):
                 self.enumerator.add(&self.walk.family)
         return 0
+
+    cdef bint _is_ruled_out(self, const Level* parent) except -1 nogil:
+        """The filters are asked only about a child that the bounds have left."""
+        cdef bint matters = &self.levels[self.depth] != parent or can_pass(&self.walk)
+        return matters and not self.enumerator.allows(&self.walk.family)
 
     cdef int _descend(self, int32_t label) except -1 nogil:
         """Extend the prefix by a candidate. Its family has a support of 0 if none of it can pass."""

@@ -138,6 +138,7 @@ def test_the_heavier_subsets_of_a_long_basket_are_counted_exactly():
 def test_a_top_that_the_filters_never_fill_is_refused(monkeypatch):
     monkeypatch.setattr(findings, "MOST_PATTERNS", 10_000)
     baskets = [{item: item + 1 for item in range(60)}] * 3
-    with pytest.raises(huodist.TooManyPatterns, match="filters leave 1 of the best") as refusal:
+    with pytest.raises(huodist.TooManyPatterns, match="filters leave 1 of over 10,000") as refusal:
         huodist.mine(baskets, min_support=3, max_overlap=0.5, top=20, max_patterns=10_000)
-    assert "search with --max-length or --closed." in str(refusal.value)
+    assert "--top 1 gives the rows so far." in str(refusal.value)
+    assert len(huodist.mine(baskets, min_support=3, max_overlap=0.5, top=1, max_patterns=10_000)) == 1

@@ -1,3 +1,5 @@
+from huodist._kernels.search.buyers import Buyers
+from huodist._kernels.search.rivals import Rivals
 from huodist._kernels.search.threshold import Threshold
 from huodist._kernels.search.writers import Writer
 
@@ -8,5 +10,12 @@ class Enumerator:
     found: int
     overflowed: bool
     def __init__(
-        self, threshold: Threshold, writer: Writer | None, longest: int, limit: float, stop: bytearray
+        self,
+        threshold: Threshold,
+        writer: Writer | None,
+        longest: int,
+        limit: float,
+        stop: bytearray,
+        rivals: Rivals | None = None,
+        buyers: Buyers | None = None,
     ) -> None: ...

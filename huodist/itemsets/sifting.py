@@ -1,0 +1,107 @@
+"""The rows that pass the filters. The search is told of those that can prune it.
+
+For a top, patterns come in bands, best first. Each band's search knows the rows that are kept so far.
+"""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from huodist._kernels.select import overlap
+from huodist.database.scope import Scope
+from huodist.errors import TooManyPatterns
+from huodist.measures.evaluator import Evaluator
+from huodist.model.arrays import Counts
+from huodist.model.patterns import Patterns
+from huodist.runtime.runner import Runner
+from huodist.runtime.threads import Threads
+from huodist.search.gather import all_patterns, bands
+from huodist.search.merge import OrderedPatterns, result_order
+from huodist.search.pruning import CustomerLists, KeptRows
+from huodist.search.request import Request
+from huodist.search.task import Search
+from huodist.search.whole_baskets import least_utility
+
+_FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
+
+
+class TooFewPass(TooManyPatterns):
+    """The filters have turned down as many patterns as a run looks at."""
+
+
+class Sifter:
+    """Of one search. It looks at no more than about `limit` patterns."""
+
+    def __init__(self, scope: Scope, request: Request, search: Search, limit: int | None, runner: Runner) -> None:
+        self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
+        self._evaluator = Evaluator(scope)
+        self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
+        self._pruned_by_rows = False
+
+    def every(self) -> OrderedPatterns:
+        """All the rows. The tasks filter them, if they have the transactions at hand."""
+        search, filters = replace(self._search, limit=self._limit, customers=self._customers), self._request.filters
+        if filters and not (search.question.condensed or self._scope.data.is_stored):
+            sift = partial(filters.applied, self._evaluator, runner=Threads(1))
+            self._add(all_patterns(search, self._runner, sift), None)
+        else:
+            self._add(filters.applied(self._evaluator, all_patterns(search, self._runner), self._runner), None)
+        return self._kept
+
+    def best(self, top: int) -> OrderedPatterns:
+        size, seen = max(top, _FILTERED_BAND * self._request.narrows), 0
+        least = least_utility(self._scope, self._search.question, size, self._runner)
+        try:
+            for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
+                self._add(self._request.filters.applied(self._evaluator, band, self._runner), top)
+                if len(self._kept) >= top:
+                    break
+                if self._limit is not None and (seen := seen + len(band)) > self._limit:
+                    raise self._too_few(top)
+        except TooManyPatterns as error:
+            raise self._too_few(top) if self._pruned_by_rows and self._limit else error from None
+        return self._kept
+
+    def _add(self, band: Patterns, top: int | None) -> None:
+        patterns = Patterns.join([self._kept.take(slice(None)), band]) if len(self._kept) else band
+        rows = distinct(patterns, result_order(patterns, self._runner.local), self._request, top)
+        self._kept = OrderedPatterns(patterns, rows[:top])
+
+    def _pruned(self, top: int, search: Search) -> Search:
+        """The search for the next band. The first goes without, since it is enough for most runs."""
+        request, search = self._request, replace(search, customers=self._customers)
+        if search.question.condensed:  # a pattern that is turned down still makes its subsets redundant
+            return search
+        if request.max_overlap is not None and len(self._kept):
+            rows = self._kept.take(slice(None))
+            kept = KeptRows.of(rows, len(self._scope.data.item_ids), request.max_overlap, request.max_repeats)
+            search, self._pruned_by_rows = replace(search, kept=kept, limit=self._limit), True
+        if len(request.filters) > (search.customers is not None):
+            return search
+        # All of the band will pass, but for near-copies within it. A smaller band has a higher threshold.
+        return replace(search, top=top if request.max_overlap is None else max(search.top // 4, top))
+
+    @cached_property
+    def _customers(self) -> CustomerLists | None:
+        """A closed pattern has the customers of the subsets that it stands for, and a maximal one need not."""
+        question, least = self._search.question, self._request.filters.get("min_customers")
+        if not least or question.condensed == "maximal":
+            return None
+        return CustomerLists.of(self._scope.data, question.min_support, least, self._runner)
+
+    def _too_few(self, top: int) -> TooFewPass:
+        found = len(self._kept)
+        fewer = f" --top {found} gives the rows so far." if found and self._scope.segment is None else ""
+        return TooFewPass(
+            f"The filters leave {found:,} of over {self._limit:,} patterns (--max-patterns), "
+            f"too few for --top {top:,}.{fewer}"
+        )
+
+
+def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | None) -> Counts:
+    """The first `count` of these rows that --max-overlap and --max-repeats keep, or more."""
+    if (most := request.max_overlap) is None:
+        return rows
+    ordered, fraction = patterns.take(rows), most.as_integer_ratio()
+    return rows[overlap.distinct(ordered.offsets, ordered.items, *fraction, count or len(rows), request.max_repeats)]

@@ -1,0 +1,19 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+
+@cython.final
+cdef class Rivals:
+    # It follows one pattern. The first two set it, and are false if a kept row rules it out with all its supersets.
+    cdef bint start(self, const int32_t* prefix, int32_t length) noexcept nogil
+    cdef bint extend(self, int32_t length, int32_t item) noexcept nogil  # its first `length` items, and this one
+    # Whether its first `length` items would be kept.
+    cdef bint passes(self, int32_t length) noexcept nogil
+
+    cdef const int64_t[::1] _starts, _allowed
+    cdef const int32_t[::1] _rows, _lengths
+    cdef const unsigned char[::1] _spent
+    cdef int32_t[::1] _items, _shared
+    cdef int32_t _length
+    cdef int64_t _excess
+    cdef void _shorten(self, int32_t length) noexcept nogil
