@@ -5,6 +5,7 @@ from typing import Any
 
 from huodist.api.config import configurable
 from huodist.api.load import loaded
+from huodist.database.segments import without_small_segments
 from huodist.database.signs import Negative
 from huodist.errors import InputError
 from huodist.input.given import paths_of
@@ -12,6 +13,7 @@ from huodist.measures.evaluation import evaluation
 from huodist.measures.given import Given
 from huodist.measures.given_rules import GivenRules, are_rules
 from huodist.measures.rule_evaluation import rule_evaluation
+from huodist.model import numbers
 from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.results.result import Result
@@ -25,6 +27,7 @@ def evaluate(
     negative: Negative | None = None,
     per: str | int | None = None,
     window: int | None = None,
+    min_segment: int | None = None,
     output: str | PathLike[str] | None = None,
     long: bool = False,
     report: str | PathLike[str] | None = None,
@@ -55,7 +58,7 @@ def evaluate(
         `antecedent` and `consequent`. A pattern with an item that the data lacks has a support of 0, and null measures.
     negative : {"drop", "zero"}
         Leave out the items with a negative utility, or count them as 0.
-    per, window, output, long, report, config, threads, workers, scheduler, client, memory, scratch
+    per, window, min_segment, output, long, report, config, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
 
     Returns
@@ -82,8 +85,10 @@ def evaluate(
     given = GivenRules.of(patterns, "--patterns") if are_rules(patterns) else Given.of(patterns)
     if negative and isinstance(given, GivenRules):
         raise InputError("Rules don't look at values, so they take no --negative. Leave it out.")
+    least = numbers.whole("--min-segment", min_segment)
     with opened(transactions, taken(options, EXECUTION), per, window=window) as (data, runner):
+        data = data if isinstance(given, GivenRules) else given.counted(data, negative, runner)
+        data = without_small_segments(data, least, runner) if least else data
         if isinstance(given, GivenRules):
             return destination.deliver(rule_evaluation(data, given, runner), runner)
-        data = given.counted(data, negative, runner)
         return destination.deliver(evaluation(data, given, {"negative": negative} if negative else {}, runner), runner)

@@ -1,9 +1,11 @@
 """The transactions that one search looks at: all of them, or those of one segment or window."""
 
 import math
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import methodcaller
+from functools import cache
+from typing import Any
 
 import pyarrow as pa
 
@@ -61,39 +63,49 @@ class Scope(Frozen, eq=False):
             )
 
 
-def scopes(data: Transactions, runner: Runner) -> Iterator[Scope]:
-    """One scope for each segment, or a single one with all the transactions."""
+def scopes(data: Transactions, runner: Runner, places: Sequence[int] | None = None) -> Iterator[Scope]:
+    """One scope for each segment, or for those at these places. Without segments, one has all the transactions."""
     if (ids := data.segment_ids) is None:
         yield Scope.of(data)
     elif not len(ids):  # an empty result has the column too
         yield Scope(data, data, pa.nulls(1, ids.type)[0])
     else:
-        for segment, parts in zip(ids, _segment_parts(data, len(ids), runner), strict=True):
-            yield Scope(replace(data, partitions=tuple(parts)), data, segment)
+        places = range(len(ids)) if places is None else places
+        spans = [_span(data, place) for place in places]
+        for place, parts in zip(places, _segment_parts(data, spans, runner), strict=True):
+            yield Scope(replace(data, partitions=tuple(parts)), data, ids[place])
 
 
-def _segment_parts(data: Transactions, count: int, runner: Runner) -> Iterator[list[Part]]:
-    """Each segment's parts. One that has lost all its transactions has an empty one."""
-    owners: list[list[Part]] = [[] for _ in range(count)]
-    mixed = []
-    for part in data.partitions:
-        if isinstance(part, Partition):
-            for segment in part.segment_range:
-                owners[segment].append(part)
-        elif len(part.segment_range) > 1:
-            mixed.append(part)
-    split = iter(data.runner_for(runner).map("segments", methodcaller("by_segment"), mixed) if mixed else ())
-    for part in data.partitions if data.is_stored else ():
-        pieces = next(split) if len(part.segment_range) > 1 else dict.fromkeys(part.segment_range, part)
+def _segment_parts(data: Transactions, spans: list[range], runner: Runner) -> Iterator[list[Part]]:
+    """Each span's parts. One that has lost all its transactions has an empty one."""
+    owners: dict[int, list[Part]] = {segment: [] for span in spans for segment in span}
+    wanted = sorted(owners)
+    within = [wanted[bisect_left(wanted, own.start) : bisect_left(wanted, own.stop)] for own in _ranges(data)]
+    needed = [(part, segments) for part, segments in zip(data.partitions, within, strict=True) if segments]
+    mixed = [(part, segments) for part, segments in needed if data.is_stored and len(part.segment_range) > 1]
+    split = iter(data.runner_for(runner).map("segments", _split, mixed) if mixed else ())
+    for part, segments in needed:
+        pieces = next(split) if data.is_stored and len(part.segment_range) > 1 else dict.fromkeys(segments, part)
         for segment, piece in pieces.items():
             owners[segment].append(piece)
-    for span in segment_spans(data):
+    nothing = cache(lambda: data.partitions[0].load().between(0, 0))
+    for span in spans:
         held = {id(part): part for segment in span for part in owners[segment]}  # one in memory can serve several
-        parts = list(held.values()) or [data.partitions[0].load()]
-        yield [part.in_segments(span) if isinstance(part, Partition) else part for part in parts]
+        yield [part.in_segments(span) if isinstance(part, Partition) else part for part in held.values()] or [nothing()]
+
+
+def _ranges(data: Transactions) -> list[range]:
+    return [part.segment_range for part in data.partitions]
+
+
+def _split(task: tuple[Any, list[int]]) -> dict[int, Part]:
+    return task[0].by_segment(set(task[1]))
 
 
 def segment_spans(data: Transactions) -> list[range]:
     """For each segment, those whose transactions its scope has: itself, or its window."""
-    firsts = range(len(data.segment_ids or ())) if data.windows is None else data.windows.tolist()
-    return [range(first, last + 1) for last, first in enumerate(firsts)]
+    return [_span(data, place) for place in range(len(data.segment_ids or ()))]
+
+
+def _span(data: Transactions, place: int) -> range:
+    return range(place if data.windows is None else int(data.windows[place]), place + 1)

@@ -1,4 +1,4 @@
-"""`--min-segment`: leaving out the segments that are too small to tell anything."""
+"""The sizes of the segments, and `--min-segment`, which leaves out those that are too small to tell anything."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from huodist.database.partition import Partition
+from huodist.database.scope import Scope, scopes
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Counts, Flags, offsets_of
@@ -19,10 +20,8 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
     """The segments with fewer transactions lose them all, and the summary counts them."""
     if data.segment_ids is None:
         raise InputError("--min-segment leaves out small segments, and there are none. Name their column with --per.")
-    sizes = segment_sizes(data, runner)
-    if data.windows is not None:
-        sizes = (ends := offsets_of(sizes))[1:] - ends[data.windows]
-    small = (sizes > 0) & (sizes < least)
+    sizes = _scope_sizes(data, runner)
+    data, small = replace(data, small_segments=sizes < least), (sizes > 0) & (sizes < least)
     if not small.any():
         return data
     if data.windows is not None:  # their transactions stay, for the other windows that hold them
@@ -35,6 +34,16 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
 def segment_sizes(data: Transactions, runner: Runner) -> Counts:
     """Each segment's own transactions, whatever its window."""
     return data.total(_PHASE, partial(_sizes, len(data.segment_ids or ())), runner)
+
+
+def largest_scope(data: Transactions, runner: Runner) -> Scope:
+    places = [int(_scope_sizes(data, runner).argmax())] if data.segment_ids else [0]
+    return next(scopes(data, runner, places))
+
+
+def _scope_sizes(data: Transactions, runner: Runner) -> Counts:
+    sizes = segment_sizes(data, runner)
+    return sizes if data.windows is None else (ends := offsets_of(sizes))[1:] - ends[data.windows]
 
 
 def _sizes(count: int, partition: Partition) -> Counts:

@@ -1,6 +1,6 @@
 """A partition in scratch space, which any thread or worker can load."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
@@ -43,14 +43,16 @@ class StoredPartition(Summary):
     def summarized(self) -> "StoredPartition":
         return replace(self, **_summary(self.load()))
 
-    def by_segment(self) -> dict[int, "StoredPartition"]:
-        """Each segment's part of it. Loading one unpacks only its own transactions."""
+    def by_segment(self, wanted: Container[int]) -> dict[int, "StoredPartition"]:
+        """Each wanted segment's part of it. Loading one unpacks only its own transactions."""
         whole = unpacked(self.stored.load(), self.rows)
         assert whole.segments is not None
         segments, starts = np.unique(whole.segments, return_index=True)
         first = self.rows[0] if self.rows else 0
         parts = {}
         for segment, start, end in zip(segments.tolist(), starts, [*starts[1:], len(whole)], strict=True):
+            if segment not in wanted:
+                continue
             part = whole.between(start, end)
             for step in self.steps:
                 part = step(part)

@@ -50,6 +50,7 @@ class Transactions(Frozen, eq=False):
     origin: Origin = field(default_factory=Origin)
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
     meeting: dict[str, Flags] = field(default_factory=dict)  # by a flag such as --focus: the items that meet it
+    small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
     windows: Counts | None = None  # with --window, by segment: the first of the segments up to it that it stands for
 
     def __len__(self) -> int:

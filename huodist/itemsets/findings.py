@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.sifting import Sifter, TooFewPass
+from huodist.itemsets.sifting import Sifter, TooFewPass, for_customers
 from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
@@ -44,7 +44,8 @@ def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner
 
 def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
     top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
-    search = Search.of(scope, question, runner, None if request.narrows or question.condensed else top)
+    listed = None if request.narrows or question.condensed else top
+    search = Search.of(scope, for_customers(question, request), runner, listed)
     if not top and not request.narrows:
         return all_in_order(replace(search, limit=limit), runner)
     if limit is not None and request.narrows:  # the limit is on the rows that are left

@@ -8,11 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.advice import hints
+from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.signs import for_measure
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.itemsets.findings import count_rows, find
+from huodist.itemsets.in_groups import count_in_group, find_in_group
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
 from huodist.measures.filters import Filters, flag_of
 from huodist.model.arrays import Counts
@@ -20,7 +22,7 @@ from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, GroupRows, Miner, Stage
 from huodist.runtime.folding import in_turn
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -60,7 +62,7 @@ class PatternRows:
 
 
 class PatternMiner(Miner):
-    kind = "patterns"
+    kind, takes_groups = "patterns", True
 
     def __init__(self, request: Request, details: bool = False) -> None:
         self.request, self.by, self.given, self._details = request, request.by, request.given, details
@@ -97,6 +99,14 @@ class PatternMiner(Miner):
         if self._details and scope.data.is_stored:  # while the workers are there
             detailed()
         return Findings(len(rows), batches, explain)
+
+    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        patterns, counts = find_in_group(group, self.request, self._details, thread)
+        segments = {"segment": group.segments(group.owners_of(patterns))}
+        return GroupRows(counts, pattern_batch(group.catalog, patterns, self.request.by, segments))
+
+    def count_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        return GroupRows(count_in_group(group, self.request, thread))
 
     def streams(self, data: Transactions) -> bool:
         """Each task would need a pass over stored transactions to measure its rows."""

@@ -14,6 +14,7 @@ from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
+from huodist.model.question import Question
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 from huodist.search.gather import all_patterns, bands
@@ -21,7 +22,7 @@ from huodist.search.merge import OrderedPatterns, result_order
 from huodist.search.pruning import CustomerLists, KeptRows
 from huodist.search.request import Request
 from huodist.search.task import Search
-from huodist.search.whole_baskets import least_utility
+from huodist.search.whole_baskets import sure_utility
 
 _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
 
@@ -51,7 +52,7 @@ class Sifter:
 
     def best(self, top: int) -> OrderedPatterns:
         size, seen = max(top, _FILTERED_BAND * self._request.narrows), 0
-        least = least_utility(self._scope, self._search.question, size, self._runner)
+        least = sure_utility(self._scope, self._search.question, size, self._runner)
         try:
             for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
                 self._add(self._request.filters.applied(self._evaluator, band, self._runner), top)
@@ -97,6 +98,12 @@ class Sifter:
             f"The filters leave {found:,} of over {self._limit:,} patterns (--max-patterns), "
             f"too few for --top {top:,}.{fewer}"
         )
+
+
+def for_customers(question: Question, request: Request) -> Question:
+    """So many customers need as many transactions. But a pattern that too few bought makes others not maximal."""
+    least = 1 if question.condensed == "maximal" else request.filters.get("min_customers", 1)
+    return replace(question, min_support=least) if least > question.min_support else question
 
 
 def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | None) -> Counts:

@@ -36,7 +36,7 @@ def evaluation(data: Transactions, given: Given, options: dict[str, str], runner
             lambda scope, group: Evaluator(scope).measure(matched.in_data(own[group]), names, runner),
         )
 
-    columns = measure(np.arange(len(patterns)), ("support", *DETAILS)) | segments_of(given, data, owners)
+    columns = measure(np.arange(len(patterns)), ("support", *DETAILS)) | segments_of(given, data, patterns, owners)
     about = replace(about_given("patterns", given.by if given.by in columns else "support", data), options=options)
     return evaluated(matched, {"items": patterns}, columns, about, lambda rows: pa.table(measure(rows, EXPLAINED)))
 
@@ -78,16 +78,21 @@ def in_scopes(places: list[Scope], owners: Counts, measure: Callable[[Scope, Cou
 
 def pair_up(count: int, segments: pa.Array | None, data: Transactions, scope_count: int) -> tuple[Counts, Counts]:
     """Each row's place among the given ones, and its scope or -1. What was mined in a segment stays with it."""
+    small = data.small_segments
+    places = np.arange(scope_count) if small is None else np.flatnonzero(~small)
     if segments is None or data.segment_ids is None:
         fix = "Evaluate fewer, or in fewer segments."
-        require_memory(count * scope_count * _BYTES_PER_ROW, f"The {count * scope_count:,} rows", fix)
-        return np.tile(np.arange(count), scope_count), np.repeat(np.arange(scope_count), count)
-    return np.arange(count), segment_places(segments, data.segment_ids)
+        require_memory(count * len(places) * _BYTES_PER_ROW, f"The {count * len(places):,} rows", fix)
+        return np.tile(np.arange(count), len(places)), np.repeat(places, count)
+    owners = segment_places(segments, data.segment_ids)
+    rows = np.flatnonzero((owners < 0) | np.isin(owners, places))
+    return rows, owners[rows]
 
 
-def segments_of(given: Given, data: Transactions, owners: Counts) -> _Arrays:
+def segments_of(given: Given, data: Transactions, rows: Counts, owners: Counts) -> _Arrays:
     """The column of the rows' segments, if the data has any."""
     if (ids := data.segment_ids) is None:
         return {}
-    lacking = given.segments is not None and (owners < 0).any()
-    return {"segment": given.segments if lacking else ids.take(to_arrow(owners, owners < len(ids)))}
+    if given.segments is not None and (owners < 0).any():
+        return {"segment": given.segments.take(to_arrow(rows))}
+    return {"segment": ids.take(to_arrow(owners, owners < len(ids)))}

@@ -25,6 +25,10 @@ CHANCE = ("adjusted_lift", "p_value")
 class Evaluator(Scanner):
     """Measures patterns in a scope's transactions."""
 
+    def transactions(self, patterns: Patterns) -> Counts:
+        """By pattern: the transactions that its lift is among."""
+        return np.broadcast_to(len(self.scope.data), len(patterns))
+
     def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
         """Those of the columns that the data can give, in step with the patterns."""
         columns = [name for name in columns if can_give(self.scope.data, name)]
@@ -111,7 +115,7 @@ FORMULAS = {
     "support": Formula(lambda m: m.found.sums["support"]),
     "occupancy": Formula(lambda m: occupancies(m.found.sums), ("values",)),
     "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
-    "lift": Formula(lambda m: _ratio(m["support"] * len(m.scope.data), m.expected), ("rests",)),
+    "lift": Formula(lambda m: _ratio(m["support"] * m.evaluator.transactions(m.patterns), m.expected), ("rests",)),
     "adjusted_lift": Formula(lambda m: m["support"] / m.by_chance),
     "p_value": Formula(_p_value),
     "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),

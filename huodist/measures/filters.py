@@ -28,8 +28,9 @@ def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
     lift = measured["lift"]
     reaches = lift >= float(least)
     close = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * float(least))
-    support, expected = (counts[close].astype(object) for counts in (measured["support"], measured.expected))
-    reaches[close] = support * (len(measured.scope.data) * least.denominator) >= expected * least.numerator
+    counts = measured["support"], measured.evaluator.transactions(measured.patterns), measured.expected
+    support, transactions, expected = (each[close].astype(object) for each in counts)
+    reaches[close] = support * transactions * least.denominator >= expected * least.numerator
     return reaches
 
 

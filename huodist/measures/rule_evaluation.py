@@ -29,7 +29,7 @@ def rule_evaluation(data: Transactions, rules: GivenRules, runner: Runner) -> Re
     places = to_arrow(rows.rules)
     columns |= {f"earlier_{name}": rules.measures[name].take(places) for name in _EARLIER if name in rules.measures}
     columns = {each.name: columns[each.name] for each in measures_in(columns)}
-    columns |= segments_of(rules.sides, data, rows.owners)
+    columns |= segments_of(rules.sides, data, rows.rules, rows.owners)
     sides = {"antecedent": rows.rules, "consequent": rows.rules + len(rules)}
     return evaluated(rows.matched, sides, columns, about_given("rules", rules.about.by, data))
 

@@ -9,12 +9,13 @@ from dataclasses import asdict, dataclass, field, replace
 
 import pyarrow as pa
 
-from huodist.database.scope import scopes
+from huodist.database.scope import Scope, scopes
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import Miner, Stage, Work
+from huodist.pipeline.segments import Segments
 from huodist.results.finished import JOB, RECEIPTS
 from huodist.results.folder import start_again
 from huodist.results.parts import Part, PartWriter
@@ -83,17 +84,21 @@ def write_parts(
     require_shared_folder(runner, folder)
     sizes = _sizes(folder, Sizes.of(data, miner.request.by, runner))
     ledger = _Ledger(_earlier_receipts(folder, runner.local), miner, limit)
+    schema, segments = miner.schema(next(scopes(data, runner, [0]))), Segments(miner, data, None, runner)
+
+    def finish(name: str, stage: Stage) -> None:
+        _finish(stage, _Files(folder, name, schema, about), sizes, ledger, stage.runner or runner)
+
+    def write(number: int, scope: Scope) -> int:
+        for stage in miner.stages(scope, limit, runner, sizes):
+            finish(f"{number} {stage.name}", stage)
+        return 0
+
     try:
-        for number, scope in enumerate(scopes(data, runner)):
-            schema = miner.schema(scope)
-            for stage in miner.stages(scope, limit, runner, sizes):
-                _finish(
-                    stage,
-                    _Files(folder, f"{number} {stage.name}", schema, about),
-                    sizes,
-                    ledger,
-                    stage.runner or runner,
-                )
+        with segments.watched():
+            if segments.groups:
+                finish("groups", segments.stage_of_groups())
+            segments.one_by_one(write)
     except TooManyPatterns as error:
         raise TooManyPatterns(
             f"{error} To go on from here, raise that limit and add --resume. "

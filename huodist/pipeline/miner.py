@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.segments import without_small_segments
 from huodist.database.transactions import Transactions
@@ -32,6 +33,13 @@ class Findings(Frozen):
     explain: Callable[[Counts], pa.Table] | None  # further measures of the rows at some places
 
 
+class GroupRows(NamedTuple):
+    """The rows of a group of small segments."""
+
+    counts: Counts  # by member, or `LEFT` for one that must be mined on its own
+    batch: pa.RecordBatch | None = None  # by member, and best first
+
+
 class Stage(Frozen):
     """Tasks that give rows in no order. A task is text, and has the same rows and followers wherever it runs."""
 
@@ -50,6 +58,7 @@ class Miner(ABC):
     request: Request  # the options that all miners have
     given: dict[str, Any]  # all the options that shape the result, as the user gave them
     identity: dict[str, str]  # the same by flag and by value, so that 30% is 0.3
+    takes_groups = False  # whether it has `find_in_group`
 
     def identify(self, data: Transactions) -> dict[str, str]:
         """All that decides a job's rows."""
@@ -69,6 +78,13 @@ class Miner(ABC):
 
     @abstractmethod
     def find(self, scope: Scope, limit: int, runner: Runner) -> Findings: ...
+
+    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        """The rows that `find` gives for each member. It leaves the same members wherever it runs."""
+        raise NotImplementedError
+
+    def count_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        return self.find_in_group(group, thread)
 
     @abstractmethod
     def streams(self, data: Transactions) -> bool:

@@ -1,22 +1,24 @@
 """What becomes of a miner's rows: they are counted, collected in memory, or written to a folder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.scope import Scope, scopes
+from huodist.database.scope import scopes
+from huodist.database.segments import largest_scope
 from huodist.database.transactions import Transactions
 from huodist.model.about import About
-from huodist.model.arrays import Counts, offsets_of, to_arrow
+from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 from huodist.model.question import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
 from huodist.pipeline.destination import Destination
 from huodist.pipeline.earlier import differences
 from huodist.pipeline.miner import Findings, Miner
+from huodist.pipeline.segments import count_all, explained, find_all
 from huodist.results.folder import fill_folder, open_folder, seal_folder
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner
@@ -46,10 +48,7 @@ class Counted(NamedTuple):
 
 class Count(Sink[Counted]):
     def take(self, miner: Miner, data: Transactions, runner: Runner) -> Counted:
-        limit, found = miner.request.max_patterns, 0
-        for scope in scopes(data, runner):
-            found = _within(miner, limit, found + miner.count(scope, limit, runner))
-        return Counted(found, about(miner, data))
+        return Counted(count_all(miner, data, miner.request.max_patterns, runner), about(miner, data))
 
 
 class Store(Sink[Result], Frozen):
@@ -75,17 +74,14 @@ class Store(Sink[Result], Frozen):
 
 def collect(miner: Miner, data: Transactions, runner: Runner) -> Result:
     """The rows of each scope, one scope after another."""
-    limit, count = miner.request.max_patterns or MOST_PATTERNS, 0
-    findings: list[Findings] = []
-    for scope in scopes(data, runner):
-        findings.append(miner.find(scope, limit, runner))
-        count = _within(miner, limit, count + findings[-1].count)
+    findings = find_all(miner, data, miner.request.max_patterns or MOST_PATTERNS, runner)
+    count, schema = sum(found.count for found in findings), miner.schema(next(scopes(data, runner, [0])))
 
     def batches() -> Iterable[pa.RecordBatch]:
         return (batch for found in findings for batch in found.batches())
 
     explain = partial(_explain, findings) if findings[0].explain else None
-    return Result(miner.schema(scope), count, batches, about(miner, data, None if count else runner), explain)
+    return Result(schema, count, batches, about(miner, data, None if count else runner), explain)
 
 
 def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Location, resume: bool) -> Result:
@@ -108,8 +104,7 @@ def about(miner: Miner, data: Transactions, hinting: Runner | None = None) -> Ab
     """With a runner, it can say what to try after an empty result, judged by the largest segment."""
 
     def hint(runner: Runner) -> str:
-        largest: Scope = max(scopes(data, runner), key=lambda scope: len(scope.data))
-        return miner.hint(largest, runner.local)
+        return miner.hint(largest_scope(data, runner), runner.local)
 
     least = miner.request.min_support
     return About(
@@ -124,16 +119,6 @@ def about(miner: Miner, data: Transactions, hinting: Runner | None = None) -> Ab
     )
 
 
-def _within(miner: Miner, limit: int | None, found: int) -> int:
-    if limit is not None and found > limit:
-        raise miner.too_many(limit)
-    return found
-
-
 def _explain(findings: Sequence[Findings], positions: Counts) -> pa.Table:
-    """The further measures of the rows at these positions, which can belong to several scopes."""
-    starts = offsets_of(np.array([found.count for found in findings]))
-    owners = np.searchsorted(starts, positions, side="right") - 1
-    explainers: list[Callable] = [found.explain for found in findings if found.explain]
-    tables = [explainers[at](positions[owners == at] - starts[at]) for at in sorted({*owners.tolist()}) or [0]]
-    return pa.concat_tables(tables).take(to_arrow(np.argsort(np.argsort(owners, kind="stable"))))
+    counts = np.array([found.count for found in findings])
+    return explained(counts, lambda runs: [findings[at].explain for at in runs], positions)

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from huodist.database.lookup import Items, as_texts, find_in_focus, find_items
 from huodist.database.scope import Scope
 from huodist.database.signs import Negative
+from huodist.database.summary import Amounts
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
 from huodist.measures.filters import Filters, flag_of
@@ -118,10 +119,15 @@ class Request(Frozen):
             condensed=self.condensed,
         )
 
+    def least_utility(self, amounts: Amounts, unit: float) -> float:
+        """What --min-utility comes to, in transactions that have these amounts."""
+        assert self.min_utility is not None
+        return float(self.min_utility.of(amounts.positive / Fraction(unit)))
+
     def _min_score(self, data: Transactions) -> float:
         if self.min_utility is None:
             return -math.inf if self.min_occupancy is None else float(self.min_occupancy)
-        return float(self.min_utility.of(data.amounts.positive / Fraction(data.unit)))
+        return self.least_utility(data.amounts, data.unit)
 
     def _check(self) -> None:
         if self.min_length > self.max_length:

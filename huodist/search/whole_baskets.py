@@ -16,7 +16,7 @@ from huodist.runtime.runner import Runner
 _TRIED = 8  # baskets of each partition
 
 
-def least_utility(scope: Scope, question: Question, count: int, runner: Runner) -> float:
+def sure_utility(scope: Scope, question: Question, count: int, runner: Runner) -> float:
     """A utility that at least `count` of the question's patterns reach, or else -inf.
 
     Any part of a basket is a pattern, and is worth at least what it is worth there if no value is negative.

@@ -1,0 +1,91 @@
+"""The searches of a group of small segments, which share one set of lists and one walker.
+
+Each member's items have neighbouring labels, so its search is the walk of those labels under its own threshold.
+A member whose search proves long is left, to get the tasks, the limits and the advice of a search of its own.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from huodist._kernels.common.blocks import Blocks
+from huodist._kernels.search.enumerator import Enumerator
+from huodist._kernels.search.threshold import Threshold
+from huodist._kernels.search.writers import ItemWriter
+from huodist.database.groups import SegmentGroup
+from huodist.model.arrays import Counts
+from huodist.model.patterns import Patterns
+from huodist.model.question import Question
+from huodist.runtime.runner import Runner
+from huodist.search.lists import Lists, build_lists
+from huodist.search.order import Order, census_of
+from huodist.search.plan import WORK_PER_SECOND
+from huodist.search.projected import scan_of
+from huodist.search.techniques import ALL_TECHNIQUES
+from huodist.search.walkers import walker_of
+
+LEFT = -1  # in the place of a member's count
+
+_MOST_WORK = WORK_PER_SECOND // 200  # for a member
+_MOST_FOUND = 5_000  # that are listed for a member
+_MOST_HELD = 1_000_000  # for the group
+
+
+class GroupPatterns(NamedTuple):
+    patterns: Patterns  # of the members that are not left, unsorted
+    counts: Counts  # by member
+
+
+def search_group(
+    group: SegmentGroup, questions: Sequence[Question], top: int, listing: bool, thread: Runner
+) -> GroupPatterns:
+    """The members' questions differ only in their thresholds. `include` and `top` need a listing.
+
+    With `top`, each member has at least so many of its best patterns, unless that is more than it has.
+    """
+    asked, scope = questions[0], group.scope
+    if asked.by == "utility":
+        scope.require_exact_sums()
+    lists, unit = _lists(group, questions, thread), scope.unit if asked.by == "utility" else 1.0
+    starts = 1 + group.owners[lists.items[1:]].searchsorted(np.arange(len(questions) + 1))
+    longest, end = int(scope.data.whole().lengths.max(initial=1)), len(lists.items)
+    blocks: list[Patterns] = []
+    writer = ItemWriter(Blocks(lambda *arrays: blocks.append(Patterns(*arrays)), longest), longest) if listing else None
+    rest = asked.min_length, asked.max_length, bool(asked.condensed), unit, 0 if asked.include else top, None, None
+    counts, held, techniques, stop = np.zeros(len(questions), np.int64), 0, ALL_TECHNIQUES._asdict(), bytearray(1)
+    most = _MOST_FOUND if listing else 2**40
+    with walker_of(lists, thread.memory, True) as walker:
+        for member, (low, high) in enumerate(pairwise(starts.tolist())):
+            if held > _MOST_HELD:
+                counts[member] = LEFT
+            elif low < high:
+                threshold = Threshold(asked.by, questions[member].min_support, questions[member].min_score, *rest)
+                enumerator = Enumerator(threshold, writer, longest, most, stop)
+                root = 0, 0.0, 1, end, low, high
+                _, left, _ = walker.run(enumerator, techniques, (root,), None, _MOST_WORK, 0, False)
+                counts[member] = LEFT if left or enumerator.overflowed or enumerator.found > most else enumerator.found
+                held += enumerator.found * listing
+    if writer is not None:
+        writer.flush()
+    patterns = Patterns.join(blocks)
+    wanted = counts[group.owners_of(patterns)] != LEFT
+    if asked.include:
+        wanted &= group.holding(patterns, asked.include)
+    return GroupPatterns(patterns.take(np.flatnonzero(wanted)), counts)
+
+
+def _lists(group: SegmentGroup, questions: Sequence[Question], thread: Runner) -> Lists:
+    by, rows = questions[0].by, group.scope.data.whole()
+    scale = group.scope.scale if by == "utility" else 1.0
+    census = census_of(by, len(group.owners), scale, rows)
+    least = np.array([question.min_support for question in questions])[group.owners]
+    codes = np.flatnonzero((census.supports >= least) & ~group.codes_of(questions[0].exclude))
+    codes = codes[np.lexsort((-census.rank[codes], group.owners[codes]))].astype(np.int32)
+    labels = np.full(len(group.owners), -1, np.int32)
+    labels[codes] = np.arange(1, len(codes) + 1)
+    items, supports = np.concatenate([[0], codes], dtype=np.int32), np.append(0, census.supports[codes])
+    order = Order(by, items, 1, supports, codes, labels, np.empty(0, np.int32), len(rows), scale)
+    return build_lists(order, [partial(scan_of, rows, scale)], [census], thread)
