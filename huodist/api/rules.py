@@ -40,6 +40,7 @@ def rules(
     top: int | None = None,
     per: Column | None = None,
     window: int | None = None,
+    min_segment: int | None = None,
     details: bool = False,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
@@ -93,6 +94,8 @@ def rules(
         Search each value of this column on its own. Transactions that are read already get it from `read`.
     window : int
         With a period as `per`, each segment is that period and the `window - 1` before it.
+    min_segment : int
+        Leave out the segments of `per` that have fewer transactions.
     details : bool
         Add `adjusted_lift` and `p_value`.
     max_patterns : int

@@ -14,9 +14,11 @@ from huodist.association import derivation as deriving
 from huodist.association.against_chance import AgainstChance
 from huodist.association.conditions import SIDES, within_conditions
 from huodist.association.derivation import Derivation
+from huodist.association.in_groups import rules_in_group
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
-from huodist.association.request import ZERO, RuleRequest
+from huodist.association.request import ZERO, RuleQuestion, RuleRequest
+from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
@@ -28,7 +30,7 @@ from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, GroupRows, Miner, Stage
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.accumulator import Accumulator
@@ -49,12 +51,14 @@ class RuleRows(Frozen, eq=False):
     segment: pa.Scalar | None
     lattice: Lattice
     details: AgainstChance | None
+    transactions: Counts | None = None  # by rule, if they are not those of the lattice
 
     def __call__(self, rules: Patterns, runner: Runner) -> pa.RecordBatch:
         antecedents, consequents = sides(rules.offsets, rules.items)
         supports = self.lattice.itemsets.support
         left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
-        measures = of_supports(rules.support, left, right, self.lattice.transactions)
+        total = self.lattice.transactions if self.transactions is None else self.transactions
+        measures = of_supports(rules.support, left, right, total)
         columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
         columns |= {name: to_arrow(values) for name, values in measures.items()}
         if self.details:
@@ -65,7 +69,7 @@ class RuleRows(Frozen, eq=False):
 
 
 class RuleMiner(Miner):
-    kind = "rules"
+    kind, takes_groups = "rules", True
 
     def __init__(self, request: RuleRequest, details: bool = False) -> None:
         self._rules, self.request, self.given, self._details = request, request.shared, request.given, details
@@ -118,6 +122,12 @@ class RuleMiner(Miner):
             return Findings(len(rows), list(batches()).__iter__, explain)
         return Findings(len(rows), batches, explain)
 
+    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        needs_chance = bool(self._details or self._rules.chance)
+        found = rules_in_group(group, self.request, self._question(group.whole), needs_chance, thread)
+        batch = RuleRows(group.catalog, None, found.lattice, None, group.sizes[found.owners])(found.rules, thread)
+        return GroupRows(found.counts, batch.append_column("segment", group.segments(found.owners)))
+
     def streams(self, data: Transactions) -> bool:
         measures = self._details or self._rules.chance
         return not (self.request.top or self._rules.representative or (measures and data.is_stored))
@@ -159,7 +169,7 @@ class RuleMiner(Miner):
 
     def _derivations(self, scope: Scope, runner: Runner, banded: bool = True) -> Iterator[Derivation]:
         """One derivation, or for a top a series of them, with the most frequent itemsets first."""
-        question, request = within_conditions(self._rules.question(scope), scope.data), self.request
+        question, request = self._question(scope), self.request
         # A rarer itemset could cover a rule, which then isn't representative. And the rarest have the most lift.
         banded = banded and not question.representative and question.by != "lift"
         first_band = _FIRST_BAND if banded and question.top else None
@@ -168,6 +178,9 @@ class RuleMiner(Miner):
         )
         chance = self._chance(scope) if self._rules.chance else None
         return (Derivation.of(lattice, rows, question, chance) for lattice, rows in found)
+
+    def _question(self, scope: Scope) -> RuleQuestion:
+        return within_conditions(self._rules.question(scope), scope.data)
 
     def _chance(self, scope: Scope) -> AgainstChance:
         return AgainstChance(Evaluator(scope), self._rules.chance)

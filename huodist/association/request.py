@@ -84,6 +84,7 @@ class RuleRequest(Frozen):
         include: Items = None,
         exclude: Items = None,
         top: Number | None = None,
+        min_segment: Number | None = None,
         max_patterns: Number | None = None,
     ) -> "RuleRequest":
         """The keywords are those of `huodist.rules`."""
@@ -110,6 +111,7 @@ class RuleRequest(Frozen):
             include=include,
             exclude=exclude,
             top=top,
+            min_segment=min_segment,
             max_patterns=max_patterns,
         )
         return RuleRequest(

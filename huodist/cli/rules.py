@@ -8,7 +8,7 @@ from huodist.association.conditions import SIDES, with_conditions
 from huodist.association.miner import RuleMiner
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
-from huodist.cli.searching import constraint_options, result_options, search
+from huodist.cli.searching import constraint_options, min_segment_option, result_options, search
 from huodist.input.given import Input
 from huodist.pipeline.run import taken
 
@@ -30,6 +30,7 @@ from huodist.pipeline.run import taken
 @constraint_options
 @click.option("--representative", is_flag=True, help="Only rules that no other rule in the result covers.")
 @click.option("--details", is_flag=True, help="Add the adjusted lift and the p-value to every row.")
+@min_segment_option
 @result_options
 @input_options
 @execution_options

@@ -45,9 +45,19 @@ class SegmentGroup(Frozen, eq=False):
         return SegmentGroup(members, sizes, Scope(own, data), pairs // width, (pairs % width).astype(np.int32))
 
     @property
+    def whole(self) -> Scope:
+        """Of all the database, in which a request's items are looked up."""
+        return Scope.of(self.scope.database)
+
+    @property
     def catalog(self) -> Catalog:
         data, originals = self.scope.database, to_arrow(self.originals)
         return Catalog(data.item_ids.take(originals), None if data.names is None else data.names.take(originals))
+
+    def scope_of(self, member: int) -> Scope:
+        """One member's transactions, in the group's codes."""
+        place, data = int(self.members[member]), self.scope.data
+        return replace(self.scope, data=replace(data, partitions=(data.whole().in_segments(range(place, place + 1)),)))
 
     def owners_of(self, patterns: Patterns) -> Counts:
         return self.owners[patterns.items[patterns.offsets[:-1]]]

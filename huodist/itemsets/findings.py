@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.sifting import Sifter, TooFewPass, for_customers
+from huodist.itemsets.sifting import Sifter, TooFewPass
 from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
 from huodist.search.gather import Ordered, all_in_order
+from huodist.search.pruning import for_customers
 from huodist.search.request import Request
 from huodist.search.task import Search, too_many
 

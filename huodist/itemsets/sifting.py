@@ -14,7 +14,6 @@ from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator
 from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
-from huodist.model.question import Question
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 from huodist.search.gather import all_patterns, bands
@@ -98,12 +97,6 @@ class Sifter:
             f"The filters leave {found:,} of over {self._limit:,} patterns (--max-patterns), "
             f"too few for --top {top:,}.{fewer}"
         )
-
-
-def for_customers(question: Question, request: Request) -> Question:
-    """So many customers need as many transactions. But a pattern that too few bought makes others not maximal."""
-    least = 1 if question.condensed == "maximal" else request.filters.get("min_customers", 1)
-    return replace(question, min_support=least) if least > question.min_support else question
 
 
 def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | None) -> Counts:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.measure.measures import occupancies
+from huodist.database.groups import SegmentGroup
 from huodist.database.transactions import Transactions
 from huodist.measures import chance
 from huodist.measures.scanner import Scanner
@@ -34,6 +35,17 @@ class Evaluator(Scanner):
         columns = [name for name in columns if can_give(self.scope.data, name)]
         measured = Measured(self, patterns, columns, runner)
         return {name: with_nulls(measured[name]) for name in columns}
+
+
+class GroupEvaluator(Evaluator):
+    """Of all measures but those of chance."""
+
+    def __init__(self, group: SegmentGroup) -> None:
+        super().__init__(group.scope)
+        self._group = group
+
+    def transactions(self, patterns: Patterns) -> Counts:
+        return self._group.sizes[self._group.owners_of(patterns)]
 
 
 class Measured:

@@ -8,7 +8,7 @@ from huodist.model.arrays import Counts, Floats
 from huodist.runtime.runner import Runner
 
 
-def of_supports(both: Counts, left: Counts, right: Counts, total: int) -> dict[str, np.ndarray]:
+def of_supports(both: Counts, left: Counts, right: Counts, total: int | Counts) -> dict[str, np.ndarray]:
     """The textbook's measures, or NaN. Each is a ratio of whole numbers, so that it is rounded once."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return {

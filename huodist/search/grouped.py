@@ -5,7 +5,8 @@ A member whose search proves long is left, to get the tasks, the limits and the 
 """
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from huodist._kernels.search.enumerator import Enumerator
 from huodist._kernels.search.threshold import Threshold
 from huodist._kernels.search.writers import ItemWriter
 from huodist.database.groups import SegmentGroup
-from huodist.model.arrays import Counts
+from huodist.database.summary import Amounts
+from huodist.model.arrays import Counts, offsets_of
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner
@@ -24,6 +26,8 @@ from huodist.search.lists import Lists, build_lists
 from huodist.search.order import Order, census_of
 from huodist.search.plan import WORK_PER_SECOND
 from huodist.search.projected import scan_of
+from huodist.search.pruning import for_customers
+from huodist.search.request import Request
 from huodist.search.techniques import ALL_TECHNIQUES
 from huodist.search.walkers import walker_of
 
@@ -37,6 +41,23 @@ _MOST_HELD = 1_000_000  # for the group
 class GroupPatterns(NamedTuple):
     patterns: Patterns  # of the members that are not left, unsorted
     counts: Counts  # by member
+
+
+def questions_of(group: SegmentGroup, request: Request, shared: Question) -> list[Question]:
+    """By member: the database's question, with the member's own thresholds."""
+    least = request.min_support
+
+    @cache
+    def of_size(size: int) -> Question:
+        return for_customers(replace(shared, min_support=least.count_of(size) if least else 1), request)
+
+    questions = list(map(of_size, group.sizes.tolist()))
+    if not (request.min_utility and request.min_utility.relative):
+        return questions
+    rows, unit = group.scope.data.whole(), group.scope.data.unit
+    spans = pairwise(rows.offsets[offsets_of(group.sizes)].tolist())
+    scores = (request.least_utility(Amounts.of(rows.values[start:end]), unit) for start, end in spans)
+    return [replace(question, min_score=score) for question, score in zip(questions, scores, strict=True)]
 
 
 def search_group(

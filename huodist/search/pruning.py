@@ -1,5 +1,6 @@
 """What the filters tell a search, so that it passes over the patterns that they would turn down."""
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -13,7 +14,9 @@ from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts, Flags, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
+from huodist.model.question import Question
 from huodist.runtime.runner import Runner
+from huodist.search.request import Request
 
 _BYTES_AN_ENTRY = 200  # of memory. The lists take 4, and some 40 while they are built beside the search's own.
 
@@ -67,3 +70,9 @@ def _known(frequent: Flags, partition: Partition) -> Partition:
     assert partition.customers is not None
     known = partition.take(np.flatnonzero(partition.customers >= 0))
     return known.keep(frequent[known.items])
+
+
+def for_customers(question: Question, request: Request) -> Question:
+    """So many customers need as many transactions. But a pattern that too few bought makes others not maximal."""
+    least = 1 if question.condensed == "maximal" else request.filters.get("min_customers", 1)
+    return replace(question, min_support=least) if least > question.min_support else question

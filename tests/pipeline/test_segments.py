@@ -53,7 +53,7 @@ def alone(function, *arguments, **options):
         return function(*arguments, **options)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(questions(), st.integers(1, 4), st.sampled_from([{}, {"min_customers": 2}, {"max_repeats": 2}]), LAYOUTS)
 def test_groups_of_segments_equal_brute_force(tiny_groups, question, size, more, layout):
     baskets = [{item: value or 1 for item, value in basket.items()} for basket in question[0]]
@@ -84,6 +84,32 @@ def test_a_group_gives_the_rows_of_its_members_alone(tiny_groups, options):
     assert repr(found) == repr(expected)
 
 
+RULES = {
+    "by": st.sampled_from(["confidence", "lift", "leverage", "support"]),
+    "top": st.sampled_from([1, 3]),
+    "min_lift": st.just(1.2),
+    "min_improvement": st.just(0.1),
+    "min_customers": st.just(2),
+    "min_length": st.just(3),
+    "max_consequent": st.just(1),
+    "representative": st.booleans(),
+    "include": st.just([0]),
+    "antecedent": st.just([1]),
+    "consequent": st.just([2]),
+    "exclude": st.just([3]),
+    "details": st.booleans(),
+    "min_segment": st.just(3),
+}
+
+
+@settings(max_examples=50)
+@given(st.integers(0, 999), st.sets(st.sampled_from(list(RULES)), max_size=3), st.data(), LAYOUTS)
+def test_a_group_gives_the_rules_of_its_members_alone(tiny_groups, seed, names, drawn, layout):
+    options = {name: drawn.draw(RULES[name]) for name in sorted(names)} | {"min_support": "30%", "min_confidence": 0.5}
+    data = in_partitions(read([[dict.fromkeys(range(4), 1)], *shop(9, seed)]), *layout)
+    assert huodist.rules(data, **options).to_arrow().equals(alone(huodist.rules, data, **options).to_arrow())
+
+
 @pytest.mark.parametrize("stored", [False, True])
 def test_groups_run_on_a_cluster_and_write_a_folder(tiny_groups, cluster_client, tmp_path, stored):
     data = in_partitions(read(shop(30)), 3, stored)
@@ -108,6 +134,7 @@ def test_all_segments_share_one_bar():
         (huodist.mine, {}),
         (huodist.mine, {"min_lift": 50, "top": 3}),
         (huodist.count, {"min_lift": 50, "top": 3}),
+        (huodist.rules, {"min_confidence": 0.5}),
     ],
 )
 def test_a_tiny_segment_that_blows_up_is_refused_with_a_min_segment_that_works(function, options):

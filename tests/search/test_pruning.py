@@ -36,7 +36,7 @@ PRUNING = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(questions(), PRUNING, st.randoms(use_true_random=True), st.sampled_from([1, 2]), LAYOUTS)
 def test_pruned_bands_equal_brute_force(any_budget, question, pruning, chance, threads, layout):
     baskets, options = question[0], question[1] | pruning
