@@ -6,6 +6,7 @@ These classes share one of each. They are dataclasses still, for `replace`, `fie
 
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
+from operator import attrgetter
 from typing import Any, ClassVar, dataclass_transform
 
 
@@ -14,12 +15,14 @@ class Frozen:
     """With `eq=False` beside it, an instance equals only itself, as suits one that holds arrays."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    _compared: ClassVar["attrgetter[Any]"]
 
     def __init_subclass__(cls, eq: bool = True) -> None:
         super().__init_subclass__()
         cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would work out a signature for it
         dataclass(cls, init=False, repr=False, eq=False)
         cls.__init__ = _initializer(fields(cls))  # type: ignore[method-assign]
+        cls._compared = attrgetter("__class__", *(each.name for each in fields(cls) if each.compare))
         if not eq and "__eq__" not in vars(cls):
             cls.__eq__, cls.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign]
 
@@ -32,10 +35,10 @@ class Frozen:
     __delattr__ = __setattr__
 
     def __eq__(self, other: object) -> bool:
-        return _compared(self) == _compared(other) if type(other) is type(self) else NotImplemented
+        return self._compared(self) == self._compared(other) if type(other) is type(self) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(_compared(self))
+        return hash(self._compared(self))
 
     def __repr__(self) -> str:
         shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
@@ -60,7 +63,3 @@ def _initializer(declared: tuple[Field[Any], ...]) -> Callable[..., None]:
         self.__post_init__()
 
     return initialize
-
-
-def _compared(value: Any) -> tuple[Any, ...]:
-    return tuple([getattr(value, each.name) for each in fields(value) if each.compare])
