@@ -24,6 +24,9 @@ from huodist.search.task import Search
 from huodist.search.whole_baskets import sure_utility
 
 _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
+# A band's search turns down so many patterns for each of the limit. That costs far less than listing one, and it
+# meets many below the band before its threshold has risen.
+_PATIENCE = 6
 
 
 class TooFewPass(TooManyPatterns):
@@ -76,7 +79,8 @@ class Sifter:
         if request.max_overlap is not None and len(self._kept):
             rows = self._kept.take(slice(None))
             kept = KeptRows.of(rows, len(self._scope.data.item_ids), request.max_overlap, request.max_repeats)
-            search, self._pruned_by_rows = replace(search, kept=kept, limit=self._limit), True
+            search = replace(search, kept=kept, limit=self._limit and _PATIENCE * self._limit)
+            self._pruned_by_rows = True
         if len(request.filters) > (search.customers is not None):
             return search
         # All of the band will pass, but for near-copies within it. A smaller band has a higher threshold.
