@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.apply.offers import useful_offers
 from huodist._kernels.common import ragged
 from huodist.applying.trie import Trie, owners_of, rarest_first
 from huodist.database.transactions import Transactions
@@ -44,11 +45,15 @@ class RuleIndex(Frozen, eq=False):
         """Of all the rules, or of these ascending ones."""
         rules = np.arange(len(self.antecedents[0]) - 1) if rules is None else rules
         offsets, items = ragged.take(*self.antecedents, rules)
+        paths, item_count = rarest_first(offsets, items), len(self.catalog.item_ids)
         starts = np.searchsorted(self.rules, rules)
         counts = np.searchsorted(self.rules, rules, side="right") - starts
         owners = np.repeat(np.arange(len(rules)), counts)
         offers = np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]
-        return Trie.of(offsets, rarest_first(offsets, items), len(self.catalog.item_ids), owners, offers)
+        # Most rules of a long itemset repeat an offer of a shorter rule, and the trie is far smaller without them.
+        useful = useful_offers(Trie.of(offsets, paths, item_count, owners, offers), self.offered)[offers]
+        kept, owners = np.unique(owners[useful], return_inverse=True)
+        return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
 
     def columns(self, baskets: Codes, offers: Codes) -> dict[str, pa.Array]:
         """Those that follow the transaction. The offers of a basket are neighbours, best first."""

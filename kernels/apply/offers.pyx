@@ -7,9 +7,38 @@ rules. So the best offers are the lowest numbers.
 import numpy as np
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 
 from .trie cimport TrieWalk, descend, hold, next_node, release, walk_of
+
+
+def useful_offers(trie, const int32_t[::1] offered):
+    """By offer: whether it is the best of its item in its node and those above, without which it is never made."""
+    cdef const int32_t[:, ::1] nodes = trie.nodes
+    cdef const int32_t[::1] values = trie.values
+    result = np.zeros(offered.shape[0], np.uint8)
+    cdef uint8_t[::1] useful = result
+    cdef int32_t[::1] best = np.full(trie.roots, INT32_MAX, np.int32)  # by item, on the path to the node
+    cdef int32_t[::1] before = np.empty(values.shape[0], np.int32)  # in step with the values: what that was
+    cdef int32_t[::1] pending = np.arange(2 * nodes.shape[0], dtype=np.int32)  # ~node is the way back from it
+    cdef int32_t at, node, count = trie.roots
+    with nogil:
+        while count:
+            count -= 1
+            node = pending[count]
+            if node < 0:
+                for at in reversed(range(nodes[~node, 1], nodes[~node + 1, 1])):
+                    best[offered[values[at]]] = before[at]
+                continue
+            for at in range(nodes[node, 1], nodes[node + 1, 1]):
+                before[at] = best[offered[values[at]]]
+                useful[values[at]], best[offered[values[at]]] = values[at] < before[at], min(values[at], before[at])
+            pending[count] = ~node
+            count += 1
+            for at in range(nodes[node, 0], nodes[node + 1, 0]):
+                pending[count] = at
+                count += 1
+    return result.view(np.bool_)
 
 
 @cython.final

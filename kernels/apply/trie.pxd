@@ -10,7 +10,7 @@ cdef struct TrieWalk:
     const TrieNode* nodes
     const int32_t* items  # by node
     const int32_t* values
-    uint8_t* held  # by item
+    uint8_t* held  # by item, from -1 on
     int32_t* pending  # nodes whose items the basket holds, with room for all and one more
     int64_t count  # of those
 
@@ -19,19 +19,18 @@ cdef inline TrieWalk walk_of(trie, uint8_t[::1] held, int32_t[::1] pending):
     """It points into these arrays, so it lasts as long as they do."""
     cdef const int32_t[:, ::1] nodes = trie.nodes
     cdef const int32_t[::1] items = trie.items, values = trie.values
-    return TrieWalk(<const TrieNode*> &nodes[0, 0], &items[0], &values[0], &held[0], &pending[0], 0)
+    return TrieWalk(<const TrieNode*> &nodes[0, 0], &items[0], &values[0], &held[1], &pending[0], 0)
 
 
 cdef inline void hold(TrieWalk* walk, int32_t item) noexcept nogil:
     """Put an item in the basket, unless it is -1 or there already."""
-    if item >= 0 and not walk.held[item]:
-        walk.held[item], walk.pending[walk.count] = True, item
-        walk.count += 1
+    walk.pending[walk.count] = item
+    walk.count += (item >= 0) & (not walk.held[item])
+    walk.held[item] = True
 
 
 cdef inline void release(TrieWalk* walk, int32_t item) noexcept nogil:
-    if item >= 0:
-        walk.held[item] = False
+    walk.held[item] = False
 
 
 cdef inline int32_t next_node(TrieWalk* walk) noexcept nogil:
