@@ -23,7 +23,7 @@ from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, GroupRows, Miner, Stage
-from huodist.runtime.folding import in_turn
+from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import bands
@@ -90,8 +90,12 @@ class PatternMiner(Miner):
         def batches() -> Iterator[pa.RecordBatch]:
             slices = [slice(start, start + BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS)]
             if self._details:
-                return (detailed()[own] for own in slices)
-            return in_turn(runner.local, "rows", lambda own: make(rows.take(own), runner), slices)
+                yield from (detailed()[own] for own in slices)
+                return
+            for start in range(0, len(slices), cores := runner.local.cores):
+                with watching(Watcher()):  # whoever takes the rows shows the progress
+                    made = runner.local.map("rows", lambda own: make(rows.take(own), runner), slices[start:][:cores])
+                yield from made
 
         def explain(places: Counts) -> pa.Table:
             return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))

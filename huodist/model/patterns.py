@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from huodist._kernels.common import ragged
+from huodist._kernels.common import pool, ragged
 from huodist.model.arrays import Codes, Counts, Floats
 
 
@@ -39,9 +39,9 @@ class Patterns:
         if len(blocks) == 1:
             return blocks.pop()
         rows, size = sum(map(len, blocks)), sum(len(block.items) for block in blocks)
-        whole = Patterns(
-            np.zeros(rows + 1, np.int64), np.empty(size, np.int32), np.empty(rows, np.int64), np.empty(rows)
-        )
+        kinds = (rows + 1, np.int64), (size, np.int32), (rows, np.int64), (rows, np.float64)
+        whole = Patterns(*(pool.empty(*kind) for kind in kinds))
+        whole.offsets[0] = 0
         while blocks:
             block = blocks.pop()
             rows, size = rows - len(block), size - len(block.items)

@@ -1,8 +1,8 @@
 """Running the tasks of a search until none is left."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
+from time import monotonic
 from typing import TypeVar
 
 from huodist.runtime.progress import current_watcher
@@ -15,6 +15,8 @@ from huodist.search.task import Search, Walked, too_many, walk
 Rows = TypeVar("Rows")
 
 _TASKS_PER_CORE = 4  # in the plan
+_FEW_TASKS = 32  # past these, planning more than one for each core only delays the start
+_MOST_SPLITS = 6
 # A budget is at most this part of each core's work so far, which bounds the idle time at the end.
 _GROWTH = 24
 _LONGEST = 1.0  # seconds in a task, which bounds what it holds and what a lost worker costs
@@ -64,7 +66,7 @@ def _explore_wave(
     sharing = search.techniques.shared_levels and whole_lists and runner.cores > 1 and not runner.client
     search = replace(search, sharing=sharing)
     # A search for the top starts as one task, or as one shard for each core, so that the others know what to beat.
-    planned = 1 if cores == 1 or search.top or search.minor else _TASKS_PER_CORE * cores
+    planned = 1 if cores == 1 or search.top or search.minor else min(_TASKS_PER_CORE * cores, max(cores, _FEW_TASKS))
     tasks = plan(search.shards, planned, _shortest_task(starter, cores))
     tasks = [replace(task, slack=ANY_SLACK if cores == 1 else 0, last=last) for task in tasks]
     watcher, whole = current_watcher(), sum(task.part for task in tasks) or 1
@@ -83,7 +85,7 @@ def _explore_wave(
             more = [replace(later.pop(0), last=last)]
         del unfinished[id(task)]
         unfinished.update({id(follower): follower for follower in more})
-        if (now := time.monotonic()) > reported + _REPORT_EVERY:
+        if (now := monotonic()) > reported + _REPORT_EVERY:
             reported, left = now, sum(each.part for each in (*unfinished.values(), *later)) / whole
             done = progress[1] - left * (progress[1] - progress[0])
             watcher.advance("search", done, f"{found:,} patterns" if found < 10**30 else "")
@@ -102,7 +104,7 @@ def _explore_wave(
 
 
 def _pace(runner: Runner, unfinished: int, work: int, least: int) -> tuple[int, int, int]:
-    """The budget and the slack of a task's followers, and how often its rest is halved.
+    """The budget and the slack of a task's followers, and how often its rest is split.
 
     Every task costs time, so work is split only while cores could run out of it. Once they have,
     that time is free, and tasks are cut short and small.
@@ -113,14 +115,15 @@ def _pace(runner: Runner, unfinished: int, work: int, least: int) -> tuple[int, 
     budget = max(int(min(max(shortest, fair), _LONGEST * WORK_PER_SECOND)), least)
     if cores == 1:
         return budget, ANY_SLACK, 0
-    if unfinished < cores:
-        return int(max(shortest, budget / 4)), 0, 2
-    return budget, fair, int(unfinished <= 2 * cores and not least)
+    if unfinished < cores:  # the fewer are at work, the more often the driver has time for each
+        budget = max(shortest * unfinished // cores, budget // 4, least)
+        return budget, 0, min(cores - unfinished + 1, 3 if runner.client else _MOST_SPLITS)
+    return budget, fair, int(unfinished <= cores + 1 + cores // 4 and not least)
 
 
 def _shortest_task(runner: Runner, cores: int) -> int:
     """Its work: long beside the cost of starting a task, and short enough to spread the work quickly."""
-    seconds = 0.25 if cores == 1 else 0.05 if runner.client else 0.004
+    seconds = 0.25 if cores == 1 else 0.05 if runner.client else max(0.003, cores / 8000)
     return int(seconds * WORK_PER_SECOND)
 
 

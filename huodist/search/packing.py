@@ -6,10 +6,10 @@ sorting them reads nothing else.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
+from huodist._kernels.common import pool
 from huodist._kernels.search import keys as kernel
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.patterns import Patterns
@@ -64,32 +64,42 @@ class PackedPatterns:
 
 
 def _sorted(blocks: list[np.ndarray], threads: Runner) -> np.ndarray:
-    """Each thread deals some blocks out to ranges, and then sorts some ranges."""
-    count = sum(map(len, blocks))
+    """Each thread deals some blocks out to ranges, and then sorts some."""
+    count, words = sum(map(len, blocks)), blocks[0].shape[1]
+    keys = pool.empty(count * words, np.uint64).reshape(-1, words)
     ranges = min(1 << (count // _RANGE_KEYS // 2).bit_length(), _MOST_RANGES)
+    tasks = range(min(threads.cores, ranges))
     if ranges == 1:
-        keys = np.concatenate(blocks)
-        kernel.sort(keys, np.empty_like(keys))
-        return keys
-    sample = np.sort(np.concatenate([block[:: count // (ranges * _SAMPLE), 0] for block in blocks]))
-    bounds, tasks = sample[np.arange(ranges) * len(sample) // ranges], min(threads.cores, ranges)
-    cursors = np.zeros((tasks, ranges), np.int64)
-
-    def deal(out: np.ndarray | None, task: int) -> None:
-        for block in blocks[task::tasks]:
-            kernel.deal(block, bounds, cursors[task], out)
-
-    threads.map("sort", partial(deal, None), range(tasks))
-    starts = offsets_of(cursors.sum(axis=0))
-    cursors = starts[:-1] + np.cumsum(cursors, axis=0) - cursors
-    keys = np.empty((count, blocks[0].shape[1]), np.uint64)
-    threads.map("sort", partial(deal, keys), range(tasks))
+        np.concatenate(blocks, out=keys)
+        starts = np.array([0, count])
+    else:
+        starts = _deal([blocks[task :: len(tasks)] for task in tasks], _bounds(blocks, count, ranges), keys, threads)
     blocks.clear()
 
     def sort(task: int) -> None:
-        spare = np.empty_like(keys[: np.diff(starts)[task::tasks].max()])
-        for at in range(task, ranges, tasks):
+        spare = pool.empty(np.diff(starts)[task :: len(tasks)].max() * words, np.uint64).reshape(-1, words)
+        for at in range(task, ranges, len(tasks)):
             kernel.sort(keys[starts[at] : starts[at + 1]], spare)
 
-    threads.map("sort", sort, range(tasks))
+    threads.map("sort", sort, tasks)
     return keys
+
+
+def _bounds(blocks: list[np.ndarray], count: int, ranges: int) -> np.ndarray:
+    sample = np.sort(np.concatenate([block[:: count // (ranges * _SAMPLE), 0] for block in blocks]))
+    return sample[np.arange(ranges) * len(sample) // ranges]
+
+
+def _deal(shares: list[list[np.ndarray]], bounds: np.ndarray, keys: np.ndarray, threads: Runner) -> Counts:
+    """Copy each share of the blocks to its own stretch of each range of `keys`. Gives where the ranges start."""
+    counts, tasks = np.zeros((len(shares), len(bounds)), np.int64), range(len(shares))
+    found = threads.map("sort", lambda at: [kernel.find_ranges(each, bounds, counts[at]) for each in shares[at]], tasks)
+    starts = offsets_of(counts.sum(axis=0))
+
+    def deal(at: int) -> None:
+        cursors = starts[:-1] + counts[:at].sum(axis=0)
+        for block, ranges in zip(shares[at], found[at], strict=True):
+            kernel.deal(block, ranges, cursors, keys)
+
+    threads.map("sort", deal, tasks)
+    return starts

@@ -104,14 +104,14 @@ def followers(
     left: tuple[Frame, ...],
     budget: int,
     slack: int = ANY_SLACK,
-    splits: int = 2,
+    splits: int = 3,
     last: Rank | None = None,
     built: Stack | None = None,
 ) -> list[Task]:
-    """The tasks that share what a task has left, which is halved `splits` times."""
+    """The tasks that share what a task has left, of which the part that is under way is halved `splits` times."""
     stacks = [left] if any(frame.low < frame.high for frame in left) else []
     for _ in range(splits):
-        stacks = [half for stack in stacks for half in _halves(stack)]
+        stacks[:1] = [half for stack in stacks[:1] for half in _halves(stack)]
     return [Task(stack, budget, slack, last=last, shard=task.shard, stack=built) for stack in stacks]
 
 

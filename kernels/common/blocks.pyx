@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from huodist._kernels.common import pool
+
 from libc.stdint cimport int32_t, int64_t
 
 cdef enum:
     MOST_PATTERNS = 1 << 17
-    MOST_ITEMS = 1 << 21
+    MOST_ITEMS = 1 << 20
 
 
 cdef class Blocks:
@@ -32,17 +34,15 @@ cdef class Blocks:
     cpdef flush(self):
         cdef int64_t count = self._count
         self._count = 0
-        if count:  # the arrays shrink where they are, so that no byte is copied
-            for array, size in zip(self._arrays, (count + 1, self._offsets[count], count, count)):
-                array.resize(size, refcheck=False)
-            self._sink(*self._arrays)
+        if count:
+            self._sink(*map(pool.first, self._arrays, (count + 1, self._offsets[count], count, count)))
 
     cdef _renew(self):
         self._arrays = (
-            np.empty(MOST_PATTERNS + 1, np.int64),
-            np.empty(MOST_ITEMS + self._longest + 1, np.int32),
-            np.empty(MOST_PATTERNS, np.int64),
-            np.empty(MOST_PATTERNS),
+            pool.empty(MOST_PATTERNS + 1, np.int64),
+            pool.empty(MOST_ITEMS + self._longest + 1, np.int32),
+            pool.empty(MOST_PATTERNS, np.int64),
+            pool.empty(MOST_PATTERNS, np.float64),
         )
         cdef int64_t[::1] offsets = self._arrays[0], supports = self._arrays[2]
         cdef int32_t[::1] items = self._arrays[1]

@@ -1,8 +1,9 @@
 from libc.stdint cimport int64_t
 
 
+# It must outlast the chunks that it has paid for.
 cdef class Budget:
     cdef int64_t size
-    cdef int64_t left  # any thread may change it, through `add_atomically`. It must outlast the chunks that it paid for.
+    cdef int64_t left  # any thread may change it, through `add_atomically`
 
     cdef bint is_ample(self) noexcept nogil  # whether most of it is left, so that memory can be spent on speed

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from huodist._kernels.common import pool
+
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
@@ -15,15 +17,16 @@ cdef enum:
 def take(const int64_t[::1] offsets, const int32_t[::1] items, const int64_t[::1] rows):
     """The offsets and the items of the runs at these positions, in this order."""
     cdef Py_ssize_t row, size, count = rows.shape[0]
-    cdef int64_t[::1] starts = np.empty(count, np.int64)
-    taken_offsets = np.zeros(count + 1, np.int64)
+    cdef int64_t[::1] starts = pool.empty(count, np.int64)
+    taken_offsets = pool.empty(count + 1, np.int64)
     cdef int64_t[::1] ends = taken_offsets
+    ends[0] = 0
     with nogil:
         for row in range(count):
             prefetch(&offsets[rows[min(row + 2 * AHEAD, count - 1)]])
             starts[row] = offsets[rows[row]]
             ends[row + 1] = ends[row] + offsets[rows[row] + 1] - starts[row]
-    taken = np.empty(ends[count] + SPARE, np.int32)
+    taken = pool.empty(ends[count] + SPARE, np.int32)
     cdef int32_t[::1] out = taken
     with nogil:
         for row in range(count):
@@ -40,7 +43,7 @@ def take(const int64_t[::1] offsets, const int32_t[::1] items, const int64_t[::1
 def pick(values, const int64_t[::1] rows):
     """`values[rows]` for numbers of 8 bytes, without waiting for each to come from memory."""
     cdef Py_ssize_t row, count = rows.shape[0]
-    picked = np.empty(count, values.dtype)
+    picked = pool.empty(count, values.dtype)
     cdef const int64_t[::1] source = values.view(np.int64)
     cdef int64_t[::1] out = picked.view(np.int64)
     with nogil:

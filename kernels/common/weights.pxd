@@ -14,6 +14,11 @@ cdef inline double total_of(const double* values, int64_t count, double unlisted
     cdef int64_t at
     for at in range(count):
         total += values[at]
+    return divisor_of(total)
+
+
+cdef inline double divisor_of(double total) noexcept nogil:
+    """For a caller that sums a transaction itself, in the order of `total_of`."""
     return total if total > 0 else 1  # then every share is 0
 
 

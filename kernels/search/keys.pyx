@@ -6,6 +6,8 @@ the most; the length; and a bit for each item by ascending code, which is 0 if t
 
 import numpy as np
 
+from huodist._kernels.common import pool
+
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -18,6 +20,7 @@ from .writers cimport Writer
 cdef enum:
     WORDS = 4  # at most
     BLOCK_KEYS = 1 << 17
+    CHUNK = 128  # keys that go through each step together, so that the processor overlaps them
 
 MOST_WORDS = WORDS
 
@@ -64,14 +67,13 @@ cdef class KeyWriter(Writer):
 
     cpdef flush(self):
         if self.count:
-            self.block.resize((self.count, self.format.words), refcheck=False)
-            self.count = 0
-            self.sink(self.block)
+            keys, self.count = pool.first(self.block, self.count * self.format.words), 0
+            self.sink(keys.reshape(-1, self.format.words))
 
     cdef _renew(self):
-        self.block = np.empty((BLOCK_KEYS + WORDS, self.format.words), np.uint64)
-        cdef uint64_t[:, ::1] keys = self.block
-        self.next = &keys[0, 0]
+        self.block = pool.empty(BLOCK_KEYS * self.format.words + WORDS, np.uint64)
+        cdef uint64_t[::1] words = self.block
+        self.next = &words[0]
 
     cdef int write(
         self, const Family* family, const int32_t* taken, int32_t size, int32_t kept, double score
@@ -113,25 +115,43 @@ cdef inline void _add(FourWords* key, const FourWords* step) noexcept nogil:
         key.words[word] += step.words[word]
 
 
-def deal(const uint64_t[:, ::1] keys, const uint64_t[::1] bounds, int64_t[::1] cursors, uint64_t[:, ::1] out):
-    """Copy each key to the cursor of its range, and move that on. With None for `out`, only the cursors move.
+def find_ranges(const uint64_t[:, ::1] keys, const uint64_t[::1] bounds, int64_t[::1] counts):
+    """The range of each key, which also adds to its count.
 
-    A range has the keys whose first word is from its bound up to the next. The bounds are as many as a power of two.
+    A range has the keys whose first word is from its bound up to the next. There are 2, 4 or up to 256 of them.
     """
-    cdef Py_ssize_t at, word, words = keys.shape[1]
-    cdef size_t step, found
-    cdef bint copying = out is not None
+    result = pool.empty(keys.shape[0], np.uint8)
+    cdef uint8_t[::1] ranges = result
+    cdef uint64_t firsts[CHUNK]
+    cdef size_t found[CHUNK]
+    cdef size_t at, step, size, start = 0
+    with nogil:
+        while start < <size_t> ranges.shape[0]:
+            size = min(<size_t> CHUNK, ranges.shape[0] - start)
+            for at in range(size):
+                firsts[at], found[at] = keys[start + at, 0], 0
+            step = bounds.shape[0]
+            while step > 1:
+                step //= 2
+                for at in range(size):
+                    found[at] += step & -<size_t> (firsts[at] >= bounds[found[at] + step])
+            for at in range(size):
+                ranges[start + at] = found[at]
+                counts[found[at]] += 1
+            start += size
+    return result
+
+
+def deal(const uint64_t[:, ::1] keys, const uint8_t[::1] ranges, int64_t[::1] cursors, uint64_t[:, ::1] out):
+    """Copy each key to the cursor of its range, and move that on."""
+    cdef Py_ssize_t at, word, place, words = keys.shape[1]
     with nogil:
         for at in range(keys.shape[0]):
-            found, step = 0, bounds.shape[0] // 2
-            while step:
-                found += step & -<size_t> (keys[at, 0] >= bounds[found + step])
-                step //= 2
-            if copying:
-                for word in range(WORDS):
-                    if word < words:
-                        out[cursors[found], word] = keys[at, word]
-            cursors[found] += 1
+            place = cursors[ranges[at]]
+            cursors[ranges[at]] = place + 1
+            for word in range(WORDS):
+                if word < words:
+                    out[place, word] = keys[at, word]
 
 
 def sort(uint64_t[:, ::1] keys, uint64_t[:, ::1] spare):
@@ -148,15 +168,18 @@ def sort(uint64_t[:, ::1] keys, uint64_t[:, ::1] spare):
             sort_records(<FourWords*> &keys[0, 0], <FourWords*> &spare[0, 0], count)
 
 
-cdef struct ByteItems:  # those that a value of one byte of a key stands for
-    int32_t codes[8]
+# By the value of a byte of a key: the places of its 0s from the highest bit, a byte for each, and their number.
+cdef uint64_t[::1] ZEROS = np.argsort(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1), 1, "stable").astype(
+    np.uint8
+).view(np.uint64).ravel()
+cdef uint8_t[::1] ZERO_COUNTS = np.array([8 - value.bit_count() for value in range(256)], np.uint8)
 
 
 def unpack(const uint64_t[:, ::1] keys, const int32_t[::1] codes, int64_t most_support, bint scored):
     """The offsets, items, supports and scores of the keys' patterns."""
     cdef Format format = _format(codes.shape[0], most_support, scored)
     cdef Py_ssize_t at, count = keys.shape[0]
-    columns = np.empty(count + 1, np.int64), np.empty(count, np.int64), np.empty(count)
+    columns = pool.empty(count + 1, np.int64), pool.empty(count, np.int64), pool.empty(count, np.float64)
     cdef int64_t[::1] offsets = columns[0], supports = columns[1]
     cdef double[::1] scores = columns[2]
     cdef int64_t end = 0
@@ -167,38 +190,36 @@ def unpack(const uint64_t[:, ::1] keys, const int32_t[::1] codes, int64_t most_s
             offsets[at + 1] = end
             supports[at] = most_support - <int64_t> (keys[at, scored] >> format.support_shift)
             scores[at] = number_of(keys[at, 0]) if scored else <double> supports[at]
-    items = np.empty(end + 8, np.int32)
+    items = pool.empty(end + 1, np.int32)
     cdef int32_t[::1] out = items
-    cdef int32_t[::1] table = np.empty(8 * WORDS * 256 * 8, np.int32)
     with nogil:
-        _write_items(keys, format, &codes[0], codes.shape[0], <ByteItems*> &table[0], &out[0])
+        _write_items(keys, format, &codes[0], codes.shape[0], &out[0])
     return columns[0], items[:end], columns[1], columns[2]
 
 
 cdef void _write_items(
-    const uint64_t[:, ::1] keys, Format format, const int32_t* codes, int item_count, ByteItems* table, int32_t* out
+    const uint64_t[:, ::1] keys, Format format, const int32_t* codes, int item_count, int32_t* out
 ) noexcept nogil:
-    """A table has the items of each value of each byte, so no branch depends on the pattern."""
-    cdef uint8_t sizes[8 * WORDS * 256]
-    cdef int places[8 * WORDS]  # of each byte in memory
-    cdef int head = 64 - format.length_shift, first = head // 8, count = (head + item_count + 7) // 8 - first
-    cdef int byte, value, place, rank, slot
-    cdef uint64_t probe = 0x0001020304050607ULL  # finds the bytes' order
-    for byte in range(count):
-        places[byte] = 8 * (format.scored + (first + byte) // 8) + (<uint8_t*> &probe)[(first + byte) % 8]
-        for value in range(256):
-            slot = 256 * byte + value
-            sizes[slot] = 0
-            for place in range(8):
-                rank = 8 * (first + byte) + place - head
-                if 0 <= rank < item_count:
-                    table[slot].codes[sizes[slot]] = codes[rank]
-                    sizes[slot] += not value >> (7 - place) & 1
+    """First the places of the 0s, a byte of a key at a time, and then their codes. No branch depends on a pattern."""
+    cdef uint8_t places[CHUNK * 64 * WORDS + 8]
+    cdef const uint64_t* zeros = &ZEROS[0]
+    cdef const uint8_t* zero_counts = &ZERO_COUNTS[0]
+    cdef size_t head = 64 - format.length_shift, first = head // 8, count = (head + item_count + 7) // 8 - first
+    cdef size_t at, byte, value, size, start = 0
+    cdef size_t addresses[8 * WORDS]  # of the bytes that have items, which depend on the processor's order of bytes
+    cdef uint64_t found, offset, probe = 0x0001020304050607ULL
     cdef const uint8_t* key
-    cdef Py_ssize_t at
-    for at in range(keys.shape[0]):
-        key = <const uint8_t*> &keys[at, 0]
-        for byte in range(count):
-            slot = 256 * byte + key[places[byte]]
-            memcpy(out, table + slot, sizeof(ByteItems))
-            out += sizes[slot]
+    for byte in range(count):
+        addresses[byte] = 8 * (format.scored + (first + byte) // 8) + (<uint8_t*> &probe)[(first + byte) % 8]
+    while start < <size_t> keys.shape[0]:
+        size = 0
+        for at in range(start, min(start + CHUNK, <size_t> keys.shape[0])):
+            key, value, offset = <const uint8_t*> &keys[at, 0], 0xFF00 >> head % 8 & 255, 0  # no item is in the head
+            for byte in range(count):
+                value |= key[addresses[byte]]
+                found = zeros[value] + offset
+                memcpy(places + size, &found, sizeof(found))
+                size, value, offset = size + zero_counts[value], 0, offset + 0x0808080808080808ULL
+        for at in range(size):
+            out[at] = codes[places[at] - head % 8]
+        out, start = out + size, start + CHUNK

@@ -7,8 +7,11 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from ..common.intrinsics cimport prefetch
+
 cdef enum:
     BASE = 0
+    WRITE_AHEAD = 16  # cells between asking for the place of an entry and writing it
 
 cdef struct ShareCell:
     int32_t label
@@ -66,6 +69,7 @@ cdef inline void index_cells(
     cdef int32_t label
     while position > start:
         position -= 1
+        prefetch(entries + ends[cells[position - min(position - start, <size_t> WRITE_AHEAD)].label] - 1)
         label = cells[position].label
         inside = label != BASE
         tail = (tail + 1) & -inside

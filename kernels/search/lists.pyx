@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from .layout cimport BASE, Entry, PlainCell, ShareCell, UtilityCell, cell_t, index_cells, set_cell
 from ..common.intrinsics cimport SLACK, has_avx2
 from ..common.sorting cimport Pair, rank_keys
-from ..common.weights cimport share_weight, total_of, utility_weight
+from ..common.weights cimport divisor_of, share_weight, utility_weight
 
 CELLS = {
     "occupancy": np.dtype([("label", np.int32), ("weight", np.uint32)]),
@@ -132,16 +132,17 @@ cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) n
     cdef bint weighed = reviser.scan.weighed
     cdef double scale = reviser.scan.scale, total = 1
     if cell_t is ShareCell:
-        if not weighed:
-            total = reviser.scan.unlisted[transaction] if reviser.scan.unlisted.shape[0] else 0
-            total = total_of(values + start, stop - start, total)
+        total = reviser.scan.unlisted[transaction] if reviser.scan.unlisted.shape[0] else 0
 
     for entry in range(start, stop):
         label = labels[items[entry]]
         kept[count] = label
         if cell_t is not PlainCell:
             kept_values[count] = values[entry]
+        if cell_t is ShareCell:
+            total += values[entry]
         count += label > BASE
+    total = divisor_of(total)
 
     rank_keys(kept, count, smaller, &reviser.pairs[0])
     for at in range(count):

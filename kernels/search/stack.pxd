@@ -15,6 +15,9 @@ cdef class Stack:
     cdef list owners  # for each level below the root: the `Chunks` that hold its rows
     cdef Chunks own  # which also hold the reach of every merged level that has children left
 
+    # How many levels of a task's frames it has. It can end before they do, or go on to another child.
+    cdef int depth_within(self, tuple frames) except -1
+
     # Takes the chunks from `root` up to that of the deepest level, which the arena must not use again.
     # `borrowed` owns the first levels, and the arena holds the others.
     @staticmethod

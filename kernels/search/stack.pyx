@@ -14,6 +14,13 @@ cdef class Chunks:
 
 
 cdef class Stack:
+    cdef int depth_within(self, tuple frames) except -1:
+        cdef int depth
+        for depth in range(1, min(len(frames), len(self.owners) + 1)):
+            if frames[depth][:2] != (self.levels[depth].label, self.levels[depth].score):
+                return depth - 1
+        return min(max(len(frames) - 1, 0), len(self.owners))
+
     @staticmethod
     cdef Stack of(const Level* levels, int depth, list borrowed, Chunk* root, Budget budget):
         cdef Stack stack = Stack()

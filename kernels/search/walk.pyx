@@ -23,7 +23,7 @@ from .threshold cimport OCCUPANCY, UTILITY
 
 cdef enum:
     REPLAYS = 8
-    WORTH_SHARING = 50_000  # steps of work in a stack
+    WORTH_SHARING = 100_000  # steps of work in the levels that no `Stack` holds yet
 
 ctypedef (int32_t, double, int32_t, int32_t, int32_t, int32_t) FrameFields  # as `search.plan.Frame`
 
@@ -118,9 +118,11 @@ cdef class Walker:
         for depth in range(self.depth + 1):
             level = &self.levels[depth]
             left.append((level.label, level.score, level.first, level.end, level.low, level.high))
-        if sharing and self.depth > 0 and self.levels[self.depth].work > WORTH_SHARING:
-            borrowed = stack.owners[:min(self.borrowed, self.depth)] if self.borrowed else []
-            kept = Stack.of(self.levels, self.depth, borrowed, &self.lists_root, self.budget)
+        if sharing and self.depth > 0:
+            kept = stack if self.borrowed else None
+            if self.levels[self.depth].work - self.levels[self.borrowed].work > WORTH_SHARING:
+                borrowed = stack.owners[:self.borrowed] if self.borrowed else []
+                kept = Stack.of(self.levels, self.depth, borrowed, &self.lists_root, self.budget)
         return self.walk.work + enumerator.work, left, kept
 
     cdef void _start(self, Enumerator enumerator, Techniques techniques):
@@ -140,13 +142,14 @@ cdef class Walker:
         cdef Level* level = self.levels
         cdef int32_t label, first, end, low, high
         cdef double score
+        held = 0 if stack is None else stack.depth_within(frames)
         for depth, frame in enumerate(frames):
             label, score, first, end, low, high = <FrameFields> frame
             if depth:
                 if not level.first <= label < level.end:
                     return False
-                if stack is not None:
-                    self._borrow(&stack.levels[<int> depth], low < high)
+                if depth <= held:
+                    self._borrow(&stack.levels[<int> depth], low < high or depth == held)
                 else:
                     with nogil:
                         self.walk.floor = self.enumerator.threshold.floor_at(score)
@@ -164,7 +167,7 @@ cdef class Walker:
         cdef size_t size = lent.merged.count * sizeof(int64_t)
         self.prefix[self.included + self.depth] = self.levels[self.depth].items[lent.label]
         level[0] = lent[0]
-        if level.is_merged:
+        if level.is_merged and lent.merged.reach:
             level.merged.reach = <int64_t*> memcpy(take(&arena, size), lent.merged.reach, size) if walked else NULL
         level.mark = arena
         self.borrowed = self.depth = self.depth + 1

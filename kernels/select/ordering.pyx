@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from huodist._kernels.common import pool
+
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..common.intrinsics cimport prefetch
@@ -31,10 +33,10 @@ def order(
 ):
     """These rows by descending score and support, then by ascending length and items."""
     cdef Py_ssize_t at, count = rows.shape[0]
-    cdef unsigned char[::1] room = np.empty((2 * count + 1) * sizeof(Pair), np.uint8)
+    cdef unsigned char[::1] room = pool.empty((2 * count + 1) * sizeof(Pair), np.uint8)
     cdef Pair* keyed = <Pair*> &room[0]
     cdef Sorting sorting = Sorting(&offsets[0], &items[0], &support[0], &score[0], item_bits or 1, keyed + count - 1)
-    result = np.empty(count, np.int64)
+    result = pool.empty(count, np.int64)
     cdef int64_t[::1] ordered = result
     with nogil:
         for at in range(count):
