@@ -19,9 +19,9 @@ _huomil_runs: dict[Case, Run | None] = {}  # the slowest thing here, and two par
 
 
 def count(bench: Bench) -> None:
-    """`huodist.count` on one thread against HUOMIL, on the nine cases. Target: 50× in the mean."""
+    """`huodist.count` on one thread against HUOMIL, on the nine cases. Target: 90× in the mean."""
     rows = (_counted(bench, case) for case in nine_cases(bench))
-    bench.table("Counting on one thread (target: 50× in geometric mean)", with_mean(rows, "× HUOMIL"))
+    bench.table("Counting on one thread (target: 90× in geometric mean)", with_mean(rows, "× HUOMIL"))
 
 
 def whole_command(bench: Bench) -> None:
@@ -57,7 +57,7 @@ def second_thread(bench: Bench) -> None:
 
 
 def simulation(bench: Bench) -> None:
-    """Simulated efficiency at 64 cores, on searches of 10 s or more. Target: 80%."""
+    """Simulated efficiency at 64 cores, on searches of about 10 s. Target: 80%."""
     rows = (row for case in profiles.long_searches(bench) for row in profiles.simulated(bench, case, [64]))
     bench.table("A simulation of 64 cores (target: an efficiency of 0.8)", rows)
 

@@ -1,11 +1,13 @@
 """Frequent itemsets, rules and high-utility itemsets, against other libraries and the classic algorithms.
 
-Every miner runs on one thread, in a process of its own. huodist and the libraries return their
-results, while Apriori and Two-Phase only count theirs. Miners that disagree end the run.
+Every miner runs in a process of its own, on one thread unless a part says otherwise. huodist and the
+libraries return their results, while Apriori and Two-Phase only count theirs.
+Miners that disagree end the run.
 """
 
 import io
 import math
+import os
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -21,6 +23,7 @@ from benchmarks.harness import Bench, Run, command, miners, scratch
 from benchmarks.harness.data import Case, Data, is_chosen, nine_cases, standard
 from benchmarks.harness.tables import Row, with_mean
 from huodist import Transactions
+from huodist.model.arrays import short_offsets
 
 _PYFIM = ("fpgrowth", "eclat", "relim", "sam", "apriori")
 
@@ -36,6 +39,12 @@ def itemsets(bench: Bench) -> None:
     bench.table("Frequent itemsets", with_mean(rows, "× pyfim", "× Apriori"))
 
 
+def rusket(bench: Bench) -> None:
+    """The nine cases by support, on 2 threads, against rusket's FP-growth. Target: never slower, and 3× in the mean."""
+    rows = (_against_rusket(bench, case) for case in nine_cases(bench))
+    bench.table("Frequent itemsets on 2 threads: a sorted table against unsorted arrays", with_mean(rows, "× rusket"))
+
+
 def rules(bench: Bench) -> None:
     """From transactions to rules, against mlxtend's FP-growth and association_rules."""
     cases = (("mushroom", 50, 0.8),) if bench.quick else _RULES
@@ -43,7 +52,7 @@ def rules(bench: Bench) -> None:
 
 
 def utility(bench: Bench) -> None:
-    """High-utility itemsets, against PAMI's EFIM and Two-Phase."""
+    """High-utility itemsets, against PAMI's EFIM and Two-Phase. Target: 130× EFIM on mushroom."""
     cases = (("mushroom", 18),) if bench.quick else _UTILITIES
     bench.table("High-utility itemsets", (_utility(bench, *case) for case in _on(bench, cases)))
 
@@ -81,6 +90,33 @@ def _best_of_pyfim(bench: Bench, case: Case) -> tuple[str | None, Run | None]:
         if run and (not best or run.seconds < best.seconds):
             name, best = algorithm, run
     return name, best
+
+
+def _against_rusket(bench: Bench, case: Case) -> Row:
+    ours = miners.race(bench, case.data, partial(_sorted_itemsets, min_support=case.min_support), len)
+    theirs = miners.race(bench, case.data, partial(_rusket, min_support=case.min_support), len)
+    if ours and theirs:
+        miners.require_agreement(case.data, huodist=ours.value, rusket=theirs.value)
+    return {
+        "data": case.data.label,
+        "support": case.columns["support"],
+        "itemsets": ours and ours.value,
+        **miners.compared(bench, ours, rusket=theirs),
+    }
+
+
+def _sorted_itemsets(transactions: Transactions, min_support: int) -> miners.Call:
+    return lambda: huodist.mine(transactions, by="support", min_support=min_support, threads=2).to_arrow()
+
+
+def _rusket(transactions: Transactions, min_support: int) -> miners.Call:
+    """Its compiled core, from flat arrays to flat arrays, without the data frames of its public functions."""
+    os.environ["RAYON_NUM_THREADS"] = "2"
+    from rusket._rusket import fpgrowth_from_csr
+
+    whole = transactions.whole()
+    arrays = short_offsets(whole.offsets), np.array(whole.items)
+    return lambda: fpgrowth_from_csr(*arrays, len(transactions.item_ids), min_support)[0]
 
 
 def _rules(bench: Bench, case: Case, confidence: float) -> Row:
@@ -149,4 +185,4 @@ def _efim(transactions: Transactions, path: Path, min_utility: int) -> miners.Ca
     return mine
 
 
-main = command(__name__, itemsets, rules, utility)
+main = command(__name__, itemsets, rusket, rules, utility)

@@ -19,6 +19,7 @@ from huodist.runtime.progress import watching
 from huodist.runtime.threads import Threads
 from huodist.search.driver import count_patterns
 from huodist.search.task import Search
+from huodist.search.techniques import ALL_TECHNIQUES, Techniques
 
 PHASES = ("read", "build", "search", "total")
 
@@ -65,15 +66,19 @@ def long_searches(bench: Bench) -> list[Case]:
     return [Case(generated_data(name), support, occupancy) for name, support, occupancy in cases]
 
 
-def simulated(bench: Bench, case: Case, counts: Iterable[int]) -> Iterator[Row]:
+def simulated(
+    bench: Bench, case: Case, counts: Iterable[int], techniques: Techniques = ALL_TECHNIQUES
+) -> Iterator[Row]:
     """The search on each number of virtual cores, against the real search on one thread."""
     question = Question("occupancy", case.min_support, case.min_occupancy)
-    search = Search.of(Scope.of(case.data.transactions), question, Threads(1))
+    search = Search.of(Scope.of(case.data.transactions), question, Threads(1), techniques=techniques)
     overhead = task_overhead(search.within(*search.waves))  # which builds the lists
     one_core, patterns = best_of(bench.repeats, lambda: count_patterns(search, Threads(1)))
     for cores in counts:
         runner, started = VirtualCores(cores, overhead), time.perf_counter()
-        if count_patterns(search, runner) != patterns:
+        with runner.pacing_reports():
+            found = count_patterns(search, runner)
+        if found != patterns:
             raise huodist.RunError(f"The search on {cores} simulated cores found other patterns.")
         planning = time.perf_counter() - started - runner.real_seconds
         seconds = planning + runner.seconds

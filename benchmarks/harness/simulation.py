@@ -4,14 +4,16 @@ import heapq
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
+from unittest import mock
 
 from benchmarks.harness.timing import best_of
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 from huodist.runtime.threads import Threads
-from huodist.search import plan
+from huodist.search import driver, plan
 from huodist.search.task import Search, walk
 
 _SAMPLE = 500  # tasks
@@ -42,6 +44,10 @@ class VirtualCores(Runner):
     @property
     def cores(self) -> int:
         return self._cores
+
+    def pacing_reports(self) -> AbstractContextManager:
+        """The driver guesses its progress a few times a second. Here those are the virtual clock's seconds."""
+        return mock.patch.object(driver, "monotonic", lambda: self.seconds)
 
     def unfold(
         self,

@@ -72,8 +72,16 @@ class Derivation(Frozen, eq=False):
                 last[:] = sink(self.chance.passing(rules, Threads(1)) if self.chance else rules) or 0
 
         blocks = Blocks(deliver, _LONGEST_RULE)
-        Deriver(self, blocks, last, NO_LIMIT, stop).run(self.rows[task])
+        self.deriver(blocks, last, NO_LIMIT, stop).run(self.rows[task])
         blocks.flush()
+
+    def deriver(self, blocks: Blocks | None, last: np.ndarray, limit: int, stop: Stop) -> Deriver:
+        question, flags = self.question, self.lattice.flags
+        sides = flags(question.only_left), flags(question.only_right)
+        improvement = None if question.min_improvement is None else question.min_improvement._asdict()
+        least = question.min_confidence._asdict(), question.min_lift._asdict(), improvement
+        rest = question.max_consequent, self.supersets, blocks, last, limit, stop
+        return Deriver(self.lattice.arrays, *sides, question.by, *least, *rest)
 
     def tasks(self, cores: int, most_work: float = np.inf) -> list[slice]:
         """Of about equal work, which is the rules that they could have."""
@@ -146,7 +154,7 @@ def _count(limit: int, derivation: Derivation, task: slice, stop: Stop) -> int:
         counts: list[int] = []
         derivation.derive(task, lambda rules: counts.append(len(rules)), stop)
         return sum(counts)
-    deriver = Deriver(derivation, None, np.zeros(3), limit, stop)
+    deriver = derivation.deriver(None, np.zeros(3), limit, stop)
     deriver.run(derivation.rows[task])
     return deriver.found
 

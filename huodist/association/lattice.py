@@ -1,7 +1,7 @@
 """Frequent itemsets with all their subsets, indexed so that any subset's support is one lookup."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -21,7 +21,7 @@ class Lattice:
     itemsets: Patterns
     item_keys: np.ndarray
     slots: np.ndarray
-    keys: np.ndarray = field(init=False)  # by row
+    keys: np.ndarray  # by row
 
     @staticmethod
     def of(blocks: Sequence[Patterns], scope: Scope) -> "Lattice":
@@ -32,11 +32,18 @@ class Lattice:
         for seed in count():
             item_keys = np.random.PCG64(seed).random_raw(len(scope.data.item_ids) + 1)
             slots = np.zeros(2 << len(itemsets).bit_length(), kernel.SLOT)
-            lattice = Lattice(itemsets, item_keys, slots)
-            lattice.keys = kernel.keys(lattice, itemsets.offsets, itemsets.items)
-            if kernel.fill(lattice):
+            lattice = Lattice(itemsets, item_keys, slots, kernel.keys(item_keys, itemsets.offsets, itemsets.items))
+            if kernel.fill(lattice.arrays):
                 break
         return lattice
+
+    @property
+    def arrays(self) -> kernel.Itemsets:
+        """As the kernels take it."""
+        itemsets = self.itemsets
+        return kernel.Itemsets(
+            itemsets.offsets, itemsets.items, itemsets.support, self.keys, self.item_keys, self.slots
+        )
 
     @property
     def transactions(self) -> int:
@@ -50,7 +57,7 @@ class Lattice:
 
     def rows_of(self, *parts: Runs) -> Codes:
         """The row of each itemset, or -1. An itemset has one run of items in each part."""
-        return kernel.rows(self, np.bitwise_xor.reduce([kernel.keys(self, *part) for part in parts]))
+        return kernel.rows(self.arrays, np.bitwise_xor.reduce([kernel.keys(self.item_keys, *part) for part in parts]))
 
     def holding_any(self, items: Iterable[int]) -> np.ndarray:
         """By row: whether the itemset has one of these items."""
@@ -59,4 +66,4 @@ class Lattice:
     def supersets(self) -> Runs:
         """By row: the rows with one item more, the most frequent first."""
         order = np.argsort(-self.itemsets.support)
-        return kernel.invert(self.itemsets.offsets, kernel.subsets(self), order, len(order))
+        return kernel.invert(self.itemsets.offsets, kernel.subsets(self.arrays), order, len(order))

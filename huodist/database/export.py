@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part, Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Counts, strings, to_arrow, to_numpy
+from huodist.model.arrays import Counts, short_offsets, strings, to_arrow, to_numpy
 from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.kinds import is_text
 from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
@@ -171,7 +171,7 @@ def _write_spmf(stream: pa.NativeFile, transactions: Transactions) -> None:
     if (valued := _has_values(transactions)) and transactions.decimals:
         stream.write(f"# The utilities are the input's, times {transactions.unit:.0f}.\n".encode())
     for batch in filter(len, _batches(transactions.partitions)):
-        starts = to_arrow(batch.offsets.astype(np.int32))
+        starts = to_arrow(short_offsets(batch.offsets))
         parts = [_spaced(starts, numbers[batch.items])]
         if valued:
             totals = _spmf_totals(batch, transactions)

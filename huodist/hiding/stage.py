@@ -42,7 +42,7 @@ class Stage(Frozen, eq=False):
     def of(
         data: Partition, held: Flags, lattice: Lattice, min_support: int, min_confidence: Ratio, moves: bool
     ) -> "Stage":
-        subsets = kernel.subsets(lattice)
+        subsets = kernel.subsets(lattice.arrays)
         needed = least_supports(len(data), min_support, min_confidence._asdict())
         rows = 1 + np.argsort(lattice.keys[1:])
         return Stage(data, held, lattice, rows, subsets, _tree(lattice, subsets), needed, moves)
@@ -62,7 +62,9 @@ def _attempt(stage: Stage, task: tuple[int, np.random.Generator], stop: Stop) ->
     number, random = task
     data, itemsets = stage.data, stage.lattice.itemsets
     baskets = random.permutation(len(data))
-    editor = Editor(stage, kernel.invert(data.offsets, data.items, baskets, len(stage.lattice.item_keys) - 1), stop)
+    holders = kernel.invert(data.offsets, data.items, baskets, len(stage.lattice.item_keys) - 1)
+    given = tuple(stage.tree), (data.offsets, data.items), holders, stage.held.view(np.uint8), stage.needed
+    editor = Editor(stage.lattice.arrays, stage.subsets, *given, stage.moves, stop)
     # The longest itemsets are those of the representative rules, and their edits count for all the rules
     # that they cover. But mending the shortest first clears the way for additions. Either can be better.
     rows = random.permutation(stage.rows)

@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from huodist.errors import RunError
+
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 Counts = NDArray[np.int64]
@@ -55,6 +57,13 @@ def lists_of(offsets: np.ndarray, members: pa.Array, valid: Flags | None = None)
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     buffers = [validity, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
     return pa.Array.from_buffers(pa.large_list(members.type), len(offsets) - 1, buffers, children=[members])
+
+
+def short_offsets(offsets: np.ndarray) -> Codes:
+    """Offsets from 0 and in 32 bits, as Arrow's lists and some kernels take them."""
+    if offsets[-1] - offsets[0] > (most := np.iinfo(np.int32).max):
+        raise RunError(f"A batch has {offsets[-1] - offsets[0]:,} items, and can have at most {most:,}.")
+    return (offsets - offsets[0] if offsets[0] else offsets).astype(np.int32)
 
 
 def narrowed(numbers: np.ndarray) -> np.ndarray:

@@ -6,11 +6,10 @@ copied and escaped once for a batch. `decoded` gives the plain types that users 
 
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
 
 from huodist.model.about import Kind
-from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.arrays import Codes, Counts, short_offsets, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 from huodist.model.measures import MEASURES
@@ -45,7 +44,7 @@ class Catalog(Frozen, eq=False):
 
     def lists(self, offsets: Counts, codes: Codes, column: str = "items") -> dict[str, pa.Array]:
         """The runs of codes as a column of lists of ids, and as one of names."""
-        starts = to_arrow((offsets - offsets[0]).astype(np.int32))
+        starts = to_arrow(short_offsets(offsets))
         cells = self.cells(codes[offsets[0] : offsets[-1]], (column, NAMES_OF[column]))
         return {name: pa.ListArray.from_arrays(starts, values) for name, values in cells.items()}
 

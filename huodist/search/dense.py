@@ -1,4 +1,4 @@
-"""Dense data beyond memory. With few frequent items, its distinct rows can fit where its transactions don't."""
+"""Dense data. With few frequent items, its distinct rows are quicker to walk, and can fit where it doesn't."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,19 +15,29 @@ from huodist.search.order import BASE, Order
 from huodist.search.projected import StoredTails, scan_of
 
 MOST_CANDIDATES = 64  # the bits of a mask
+_FEWEST = 256  # transactions that repay the merging
+_FEW_ROWS = 1 << 14
+_FILL = 4  # a row has one in this many of the items
 
 Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives them
 
 
 def distinct_rows(order: Order, parts: Sequence[Part | StoredTails], room: int, runner: Runner) -> Distinct | None:
     """The rows by ascending mask, or None if they would take more bytes than this."""
-    most = min(room // (8 * _columns(order) + 32), order.transactions)
+    most = min(room // _row_bytes(order), order.transactions)
     bundles = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
     rows = fold(runner, "merge", partial(_merged, order, most), bundles, partial(_both, order, most))
     if rows is None:
         return None
     ascending = np.argsort(rows[0])
     return rows[0][ascending], rows[1][ascending], rows[2][ascending]
+
+
+def distinct_in_memory(order: Order, parts: Sequence[Part | StoredTails], threads: Runner) -> Distinct | None:
+    """None unless the walk is quicker from them. Each child reads all the rows, so they must be full and few."""
+    if order.transactions < _FEWEST or order.cells * _FILL < order.transactions * len(order.items):
+        return None
+    return distinct_rows(order, parts, max(_FEW_ROWS, order.transactions // 8) * _row_bytes(order), threads)
 
 
 def merged_lists(order: Order, rows: Distinct) -> Lists:
@@ -40,6 +50,10 @@ def merged_lists(order: Order, rows: Distinct) -> Lists:
     arrays = *allocate(order.by, 0, 0), offsets_of(order.supports).astype(np.uint32), order.supports, root
     labels = range(order.first, len(order.items))
     return Lists(order.items, order.first, order.prefix, order.transactions, labels, *arrays, merged)
+
+
+def _row_bytes(order: Order) -> int:
+    return 8 * _columns(order) + 32
 
 
 def _columns(order: Order) -> int:

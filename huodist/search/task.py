@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from huodist._kernels.common.blocks import Blocks
 from huodist._kernels.search.enumerator import WIDEST, Enumerator
 from huodist._kernels.search.stack import Stack
-from huodist._kernels.search.threshold import Threshold
+from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import ItemWriter, Writer
 from huodist.database.scope import Scope
 from huodist.errors import RunError, TooManyPatterns
@@ -55,14 +55,29 @@ class Search:
 
     @staticmethod
     def of(
-        scope: Scope, question: Question, runner: Runner, top: int | None = None, sizes: Sizes | None = None
+        scope: Scope,
+        question: Question,
+        runner: Runner,
+        top: int | None = None,
+        sizes: Sizes | None = None,
+        techniques: Techniques = ALL_TECHNIQUES,
     ) -> "Search":
         """With `top`, its lists need to hold only so many of the best patterns. They are built when first needed."""
         if by_utility := question.by == "utility":
             scope.require_exact_sums()
-        waves = Waves(scope, question, runner, top, sizes or Sizes.of(scope.database, question.by, runner))
+        waves = Waves(
+            scope, question, runner, top, sizes or Sizes.of(scope.database, question.by, runner), techniques.merged_rows
+        )
         minor = scope.segment is not None and scope.data.entries < MINOR_ENTRIES
-        return Search(question, waves.unit, by_utility and scope.data.signed, runner.memory, waves, minor=minor)
+        return Search(
+            question,
+            waves.unit,
+            by_utility and scope.data.signed,
+            runner.memory,
+            waves,
+            minor=minor,
+            techniques=techniques,
+        )
 
     def within(self, wave: Wave) -> "Search":
         return replace(self, waves=(), shards=wave.shards())
@@ -97,7 +112,7 @@ def walk(search: Search, task: Task, stop: Stop, sink: Sink | None) -> Walked:
 def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> Walked:
     lists, question, techniques = search.lists_of(task), search.question, search.techniques
     asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
-    threshold = Threshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
+    threshold = RisingThreshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
     longest, limit = _longest(lists), math.inf if search.limit is None else search.limit
     rivals, buyers = search.kept and search.kept.kernel(longest), search.customers and search.customers.kernel(longest)
     enumerator = Enumerator(threshold, writer, longest, limit, stop, rivals, buyers)

@@ -21,7 +21,7 @@ from huodist.model.question import Question
 from huodist.runtime.folding import add_each, fold
 from huodist.runtime.runner import Runner
 from huodist.search import shards
-from huodist.search.dense import MOST_CANDIDATES, distinct_rows, merged_lists
+from huodist.search.dense import MOST_CANDIDATES, distinct_in_memory, distinct_rows, merged_lists
 from huodist.search.lists import Lists, build_lists, bytes_of
 from huodist.search.order import Census, Order, census_of, order_of
 from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
@@ -46,7 +46,10 @@ class Wave(Frozen, eq=False):
 class Waves:
     """The lists of a search, as waves. They can be gone through again."""
 
-    def __init__(self, scope: Scope, question: Question, runner: Runner, top: int | None, sizes: Sizes) -> None:
+    def __init__(
+        self, scope: Scope, question: Question, runner: Runner, top: int | None, sizes: Sizes, merging: bool
+    ) -> None:
+        self._merging = merging
         self._scope, self._question, self._top, self._sizes = scope, question, top, sizes
         self._searcher, self._runner = runner, scope.data.runner_for(runner)
         self.unit = scope.unit if question.by == "utility" else 1.0
@@ -75,7 +78,13 @@ class Waves:
             return
         order = order_of(rows, total, question, self.unit, self._top)
         fits = order.cells <= self._sizes.whole
-        if len(order.items) - order.first <= MOST_CANDIDATES and not (fits and outermost):
+        few = self._merging and len(order.items) - order.first <= MOST_CANDIDATES
+        if few and fits and outermost:
+            if distinct := distinct_in_memory(order, rows.parts(), threads):
+                self._kept = [Wave(f"{rows.prefix} merged", cache(lambda: [merged_lists(order, distinct)]), progress)]
+                yield from self._kept
+                return
+        elif few:
             room = bytes_of(order.by, self._sizes.label) // 2
             if distinct := self._once(rows, "merge", lambda: distinct_rows(order, rows.parts(), room, self._runner)):
                 yield Wave(f"{rows.prefix} merged", cache(lambda: [merged_lists(order, distinct)]), progress)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 
-# It must outlast the chunks that it has paid for.
+# It must outlast the slabs that it has paid for.
 cdef class Budget:
     cdef int64_t size
     cdef int64_t left  # any thread may change it, through `add_atomically`

@@ -9,13 +9,15 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport qsort
 
+from ..common.intrinsics cimport SLACK, count_smaller
 from ..common.rounding cimport nearest_whole
+from ..common.sorting cimport descending, number_of, sort_records
 
 cdef enum:
     NO_ITEM = -1
-    SHORT = 48  # up to this length, counting the smaller items beats sorting
+    LINE_BITS = 7
+    SHORT = 1 << LINE_BITS  # up to this length, an item and its line can share 32 bits
 
 ctypedef fused Position:
     uint16_t
@@ -129,58 +131,36 @@ cdef inline int32_t item_of(uint64_t key) noexcept nogil:
     return <int32_t>(key >> 32) + NO_ITEM
 
 
-cdef inline void sort_short(const int32_t* items, int32_t length, uint64_t* keys) noexcept nogil:
-    cdef int32_t at, other, rank
-    for at in range(length):
-        keys[at] = <uint64_t>-1
-    for at in range(length):
-        rank = 0
-        for other in range(length):
-            rank += items[other] < items[at]
-        while keys[rank] != <uint64_t>-1:  # taken by a repeat of the item
-            rank += 1
-        keys[rank] = key_of(items[at], at)
-
-
-cdef uint64_t* sort_long(
-    const int32_t* items, Py_ssize_t length, uint64_t* keys, uint64_t* spare
-) noexcept nogil:
-    """A radix sort by item. The result is in one of the two buffers."""
-    cdef uint32_t[257] places
-    cdef uint64_t bits = 0
+cdef inline void sort_lines(const int32_t* items, Py_ssize_t length, uint64_t* keys, uint64_t* spare) noexcept nogil:
+    cdef int32_t short_keys[SHORT + SLACK]
+    cdef int32_t ranks[SHORT + SLACK]
+    cdef uint32_t bits = 0
     cdef Py_ssize_t at
-    cdef int shift = 32, digit
-    for at in range(length):
-        keys[at] = key_of(items[at], at)
-        bits |= keys[at]
-    while shift < 64 and bits >> shift:
-        for digit in range(257):
-            places[digit] = 0
+    if length <= SHORT:
         for at in range(length):
-            places[(keys[at] >> shift & 255) + 1] += 1
-        for digit in range(256):
-            places[digit + 1] += places[digit]
+            short_keys[at] = <uint32_t>(items[at] - NO_ITEM) << LINE_BITS | at
+            bits |= items[at] - NO_ITEM
+    if length <= SHORT and not bits >> (31 - LINE_BITS):
+        count_smaller(short_keys, length, ranks)
         for at in range(length):
-            digit = keys[at] >> shift & 255
-            spare[places[digit]] = keys[at]
-            places[digit] += 1
-        keys, spare = spare, keys
-        shift += 8
-    return keys
+            keys[ranks[at]] = key_of(items[at], at)
+    else:
+        for at in range(length):
+            keys[at] = key_of(items[at], at)
+        sort_records(keys, spare, length)
 
 
-cdef int compare(const void* left, const void* right) noexcept nogil:
-    cdef double first = (<const double*>left)[0], second = (<const double*>right)[0]
-    return (first > second) - (first < second)
-
-
-cdef inline double total(double* amounts, Py_ssize_t count, bint exact) noexcept nogil:
-    """A sum that doesn't depend on the order: floats that round are sorted first."""
-    cdef double result = amounts[0]
+cdef inline double total(double* amounts, Py_ssize_t count, bint exact, uint64_t* spare) noexcept nogil:
+    """A sum that doesn't depend on the order: floats that round are sorted first. It spoils `spare`."""
+    cdef uint64_t* keys = <uint64_t*>amounts
     cdef Py_ssize_t at
     if count > 2 and not exact:
-        qsort(amounts, count, sizeof(double), compare)
-        result = amounts[0]
+        for at in range(count):
+            keys[at] = ~descending(amounts[at])
+        sort_records(keys, spare, count)
+        for at in range(count):
+            amounts[at] = number_of(~keys[at])
+    cdef double result = amounts[0]
     for at in range(1, count):
         result += amounts[at]
     return result
@@ -232,10 +212,7 @@ cdef class Summer:
     cdef inline const uint64_t* sort(self, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
         cdef uint64_t* keys = &self.keys[0]
         cdef Py_ssize_t at
-        if length <= SHORT:
-            sort_short(&self.items[start], length, keys)
-        else:
-            keys = sort_long(&self.items[start], length, keys, &self.spare[0])
+        sort_lines(&self.items[start], length, keys, &self.spare[0])
         for at in range(length):
             self.sorted_values[at] = self.values[start + <uint32_t>keys[at]]
         if self.quantities.shape[0]:
@@ -253,9 +230,9 @@ cdef class Summer:
             item, count = item_of(keys[at]), 1
             while at + count < length and item_of(keys[at + count]) == item:
                 count += 1
-            value = total(&self.sorted_values[at], count, self.exact)
+            value = total(&self.sorted_values[at], count, self.exact, &self.spare[0])
             if self.quantities.shape[0]:
-                quantity = total(&self.sorted_quantities[at], count, self.exact)
+                quantity = total(&self.sorted_quantities[at], count, self.exact, &self.spare[0])
             if item != NO_ITEM:
                 self.items[self.end], self.values[self.end] = item, value
                 if self.quantities.shape[0]:

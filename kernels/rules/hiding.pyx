@@ -18,6 +18,7 @@ from libc.string cimport memset
 from ..common.intrinsics cimport bit, flag_t, lowest_bit
 from ..common.ratios cimport Ratio, reaches
 from ..common.rowsets cimport ones
+from .lattice cimport Itemsets
 
 cdef enum:
     EMPTY = 0  # the row of the itemset with no items
@@ -60,22 +61,28 @@ cdef class Editor:
     cdef int64_t found_count
     cdef bint moves
 
-    def __init__(self, stage, holders, stop):
-        """`holders` has the transactions of each item, in the order that breaks ties."""
-        data, itemsets = stage.data, stage.lattice.itemsets
-        self.basket_offsets, self.basket_items = data.offsets, data.items
+    def __init__(
+        self, Itemsets itemsets not None, const int32_t[::1] subsets, tuple tree, tuple baskets, tuple holders,
+        const uint8_t[::1] had, const int64_t[::1] needed, bint moves, const uint8_t[::1] stop,
+    ):
+        """`baskets` has the items of each transaction, and `holders` the transactions of each item, in the order that
+        breaks ties: both as offsets and runs. `hiding/stage.py` explains the rest.
+        """
+        cdef Py_ssize_t transactions = had.shape[0], rows = itemsets.supports.shape[0]
+        self.basket_offsets, self.basket_items = baskets
         self.holder_offsets, self.holders = holders
-        self.offsets, self.items, self.supports = itemsets.offsets, itemsets.items, itemsets.support
-        self.subsets, self.needed, self.moves, self.stop = stage.subsets, stage.needed, stage.moves, stop
-        self.singles, self.child_offsets, self.children, self.child_items = stage.tree
-        self.holds = stage.held.copy()
-        self.held, self.has = stage.held.view(np.uint8), self.holds.view(np.uint8)
-        self.edited, self.in_baskets = np.zeros(len(data), np.uint8), np.zeros(len(stage.lattice.item_keys) - 1, np.uint64)
-        self.joint = np.zeros(len(itemsets), np.int32)
-        self.found = np.empty(len(itemsets) + 1, [("row", np.int64), ("baskets", np.uint64)])
-        self.gains = np.full(len(data), INT32_MAX, np.int32)
-        self.sources, self.targets = np.empty((2, len(data)), np.int32)
-        cdef const int32_t[::1] held = np.flatnonzero(stage.held).astype(np.int32)
+        self.offsets, self.items, self.supports = itemsets.offsets, itemsets.items, itemsets.supports
+        self.subsets, self.needed, self.moves, self.stop = subsets, needed, moves, stop
+        self.singles, self.child_offsets, self.children, self.child_items = tree
+        self.holds = np.array(had, np.bool_)
+        self.held, self.has = had, self.holds.view(np.uint8)
+        self.edited = np.zeros(transactions, np.uint8)
+        self.in_baskets = np.zeros(itemsets.item_keys.shape[0], np.uint64)
+        self.joint = np.zeros(rows, np.int32)
+        self.found = np.empty(rows + 1, [("row", np.int64), ("baskets", np.uint64)])
+        self.gains = np.full(transactions, INT32_MAX, np.int32)
+        self.sources, self.targets = np.empty((2, transactions), np.int32)
+        cdef const int32_t[::1] held = np.flatnonzero(had).astype(np.int32)
         cdef int64_t at = 0
         with nogil:
             while at < held.shape[0] and not self._stopped():

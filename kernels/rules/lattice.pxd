@@ -2,24 +2,26 @@
 #
 # No two itemsets of an index share a key, so the answer is exact for any itemset that is in it.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-cdef struct Slot:
+cdef struct Bucket:
     uint64_t key
     int32_t row
     int32_t support  # 0 if the slot is free
 
 cdef struct Index:
-    const Slot* slots
+    const Bucket* slots
     uint64_t mask
     const uint64_t* item_keys
 
 
-cdef inline Index index_of(lattice):
-    """It points into the lattice's arrays, so it lasts as long as they do."""
-    cdef const Slot[::1] slots = lattice.slots
-    cdef const uint64_t[::1] item_keys = lattice.item_keys
-    return Index(&slots[0], slots.shape[0] - 1, &item_keys[0])
+# The arrays of an `association.lattice.Lattice`. Lookups need `fill` to have run on them, and change nothing.
+cdef class Itemsets:
+    cdef const int64_t[::1] offsets, supports
+    cdef const int32_t[::1] items
+    cdef const uint64_t[::1] keys, item_keys
+    cdef const Bucket[::1] slots
+    cdef Index index  # it points into those, so it lasts as long as this does
 
 
 cdef inline uint64_t key_of(const Index* index, const int32_t* items, size_t length) noexcept nogil:
@@ -30,7 +32,7 @@ cdef inline uint64_t key_of(const Index* index, const int32_t* items, size_t len
     return key
 
 
-cdef inline const Slot* find(const Index* index, uint64_t key) noexcept nogil:
+cdef inline const Bucket* find(const Index* index, uint64_t key) noexcept nogil:
     """The slot with this key, or the free one where it belongs."""
     cdef uint64_t at = key & index.mask
     while index.slots[at].key != key and index.slots[at].support:

@@ -14,9 +14,19 @@ cdef enum:
 SLOT = np.dtype([("key", np.uint64), ("row", np.int32), ("support", np.int32)])
 
 
-def keys(lattice, const int64_t[::1] offsets, const int32_t[::1] items):
+cdef class Itemsets:
+    def __init__(
+        self, const int64_t[::1] offsets, const int32_t[::1] items, const int64_t[::1] supports,
+        const uint64_t[::1] keys, const uint64_t[::1] item_keys, const Bucket[::1] slots,
+    ):
+        self.offsets, self.items, self.supports = offsets, items, supports
+        self.keys, self.item_keys, self.slots = keys, item_keys, slots
+        self.index = Index(&slots[0], slots.shape[0] - 1, &item_keys[0])
+
+
+def keys(const uint64_t[::1] item_keys, const int64_t[::1] offsets, const int32_t[::1] items):
     """The key of each run of items."""
-    cdef Index index = index_of(lattice)
+    cdef Index index = Index(NULL, 0, &item_keys[0])
     result = np.empty(offsets.shape[0] - 1, np.uint64)
     cdef uint64_t[::1] out = result
     cdef Py_ssize_t row
@@ -27,31 +37,31 @@ def keys(lattice, const int64_t[::1] offsets, const int32_t[::1] items):
     return result
 
 
-def fill(lattice):
+def fill(Itemsets itemsets not None):
     """Give each itemset a slot. False if two of them have the same key."""
-    cdef Index index = index_of(lattice)
-    cdef const uint64_t[::1] own = lattice.keys
-    cdef const int64_t[::1] support = lattice.itemsets.support
+    cdef Index index = itemsets.index
+    cdef const uint64_t[::1] own = itemsets.keys
+    cdef const int64_t[::1] support = itemsets.supports
     cdef Py_ssize_t row, count = own.shape[0]
     cdef bint distinct = True
-    cdef Slot* slot
+    cdef Bucket* slot
     with nogil:
         for row in range(count):
             _heed_signals(row)
             prefetch(index.slots + (own[min(row + AHEAD, count - 1)] & index.mask))
-            slot = <Slot*> find(&index, own[row])
+            slot = <Bucket*> find(&index, own[row])
             distinct &= slot.support == 0
-            slot[0] = Slot(own[row], row, support[row])
+            slot[0] = Bucket(own[row], row, support[row])
     return distinct
 
 
-def rows(lattice, const uint64_t[::1] wanted):
+def rows(Itemsets itemsets not None, const uint64_t[::1] wanted):
     """The row of the itemset with each key, or -1."""
-    cdef Index index = index_of(lattice)
+    cdef Index index = itemsets.index
     cdef Py_ssize_t at, count = wanted.shape[0]
     result = np.empty(count, np.int32)
     cdef int32_t[::1] out = result
-    cdef const Slot* slot
+    cdef const Bucket* slot
     with nogil:
         for at in range(count):
             _heed_signals(at)
@@ -61,12 +71,12 @@ def rows(lattice, const uint64_t[::1] wanted):
     return result
 
 
-def subsets(lattice):
+def subsets(Itemsets itemsets not None):
     """In step with the itemsets' items: the row of the itemset without that item."""
-    cdef Index index = index_of(lattice)
-    cdef const int64_t[::1] offsets = lattice.itemsets.offsets
-    cdef const int32_t[::1] items = lattice.itemsets.items
-    cdef const uint64_t[::1] own = lattice.keys
+    cdef Index index = itemsets.index
+    cdef const int64_t[::1] offsets = itemsets.offsets
+    cdef const int32_t[::1] items = itemsets.items
+    cdef const uint64_t[::1] own = itemsets.keys
     result = np.empty(items.shape[0], np.int32)
     cdef int32_t[::1] out = result
     cdef Py_ssize_t row, at, soon

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..common.blocks cimport Blocks
 from ..common.intrinsics cimport bit, bit_count, flag_t, lowest_bit, prefetch
-from .lattice cimport Index, find, index_of
+from .lattice cimport Index, Itemsets, find
 from ..common.ratios cimport Ratio, reaches
 
 cdef enum:
@@ -41,7 +41,7 @@ cdef class Deriver:
 
     cdef readonly int64_t found
 
-    cdef object lattice
+    cdef Itemsets itemsets
     cdef Index index
     cdef const int64_t[::1] offsets, supports, superset_offsets
     cdef const int32_t[::1] items, supersets
@@ -59,20 +59,23 @@ cdef class Deriver:
     cdef uint64_t item_keys[LONGEST]
     cdef uint64_t movable  # the positions that need not be in the antecedent
 
-    def __init__(self, derivation, Blocks blocks, last, int64_t limit, stop):
-        lattice, question = derivation.lattice, derivation.question
-        self.lattice, self.index, self.keys = lattice, index_of(lattice), lattice.keys
-        self.offsets, self.items = lattice.itemsets.offsets, lattice.itemsets.items
-        self.supports, self.transactions = lattice.itemsets.support, lattice.transactions
-        self.on_left, self.on_right = lattice.flags(question.only_left), lattice.flags(question.only_right)
-        self.restricts_right = bool(question.only_left)
-        self.by, self.must_improve = SORTERS.index(question.by), question.min_improvement is not None
+    def __init__(
+        self, Itemsets itemsets not None, const uint8_t[::1] on_left, const uint8_t[::1] on_right, str by,
+        Ratio min_confidence, Ratio min_lift, dict min_improvement, int64_t max_consequent, tuple supersets,
+        Blocks blocks, const double[::1] last, int64_t limit, const uint8_t[::1] stop,
+    ):
+        """`min_improvement` is a `Ratio` or None. With `supersets`, it keeps only the representative rules."""
+        self.itemsets, self.index, self.keys = itemsets, itemsets.index, itemsets.keys
+        self.offsets, self.items, self.supports = itemsets.offsets, itemsets.items, itemsets.supports
+        self.transactions, self.on_left, self.on_right = itemsets.supports[0], on_left, on_right
+        self.restricts_right = np.any(on_left)
+        self.by, self.must_improve = SORTERS.index(by), min_improvement is not None
         if self.must_improve:
-            self.min_improvement = question.min_improvement._asdict()
-        self.min_confidence, self.min_lift = question.min_confidence._asdict(), question.min_lift._asdict()
-        self.max_consequent, self.representative = question.max_consequent, question.representative
+            self.min_improvement = min_improvement
+        self.min_confidence, self.min_lift, self.max_consequent = min_confidence, min_lift, max_consequent
+        self.representative = supersets is not None
         if self.representative:
-            self.superset_offsets, self.supersets = derivation.supersets
+            self.superset_offsets, self.supersets = supersets
         self.blocks, self.last, self.limit, self.stop = blocks, last, limit, stop
 
     def run(self, const int64_t[::1] rows):

@@ -7,7 +7,7 @@ from .buyers cimport Buyers
 from .family cimport Family
 from .rivals cimport Rivals
 from .subsets cimport Subsets
-from .threshold cimport Rank, Threshold
+from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer
 
 
@@ -16,7 +16,7 @@ cdef class Enumerator:
     cdef readonly int64_t work  # a count of steps that doesn't depend on the machine
     cdef readonly bint overflowed  # one family alone was over the limit, and no more may be added
     cdef readonly int32_t too_wide  # the items of a family that has more than `WIDEST`
-    cdef Threshold threshold
+    cdef RisingThreshold threshold
     cdef flag_t* stop
     cdef bint prunes  # whether it has filters, which `allows` asks
 

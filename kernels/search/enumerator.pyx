@@ -14,7 +14,7 @@ from .buyers cimport Buyers
 from .family cimport Family, heaviest_first
 from .rivals cimport Rivals
 from .subsets cimport Choice, Subsets, can_grow, deciding_size, passes
-from .threshold cimport Rank, Threshold
+from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer
 
 cdef enum:
@@ -61,7 +61,7 @@ cdef class Enumerator:
     """
 
     def __init__(
-        self, Threshold threshold not None, Writer writer, Py_ssize_t longest, double limit,
+        self, RisingThreshold threshold not None, Writer writer, Py_ssize_t longest, double limit,
         const unsigned char[::1] stop, Rivals rivals=None, Buyers buyers=None,
     ):
         self._rivals, self._buyers, self.prunes = rivals, buyers, rivals is not None or buyers is not None

@@ -13,7 +13,7 @@ cdef enum:
     CHILD_WORK = 30
 
 # Rows on their way into a level. `sources` are their places in the level above.
-cdef struct Rows:
+cdef struct Picked:
     size_t count
     uint32_t* sources
     uint64_t* masks
@@ -32,7 +32,7 @@ cdef inline int extend_merged(Walk* walk, Level* level, int32_t label, Level* ch
     cdef int position = label - level.first
     if not parent.candidates & bit(position):
         return False
-    cdef Rows rows
+    cdef Picked rows
     _pick(walk, level, position, &rows)
     cdef bint frequent = walk.family.support >= walk.floor.support
     if not frequent or (parent.candidates and not promising(walk, rows.reach, rows.counts, rows.count)):
@@ -61,7 +61,7 @@ cdef inline int extend_merged(Walk* walk, Level* level, int32_t label, Level* ch
     return True
 
 
-cdef inline void _add_rows(Rows rows, const uint32_t* slots, Merged parent, Merged child) noexcept nogil:
+cdef inline void _add_rows(Picked rows, const uint32_t* slots, Merged parent, Merged child) noexcept nogil:
     cdef size_t row, slot
     cdef const int64_t* source
     for row in range(rows.count):
@@ -74,7 +74,7 @@ cdef inline void _add_rows(Rows rows, const uint32_t* slots, Merged parent, Merg
             add_columns(child.columns + slot * child.stride, source, child.stride)
 
 
-cdef inline int _make_rows(Walk* walk, Rows* rows, size_t most) except -1 nogil:
+cdef inline int _make_rows(Walk* walk, Picked* rows, size_t most) except -1 nogil:
     most = (most + 3) & ~3
     rows.masks = <uint64_t*> take(&walk.scratch, most * (3 * sizeof(int64_t) + 2 * sizeof(int32_t)))
     rows.bases = <int64_t*> (rows.masks + most)
@@ -84,7 +84,7 @@ cdef inline int _make_rows(Walk* walk, Rows* rows, size_t most) except -1 nogil:
     return 0
 
 
-cdef inline int _pick(Walk* walk, Level* level, int position, Rows* rows) except -1 nogil:
+cdef inline int _pick(Walk* walk, Level* level, int position, Picked* rows) except -1 nogil:
     """Take the rows that have this candidate, move its weight into their base, and pass it."""
     cdef Merged parent = level.merged
     cdef uint64_t skipped = parent.candidates & ~(bit(position) | (bit(position) - 1))
@@ -99,7 +99,7 @@ cdef inline int _pick(Walk* walk, Level* level, int position, Rows* rows) except
     level.merged.candidates &= bit(position) - 1
 
     _make_rows(walk, rows, parent.count + 1)
-    cdef Rows picked = rows[0]
+    cdef Picked picked = rows[0]
     for row in range(parent.count):
         picked.sources[count] = row
         count += parent.masks[row] >> position & 1
@@ -120,7 +120,7 @@ cdef inline int _pick(Walk* walk, Level* level, int position, Rows* rows) except
 
 
 # A child's own bit is never among its candidates, so these two have the sign bit free for an error.
-cdef inline int64_t _frequent_bits(Walk* walk, Rows* rows, uint64_t candidates, uint64_t* perfect) except -1 nogil:
+cdef inline int64_t _frequent_bits(Walk* walk, Picked* rows, uint64_t candidates, uint64_t* perfect) except -1 nogil:
     """The candidates that stay candidates under the child. Those in all its rows go to `perfect`."""
     cdef int32_t supports[MASK_BITS]
     cdef int position, bits = bit_length(candidates)
@@ -137,7 +137,7 @@ cdef inline int64_t _frequent_bits(Walk* walk, Rows* rows, uint64_t candidates, 
     return kept
 
 
-cdef inline int64_t _weighty_bits(Walk* walk, Rows* rows, int bits) except -1 nogil:
+cdef inline int64_t _weighty_bits(Walk* walk, Picked* rows, int bits) except -1 nogil:
     """Two-Phase's bound within the child: the candidates whose rows reach the threshold together."""
     cdef int32_t* amounts = <int32_t*> take(&walk.scratch, rows.count * sizeof(int32_t))
     cdef int32_t sums[MASK_BITS]
@@ -156,7 +156,7 @@ cdef inline int64_t _weighty_bits(Walk* walk, Rows* rows, int bits) except -1 no
     return weighty
 
 
-cdef inline void _sum_perfect(Walk* walk, const Level* level, const Rows* rows, uint64_t perfect) noexcept nogil:
+cdef inline void _sum_perfect(Walk* walk, const Level* level, const Picked* rows, uint64_t perfect) noexcept nogil:
     cdef int32_t label
     for label in range(1, level.first):
         add_perfect(walk, level.items[label], _column_sum(level, rows, label))
@@ -167,7 +167,7 @@ cdef inline void _sum_perfect(Walk* walk, const Level* level, const Rows* rows, 
     walk.work += walk.family.perfect_count * rows.count // 2
 
 
-cdef inline int64_t _column_sum(const Level* level, const Rows* rows, int32_t label) noexcept nogil:
+cdef inline int64_t _column_sum(const Level* level, const Picked* rows, int32_t label) noexcept nogil:
     cdef const int64_t* column = level.merged.columns + label - 1
     cdef size_t row, stride = level.merged.stride
     cdef int64_t total = 0
@@ -176,7 +176,7 @@ cdef inline int64_t _column_sum(const Level* level, const Rows* rows, int32_t la
     return total
 
 
-cdef inline void _lower_reach(const Level* level, Rows* rows, int position) noexcept nogil:
+cdef inline void _lower_reach(const Level* level, Picked* rows, int position) noexcept nogil:
     cdef const int64_t* column = level.merged.columns + level.first - 1 + position
     cdef size_t row, stride = level.merged.stride
     for row in range(rows.count):

@@ -1,10 +1,10 @@
-from ..common.arena cimport Chunk
+from ..common.arena cimport Slab
 from ..common.budget cimport Budget
 from .levels cimport Level
 
 
-cdef class Chunks:
-    cdef Chunk* first  # it frees them when it goes
+cdef class Slabs:
+    cdef Slab* first  # it frees them when it goes
     cdef Budget budget
 
 
@@ -12,13 +12,13 @@ cdef class Chunks:
 cdef class Stack:
     cdef bytes copied
     cdef const Level* levels  # by depth. The first is the root, which each walker has for itself.
-    cdef list owners  # for each level below the root: the `Chunks` that hold its rows
-    cdef Chunks own  # which also hold the reach of every merged level that has children left
+    cdef list owners  # for each level below the root: the `Slabs` that hold its rows
+    cdef Slabs own  # which also hold the reach of every merged level that has children left
 
     # How many levels of a task's frames it has. It can end before they do, or go on to another child.
     cdef int depth_within(self, tuple frames) except -1
 
-    # Takes the chunks from `root` up to that of the deepest level, which the arena must not use again.
+    # Takes the slabs from `root` up to that of the deepest level, which the arena must not use again.
     # `borrowed` owns the first levels, and the arena holds the others.
     @staticmethod
-    cdef Stack of(const Level* levels, int depth, list borrowed, Chunk* root, Budget budget)
+    cdef Stack of(const Level* levels, int depth, list borrowed, Slab* root, Budget budget)

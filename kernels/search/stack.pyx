@@ -2,15 +2,15 @@
 
 cimport cython
 
-from ..common.arena cimport Chunk, free_chunks
+from ..common.arena cimport Slab, free_slabs
 from ..common.budget cimport Budget
 from .levels cimport Level
 
 
-@cython.no_gc  # its budget must outlast the chunks
-cdef class Chunks:
+@cython.no_gc  # its budget must outlast the slabs
+cdef class Slabs:
     def __dealloc__(self):
-        free_chunks(self.first)
+        free_slabs(self.first)
 
 
 cdef class Stack:
@@ -22,10 +22,10 @@ cdef class Stack:
         return min(max(len(frames) - 1, 0), len(self.owners))
 
     @staticmethod
-    cdef Stack of(const Level* levels, int depth, list borrowed, Chunk* root, Budget budget):
+    cdef Stack of(const Level* levels, int depth, list borrowed, Slab* root, Budget budget):
         cdef Stack stack = Stack()
-        cdef Chunk* last = levels[depth].mark.chunk
-        stack.own = Chunks()
+        cdef Slab* last = levels[depth].mark.slab
+        stack.own = Slabs()
         stack.own.budget = budget
         if last != root:
             stack.own.first = root.next

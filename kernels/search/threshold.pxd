@@ -21,7 +21,7 @@ cdef struct Rank:
     int64_t length
 
 
-cdef class Threshold:
+cdef class RisingThreshold:
     cdef Measure measure
     cdef Floor floor
     cdef int32_t min_length, max_length

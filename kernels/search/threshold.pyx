@@ -12,7 +12,7 @@ cdef double WHOLE = <double> (<int64_t> 1 << SHARE_BITS)
 cdef double MOST_WEIGHT = 2.0 ** 62 * 1.5  # no sum of weights is this far from 0
 
 
-cdef class Threshold:
+cdef class RisingThreshold:
     """The thresholds of a question.
 
     `unit` is the weight of a utility of 1. `last` and `ceiling` are (score, support, length) or

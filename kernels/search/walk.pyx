@@ -6,10 +6,10 @@ import numpy as np
 
 from huodist.errors import RunError
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from ..common.arena cimport Arena, Chunk, free_chunks, take
+from ..common.arena cimport Arena, Slab, free_slabs, take
 from ..common.budget cimport Budget
 from ..common.intrinsics cimport SLACK
 from ..common.sorting cimport Pair
@@ -29,14 +29,14 @@ ctypedef (int32_t, double, int32_t, int32_t, int32_t, int32_t) FrameFields  # as
 
 
 @cython.final
-@cython.no_gc  # its budget must outlast the chunks
+@cython.no_gc  # its budget must outlast the slabs
 cdef class Walker:
     """Walks subtrees of the same lists for one task after another. Its CUO-ILs draw on `budget`."""
 
     cdef Enumerator enumerator
     cdef Walk walk
     cdef Budget budget
-    cdef Chunk lists_root, scratch_root
+    cdef Slab lists_root, scratch_root
     cdef Level* levels
     cdef int32_t* prefix
     cdef int32_t included
@@ -53,7 +53,7 @@ cdef class Walker:
         cdef Py_ssize_t labels = items.shape[0]
         cdef int32_t[::1] room = np.concatenate([prefix, items])
         self.arrays, self.budget = [cells, entries, starts, reach, items, room], budget
-        self.lists_root = self.scratch_root = Chunk(NULL, 0, &budget.left)
+        self.lists_root = self.scratch_root = Slab(NULL, 0, &budget.left)
         self.walk.supports = <int32_t*> self._zeros(labels * sizeof(int32_t))
         self.walk.sums = <int64_t*> self._zeros(labels * sizeof(int64_t))
         self.walk.frequent = <int32_t*> self._zeros(labels * sizeof(int32_t))
@@ -83,8 +83,8 @@ cdef class Walker:
         root.merged.reach = <int64_t*> self._zeros(reach.shape[0] * sizeof(int64_t))
 
     def __dealloc__(self):
-        free_chunks(self.lists_root.next)
-        free_chunks(self.scratch_root.next)
+        free_slabs(self.lists_root.next)
+        free_slabs(self.scratch_root.next)
 
     def add_root(self, Enumerator enumerator, int64_t support, const int64_t[::1] weights):
         """Add the patterns that are in all the transactions. `weights` has the prefix's, and each perfect label's."""
@@ -113,7 +113,7 @@ cdef class Walker:
         steps += self.walk.work + enumerator.work
         sharing = sharing and self.budget.is_ample()
         with nogil:
-            self._walk(steps, slack, 0 if sharing else REPLAYS)
+            self._walk(steps, slack, WORTH_SHARING if sharing else INT64_MAX)
         self.enumerator, left, kept = None, [], None
         for depth in range(self.depth + 1):
             level = &self.levels[depth]
@@ -126,16 +126,20 @@ cdef class Walker:
         return self.walk.work + enumerator.work, left, kept
 
     cdef void _start(self, Enumerator enumerator, Techniques techniques):
-        cdef Level* root = self.levels
-        if root.is_merged and root.end > root.first:
-            memcpy(root.merged.reach, self.root_reach, root.merged.count * sizeof(int64_t))
-            root.merged.candidates = ~(<uint64_t> 0) >> (MASK_BITS - (root.end - root.first))
+        self._restore_root()
         self.enumerator, self.depth, self.borrowed, self.walk.work = enumerator, 0, 0, 0
         self.walk.measure, self.walk.techniques = enumerator.threshold.measure, techniques
         self.walk.min_length, self.walk.max_length = enumerator.threshold.min_length, enumerator.threshold.max_length
         # The best patterns by support and by utility are among the frequent items. Finding them
         # first raises the threshold before the deep subtrees of the rare items are reached.
         self.frequent_first = enumerator.threshold.top and self.walk.measure != OCCUPANCY
+
+    cdef void _restore_root(self) noexcept nogil:
+        """Walking a merged level spoils it for the same and higher labels."""
+        cdef Level* root = self.levels
+        if root.is_merged and root.end > root.first:
+            memcpy(root.merged.reach, self.root_reach, root.merged.count * sizeof(int64_t))
+            root.merged.candidates = ~(<uint64_t> 0) >> (MASK_BITS - (root.end - root.first))
 
     cdef bint _rebuild(self, tuple frames, Stack stack) except -1:
         """Borrow the levels, or build them again. Frames can come from a file, so this is false unless they fit."""
@@ -173,18 +177,22 @@ cdef class Walker:
         self.borrowed = self.depth = self.depth + 1
         return 0
 
-    cdef int _walk(self, int64_t steps, int64_t slack, int64_t replays) except -1 nogil:
+    cdef int _walk(self, int64_t steps, int64_t slack, int64_t most_over) except -1 nogil:
         cdef Level* level
+        cdef int64_t over
         while self.depth >= 0 and not self.enumerator.stop[0] and not self.enumerator.overflowed:
             level = &self.levels[self.depth]
             if level.high <= level.low:
                 self.depth -= 1
                 self.borrowed = max(min(self.borrowed, self.depth), 0)
                 continue
-            if self.walk.work + self.enumerator.work > steps + min(max(slack, level.work), replays * level.work):
+            over = min(max(slack, level.work), REPLAYS * level.work, most_over)
+            if self.walk.work + self.enumerator.work > steps + over:
                 break
             self.walk.floor = self.enumerator.threshold.floor
-            if self.frequent_first and not level.is_merged:
+            if self.frequent_first and not (level.is_merged and self.depth):
+                if not self.depth:
+                    self._restore_root()
                 level.low += 1
                 self._descend(level.low - 1)
             else:

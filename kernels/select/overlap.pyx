@@ -24,15 +24,15 @@ cdef enum:
     LEAF = 64  # rows, from which a leaf is split if some bit parts them evenly enough
     PATIENCE = 1 << 20  # steps between two looks for Ctrl-C
 
-# Files and nodes are known by their places in the pool, where 0 is none.
-cdef struct Node:
+# Files (`Posting`) and nodes (`Branch`) are known by their places in the pool, where 0 is none.
+cdef struct Branch:
     uint64_t some, every  # the bits of some of its rows, and of every one
     uint64_t split  # the bit that sends a row to the second child
     int64_t children  # two nodes side by side
     int64_t rows, count  # of a leaf: its list of `Filed`, with room up to the next power of 2
 
-cdef struct File:
-    Node root  # first, so that the file's place is also its root's
+cdef struct Posting:
+    Branch root  # first, so that the file's place is also its root's
     int64_t next  # of the same item
     int64_t length, following  # the items of each row, and those after this file's item
 
@@ -40,12 +40,12 @@ cdef struct Filed:
     uint64_t signature
     int64_t row
 
-cdef struct Wanted:  # what a near-copy in some file has
+cdef struct Likeness:  # what a near-copy in some file has
     uint64_t signature
     int64_t shared, foreign  # at least so many of these bits, and at most so many others
     int64_t allowed
 
-cdef int64_t NODE = sizeof(Node) // 8  # places
+cdef int64_t NODE = sizeof(Branch) // 8  # places
 
 
 def distinct(offsets, items, numerator, denominator, limit, repeats=None):
@@ -121,17 +121,17 @@ cdef class _Kept:
 
     cdef bint has_near_copy(self) except -1:
         cdef int64_t at, place, following, allowed, hidden
-        cdef File* file
-        cdef Wanted wanted
+        cdef Posting* file
+        cdef Likeness wanted
         self._look_for_interrupt()
         for at in range(self.length):
             place, following = self.files[self.ranked[at].value], self.length - 1 - at
             hidden = following - <int64_t> ones(self.signatures[at])  # behind another item's bit
             while place:
-                file = <File*> &self.pool[place]
+                file = <Posting*> &self.pool[place]
                 allowed = self.allowed[min(self.length, file.length)]
                 if min(following, file.following) >= allowed:
-                    wanted = Wanted(self.signatures[at], allowed - hidden, file.following - allowed, allowed)
+                    wanted = Likeness(self.signatures[at], allowed - hidden, file.following - allowed, allowed)
                     if self._is_under(&file.root, &wanted):
                         return True
                 place = file.next
@@ -145,8 +145,8 @@ cdef class _Kept:
             PyErr_CheckSignals()
         return 0
 
-    cdef bint _is_under(self, const Node* node, const Wanted* wanted) noexcept:
-        cdef const Node* children
+    cdef bint _is_under(self, const Branch* node, const Likeness* wanted) noexcept:
+        cdef const Branch* children
         cdef const Filed* filed
         cdef int64_t at
         cdef bint likelier
@@ -156,7 +156,7 @@ cdef class _Kept:
                 return False
             if not node.children:
                 break
-            children, likelier = <Node*> &self.pool[node.children], wanted.signature & node.split != 0
+            children, likelier = <Branch*> &self.pool[node.children], wanted.signature & node.split != 0
             if self._is_under(children + likelier, wanted):
                 return True
             node = children + (not likelier)
@@ -185,19 +185,19 @@ cdef class _Kept:
 
     cdef int64_t _file(self, int64_t item, int64_t following) except -1:
         cdef int64_t place = self.files[item]
-        cdef File* file
+        cdef Posting* file
         while place:
-            file = <File*> &self.pool[place]
+            file = <Posting*> &self.pool[place]
             if file.length == self.length and file.following == following:
                 return place
             place = file.next
-        place = self._take(sizeof(File))
-        (<File*> &self.pool[place])[0] = File(_leaf(), self.files[item], self.length, following)
+        place = self._take(sizeof(Posting))
+        (<Posting*> &self.pool[place])[0] = Posting(_leaf(), self.files[item], self.length, following)
         self.files[item] = place
         return place
 
     cdef int _insert(self, int64_t place, Filed filed) except -1:
-        cdef Node* node = self._node(place)
+        cdef Branch* node = self._node(place)
         while True:
             node.some, node.every = node.some | filed.signature, node.every & filed.signature
             if not node.children:
@@ -215,25 +215,25 @@ cdef class _Kept:
 
     cdef int _grow(self, int64_t place) except -1:
         cdef int64_t rows = self._take(max(2 * self._node(place).count, 1) * sizeof(Filed))
-        cdef Node* node = self._node(place)
+        cdef Branch* node = self._node(place)
         memcpy(&self.pool[rows], &self.pool[node.rows], node.count * sizeof(Filed))
         node.rows = rows
         return 0
 
     cdef bint _split(self, int64_t place) except -1:
-        cdef Node leaf = self._node(place)[0]
+        cdef Branch leaf = self._node(place)[0]
         cdef uint64_t split = _evenest_bit(<Filed*> &self.pool[leaf.rows], leaf.count)
         if not split:
             return False
-        cdef int64_t at, children = self._take(2 * sizeof(Node))
+        cdef int64_t at, children = self._take(2 * sizeof(Branch))
         self._node(children)[0] = self._node(children + NODE)[0] = _leaf()
-        self._node(place)[0] = Node(leaf.some, leaf.every, split, children, 0, 0)
+        self._node(place)[0] = Branch(leaf.some, leaf.every, split, children, 0, 0)
         for at in range(leaf.count):
             self._insert(place, (<Filed*> &self.pool[leaf.rows])[at])
         return True
 
-    cdef inline Node* _node(self, int64_t place) noexcept:
-        return <Node*> &self.pool[place]
+    cdef inline Branch* _node(self, int64_t place) noexcept:
+        return <Branch*> &self.pool[place]
 
     cdef int64_t _take(self, size_t size) except -1:
         """A place for so many bytes. The pool can move, which ends every pointer into it."""
@@ -246,8 +246,8 @@ cdef class _Kept:
         return place
 
 
-cdef inline Node _leaf() noexcept:
-    return Node(0, ~(<uint64_t> 0), 0, 0, 0, 0)
+cdef inline Branch _leaf() noexcept:
+    return Branch(0, ~(<uint64_t> 0), 0, 0, 0, 0)
 
 
 cdef uint64_t _evenest_bit(const Filed* filed, int64_t count) noexcept:
@@ -264,7 +264,7 @@ cdef uint64_t _evenest_bit(const Filed* filed, int64_t count) noexcept:
     return split
 
 
-cdef inline bint _may_hold(const Wanted* wanted, uint64_t some, uint64_t every) noexcept:
+cdef inline bint _may_hold(const Likeness* wanted, uint64_t some, uint64_t every) noexcept:
     return (
         <int64_t> ones(wanted.signature & some) >= wanted.shared
         and <int64_t> ones(every & ~wanted.signature) <= wanted.foreign

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -15,7 +14,7 @@ from huodist.search.techniques import Techniques
 
 def rows(data, question, threads=1, **techniques):
     runner = Threads(threads)
-    search = replace(Search.of(Scope.of(data), question, runner), techniques=Techniques(**techniques))
+    search = Search.of(Scope.of(data), question, runner, techniques=Techniques(**techniques))
     found = all_in_order(search, runner).take(slice(None))
     return [column.tolist() for column in (found.offsets, found.items, found.support, found.score)]
 
@@ -53,13 +52,24 @@ def test_keys_of_any_width_sort_as_patterns_do(monkeypatch, width, question):
     assert rows(data, question, threads=3) == rows(data, question, packed_keys=False)
 
 
-@pytest.mark.parametrize("name", ["A12V3D8K", "T12I4D6K"])
-def test_tasks_that_share_their_levels_find_the_same_patterns(monkeypatch, name):
-    data = huodist.read(huodist.generate(name, **({"items": 100} if name[0] == "T" else {})))
-    question, shared, real = Question("occupancy", 200 if name[0] == "A" else 40, 0.3), [], driver.followers
-    expected = rows(data, question)
-    monkeypatch.setattr(driver, "_LONGEST", 0)
-    monkeypatch.setattr(driver, "_shortest_task", lambda runner, cores: 20_000)
+@pytest.mark.parametrize(("name", "items", "support"), [("A40V4D30K", None, 11_000), ("T12I4D30K", 100, 300)])
+def test_tasks_that_share_their_levels_find_the_same_patterns(monkeypatch, name, items, support):
+    data, shared, real = huodist.read(huodist.generate(name, items=items)), [], driver.followers
+    question = Question("occupancy", support, 0.3)
+    expected, best = rows(data, question), list(huodist.mine(data, min_support=support, top=500, threads=1))
+    monkeypatch.setattr(driver, "_GROWTH", 10**6)
+    monkeypatch.setattr(driver, "_shortest_task", lambda runner, cores: 100_000)
     monkeypatch.setattr(driver, "followers", lambda *given: shared.append(given[-1] is not None) or real(*given))
     assert rows(data, question, threads=4) == expected
     assert any(shared)
+    assert list(huodist.mine(data, min_support=support, top=500, threads=4)) == best
+
+
+@pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question.by)
+def test_a_merged_first_level_gives_the_same_rows_and_top(any_budget, question):
+    data = mixed(14, 300)
+    [wave] = Search.of(Scope.of(data), question, Threads(1)).waves
+    assert wave.shards()[0].merged
+    assert rows(data, question, threads=2) == rows(data, question, merged_rows=False)
+    options = {"by": question.by, "min_support": question.min_support}
+    assert list(huodist.mine(data, **options, top=40, threads=2)) == list(huodist.mine(data, **options))[:40]

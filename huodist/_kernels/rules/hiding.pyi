@@ -2,10 +2,25 @@ from typing import Any
 
 import numpy as np
 
+from huodist._kernels.rules.lattice import Itemsets
+
+_Runs = tuple[np.ndarray, np.ndarray]
+
 class Editor:
     holds: np.ndarray
     in_hand: int
-    def __init__(self, stage: Any, holders: tuple[np.ndarray, np.ndarray], stop: bytearray) -> None: ...
+    def __init__(
+        self,
+        itemsets: Itemsets,
+        subsets: np.ndarray,
+        tree: tuple[np.ndarray, ...],
+        baskets: _Runs,
+        holders: _Runs,
+        had: np.ndarray,
+        needed: np.ndarray,
+        moves: bool,
+        stop: bytearray,
+    ) -> None: ...
     def hide(self, rows: np.ndarray, baskets: np.ndarray) -> bool: ...
     def place(self, baskets: np.ndarray) -> bool: ...
 

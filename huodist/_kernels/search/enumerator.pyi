@@ -1,6 +1,6 @@
 from huodist._kernels.search.buyers import Buyers
 from huodist._kernels.search.rivals import Rivals
-from huodist._kernels.search.threshold import Threshold
+from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import Writer
 
 WIDEST: int
@@ -11,7 +11,7 @@ class Enumerator:
     overflowed: bool
     def __init__(
         self,
-        threshold: Threshold,
+        threshold: RisingThreshold,
         writer: Writer | None,
         longest: int,
         limit: float,

@@ -1,6 +1,6 @@
 _Rank = tuple[float, int, int]
 
-class Threshold:
+class RisingThreshold:
     def __init__(
         self,
         by: str,

@@ -11,7 +11,7 @@ from huodist._kernels.group import grouping
 from huodist._kernels.parse import decimals
 from huodist.input.lines.block import Lines, Packed
 from huodist.input.parse.rows import BLOCK_ROWS
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, short_offsets
 from huodist.model.frozen import Frozen
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # on the driver's threads, or within a task
@@ -58,7 +58,7 @@ class Entries(Frozen):
         entries = cls(
             offsets, np.empty(items, np.int32), np.empty(values), np.empty(quantities), np.empty(files, np.int32)
         )
-        cursors = offsets[:-1].astype(np.int32)
+        cursors = short_offsets(offsets)[:-1]
         for at in range(len(blocks)):
             grouping.place_runs(blocks[at].starts, runs[at], cursors)
         waiting = dict(enumerate(zip(blocks, runs, strict=True)))

@@ -12,7 +12,7 @@ from huodist.input.lines.survey import Place
 from huodist.input.parse.cells import TEXT
 from huodist.input.spill.keys import edges, witnesses
 from huodist.input.spill.space import Space
-from huodist.model.arrays import narrowed, offsets_of, to_arrow
+from huodist.model.arrays import narrowed, offsets_of, short_offsets, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Stored
 
@@ -75,4 +75,4 @@ def packed(block: Lines) -> Lines:
 
 def unpacked(block: Lines) -> Lines:
     keys = (column.cast(TEXT) if column.type == pa.string() else column for column in block.keys)
-    return replace(block, starts=offsets_of(block.starts).astype(np.int32), keys=tuple(keys))
+    return replace(block, starts=short_offsets(offsets_of(block.starts)), keys=tuple(keys))

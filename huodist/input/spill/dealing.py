@@ -15,7 +15,7 @@ from huodist.input.group.catalogue import Catalogue
 from huodist.input.lines.block import Lines, Packed, positions_in
 from huodist.input.spill.chunks import Chunk, packed, unpacked
 from huodist.input.spill.keys import Form, Splitters
-from huodist.model.arrays import Counts, narrowed, offsets_of, to_arrow, to_numpy
+from huodist.model.arrays import Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Scratch, Sections, Stored
 
@@ -107,7 +107,7 @@ class Dealer(Frozen):
         tables = (positions_in(count, block.item_codes + 1) for block in blocks if block.item_codes is not None)
         quantities = [block.quantities for block in blocks if block.quantities]
         return Lines(
-            offsets_of(np.concatenate([np.diff(block.starts) for block in blocks])).astype(np.int32),
+            short_offsets(offsets_of(np.concatenate([np.diff(block.starts) for block in blocks]))),
             tuple(map(pa.concat_arrays, zip(*(block.keys for block in blocks), strict=True))),
             {tag: narrowed(np.concatenate([block.tags[tag] for block in blocks])) for tag in blocks[0].tags},
             np.concatenate([table[block.items] for table, block in zip(tables, blocks, strict=True)]),
@@ -143,7 +143,7 @@ def _taken(block: Lines, runs: Counts) -> Lines:
     lengths, keys = np.diff(block.starts), tuple(column.take(to_arrow(runs)) for column in block.keys)
     if lengths.min(initial=1) == lengths.max(initial=1) == 1:
         return _chosen(block, block.starts[: len(runs) + 1], keys, runs, runs)
-    starts = offsets_of(lengths := lengths[runs]).astype(np.int32)
+    starts = short_offsets(offsets_of(lengths := lengths[runs]))
     lines = np.repeat(block.starts[runs] - starts[:-1], lengths)
     lines += np.arange(len(lines), dtype=np.int32)
     return _chosen(block, starts, keys, runs, lines)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.model.arrays import strings, to_arrow, to_numpy
+from huodist.model.arrays import short_offsets, strings, to_arrow, to_numpy
 from huodist.model.kinds import is_list
 from huodist.results.formats.overlap import overlapped
 
@@ -58,7 +58,7 @@ def joined(lists: pa.ListArray, separator: str, spell: Spell) -> pa.StringArray:
     """The elements of each list, spelled and with the separator between them."""
     offsets = to_numpy(lists.offsets)
     elements = each_distinct(spell, lists.flatten())
-    starts = to_arrow((offsets - offsets[0]).astype(np.int32))
+    starts = to_arrow(short_offsets(offsets))
     return pc.binary_join(pa.ListArray.from_arrays(starts, elements), _scalar(separator))
 
 
