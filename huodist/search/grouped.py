@@ -14,7 +14,7 @@ import numpy as np
 
 from huodist._kernels.common.blocks import Blocks
 from huodist._kernels.search.enumerator import Enumerator
-from huodist._kernels.search.threshold import Threshold
+from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import ItemWriter
 from huodist.database.groups import SegmentGroup
 from huodist.database.summary import Amounts
@@ -83,7 +83,7 @@ def search_group(
             if held > _MOST_HELD:
                 counts[member] = LEFT
             elif low < high:
-                threshold = Threshold(asked.by, questions[member].min_support, questions[member].min_score, *rest)
+                threshold = RisingThreshold(asked.by, questions[member].min_support, questions[member].min_score, *rest)
                 enumerator = Enumerator(threshold, writer, longest, most, stop)
                 root = 0, 0.0, 1, end, low, high
                 _, left, _ = walker.run(enumerator, techniques, (root,), None, _MOST_WORK, 0, False)
