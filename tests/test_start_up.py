@@ -9,7 +9,7 @@ import huodist
 from huodist.cli import COMMANDS
 
 HEAVY = "dask distributed pandas plotly jinja2 rich psutil pyarrow.dataset pyarrow.acero"
-FEATURES = "applying association comparison hiding input.guess input.spill.space loading pipeline.job synthetic"
+FEATURES = "advice applying association comparison hiding input.guess input.spill.space loading pipeline.job synthetic"
 
 # A busy machine must not make the tasks seem long, and nor must another run's scratch folder be found.
 _SCRIPT = """

@@ -1,6 +1,7 @@
 """The figures of `Result.plot` and of the report."""
 
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 
 import plotly.graph_objects as go
@@ -23,11 +24,12 @@ def scatter(rows: Sequence[Row], about: About, numbered: Sequence[Row] = ()) -> 
     """Support against the measure, with a point for each row and a number on some."""
     measure = height_of(rows, about)
     words = wording(rows, about)
+    tip_line = cache(lambda line: _plain(shortened(line, 40)))  # an item is in many rows
 
     def points(chosen: Sequence[Row]) -> dict:
         tips = [
             [
-                *map(_plain, _item_lines(row, about)),
+                *map(tip_line, _item_lines(row, about)),
                 *(f"<i>{n} {word(row.values.get(n))}</i>" for n, word in words.items()),
             ]
             for row in chosen
@@ -84,10 +86,7 @@ def height_of(rows: Sequence[Row], about: About) -> str:
 def _item_lines(row: Row, about: About) -> list[str]:
     first, *others = row.labels(_LINES)
     lines = [*first, *(f"→ {label}" for side in others for label in side)]
-    return [
-        shortened(line, 40)
-        for line in lines + ([] if row.segment is None else [f"{segment_column(about)}: {row.segment}"])
-    ]
+    return lines + ([] if row.segment is None else [f"{segment_column(about)}: {row.segment}"])
 
 
 def _plain(text: str) -> str:

@@ -1,13 +1,12 @@
 """Patterns as the rows of a result, for the run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
 
-from huodist.advice import hints
 from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.signs import for_measure
@@ -19,6 +18,7 @@ from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
 from huodist.measures.filters import Filters, flag_of
 from huodist.model.arrays import Counts
 from huodist.model.columns import Catalog, pattern_batch
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
@@ -39,8 +39,7 @@ _LONGEST = 2 * WORK_PER_SECOND  # of a job's task with its writing, which bounds
 _WORK_PER_ROW = 300  # of writing it
 
 
-@dataclass(frozen=True, eq=False)
-class PatternRows:
+class PatternRows(Frozen, eq=False):
     """Turns a block of one scope's patterns into rows, on the driver or on a worker."""
 
     catalog: Catalog
@@ -134,6 +133,8 @@ class PatternMiner(Miner):
         return map(stage, search.waves)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
+        from huodist.advice import hints
+
         question = self.request.question(scope)
         if self.request.filters and len(next(bands(Search.of(scope, question, runner), 1, runner))):
             flags = [flag_of(name) for name in self.request.filters]

@@ -6,7 +6,7 @@ allows for every pattern that could have been tried.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from math import ceil
 from statistics import median_low
@@ -21,6 +21,7 @@ from huodist.errors import TooManyPatterns
 from huodist.itemsets.findings import count_rows
 from huodist.measures.chance import SHORT
 from huodist.model import numbers
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
 from huodist.search.request import Request
@@ -64,8 +65,7 @@ def lowest_support(options: Keywords, data: Transactions) -> int:
     return numbers.support("--min-support", options["min_support"]).count_of(size)
 
 
-@dataclass(frozen=True)
-class _Trials:
+class _Trials(Frozen):
     asked: Keywords
     scopes: list[Scope]
     known: float  # the part of the transactions that have a customer

@@ -39,7 +39,8 @@ def expected_of_patterns(scanner: Scanner, offsets: Counts, labels: Codes, runne
     lengths = lengths[rows]
 
     def fill(batch: slice, runner: Runner) -> None:
-        groups = {length: rows[batch][lengths[batch] == length] for length in np.unique(lengths[batch]).tolist()}
+        present = np.flatnonzero(np.bincount(lengths[batch])).tolist()
+        groups = {length: rows[batch][lengths[batch] == length] for length in present}
         starts = {length: offsets[group] for length, group in groups.items()}
         picks: list[Picks] = []
         for length, masks in _splits(scanner, starts, labels, runner).items():

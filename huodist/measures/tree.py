@@ -1,7 +1,6 @@
 """Given patterns as a tree of prefixes, and their sums in one partition."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from huodist._kernels.measure.tallies import SegmentCounter
 from huodist.database.holders import Holders
 from huodist.measures.size_classes import SizeClasses
 from huodist.model.arrays import Codes, Counts, narrowed
+from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Stop
 
 _TASKS_PER_CORE = 4
@@ -22,8 +22,7 @@ _PIECES = 8  # that the patterns with one first item can be cut into, by their s
 _Kernel = Measurer | SizeCounter | SegmentCounter
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Frozen):
     """What a pass finds out beside the support. Each part costs time."""
 
     scale: float | None = None  # to sum shares and utilities

@@ -29,6 +29,10 @@ def test_the_common_options_come_first():
     assert re.findall(r"^(\S.*):$", text, re.MULTILINE) == ["Options", *GROUPS]
 
 
+def test_each_flag_of_a_group_exists():
+    assert set(" ".join(GROUPS.values()).split()) <= {flag for name in COMMANDS for flag in _flags(name)}
+
+
 def test_the_commands_open_with_bundles_and_are_not_cut_off():
     commands = _help().partition("Commands:")[2]
     assert commands.split()[0] == "bundles"

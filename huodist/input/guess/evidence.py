@@ -120,7 +120,7 @@ class Field(Frozen, eq=False):
     def is_count(self) -> bool:
         """Whether it holds small whole numbers, the lowest of which are the most common, as quantities are."""
         numbers = self.numbers[self.numbers > 0]
-        return self.kind == "whole" and bool(len(numbers) and np.median(numbers) <= 6 and numbers.min() == 1)
+        return self.kind == "whole" and bool(len(numbers) and (numbers <= 6).mean() >= 0.5 and numbers.min() == 1)
 
     @cached_property
     def is_row_number(self) -> bool:
