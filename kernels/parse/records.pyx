@@ -3,10 +3,11 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memcmp
 
-from ..common.intrinsics cimport bit_count
+from ..common.intrinsics cimport bit_count, lowest_bit
 from .digits cimport is_digit
+from .masks cimport block_at, equal_bytes
 
 cdef enum:
     QUOTE = 34
@@ -121,6 +122,26 @@ def count_lines(const uint8_t[::1] text):
     return count
 
 
+def starts_a_line(const uint8_t[::1] bytes_, const uint8_t[::1] start):
+    """Whether a line starts with these bytes, or with a byte-order mark."""
+    cdef const uint8_t* text = &bytes_[0]
+    cdef const uint8_t* block
+    cdef uint8_t[64] spare
+    cdef uint64_t starts, line_ends, after_end = 1
+    cdef Py_ssize_t at = 0, line, end = bytes_.shape[0], size = start.shape[0]
+    cdef bint found = False
+    with nogil:
+        while at < end and not found:
+            block = block_at(text, at, end, spare)
+            line_ends = equal_bytes(block, LF) | equal_bytes(block, CR)
+            starts = (line_ends << 1 | after_end) & (equal_bytes(block, start[0]) | equal_bytes(block, 0xEF))
+            while starts:
+                line, starts = at + lowest_bit(starts), starts & (starts - 1)
+                found |= line + size <= end and (text[line] == 0xEF or not memcmp(text + line, &start[0], size))
+            after_end, at = line_ends >> 63, at + 64
+    return found
+
+
 def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
     """Where the whole records end, how many line breaks end one, and whether a quoted cell is padded.
 
@@ -132,8 +153,9 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
     cdef Py_ssize_t end = bytes_.shape[0], at = 0, whole = 0, count = 0, quote, before, after, found
     cdef bint padded = False
     with nogil:
-        while True:
-            at = past_quoted_cells(text, at, end, separator) if at else 0
+        if is_plain(text, end, separator):
+            whole, count = end, breaks(text, 0, end)
+        while whole < end:
             quote = find(text, QUOTE, at, end)
             found = breaks(text, at, quote)
             count += found
@@ -164,19 +186,27 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
     return whole, count, padded
 
 
-cdef inline Py_ssize_t past_quoted_cells(
-    const uint8_t* text, Py_ssize_t at, Py_ssize_t end, uint8_t separator
-) noexcept nogil:
-    """Skip the short, plain cells that follow, for which the calls of `scan` cost more than the bytes."""
-    cdef Py_ssize_t close
-    while at + 40 < end and text[at] == separator and text[at + 1] == QUOTE:
-        close = at + 2
-        while close < at + 38 and text[close] != QUOTE and text[close] > CR:
-            close += 1
-        if text[close] != QUOTE or text[close + 1] != separator:
-            break
-        at = close + 1
-    return at
+cdef bint is_plain(const uint8_t* text, Py_ssize_t end, uint8_t separator) noexcept nogil:
+    """Whether each quoted cell opens at its first byte and closes in its line. It has a bit for each byte."""
+    cdef uint8_t[64] spare
+    cdef const uint8_t* block
+    cdef uint64_t quotes, line_ends, marks, quoted = 0, after_mark = 1, was_quoted
+    cdef Py_ssize_t at = find(text, QUOTE, 0, end) // 64 * 64
+    cdef int shift
+    if at:
+        after_mark = ends_cell(text[at - 1], separator)
+    while at < end:
+        block = block_at(text, at, end, spare)
+        quotes, line_ends = equal_bytes(block, QUOTE), equal_bytes(block, LF) | equal_bytes(block, CR)
+        marks = quotes | line_ends | equal_bytes(block, separator)
+        was_quoted, quoted = -(quoted >> 63), quotes
+        for shift in range(6):  # each bit becomes the parity of the quotes up to it
+            quoted ^= quoted << (1 << shift)
+        quoted ^= was_quoted
+        if quoted & (line_ends | quotes & ~(marks << 1 | after_mark)):
+            return False
+        after_mark, at = marks >> 63, at + 64
+    return not quoted >> 63
 
 
 def split(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t most_records):

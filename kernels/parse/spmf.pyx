@@ -42,6 +42,7 @@ cdef class Parser:
     cdef double time
     cdef int64_t places  # the most that a number of the line has
     cdef bint valued, timed, time_first, named, tabbed
+    cdef uint8_t[256] in_name
 
     def __init__(self, const uint8_t[::1] text, bint valued, bint timed, bint time_first, bint named, bint tabbed):
         self.time_first = time_first
@@ -50,6 +51,8 @@ cdef class Parser:
         self.at, self.end = &text[0], &text[0] + text.shape[0]
         self.item_cells = self.items = np.empty(text.shape[0] // 2 + 1, np.int64)
         self.value_cells = self.values = np.empty(text.shape[0] // 2 + 1 if valued else 0)
+        for byte in range(256):
+            self.in_name[byte] = not self.ends_name(byte) and (valued or tabbed or byte not in b",;|")
 
     def run(self, Py_ssize_t most_lines, bint skip_invalid):
         """The fault that ended the parse, if any. `offsets` then ends where its line starts."""
@@ -78,9 +81,11 @@ cdef class Parser:
 
     cdef inline uint8_t peek(self) noexcept nogil:
         """The next byte that is no padding. Every end of a line is a line feed."""
-        while self.at < self.end and (self.at[0] == c" " or self.at[0] == c"\t"):
-            self.at += 1
-        return self.at[0] if self.at < self.end and self.at[0] != c"\r" else c"\n"
+        cdef const uint8_t* at = self.at
+        while at < self.end and (at[0] == c" " or at[0] == c"\t"):
+            at += 1
+        self.at = at
+        return at[0] if at < self.end and at[0] != c"\r" else c"\n"
 
     cdef inline void next_line(self) noexcept nogil:
         while self.peek() != c"\n":
@@ -137,20 +142,20 @@ cdef class Parser:
     cdef inline bint read_name(self) noexcept nogil:
         """Marks of other formats are refused, as are negative numbers: they would pass for parts of names."""
         cdef uint8_t byte = self.at[0]
+        cdef const uint8_t* at = self.at
+        cdef const uint8_t* end = self.end
+        cdef uint8_t* name = &self.name_bytes[self.spelled]
         if byte == c"<" or (byte == c"-" and self.end - self.at > 1 and is_digit(self.at[1])):
             return False
-        while self.at < self.end:
-            byte = self.at[0]
-            if self.ends_items(byte) or byte == c"\t" or (byte == c" " and not self.tabbed):
-                break
-            if (byte == c"," or byte == c";" or byte == c"|") and not (self.valued or self.tabbed):
-                return False
-            self.name_bytes[self.spelled] = byte
-            self.spelled += 1
-            self.at += 1
-        self.item_cells[self.size] = self.spelled
+        while at < end and self.in_name[at[0]]:
+            name[0], name, at = at[0], name + 1, at + 1
+        self.spelled += at - self.at
+        self.item_cells[self.size], self.at = self.spelled, at
         self.size += 1
-        return True
+        return at == end or self.ends_name(at[0])
+
+    cdef inline bint ends_name(self, uint8_t byte) noexcept nogil:
+        return self.ends_items(byte) or byte == c"\t" or (byte == c" " and not self.tabbed)
 
     cdef inline Fault read_time(self) noexcept nogil:
         if self.timed != (self.peek() != c"\n"):

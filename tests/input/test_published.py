@@ -6,6 +6,7 @@ import exports
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from contents import baskets_of, by_id
 from exports import as_text
@@ -158,3 +159,12 @@ def test_the_parts_of_a_text_file_have_the_lines_of_the_whole(write, name):
 
     assert len(parts := source.cut(plan, 300)) > 3
     assert contents(parts) == contents([source])
+
+
+def test_lists_of_text_can_span_row_groups(tmp_path):
+    baskets = [[f"item {at // 1000}", f"other {at % 3}"] for at in range(5000)]
+    cells = {"item": baskets, "lines": [[{"sku": name, "n": "2"} for name in basket] for basket in baskets]}
+    pq.write_table(pa.table(cells), path := tmp_path / "a.parquet", row_group_size=700)
+    assert items_of(huodist.read(path)) == baskets
+    read = huodist.read(path, item="lines.sku", name="lines.sku", quantity="lines.n", where="lines.sku != x")
+    assert baskets_of(read) == [dict.fromkeys(basket, 2) for basket in baskets]

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
+from huodist._kernels.parse import records
 from huodist.input.readers import delimited, text
 
 CLEAN = 'transaction,item,quantity,price\n1,tea,2,2.5\n1,"mug, big",1,4\n2,tea,1,2.5\n'
@@ -253,3 +254,10 @@ def test_a_title_above_baskets_is_refused_unless_it_is_an_item(read_text):
         read_text("Weekly report,\n,\ntea,jam\n", format="baskets")
     assert len(read_text("# Weekly report,\n,\ntea,jam\n", format="baskets")) == 1
     assert len(read_text("green tea\n\ngreen tea,jam\n", format="baskets")) == 2
+
+
+@given(st.lists(st.sampled_from(['"', '"', ",", "\n", "\r", " ", "a", "b" * 31, '"c",']), max_size=40).map("".join))
+def test_the_scan_counts_the_records_that_are_split(content):
+    end, count, _ = records.scan(data := f"{content}\n".encode(), ord(","), 3)
+    assert count == len(text.split(data[:end], ",")[0])
+    assert end == len(data) or '"' in content

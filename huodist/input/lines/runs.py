@@ -24,7 +24,7 @@ from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
 def run_starts(rows: Rows, columns: Sequence[pa.Array], by_row: bool) -> Codes:
     """Where a file begins or one of the columns changes, and the end. Runs `by_row` stay within a row of the source."""
     begins = np.ones(len(rows) + 1, np.bool_)
-    begins[1:-1] = np.diff(rows.positions) if by_row else False
+    begins[1:-1] = np.not_equal(rows.positions[1:], rows.positions[:-1]) if by_row else False
     for column in columns:
         begins[1:-1] |= _changes(column)
     begins[_files(rows)[1]] = True

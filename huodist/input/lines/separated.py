@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.parse.members import cut_after
 from huodist.input.lines.spread import as_text, null_if_blank
 from huodist.input.lines.strays import check_line_breaks
-from huodist.input.parse.cells import TEXT, filled, flags, present, strings, text_buffers
+from huodist.input.parse.cells import TEXT, filled, flags, present, strings, text_array, text_buffers
 from huodist.input.parse.ranking import distinct
 from huodist.input.parse.rows import Rows
 from huodist.input.plan.headings import find, folded
@@ -77,7 +78,7 @@ def _split(cells: pa.Array, separator: str) -> pa.Array:
     if pc.any(pc.starts_with(cells, "frozenset(")).as_py():
         cells = pc.replace_substring_regex(cells, r"(?s)^frozenset\((.*)\)$", r"\1")
     if not (printed := _collections(cells)).any():
-        return _members(pc.split_pattern(cells, separator))
+        return _members(cells, separator)
     if (printed | ~filled(cells)).all():
         return _split_collections(cells, separator.strip() or separator)
     parts = [_split(cells.take(to_arrow(np.flatnonzero(kind))), separator) for kind in (printed, ~printed)]
@@ -99,20 +100,24 @@ def _collections(cells: pa.Array) -> np.ndarray:
 
 def _split_collections(cells: pa.Array, separator: str) -> pa.Array:
     inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
-    lists = _members(pc.split_pattern(inner, separator))
+    lists = _members(inner, separator)
     words = lists.values.dictionary
     whole = flags(pc.match_substring_regex(words, f"""(?s)^(?:{_QUOTED}|[^'"].*)$"""))
     if not (whole | ~filled(words)).all():  # a separator within quotes, or none between them as NumPy prints
         mark = re.escape(separator)
         member = rf"(?s)\s*(?:({_QUOTED})\s*(?:,|{mark})?|(.*?)(?:{mark}|$))"
-        lists = _members(pc.split_pattern(pc.replace_substring_regex(inner, member, rf"\1\2{_BREAK}"), _BREAK))
+        lists = _members(pc.replace_substring_regex(inner, member, rf"\1\2{_BREAK}"), _BREAK)
     members = lists.values
     return _without_blanks(to_numpy(lists.offsets), to_numpy(members.indices), _unquoted(members.dictionary))
 
 
-def _members(lists: pa.Array) -> pa.Array:
-    coded = distinct(lists.values)
-    return _without_blanks(to_numpy(lists.offsets), coded.positions, pc.utf8_trim_whitespace(coded.values))
+def _members(cells: pa.Array, separator: str) -> pa.Array:
+    if len(separator.encode()) > 1:
+        cells, separator = pc.replace_substring(cells, separator, _BREAK), _BREAK
+    offsets, text = text_buffers(pc.coalesce(cells, strings([""])[0]) if cells.null_count else cells)
+    firsts, ends = cut_after(offsets, text, ord(separator))
+    coded = distinct(text_array(ends, text))
+    return _without_blanks(firsts, coded.positions, pc.utf8_trim_whitespace(pc.utf8_rtrim(coded.values, separator)))
 
 
 def _without_blanks(offsets: np.ndarray, positions: np.ndarray, words: pa.Array) -> pa.Array:

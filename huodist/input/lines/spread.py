@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist._kernels.group.numbering import look_up
+from huodist._kernels.parse import transposing
 from huodist.errors import InputError
 from huodist.input.lines.strays import Entries, check_attributes, check_line_breaks, check_onehot
 from huodist.input.parse.amounts import Numbers
@@ -70,12 +71,17 @@ def _is_gathered(rows: Rows, options: Options) -> bool:
 
 def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]) -> Lists:
     """`count` baskets, from each item's rows and its quantities in them."""
-    holders = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in columns)])
-    offsets = offsets_of(np.bincount(holders, minlength=count))
-    free, codes, amounts = offsets[:-1].copy(), np.empty(len(holders), np.int32), np.empty(len(holders))
+    columns = [(rows.astype(np.int64, copy=False), quantities) for rows, quantities in columns]
+    lengths = np.zeros(count, np.int64)
+    for rows, _ in columns:
+        transposing.count(rows, lengths)
+    offsets = offsets_of(lengths)
+    kind = np.int8 if all(quantities.dtype in (np.bool_, np.int8) for _, quantities in columns) else np.float64
+    free, codes, amounts = offsets[:-1].copy(), np.empty(offsets[-1], np.int32), np.ones(offsets[-1], kind)
     for code, (rows, quantities) in enumerate(columns):
-        at = free[rows]
-        codes[at], amounts[at], free[rows] = code, quantities, at + 1
+        if len(others := np.flatnonzero(quantities != 1)):
+            amounts[free[rows[others]]] = quantities[others]
+        transposing.deal(rows, code, free, codes)
     items = pa.DictionaryArray.from_arrays(to_arrow(codes), strings(names), safe=False)
     return {"item": lists_of(offsets, items), "quantity": lists_of(offsets, to_arrow(amounts))}
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from huodist._kernels.parse.records import starts_a_line
 from huodist.errors import InputError
 from huodist.input.lines.spread import null_if_blank
 from huodist.input.parse.cells import filled, plain, shown, without_blanks
@@ -56,7 +57,7 @@ class TableFile(TextFile):
         self, plan: ReadPlan, separator: str, picked: dict[str, int], width: int, header: bytes, part: Records
     ) -> Rows:
         text = part.text
-        if header and plan.layout and header in text:  # files that were joined end to end
+        if header and plan.layout and starts_a_line(text, header):  # files that were joined end to end
             text = re.sub(rb"(?m)^(?:\xef\xbb\xbf)?%s(?=\r?$)" % re.escape(header), b"", text)
         positions, columns = sorted(set(picked.values())), None
         if len(text) > _SMALL and not part.padded:

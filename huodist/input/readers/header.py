@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from statistics import median_high
 
 from huodist.errors import InputError
@@ -71,9 +72,12 @@ def _recurs(names: list[str], below: list[list[str]], options: Options) -> bool:
     named = [(at, name) for at, name in enumerate(names) if name]
     if len(named) > 1 and [name for _, name in named] == list(map(str, range(len(named)))):
         return False
-    place = (lambda at: at) if options.format == "attributes" else (lambda at: 0)
-    cells = {(place(at), cell) for row in below if row != names for at, cell in enumerate(row)}
-    return 2 * sum((place(at), name) in cells for at, name in named) >= len(named)
+    below = [row for row in below if row != names]
+    if options.format == "attributes":
+        columns = dict(enumerate(zip_longest(*below)))
+        return 2 * sum(name in columns.get(at, ()) for at, name in named) >= len(named)
+    cells = set(chain.from_iterable(below))
+    return 2 * sum(name in cells for _, name in named) >= len(named)
 
 
 def _told_apart(names: list[str], options: Options) -> list[str]:

@@ -14,10 +14,9 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import plain
 from huodist.input.parse.rows import BLOCK_ROWS, Rows
 from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.parquet_leaves import leaves_to_read
+from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves
 from huodist.input.readers.pruning import row_groups_to_read
 from huodist.input.readers.source import Block, File, Source
-from huodist.model.kinds import is_text
 from huodist.runtime.runner import Runner
 from huodist.storage import Location
 
@@ -65,14 +64,17 @@ class ParquetFile(File):
             if file is None:
                 return
             columns = self._columns(plan, file)
-            paths, size = leaves_to_read(file, plan, columns.values())
+            paths, size = leaves_to_read(file, plan, own := dict.fromkeys(columns.values()))
+            # Each row group has its own dictionaries, and Arrow can't put two of them into one list.
+            nested = any(pa.types.is_nested(field.type) for field in file.schema_arrow if field.name in own)
             for groups, first, passed_over in self._stretches(plan, file):
                 if passed_over:
                     yield partial(self._rows, plan, columns, _no_rows(file), first, passed_over)
                     continue
-                for batch in file.iter_batches(size, groups, paths, use_threads=False):
-                    yield partial(self._rows, plan, columns, batch, first)
-                    first += batch.num_rows
+                for some in [[group] for group in groups] if nested else [groups]:
+                    for batch in file.iter_batches(size, some, paths, use_threads=False):
+                        yield partial(self._rows, plan, columns, batch, first)
+                        first += batch.num_rows
 
     def load(self, plan: ReadPlan, threads: Runner) -> Source:
         """Decode the columns side by side, which lets one large row group use several threads."""
@@ -142,8 +144,7 @@ class ParquetFile(File):
                     reopen = partial(reopen, pre_buffer=False, buffer_size=_BUFFER)
                     file = reopen(metadata=file.metadata)
                 if file and plan and plan.layout and file.metadata.num_rows > _SMALL:
-                    texts = [field.name for field in file.schema_arrow if is_text(field.type)]
-                    if repeated := [name for name in texts if name not in plan.layout.keys]:
+                    if repeated := text_leaves(file, but=plan.layout.keys):
                         file = reopen(metadata=file.metadata, read_dictionary=repeated)
                 yield file
             except MemoryError:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from huodist.input.parse.rows import BLOCK_ROWS
 from huodist.input.plan.headings import folded
 from huodist.input.plan.read_plan import ReadPlan
-from huodist.model.kinds import is_list
+from huodist.model.kinds import is_list, is_text
 
 _CELLS = 2**22  # of a block
 
@@ -22,7 +22,7 @@ def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str
         return list(columns), BLOCK_ROWS
     else:
         needed = [f"{folded(name)}." for name in plan.layout.own]
-        stored = [(field.name, name) for field in schema for name in _leaves(field.name, field.type)]
+        stored = [(field.name, name) for field in schema for name, _ in _leaves(field.name, field.type)]
         wanted = {
             at: root
             for at, (root, name) in enumerate(stored if len(stored) == footer.num_columns else ())
@@ -37,14 +37,21 @@ def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str
     return paths, max(min(BLOCK_ROWS, _CELLS * max(group.num_rows, 1) // max(cells, 1)), 1)
 
 
-def _leaves(name: str, kind: pa.DataType) -> Iterator[str]:
-    """The dotted name of each stored column, in the file's order. A map can only be read whole."""
+def text_leaves(file: pq.ParquetFile, but: Collection[str]) -> list[str]:
+    """The paths of the stored columns of text, `but` for those with these dotted names."""
+    leaves = [leaf for field in file.schema_arrow for leaf in _leaves(field.name, field.type)]
+    wanted = [at for at, (name, kind) in enumerate(leaves) if is_text(kind) and name not in but]
+    return [file.schema.column(at).path for at in wanted] if len(leaves) == file.metadata.num_columns else []
+
+
+def _leaves(name: str, kind: pa.DataType) -> Iterator[tuple[str, pa.DataType]]:
+    """The dotted name and the type of each stored column, in the file's order. A map can only be read whole."""
     if is_list(kind):
         yield from _leaves(name, kind.value_type)
     elif pa.types.is_struct(kind):
         for field in kind:
             yield from _leaves(f"{name}.{field.name}", field.type)
     elif pa.types.is_map(kind):
-        yield from (name for part in (kind.key_type, kind.item_type) for _ in _leaves(name, part))
+        yield from ((name, kind) for part in (kind.key_type, kind.item_type) for _ in _leaves(name, part))
     else:
-        yield name
+        yield name, kind

@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.parse.records import count_lines
+from huodist._kernels.parse.records import count_lines, starts_a_line
 from huodist._kernels.parse.spmf import Fault, Parser
 from huodist.errors import InputError
 from huodist.input.parse.cells import only_where, text_array
@@ -129,7 +129,7 @@ class SpmfFile(TextFile):
             shown = line if len(line) <= 60 else f"{line[:57]}..."
             raise InputError(f"{self.location}, row {first + count} ({shown!r}): {_FAULTS[fault]}.")
         given = np.diff(parser.offsets) > 0  # a blank line is no transaction
-        if (empty := EMPTY_BASKET_LINE.encode()) in text:
+        if starts_a_line(text, empty := EMPTY_BASKET_LINE.encode()):
             given |= np.array(text.splitlines()[:count], object) == empty
         lists = partial(lists_of, parser.offsets, valid=given)
         cells = {
@@ -138,7 +138,8 @@ class SpmfFile(TextFile):
             (item := plan.options.asked("item")[0]): lists(_items(parser, named)),
         }
         rows = self.rows(plan, {name: cells[own] for name, own in picked.items()}, first, count)
-        labels = {int(item): name.decode().strip() for item, name in _ITEM_NAME.findall(text) if name.strip()}
+        names = _ITEM_NAME.findall(text) if b"@" in text else []
+        labels = {int(item): name.decode().strip() for item, name in names if name.strip()}
         return replace(rows, labels=labels, untyped=rows.untyped | {item} if named else rows.untyped)
 
 
@@ -146,7 +147,8 @@ def _items(parser: Parser, named: bool) -> pa.Array:
     listed = parser.items >= 0
     if not named:
         return to_arrow(parser.items, None if listed.all() else listed)
-    return only_where(text_array(np.maximum.accumulate(np.append(0, parser.items)), parser.names), listed)
+    ends = np.append(0, parser.items)
+    return only_where(text_array(ends if listed.all() else np.maximum.accumulate(ends), parser.names), listed)
 
 
 def _times(times: np.ndarray) -> pa.Array:

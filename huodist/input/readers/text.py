@@ -1,6 +1,8 @@
 """Text files, as UTF-8 in chunks of whole lines."""
 
+import codecs
 import io
+import mmap
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,7 +22,7 @@ from huodist.storage import Location
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 SEPARATORS = "\t;|,"  # the first wins a tie, because a comma is also common within cells
 
-_CHUNK = 2**22  # characters
+_CHUNK = 2**22  # bytes
 _SAMPLE = 2**16
 _LONGEST_RECORD = 2**24
 
@@ -52,29 +54,44 @@ class TextFile(File):
 
 def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Generator[bytes, None, None]:
     """Of the whole file, or of the lines that start within this part of its bytes."""
-    with _opened(location, plan.options.encoding, part) as text:
-        while chunk := text.read(_CHUNK if plan.layout else _SAMPLE):
-            if len(rest := text.readline(_LONGEST_RECORD)) == _LONGEST_RECORD:
-                raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} characters. Is it text?")
-            yield (chunk + rest).removeprefix("\ufeff").encode()
+    with _opened(location, plan.options.encoding, part) as stream:
+        size = _CHUNK if plan.layout else _SAMPLE
+        buffered, text = io.BufferedReader(stream), mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        view, rest = memoryview(text), b""  # one buffer serves all chunks, and a small file touches little of it
+        while (count := buffered.readinto(text)) == size:
+            if end := text.rfind(b"\n", 0) + 1 or text.rfind(b"\r", 0, -1) + 1:  # never within a CR LF
+                yield _checked(rest + view[:end])
+                rest = bytes(view[end:])
+            elif len(rest := rest + view) > _LONGEST_RECORD:
+                raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} bytes. Is it text?")
+        if rest or count:
+            yield _checked(rest + view[:count])
+
+
+def _checked(text: bytes) -> bytes:
+    if not text.isascii():
+        text.decode()
+    return text.removeprefix(codecs.BOM_UTF8)
 
 
 def characters(
     location: Location, plan: ReadPlan, size: int, part: range | None = None
 ) -> Generator[bytes, None, None]:
     """Chunks that end anywhere, for text that can be one long line."""
-    with _opened(location, plan.options.encoding, part) as text:
-        yield text.read(size).removeprefix("\ufeff").encode()
+    with _opened(location, plan.options.encoding, part) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
+        yield text.read(size).encode()
         while chunk := text.read(size):
             yield chunk.encode()
 
 
 @contextmanager
-def _opened(location: Location, encoding: str | None, part: range | None = None) -> Iterator[io.TextIOWrapper]:
+def _opened(location: Location, encoding: str | None, part: range | None = None) -> Iterator[pa.NativeFile]:
+    """The text as UTF-8. If it is that already, it isn't checked."""
     with location.open() as file, location.reading():
         try:
             stream = pa.input_stream(file, _compression(location)) if part is None else _lines_within(file, part)
-            yield io.TextIOWrapper(stream, encoding or "utf-8", newline="")
+            yield pa.transcoding_input_stream(stream, encoding or "utf-8", "utf-8")
         except UnicodeError as error:
             near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 15, 0) :][:30]
             raise InputError(

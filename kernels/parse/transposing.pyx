@@ -1,0 +1,19 @@
+"""The columns of a one-hot table, as the entries of its rows."""
+
+from libc.stdint cimport int32_t, int64_t
+
+
+def deal(const int64_t[::1] rows, int32_t item, int64_t[::1] free, int32_t[::1] items):
+    """Put the item in the free place of each of these rows, which then moves on by one."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(rows.shape[0]):
+            items[free[rows[at]]] = item
+            free[rows[at]] += 1
+
+
+def count(const int64_t[::1] rows, int64_t[::1] lengths):
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(rows.shape[0]):
+            lengths[rows[at]] += 1
