@@ -1,8 +1,8 @@
 """What the cells of a sample show about each column, and about two columns together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
 _UNKNOWN = r"^\?$"
 _HUGE = 1e100  # below it, nothing that is worked out here overflows
+_FEW = 6  # distinct cells
 _MOST = 0.9  # of a column's cells, which decide its kind
 
 
@@ -72,15 +73,18 @@ class Field(Frozen, eq=False):
 
     def share(self, pattern: str) -> float:
         """The part of the filled cells that match."""
-        return self._share(flags(pc.match_substring_regex(self.texts, pattern)))
+        return self._share(_of_few(_matches, self._few, pattern) if self._few else _matches(self.texts, pattern))
+
+    @cached_property
+    def _few(self) -> tuple[str, ...]:
+        return tuple(self.texts.to_pylist()) if self.distinct <= _FEW else ()
 
     def _share(self, texts: Flags) -> float:
         return float(self.counts[texts].sum() / max(self.counts.sum(), 1))
 
     @cached_property
     def _numbers(self) -> Floats:
-        numbers = read_text(self.texts, self.mark, strict=False)[0]
-        return np.where(np.abs(numbers) < _HUGE, numbers, np.nan)
+        return _of_few(_as_numbers, self._few, self.mark) if self._few else _as_numbers(self.texts, self.mark)
 
     @cached_property
     def numbers(self) -> Floats:
@@ -194,6 +198,21 @@ class Field(Frozen, eq=False):
             return self
         days = pc.utf8_slice_codeunits(self.texts, 0, 10).take(to_arrow(self.codes, self.there))
         return Field.of(f"{self.name}:date", days)
+
+
+def _matches(texts: pa.Array, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(texts, pattern))
+
+
+def _as_numbers(texts: pa.Array, mark: str) -> Floats:
+    numbers = read_text(texts, mark, strict=False)[0]
+    return np.where(np.abs(numbers) < _HUGE, numbers, np.nan)
+
+
+@lru_cache(maxsize=1024)
+def _of_few(function: Callable[[pa.Array, str], np.ndarray], texts: tuple[str, ...], how: str) -> np.ndarray:
+    """The thousands of columns of a one-hot table have the same few cells."""
+    return function(strings(texts), how)
 
 
 def best(fields: Sequence[Field], role: str, least: float = 0.1) -> Field | None:

@@ -10,10 +10,12 @@ from huodist.input.guess.sample import Sample
 from huodist.input.guess.vocabulary import is_known
 from huodist.input.parse.cells import strings
 
+_ENOUGH = 500  # columns
+
 
 def has_header(sample: Sample) -> bool:
     """Whether the row that was taken for the header is unlike those below it."""
-    fields = [field for field in sample.fields if field.name]
+    fields = [field for field in sample.fields[:_ENOUGH] if field.name]
     names = [field.name for field in fields]
     if sum(map(is_known, names)) >= min(2, len(names)) or names == [str(number) for number in range(len(names))]:
         return True
@@ -21,7 +23,9 @@ def has_header(sample: Sample) -> bool:
         return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > len(typed) / 2
     cells = {text for field in fields for text in field.texts[:2000].to_pylist()}
     if sum(name in cells for name in names) >= len(names) / 3:  # unless each column is for the item that heads it
-        return len(fields) == len(sample.fields) and all(each.texts.to_pylist() == [each.name] for each in fields)
+        return len(fields) == len(sample.fields[:_ENOUGH]) and all(
+            each.texts.to_pylist() == [each.name] for each in fields
+        )
     return bool(series(fields)) or any(map(is_known, names)) or not (is_ragged(fields) or len(fields) == 1)
 
 

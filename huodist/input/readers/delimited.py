@@ -26,6 +26,7 @@ from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"
 _TITLE_ROWS = 6
+_HEAD_CELLS = 50_000  # in which the header is looked for
 _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than the parsing
 
 
@@ -130,16 +131,21 @@ def best_header(text: bytes, plan: ReadPlan) -> tuple[str, Header | None]:
             header = find_header(split(text, separator, 1)[0].to_pylist(), options)
             if header and set(plan.layout.own) <= set(header.names):
                 return separator, header
-    headers = {mark: find_header(split(text, mark, HEAD_ROWS)[0].to_pylist(), options) for mark in separators}
+    headers = {mark: _header(text, mark, options) for mark in separators}
     if not all(headers.values()):
         return ",", None
     return max(headers.items(), key=lambda pair: pair[1].merit if pair[1] else ())
 
 
+def _header(text: bytes, separator: str, options: Options) -> Header | None:
+    rows = split(text, separator, HEAD_ROWS)[0]
+    return find_header(rows[: np.searchsorted(to_numpy(rows.offsets), _HEAD_CELLS) + 1].to_pylist(), options)
+
+
 def _outer_separators(text: bytes, marks: list[str], options: Options) -> list[str]:
     """The last mark parts the items within a cell. It parts the cells too only if no other shows the items' column."""
     others = marks[:-1] or [next(mark for mark in SEPARATORS if mark not in marks)]
-    headers = {mark: find_header(split(text, mark, HEAD_ROWS)[0].to_pylist(), options) for mark in others}
+    headers = {mark: _header(text, mark, options) for mark in others}
     item = options.asked("item")[0]
     return [mark for mark, header in headers.items() if header and find(item, header.names) is not None] or marks
 

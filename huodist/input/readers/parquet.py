@@ -144,8 +144,8 @@ class ParquetFile(File):
                     reopen = partial(reopen, pre_buffer=False, buffer_size=_BUFFER)
                     file = reopen(metadata=file.metadata)
                 if file and plan and plan.layout and file.metadata.num_rows > _SMALL:
-                    if repeated := text_leaves(file, but=plan.layout.keys):
-                        file = reopen(metadata=file.metadata, read_dictionary=repeated)
+                    repeated = text_leaves(file, but=plan.layout.keys)
+                    file = reopen(metadata=file.metadata, read_dictionary=repeated) if repeated else file
                 yield file
             except MemoryError:
                 raise

@@ -24,6 +24,7 @@ SEPARATORS = "\t;|,"  # the first wins a tie, because a comma is also common wit
 
 _CHUNK = 2**22  # bytes
 _SAMPLE = 2**16
+_FEW_LINES = 20  # so long that a sample takes more bytes
 _LONGEST_RECORD = 2**24
 
 
@@ -59,7 +60,8 @@ def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Gen
         buffered, text = io.BufferedReader(stream), mmap.mmap(-1, size, mmap.MAP_PRIVATE)
         view, rest = memoryview(text), b""  # one buffer serves all chunks, and a small file touches little of it
         while (count := buffered.readinto(text)) == size:
-            if end := text.rfind(b"\n", 0) + 1 or text.rfind(b"\r", 0, -1) + 1:  # never within a CR LF
+            end = text.rfind(b"\n", 0) + 1 or text.rfind(b"\r", 0, -1) + 1  # never within a CR LF
+            if end and (plan.layout or len(rest) > _CHUNK or (rest + view).count(text[end - 1]) > _FEW_LINES):
                 yield _checked(rest + view[:end])
                 rest = bytes(view[end:])
             elif len(rest := rest + view) > _LONGEST_RECORD:
