@@ -67,6 +67,7 @@ class Threads(Runner):
 
 
 def _schedule(name: str, backlog: "_Backlog", turns: int, threads: int) -> None:
+    import dask  # whole and first: two threads that start on its modules at once can deadlock
     import dask.threaded
 
     graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
