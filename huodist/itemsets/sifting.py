@@ -27,6 +27,7 @@ _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may t
 # A band's search turns down so many patterns for each of the limit. That costs far less than listing one, and it
 # meets many below the band before its threshold has risen.
 _PATIENCE = 6
+_EQUAL_BANDS = 3  # that are pruned, before they start to grow
 
 
 class TooFewPass(TooManyPatterns):
@@ -40,7 +41,7 @@ class Sifter:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
         self._evaluator = Evaluator(scope)
         self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
-        self._pruned_by_rows = False
+        self._pruned_by_rows, self._pruned_bands = False, 0
 
     def every(self) -> OrderedPatterns:
         """All the rows. The tasks filter them, if they have the transactions at hand."""
@@ -84,7 +85,9 @@ class Sifter:
         if len(request.filters) > (search.customers is not None):
             return search
         # All of the band will pass, but for near-copies within it. A smaller band has a higher threshold.
-        return replace(search, top=top if request.max_overlap is None else max(search.top // 4, top))
+        self._pruned_bands += 1
+        doubled = _FILTERED_BAND << max(self._pruned_bands - _EQUAL_BANDS, 0)
+        return replace(search, top=min(search.top, top if request.max_overlap is None else max(doubled, top)))
 
     @cached_property
     def _customers(self) -> CustomerLists | None:
