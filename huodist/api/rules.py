@@ -133,6 +133,20 @@ def count_rules(transactions: Any, **options: Any) -> int:
 
     It takes the keywords of `rules`, but for those about the output, and doesn't list the rules.
 
+    Returns
+    -------
+    int
+        The exact number of rules.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is wrong. The message gives the cause and the fix.
+    TooManyPatterns
+        Past `max_patterns`, if it is given, or if the frequent itemsets are too many to hold.
+    RunError
+        If the run can't finish, as on a full disk.
+
     Examples
     --------
     >>> count_rules([range(12)], min_support=1, min_confidence=1) == 3**12 - 2**13 + 1
