@@ -17,6 +17,7 @@ Rows = TypeVar("Rows")
 _TASKS_PER_CORE = 4  # in the plan
 _FEW_TASKS = 32  # past these, planning more than one for each core only delays the start
 _MOST_SPLITS = 6
+_SHARING_CORES = 4  # on fewer, building levels again costs less than the memory to keep them
 # A budget is at most this part of each core's work so far, which bounds the idle time at the end.
 _GROWTH = 24
 _LONGEST = 1.0  # seconds in a task, which bounds what it holds and what a lost worker costs
@@ -63,7 +64,7 @@ def _explore_wave(
     starter = runner.local if search.minor else runner
     cores = starter.cores
     whole_lists = all(isinstance(shard, Lists) for shard in search.shards)
-    sharing = search.techniques.shared_levels and whole_lists and runner.cores > 1 and not runner.client
+    sharing = search.techniques.shared_levels and whole_lists and runner.cores >= _SHARING_CORES and not runner.client
     search = replace(search, sharing=sharing)
     # A search for the top starts as one task, or as one shard for each core, so that the others know what to beat.
     planned = 1 if cores == 1 or search.top or search.minor else min(_TASKS_PER_CORE * cores, max(cores, _FEW_TASKS))
