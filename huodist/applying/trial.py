@@ -69,7 +69,7 @@ class Trial(Sink[HitRates], Frozen):
         if not baskets:
             raise InputError("--test hides an item of each basket, and no basket has two. Check --transaction.")
         caution = _caution(miner.rules, data, runner)
-        return HitRates(miner.top, baskets, hits, bestseller_hits, offered, caution, about(miner, data))
+        return HitRates(miner.top, baskets, hits, bestseller_hits, offered, caution, about(miner, data, runner))
 
     def _score(self, finder: OfferFinder, scope: Scope, runner: Runner) -> Counts:
         pieces, runner = pieces_of(scope.data), scope.data.runner_for(runner)

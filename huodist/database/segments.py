@@ -14,6 +14,7 @@ from huodist.model.origin import LeftOut
 from huodist.runtime.runner import Runner
 
 _PHASE = "segments"
+_MOST_RECORDED = 1000  # segments, whose sizes every part of a result carries
 
 
 def without_small_segments(data: Transactions, least: int, runner: Runner) -> Transactions:
@@ -34,6 +35,14 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
 def segment_sizes(data: Transactions, runner: Runner) -> Counts:
     """Each segment's own transactions, whatever its window."""
     return data.total(_PHASE, partial(_sizes, len(data.segment_ids or ())), runner)
+
+
+def recorded_sizes(data: Transactions, runner: Runner) -> dict[str, int]:
+    """The transactions of each segment or window, by its label, for the record of a result."""
+    if not data.segment_ids or len(data.segment_ids) > _MOST_RECORDED:
+        return {}
+    sizes = zip(data.segment_ids.to_pylist(), _scope_sizes(data, runner).tolist(), strict=True)
+    return {str(label): size for label, size in sizes if size and label is not None}
 
 
 def largest_scope(data: Transactions, runner: Runner) -> Scope:

@@ -20,7 +20,7 @@ _POSITION = "position"  # in the result, which is how `explain` knows a row
 
 
 class BestRows:
-    """At most `count` rows of the result, best first. A place is a position among them.
+    """At most `count` rows of the result, best first or else as they were given. A place is a position among them.
 
     Segments take turns, so that a small one, whose few baskets make high scores, can't crowd out the rest.
     """
@@ -76,6 +76,7 @@ class BestRows:
 
 def _best(result: Showable, count: int) -> pa.Table:
     ranked = result.ordered and "segment" not in result.schema.names
+    by = result.about.by if result.about.ranked else None
     schema = result.schema.append(pa.field(_POSITION, pa.int64()))
     best, seen = pa.Table.from_batches([], schema), 0
     for batch in result.encoded_batches():
@@ -87,13 +88,15 @@ def _best(result: Showable, count: int) -> pa.Table:
         if ranked and seen >= count:
             break
         if len(best) > 4 * count:  # so that sorting costs a constant for each row
-            best = _ranked(best, result.about.by, count)
-    return best if ranked else _ranked(best, result.about.by, count)
+            best = _ranked(best, by, count)
+    return best if ranked else _ranked(best, by, count)
 
 
-def _ranked(table: pa.Table, by: str, count: int) -> pa.Table:
-    keys = pa.table({"measure": table[by], "support": table["support"], "brevity": to_arrow(-_lengths(table))})
-    order = to_numpy(pc.sort_indices(keys, [(name, "descending") for name in keys.column_names]))
+def _ranked(table: pa.Table, by: str | None, count: int) -> pa.Table:
+    order = np.arange(len(table))
+    if by:
+        keys = pa.table({"measure": table[by], "support": table["support"], "brevity": to_arrow(-_lengths(table))})
+        order = to_numpy(pc.sort_indices(keys, [(name, "descending") for name in keys.column_names]))
     if "segment" in table.column_names:
         order = order[np.argsort(_earlier_equals(_codes(table["segment"])[order]), kind="stable")]
     return table.take(to_arrow(order[:count]))

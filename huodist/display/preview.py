@@ -24,7 +24,7 @@ def headline(result: Showable) -> str:
         if about.picked_from
         else counted(len(result), about.kind)
     )
-    return f"{count} by {about.by}{source}"
+    return f"{count} {f'by {about.by}' if about.ranked else 'as given'}{source}"
 
 
 def as_text(result: Showable) -> str:

@@ -80,9 +80,11 @@ def _reach(row: Row, other_segments: list[str], about: About) -> str:
     phrases = []
     if about.transactions and row.segment is None:
         phrases.append(f"In {percentage(row.values['support'] / about.transactions)} of all baskets")
+    elif size := about.segment_sizes.get(str(row.values.get("segment"))):
+        phrases.append(f"In {percentage(row.values['support'] / size)} of its {counted(size, 'baskets')}")
     if row.values.get("customers") is not None:
         phrases.append(counted(row.values["customers"], "known customers"))
-    if other_segments:
+    if other_segments and about.ranked:  # given rows are in every segment, bought or not
         phrases.append(f"Also found for {segment_column(about)}: {listed(other_segments, 4)}")
     return " · ".join(phrases)
 

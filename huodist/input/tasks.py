@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import accumulate, groupby, islice
 
 from huodist.input.bundles import Bundle, bundles_of, known_rows, of_input, read_bundle
 from huodist.input.intake import Intake
@@ -31,7 +31,7 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, intake: Intake, runner
         position, first = bundle[0]
         if isinstance(first, DaskFrame) and len(bundle) == 1:
             _read_frame(first, number, position, plan, intake, runner)
-        elif runner.client and first.location and (intake.spills or not first.streams or len(bundles) >= runner.cores):
+        elif runner.client and first.location and (intake.spills or _comes_back(bundle, len(bundles), runner)):
             away[number] = bundle
         else:
             here[number] = bundle
@@ -51,15 +51,28 @@ def _choose_place(sources: Sequence[Source], rows: int, plan: ReadPlan, intake: 
         intake.spill(required=False)
 
 
+def _comes_back(bundle: Bundle, bundles: int, runner: Runner) -> bool:
+    """Whether a worker should read it for the driver, which gets all its lines at once."""
+    return (not bundle[0][1].streams or bundles >= runner.cores) and _most_bytes(bundle) <= sizes.room(runner)
+
+
+def _most_bytes(bundle: Bundle) -> int:
+    return sizes.BYTES_A_LINE * (known_rows([bundle]) or sizes.lines_by_size([source for _, source in bundle]))
+
+
 def _read_away(bundles: dict[int, Bundle], plan: ReadPlan, intake: Intake, runner: Runner) -> None:
     if intake.spills and intake.space:
         from huodist.input.spill.workers import store_files
 
         intake.add_stored(*store_files(bundles, plan, intake.space, runner))
         return
-    values = map_where_visible(runner, "read", partial(_listed, plan), bundles.values(), lambda it: it[0][1].location)
-    for number in bundles:
-        intake.add_all((number, 0), values.pop(0))
+    # In rounds that the driver can hold, so that it knows when the lines don't fit before it runs out of memory.
+    ends = dict(zip(bundles, accumulate(map(_most_bytes, bundles.values())), strict=True))
+    for _, numbers in groupby(bundles, lambda number: ends[number] // max(sizes.room(runner) // 2, 1)):
+        own = {number: bundles[number] for number in numbers}
+        values = map_where_visible(runner, "read", partial(_listed, plan), own.values(), lambda it: it[0][1].location)
+        for number in own:
+            intake.add_all((number, 0), values.pop(0))
 
 
 def _read_frame(frame: DaskFrame, number: int, position: int, plan: ReadPlan, intake: Intake, runner: Runner) -> None:

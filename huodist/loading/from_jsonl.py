@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from huodist.model.columns import IDS, LISTS, TYPES
 from huodist.model.measures import measures_in
@@ -28,8 +29,14 @@ def read_jsonl(text: pa.Buffer) -> pa.Table:
     columns = {name: table[name] for name in (*row, *table.column_names)}
     for measure in measures_in(columns):
         if measure.unbounded:
-            columns[measure.name] = columns[measure.name].fill_null(math.inf)
+            columns[measure.name] = _with_infinity(columns[measure.name], columns.get("confidence"))
     return pa.table(columns)
+
+
+def _with_infinity(values: pa.ChunkedArray, confidence: pa.ChunkedArray | None) -> pa.ChunkedArray:
+    """JSON has null for infinity too. A rule with no confidence has no other measure."""
+    filled = values.fill_null(math.inf)
+    return filled if confidence is None else pc.if_else(confidence.is_valid(), filled, values)
 
 
 def _unsigned(table: pa.Table, name: str) -> pa.DataType | None:

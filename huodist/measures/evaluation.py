@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from huodist._kernels.common import ragged
 from huodist.database.scope import Scope, scopes
+from huodist.database.segments import recorded_sizes
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
 from huodist.measures.given import Given, Matched, match, segment_places
@@ -37,12 +38,14 @@ def evaluation(data: Transactions, given: Given, options: dict[str, str], runner
         )
 
     columns = measure(np.arange(len(patterns)), ("support", *DETAILS)) | segments_of(given, data, patterns, owners)
-    about = replace(about_given("patterns", given.by if given.by in columns else "support", data), options=options)
+    by = given.by if given.by in columns else "support"
+    about = replace(about_given("patterns", by, data, runner), options=options)
     return evaluated(matched, {"items": patterns}, columns, about, lambda rows: pa.table(measure(rows, EXPLAINED)))
 
 
-def about_given(kind: Kind, by: str, data: Transactions) -> About:
-    return About(kind, by, transactions=len(data), items=len(data.item_ids), origin=data.origin)
+def about_given(kind: Kind, by: str, data: Transactions, runner: Runner) -> About:
+    about = About(kind, by, transactions=len(data), items=len(data.item_ids), origin=data.origin)
+    return replace(about, ranked=False, segment_sizes=recorded_sizes(data, runner))
 
 
 def evaluated(

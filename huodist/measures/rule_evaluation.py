@@ -31,7 +31,7 @@ def rule_evaluation(data: Transactions, rules: GivenRules, runner: Runner) -> Re
     columns = {each.name: columns[each.name] for each in measures_in(columns)}
     columns |= segments_of(rules.sides, data, rows.rules, rows.owners)
     sides = {"antecedent": rows.rules, "consequent": rows.rules + len(rules)}
-    return evaluated(rows.matched, sides, columns, about_given("rules", rules.about.by, data))
+    return evaluated(rows.matched, sides, columns, about_given("rules", rules.about.by, data, runner))
 
 
 def reproduces(data: Transactions, rules: GivenRules, runner: Runner) -> bool:

@@ -23,6 +23,8 @@ class About(Frozen):
     origin: Origin = field(default_factory=Origin)
     picked_from: int | None = None  # how many rows there were, if these are only some of them
     notes: tuple[str, ...] = ()  # sentences on what could mislead a reader of the rows
+    ranked: bool = True  # false if the rows are in the order that they were given in
+    segment_sizes: dict[str, int] = field(default_factory=dict)  # transactions by segment, unless there are many
     find_hint: Callable[[], str] | None = field(default=None, compare=False, repr=False)
 
     @cached_property

@@ -36,7 +36,13 @@ def opened(
     """The transactions, read if they are not yet, and the runner that these keywords ask for."""
     with open_runner(**execution, job=job) as runner:
         remove_abandoned(runner)
-        yield as_transactions(transactions, runner, per, window), runner
+        data = as_transactions(transactions, runner, per, window)
+        try:
+            yield data, runner
+        except BaseException:  # a notebook keeps its last error, and through that the data
+            if data.scratch and not isinstance(transactions, Transactions):
+                data.scratch.close()
+            raise
 
 
 def taken(keywords: Keywords, names: tuple[str, ...]) -> Keywords:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.database.scope import scopes
-from huodist.database.segments import largest_scope
+from huodist.database.segments import largest_scope, recorded_sizes
 from huodist.database.transactions import Transactions
 from huodist.model.about import About
 from huodist.model.arrays import Counts
@@ -48,7 +48,7 @@ class Counted(NamedTuple):
 
 class Count(Sink[Counted]):
     def take(self, miner: Miner, data: Transactions, runner: Runner) -> Counted:
-        return Counted(count_all(miner, data, miner.request.max_patterns, runner), about(miner, data))
+        return Counted(count_all(miner, data, miner.request.max_patterns, runner), about(miner, data, runner))
 
 
 class Store(Sink[Result], Frozen):
@@ -81,7 +81,7 @@ def collect(miner: Miner, data: Transactions, runner: Runner) -> Result:
         return (batch for found in findings for batch in found.batches())
 
     explain = partial(_explain, findings) if findings[0].explain else None
-    return Result(schema, count, batches, about(miner, data, None if count else runner), explain)
+    return Result(schema, count, batches, about(miner, data, runner, empty=not count), explain)
 
 
 def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Location, resume: bool) -> Result:
@@ -96,14 +96,14 @@ def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Locat
             filled = fill_folder(folder, result.schema, result.encoded_batches(), result.about)
             return Result.in_folder(filled) if data.is_stored else result  # the job's scratch has gone
         limit = miner.request.max_patterns or MOST_PATTERNS_IN_FOLDER
-        parts, schema = write_parts(folder, miner, data, about(miner, data), limit, runner)
-        return Result.in_folder(seal_folder(folder, parts, schema, about(miner, data, None if parts else runner)))
+        parts, schema = write_parts(folder, miner, data, about(miner, data, runner), limit, runner)
+        return Result.in_folder(seal_folder(folder, parts, schema, about(miner, data, runner, empty=not parts)))
 
 
-def about(miner: Miner, data: Transactions, hinting: Runner | None = None) -> About:
-    """With a runner, it can say what to try after an empty result, judged by the largest segment."""
+def about(miner: Miner, data: Transactions, runner: Runner, empty: bool = False) -> About:
+    """After an empty result it can say what to try, judged by the largest segment."""
 
-    def hint(runner: Runner) -> str:
+    def hint() -> str:
         return miner.hint(largest_scope(data, runner), runner.local)
 
     least = miner.request.min_support
@@ -115,7 +115,8 @@ def about(miner: Miner, data: Transactions, hinting: Runner | None = None) -> Ab
         transactions=len(data),
         items=len(data.item_ids),
         origin=data.origin,
-        find_hint=partial(hint, hinting) if hinting else None,
+        segment_sizes=recorded_sizes(data, runner),
+        find_hint=hint if empty else None,
     )
 
 

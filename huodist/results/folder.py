@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from huodist.errors import InputError, RunError
+from huodist.errors import InputError, RunError, TooManyPatterns
 from huodist.model.about import About
 from huodist.results import metadata
 from huodist.results.finished import JOB, MARKER, RECEIPTS, Folder, first_lost, read_folder
@@ -72,10 +72,12 @@ def open_folder(
         _start(location, identity)
         try:
             yield None
-        except BaseException:
+        except BaseException as error:
             with suppress(InputError):
                 if [name for name in location.contents() if not is_bookkeeping(name)] == [JOB]:
                     discard(location / JOB)  # no work is done, so the folder is free for another try
+                    if isinstance(error, InputError | TooManyPatterns):  # resuming would only be refused again
+                        _tidy(location)
             raise
 
 

@@ -18,7 +18,7 @@ _STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "h
 
 def encode(about: About) -> str:
     """The record as JSON."""
-    record = {key: getattr(about, key) for key in (*_STORED, "picked_from", "notes", "hint")}
+    record = {key: getattr(about, key) for key in (*_STORED, "picked_from", "notes", "ranked", "segment_sizes", "hint")}
     record["origin"] = {key: value for key, value in asdict(about.origin).items() if key in _STORED_ORIGIN}
     return json.dumps({"format_version": FORMAT_VERSION, "written_by": __version__, **record}, default=str)
 
@@ -56,5 +56,7 @@ def _about(record: dict) -> About:
         origin=origin,
         picked_from=record.get("picked_from"),
         notes=tuple(record.get("notes", ())),
+        ranked=bool(record.get("ranked", True)),
+        segment_sizes=dict(record.get("segment_sizes", {})),
         find_hint=find_hint,
     )

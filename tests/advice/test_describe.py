@@ -67,8 +67,8 @@ def test_each_thing_to_check_is_found():
 
 
 def test_ids_that_look_alike_are_pointed_out():
-    checks = {check.topic: check for check in huodist.describe([["crème", "tea"], ["cre\u0300me"]]).checks}
-    assert checks["letter case"].examples == ('"cre\u0300me" and "crème"',)
+    checks = {check.topic: check for check in huodist.describe([["Crème", "tea"], ["cre\u0300me"]]).checks}
+    assert checks["letter case"].examples == ('"Crème" and "crème"',)
 
 
 def test_clean_data_has_only_its_top_items_to_check():

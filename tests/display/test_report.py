@@ -187,3 +187,21 @@ def test_the_command_writes_the_page_and_wants_its_ending(tmp_path):
     assert "saucer" in (tmp_path / "page.html").read_text("utf-8")
     with pytest.raises(InputError, match=r"must end in \.html"):
         huodist.report(stored, stored)
+
+
+SALES = pa.table({"transaction": [1, 1, 2, 2, 3, 3, 4, 5], "item": list("ababcdaa"), "shop": list("NNNNNNNS")})
+
+
+@pytest.mark.parametrize("per", [None, "shop"])
+def test_given_patterns_keep_their_order_and_are_not_called_the_best(visit, tmp_path, per):
+    huodist.evaluate(huodist.read(SALES, per=per), [["c", "d"], ["a", "b"]], output=tmp_path / "given.parquet")
+    page = visit(given := huodist.load(tmp_path / "given.parquet"))
+    assert cards(page) == [["c", "d"], ["a", "b"]]
+    said = page.locator("body").inner_text()
+    assert "in the order given" in said and "best" not in said and "Also found" not in said
+    assert "patterns as given" in repr(given)
+
+
+def test_a_card_of_a_segment_gives_the_part_of_its_baskets(visit, tmp_path):
+    huodist.mine(SALES, per="shop", min_support=2, min_length=2, output=f"{tmp_path}/found/")
+    expect(visit(huodist.load(tmp_path / "found")).locator(".reach")).to_have_text("In 50.0% of its 4 baskets")

@@ -7,8 +7,10 @@ from datetime import datetime, timedelta
 
 import dask.dataframe
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -20,6 +22,7 @@ from huodist.database.partition import COLUMNS
 from huodist.input import intake
 from huodist.input.group.finishing import Finishing
 from huodist.input.group.grouping import Grouping
+from huodist.input.readers import frames
 from huodist.input.spill import sizes, space, stored_ranges
 from huodist.runtime.progress import Watcher, watching
 
@@ -254,3 +257,42 @@ def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, c
     with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
         spilling(paths, client=cluster_client)
     assert not tasks.done
+
+
+def test_with_no_shared_scratch_lines_that_outgrow_the_driver_are_refused_early(
+    monkeypatch, tmp_path, cluster_client, spilling
+):
+    paths = written(tmp_path, lines := shop(random.Random(0)), 12)
+    monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
+    asked = {"client": cluster_client, "room": 30 * len(lines)}
+    few = "transaction < 3"
+    assert everything(spilling(paths, where=few, **asked)) == everything(huodist.read(paths, where=few))
+    with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
+        spilling(paths, where="item != 99", **asked)
+    assert tasks.done["read"] < 12
+
+
+def test_an_error_after_the_read_frees_the_scratch_unless_the_caller_has_the_data(spilling, monkeypatch, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    paths, asked = written(tmp_path, shop(random.Random(0)), 2), {"by": "support", "min_support": 1}
+    spilling.use(monkeypatch)
+    for output in (None, f"{tmp_path}/found/"):
+        with pytest.raises(InputError, match="no item") as caught:
+            huodist.mine(paths, include="nothing", scratch=scratch, output=output, **asked)
+        assert caught.value and not list(scratch.iterdir())
+    data = huodist.read(paths, scratch=scratch)
+    with pytest.raises(InputError, match="no item"):
+        huodist.mine(data, include="nothing", **asked)
+    assert len(huodist.mine(data, **asked))
+
+
+@pytest.mark.parametrize("query", [pyarrow.dataset.dataset, pl.scan_parquet])
+def test_a_query_is_read_a_block_at_a_time(spilling, monkeypatch, tmp_path, query):
+    lines = pa.table({"transaction": [at // 3 for at in range(90)], "item": [at % 7 for at in range(90)]})
+    for start in range(0, 90, 10):
+        pq.write_table(lines[start : start + 10], tmp_path / f"{start:02}.parquet")
+    expected, held, blocks = everything(huodist.read(lines)), [], frames._blocks
+    monkeypatch.setattr(frames, "BLOCK_ROWS", 30)
+    monkeypatch.setattr(frames, "_blocks", lambda *given: held.append(len(given[1])) or blocks(*given))
+    assert everything(spilling(query(tmp_path))) == expected
+    assert 0 < max(held[:3]) <= 30  # a sample of the first rows comes later

@@ -53,3 +53,12 @@ def test_rules_are_measured_in_each_segment_and_reported(tmp_path):
     rows = [(row["segment"], row["confidence"], row["earlier_confidence"]) for row in evaluated]
     assert rows == [("x", 0.5, 0.9), ("y", None, 0.9)]
     assert "90.0%" in (tmp_path / "rules.html").read_text()
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_a_file_tells_an_endless_conviction_from_none(tmp_path, ending):
+    rules = huodist.rules([["a", "b"]], min_support=1, min_confidence=1)
+    huodist.evaluate([["a", "b"], ["c"]], rules, output=tmp_path / f"endless.{ending}")
+    huodist.evaluate([["c"]], rules, output=tmp_path / f"none.{ending}")
+    convictions = [huodist.load(tmp_path / f"{name}.{ending}")[0]["conviction"] for name in ("endless", "none")]
+    assert convictions == [float("inf"), None]

@@ -1,6 +1,6 @@
 """Tables in memory: Arrow, pandas, polars, Dask, DuckDB, and whatever else gives an Arrow stream."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,8 @@ from huodist.runtime.runner import Runner, Value
 
 LABEL = "the table"
 _BLOCK_BYTES = 2**24
+
+Stream = Callable[[list[str], int | None], Iterable[pa.Table]]  # these columns, and how many rows are enough
 
 
 class Frame(Source):
@@ -39,10 +41,24 @@ class Frame(Source):
     def head(self, plan: ReadPlan, rows: int | None) -> Iterator[Block]:
         if self._names:
             picked = plan.pick(self._names, LABEL)
-            table = self._fetch(list(picked.values()), rows)
-            size = _block_rows(table)
-            for start in range(0, max(len(table), 1), size):
-                yield partial(_rows, picked, table.slice(start, size), start, self.partition)
+            yield from _blocks(picked, self._fetch(list(picked.values()), rows), 0, self.partition)
+
+
+class Query(Frame):
+    """A table that is computed as it is read, and so can be larger than memory."""
+
+    def __init__(self, names: Sequence[str], empty: Callable[[list[str]], pa.Table], stream: Stream) -> None:
+        """Both take the columns' names. A plan needs only their types, and a query's first rows can be costly."""
+        super().__init__(names, lambda columns, rows: empty([names[at] for at in columns]))
+        self._stream = stream
+
+    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[Block]:
+        picked, start = plan.pick(self._names, LABEL), 0
+        for table in _gathered(self._stream([self._names[at] for at in picked.values()], rows)):
+            yield from _blocks(picked, table, start)
+            start += len(table)
+        if not start:
+            yield from super().head(plan, rows)
 
 
 class DaskFrame(Frame):
@@ -73,9 +89,23 @@ def _on_partition(function: Callable[[int, Frame], Value], at: int, part: Any) -
     return function(at, frame)
 
 
-def _block_rows(table: pa.Table) -> int:
-    """Fewer rows if they are wide, or hold long lists."""
-    return max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
+def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small ones are joined, until they make a block."""
+    waiting, rows, size = [], 0, 0
+    for table in filter(len, tables):
+        waiting.append(table)
+        if (rows := rows + len(table)) >= BLOCK_ROWS // 2 or (size := size + table.nbytes) >= _BLOCK_BYTES // 2:
+            yield pa.concat_tables(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def _blocks(names: dict[str, int], table: pa.Table, before: int, partition: int = 0) -> Iterator[Block]:
+    """They have fewer rows if those are wide, or hold long lists."""
+    size = max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
+    for start in range(0, max(len(table), 1), size):
+        yield partial(_rows, names, table.slice(start, size), before + start, partition)
 
 
 def _rows(names: dict[str, int], table: pa.Table, start: int, partition: int = 0) -> Rows:
@@ -102,11 +132,12 @@ def as_frame(data: Any, options: Options, threads: int) -> Frame | None:
         data = data.reset_index() if data.index.name not in (None, *data.columns) else data
         return DaskFrame(data, threads)
     if library == "polars" and hasattr(data, "collect"):
-        return Frame(data.collect_schema().names(), partial(_from_lazy, data))
+        columns = data.collect_schema().names()
+        return Query(columns, lambda own: pa.table(data.select(own).head(0).collect()), partial(_from_lazy, data))
     if library == "duckdb" and not hasattr(data, "__arrow_c_stream__"):  # a connection, after `execute`
         data = data.to_arrow_table() if hasattr(data, "to_arrow_table") else data.fetch_arrow_table()
     if library == "pyarrow" and hasattr(data, "scanner"):
-        return Frame(data.schema.names, partial(_from_dataset, data, threads))
+        return Query(data.schema.names, data.schema.empty_table().select, partial(_from_dataset, data, threads))
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         cells = pa.chunked_array(data) if hasattr(data, "__arrow_c_stream__") else pa.chunked_array([pa.array(data)])
         if pa.types.is_struct(cells.type):
@@ -138,20 +169,18 @@ def _from_dask(frame: Any, threads: int, columns: list[int], rows: int | None) -
     return _from_pandas((picked.partitions[0] if rows else picked).compute(num_workers=threads)[:rows])
 
 
-def _beyond_types(rows: int) -> int:
-    """A plan needs only the columns' types, and a query can be costly even for its first rows."""
-    return rows if rows > SAMPLE_ROWS else 0
+def _from_lazy(frame: Any, names: list[str], rows: int | None) -> Iterator[pa.Table]:
+    picked = frame.select(names).head(rows) if rows else frame.select(names)
+    streams = not rows and hasattr(picked, "collect_batches")  # since polars 1.34
+    return map(pa.table, picked.collect_batches(chunk_size=BLOCK_ROWS) if streams else [picked.collect()])
 
 
-def _from_lazy(frame: Any, columns: list[int], rows: int | None) -> pa.Table:
-    names = frame.collect_schema().names()
-    picked = frame.select([names[at] for at in columns])
-    return pa.table((picked.head(_beyond_types(rows)) if rows else picked).collect())
-
-
-def _from_dataset(dataset: Any, threads: int, columns: list[int], rows: int | None) -> pa.Table:
-    names = [dataset.schema.names[at] for at in columns]
+def _from_dataset(dataset: Any, threads: int, names: list[str], rows: int | None) -> Iterator[pa.Table]:
     try:
-        return dataset.head(_beyond_types(rows), names) if rows else dataset.to_table(names, use_threads=threads > 1)
+        if rows:
+            yield dataset.head(rows, names)
+        else:
+            batches = dataset.to_batches(names, batch_readahead=2, fragment_readahead=2, use_threads=threads > 1)
+            yield from (pa.Table.from_batches([batch]) for batch in batches)
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"Can't read the dataset: {error}") from None
