@@ -37,7 +37,7 @@ class GroupRows(NamedTuple):
     """The rows of a group of small segments."""
 
     counts: Counts  # by member, or `LEFT` for one that must be mined on its own
-    batch: pa.RecordBatch | None = None  # by member, and best first
+    batch: pa.RecordBatch = None  # by member, and best first. A count has none.
 
 
 class Stage(Frozen):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -140,7 +141,7 @@ def find_all(miner: Miner, data: Transactions, limit: int, runner: Runner) -> li
     return [found[place] for place in sorted(found)]
 
 
-def explained(counts: Counts, explainers: Callable[[list[int]], Sequence[Callable]], positions: Counts) -> pa.Table:
+def explained(counts: Counts, explainers: Callable[[list[int]], Sequence[Any]], positions: Counts) -> pa.Table:
     """The further measures of some rows, among runs of so many rows that each have their own explainer."""
     starts = offsets_of(counts)
     owners = np.searchsorted(starts, positions, side="right") - 1

@@ -104,9 +104,9 @@ def _lists(group: SegmentGroup, questions: Sequence[Question], thread: Runner) -
     census = census_of(by, len(group.owners), scale, rows)
     least = np.array([question.min_support for question in questions])[group.owners]
     codes = np.flatnonzero((census.supports >= least) & ~group.codes_of(questions[0].exclude))
-    codes = codes[np.lexsort((-census.rank[codes], group.owners[codes]))].astype(np.int32)
+    codes = codes[np.lexsort((-census.rank[codes], group.owners[codes]))]
     labels = np.full(len(group.owners), -1, np.int32)
     labels[codes] = np.arange(1, len(codes) + 1)
     items, supports = np.concatenate([[0], codes], dtype=np.int32), np.append(0, census.supports[codes])
-    order = Order(by, items, 1, supports, codes, labels, np.empty(0, np.int32), len(rows), scale)
+    order = Order(by, items, 1, supports, items[1:], labels, np.empty(0, np.int32), len(rows), scale)
     return build_lists(order, [partial(scan_of, rows, scale)], [census], thread)

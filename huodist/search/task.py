@@ -114,7 +114,8 @@ def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> 
     asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
     threshold = RisingThreshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
     longest, limit = _longest(lists), math.inf if search.limit is None else search.limit
-    rivals, buyers = search.kept and search.kept.kernel(longest), search.customers and search.customers.kernel(longest)
+    rivals = search.kept.kernel(longest) if search.kept else None
+    buyers = search.customers.kernel(longest) if search.customers else None
     enumerator = Enumerator(threshold, writer, longest, limit, stop, rivals, buyers)
     with walker_of(lists, search.memory, techniques.avx2) as walker:
         if task.with_root:
