@@ -168,3 +168,14 @@ def test_lists_of_text_can_span_row_groups(tmp_path):
     assert items_of(huodist.read(path)) == baskets
     read = huodist.read(path, item="lines.sku", name="lines.sku", quantity="lines.n", where="lines.sku != x")
     assert baskets_of(read) == [dict.fromkeys(basket, 2) for basket in baskets]
+
+
+def test_a_number_beside_columns_of_true_and_false_is_no_item():
+    rows = [{"party": at % 4} | {name: name in basket for name in NUMBERS} for at, basket in enumerate(BASKETS)]
+    assert items_of(as_advised(pd.DataFrame(rows))) == BASKETS
+
+
+def test_blank_members_of_lists_do_not_upset_the_advice(tmp_path):
+    frame = pd.DataFrame({"sku": [["tea", ""], ["NA", "mug"], ["tea"]], "size": [4, 9, 2], "shop": "north"})
+    frame.to_parquet(tmp_path, partition_cols=["shop"])
+    assert "no_values=True" in huodist.read(tmp_path, item="sku").origin.unnamed_values

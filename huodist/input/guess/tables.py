@@ -61,6 +61,7 @@ def _in_lists(sample: Sample) -> Iterator[Guess]:
         if "item" in named and sample.spelled(named["item"][0]) not in names:
             continue
         rows = from_lists(sample.rows.without(set(sample.rows.columns) - set(names)), names[0])
+        rows = replace(rows, untyped=frozenset())  # so that blank members stay, in step with the key
         lines = Sample.of_rows(rows, replace(sample.options, columns=named), sample.whole)
         key = replace(Field.of("", to_arrow(rows.positions)), names=())
         alone = [(field, POSSIBLE) for field in lines.fields if len(names) == 1 and field.distinct]
@@ -97,13 +98,18 @@ def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     fields = [field for field in fields if not _is_about_row(field, sample)]
     marks = [field for field in fields if field.is_flag]
     counts = [field for field in fields if not field.is_flag and _is_sparse(field)]
-    if len(counts) > len(marks) / 4:  # then an item can be in all transactions
+    booleans = sum(field.share("(?i)^(true|false)$") == 1 for field in marks) > len(fields) / 2
+    if booleans:  # a table doesn't mix them with quantities
+        counts = []
+    elif len(counts) > len(marks) / 4:  # then an item can be in all transactions
         counts += [field for field in fields if field.is_count and not field.says("utility")]
     else:
         counts = [field for field in counts if field.kind == "whole" and not field.says("utility")]
     items = {*marks, *counts}
     others = [field for field in fields if field not in items and (field.repeats or field.is_number)]
-    if len(items) < 2 or len(others) > len(items) / 5 or (sample.options.no_header and len(marks) < len(fields)):
+    if len(items) < 2 or len(others) > len(items) / (2 if booleans else 5):
+        return
+    if sample.options.no_header and len(marks) < len(fields):
         return
     worded = any(field.kind == "text" and field.share("(?i)^(y|n|yes|no)$") for field in marks)
     points = POSSIBLE + 0.5 if others and worded else LIKELY + 1 + 3 * (len(items) >= 5 and not others)
