@@ -1,0 +1,3 @@
+import numpy as np
+
+def cut_after(offsets: np.ndarray, text: np.ndarray, separator: int) -> tuple[np.ndarray, np.ndarray]: ...
