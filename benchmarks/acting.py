@@ -34,8 +34,8 @@ def spark(bench: Bench) -> None:
 
     Spark gives all of a basket's offers, so `recommend` is asked for all too.
     """
-    training, baskets = generated("T10I4D100K"), 3_000 if bench.quick else 100_000
-    support, rules, lines = 0.001 if bench.quick else 0.0008, scratch("single.parquet"), scratch("some.parquet")
+    training, baskets = generated("T10I4D100K"), 200 if bench.quick else 2_000
+    support, rules, lines = 0.003 if bench.quick else _SUPPORT, scratch("single.parquet"), scratch("some.parquet")
     mined = huodist.rules(training, min_support=support, min_confidence=_CONFIDENCE, max_consequent=1, output=rules)
     table = pq.read_table(training)
     pq.write_table(table.filter(pc.field("transaction") < pc.min(table["transaction"]).as_py() + baskets), lines)

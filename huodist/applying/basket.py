@@ -90,11 +90,11 @@ class _Offers(Result):
     def _row(self, position: int) -> dict[str, Any]:
         return list(self)[position]
 
-    def encoded_batches(self) -> list[pa.RecordBatch]:  # type: ignore[override]
+    def encoded_batches(self) -> list[pa.RecordBatch]:
         return [self._source.batch(self._offers)]
 
     @cached_property
-    def about(self) -> About:
+    def about(self) -> About:  # type: ignore[override]
         top, known, unknown = self._counts
         hint = NO_OFFER if known else "No rule has any of these items. Give their ids or names as the rules have them."
         return About(
