@@ -34,7 +34,7 @@ def spark(bench: Bench) -> None:
 
     Spark gives all of a basket's offers, so `recommend` is asked for all too.
     """
-    training, baskets = generated("T10I4D100K"), 200 if bench.quick else 2_000
+    training, baskets = generated("T10I4D100K"), 500 if bench.quick else 10_000
     support, rules, lines = 0.003 if bench.quick else _SUPPORT, scratch("single.parquet"), scratch("some.parquet")
     mined = huodist.rules(training, min_support=support, min_confidence=_CONFIDENCE, max_consequent=1, output=rules)
     table = pq.read_table(training)

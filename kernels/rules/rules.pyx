@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from ..common.blocks cimport Blocks
 from ..common.intrinsics cimport bit, bit_count, flag_t, lowest_bit, prefetch
+from .improvement cimport Contender, improves
 from .lattice cimport Index, Itemsets, find
 from ..common.ratios cimport Ratio, reaches
 
@@ -232,27 +233,11 @@ cdef class Deriver:
                 return False
         if not self.must_improve or (both == side.support and reaches(self.min_improvement, 0, 1)):
             return True
-        return self._improves(both, side.support, consequent, side.key, side.positions)
-
-    cdef bint _improves(
-        self, int64_t both, int64_t left, uint64_t consequent, uint64_t key, uint64_t removable
-    ) noexcept nogil:
-        """Whether `both / left` is enough above the confidence of each part of an antecedent that lacks some of these.
-
-        The largest parts come first, since they are the most likely to be as good.
-        """
-        cdef uint64_t part, rest = removable
-        cdef int64_t support, together
-        while rest:
-            part, rest = key ^ self.item_keys[lowest_bit(rest)], rest & (rest - 1)
-            support, together = find(&self.index, part).support, find(&self.index, part ^ consequent).support
-            if not reaches(self.min_improvement, both * support - together * left, left * support):
-                return False
-        while removable & (removable - 1) and not self._halted():
-            part, removable = key ^ self.item_keys[lowest_bit(removable)], removable & (removable - 1)
-            if not self._improves(both, left, consequent, part, removable):
-                return False
-        return True
+        cdef flag_t* stopped = <flag_t*> &self.stop[0]
+        cdef Contender rule = Contender(
+            both, side.support, consequent, self.min_improvement, &self.index, &self.item_keys[0], stopped
+        )
+        return improves(&rule, side.key, side.positions)
 
     cdef inline int64_t _other(self, Side side) noexcept nogil:
         """The support of the consequent, if the score depends on it."""
