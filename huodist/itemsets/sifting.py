@@ -16,7 +16,7 @@ from huodist.model.arrays import Counts
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
-from huodist.search.gather import all_patterns, bands
+from huodist.search.gather import all_patterns, bands, sifted_patterns
 from huodist.search.merge import OrderedPatterns, result_order
 from huodist.search.pruning import CustomerLists, KeptRows
 from huodist.search.request import Request
@@ -27,6 +27,9 @@ _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may t
 # A band's search turns down so many patterns for each of the limit. That costs far less than listing one, and it
 # meets many below the band before its threshold has risen.
 _PATIENCE = 6
+# Measuring a block starts with a pass over the data, so small blocks wait to be measured together.
+_ENTRIES_A_PATTERN = 32
+_ALWAYS_SIFTED = 1 << 16  # patterns
 _EQUAL_BANDS = 3  # that are pruned, before they start to grow
 
 
@@ -44,11 +47,13 @@ class Sifter:
         self._pruned_by_rows, self._pruned_bands = False, 0
 
     def every(self) -> OrderedPatterns:
-        """All the rows. The tasks filter them, if they have the transactions at hand."""
+        """All the rows. The tasks filter their large blocks, if they have the transactions at hand."""
         search, filters = replace(self._search, limit=self._limit, customers=self._customers), self._request.filters
         if filters and not (search.question.condensed or self._scope.data.is_stored):
             sift = partial(filters.applied, self._evaluator, runner=Threads(1))
-            self._add(all_patterns(search, self._runner, sift), None)
+            least = min(self._scope.data.entries // _ENTRIES_A_PATTERN, _ALWAYS_SIFTED)
+            passed, raw = sifted_patterns(search, self._runner, sift, least)
+            self._add(Patterns.join([passed, filters.applied(self._evaluator, raw, self._runner)]), None)
         else:
             self._add(filters.applied(self._evaluator, all_patterns(search, self._runner), self._runner), None)
         return self._kept

@@ -1,15 +1,13 @@
 """Patterns as flat arrays, with no Python object per pattern."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from huodist._kernels.common import pool, ragged
 from huodist.model.arrays import Codes, Counts, Floats
+from huodist.model.frozen import Frozen
 
 
-@dataclass(frozen=True, eq=False)
-class Patterns:
+class Patterns(Frozen, eq=False):
     """Pattern `p` is the ascending item codes from `offsets[p]` to `offsets[p + 1]` of `items`."""
 
     offsets: Counts

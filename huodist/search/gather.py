@@ -71,14 +71,26 @@ def all_in_order(search: Search, runner: Runner) -> Ordered:
     return OrderedPatterns(patterns, result_order(patterns, runner.local))
 
 
-def all_patterns(search: Search, runner: Runner, sift: Sift | None = None) -> Patterns:
-    """Every pattern of the search, unsorted. The tasks keep only what `sift` leaves of each block."""
-    patterns, _ = _gather(search, runner, sift)
+def all_patterns(search: Search, runner: Runner) -> Patterns:
+    """Every pattern of the search, unsorted."""
+    patterns, _ = _gather(search, runner)
     if search.question.condensed:
         patterns = patterns.take(_condensed_rows(patterns, search.question.condensed, runner))
         if search.limit is not None and len(patterns) > search.limit:
             raise too_many(search.limit)
     return patterns
+
+
+def sifted_patterns(search: Search, runner: Runner, sift: Sift, least: int) -> tuple[Patterns, Patterns]:
+    """What the tasks' `sift` leaves of the blocks of `least` patterns or more, and the smaller blocks as they are."""
+    sifted, raw = _BoundedAccumulator(search), _BoundedAccumulator(search)
+
+    def keep(blocks: tuple[list[Patterns], list[Patterns]]) -> None:
+        sifted.extend(blocks[0])
+        raw.extend(blocks[1])
+
+    explore(search, runner, partial(_sift_patterns, sift, least), keep)
+    return sifted.settle(), raw.settle()
 
 
 def bands(
@@ -111,21 +123,34 @@ def bands(
         search = pruned(replace(search, question=question, top=size, ceiling=last))
 
 
-def _gather(search: Search, runner: Runner, sift: Sift | None = None) -> tuple[Patterns, Rank | None]:
+def _gather(search: Search, runner: Runner) -> tuple[Patterns, Rank | None]:
     held = _BoundedAccumulator(search)
-    explore(search, runner, partial(_list_patterns, sift), held.extend)
+    explore(search, runner, _list_patterns, held.extend)
     return held.settle(), held.last
 
 
-def _list_patterns(sift: Sift | None, search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
+def _list_patterns(search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
     held = _BoundedAccumulator(search)
     kind = None if search.top else search.question.condensed
 
     def sink(block: Patterns) -> None:
-        block = sift(block) if sift else block
         held.add(block.take(condense(block, kind, stop)) if kind else block)
 
     return walk(search, task, stop, sink), held.blocks
+
+
+def _sift_patterns(
+    sift: Sift, least: int, search: Search, task: Task, stop: Stop
+) -> tuple[Walked, tuple[list[Patterns], list[Patterns]]]:
+    sifted, raw = _BoundedAccumulator(search), _BoundedAccumulator(search)
+
+    def sink(block: Patterns) -> None:
+        if len(block) >= least:
+            sifted.add(sift(block))
+        else:
+            raw.add(block)
+
+    return walk(search, task, stop, sink), (sifted.blocks, raw.blocks)
 
 
 def _list_keys(packing: Packing, search: Search, task: Task, stop: Stop) -> tuple[Walked, list[np.ndarray]]:

@@ -5,13 +5,13 @@ sorting them reads nothing else.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from huodist._kernels.common import pool
 from huodist._kernels.search import keys as kernel
 from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.runtime.runner import Runner
@@ -22,8 +22,7 @@ _MOST_RANGES = 256
 _SAMPLE = 16  # keys for each range, which find its bounds
 
 
-@dataclass(frozen=True, eq=False)
-class Packing:
+class Packing(Frozen, eq=False):
     codes: Codes  # the items that can be in a pattern, ascending
     ranks: Codes  # by code: the place in `codes`
     most_support: int
@@ -48,8 +47,7 @@ class Packing:
         return PackedPatterns(self, _sorted(blocks, threads) if blocks else np.empty((0, words), np.uint64))
 
 
-@dataclass(frozen=True, eq=False)
-class PackedPatterns:
+class PackedPatterns(Frozen, eq=False):
     """In the order of the result."""
 
     packing: Packing
