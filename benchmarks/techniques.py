@@ -41,10 +41,11 @@ def walk(bench: Bench) -> None:
 
 
 def leaves(bench: Bench) -> None:
-    """Counting patterns of one item and of two, where no tail needs a copy at the last level."""
+    """Counting patterns of one item and of two in sparse data, where no tail needs a copy at the last level."""
     rows = (
         {**_row(bench, case, ["uncopied_leaves"], _count, length), "max length": length}
         for case in _cases(bench)
+        if case.percent <= 1
         for length in (1, 2)
     )
     bench.table("Counting short patterns: times slower with copies", rows)

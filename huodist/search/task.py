@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from huodist._kernels.common.blocks import Blocks
@@ -13,6 +13,7 @@ from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import ItemWriter, Writer
 from huodist.database.scope import Scope
 from huodist.errors import RunError, TooManyPatterns
+from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner, Stop
@@ -34,8 +35,7 @@ class TooWide(RunError):
     """A search has met a pattern with more perfect items than it can deal with."""
 
 
-@dataclass(frozen=True, eq=False)
-class Search:
+class Search(Frozen, eq=False):
     """The driver has its waves, and the tasks of a wave share it with that wave's shards."""
 
     question: Question
@@ -93,8 +93,7 @@ class Search:
         return held.lists
 
 
-@dataclass(frozen=True)
-class Walked:
+class Walked(Frozen):
     found: int
     work: int
     left: tuple[Frame, ...]  # what the budget did not reach; `plan.followers` makes tasks of it

@@ -1,5 +1,6 @@
 """The walkers of this process, which share one budget of memory and are used for one task after another."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +13,8 @@ import numpy as np
 from huodist._kernels.common.budget import Budget
 from huodist._kernels.search.lists import HAS_AVX2
 from huodist.search.lists import Lists
+
+_WALK = "huodist._kernels.search.walk"
 
 # Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
 _idle: WeakKeyDictionary[Lists, dict[bool, list[Any]]] = WeakKeyDictionary()
@@ -36,7 +39,12 @@ def walker_of(lists: Lists, memory: int, avx2: bool) -> Iterator[Any]:
 @cache
 def _walker_type(avx2: bool) -> Any:
     """The walk is compiled twice from one source, and the processor that runs the task picks."""
-    return import_module("huodist._kernels.search.walk_avx2" if avx2 else "huodist._kernels.search.walk").Walker
+    if not avx2:
+        return import_module(_WALK).Walker
+    module = import_module(f"{_WALK}_avx2")
+    if sys.modules.get(_WALK) is module:  # it enters itself under its source's name too
+        sys.modules.pop(_WALK, None)
+    return module.Walker
 
 
 def _budget(memory: int) -> Budget:

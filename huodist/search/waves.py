@@ -5,7 +5,6 @@ scratch space, a wave of shards at a time so that the space is bounded. A label 
 for a shard becomes a projected database of its own, and goes through the same steps.
 """
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
@@ -160,6 +159,8 @@ class Waves:
         return self._scratch.once(self._name(rows, what), function) if self._searcher.job else function()
 
     def _name(self, rows: ProjectedDatabase, what: str) -> str:
+        import hashlib
+
         digests = [part.digest for part in self._scope.data.partitions]
         key = f"{digests} {self._question} {self._top} {self._sizes} {rows.prefix} {what}"
         return f"search-{hashlib.sha256(key.encode()).hexdigest()[:24]}"

@@ -28,7 +28,7 @@ cdef inline int extend_sparse(
         return False
     walk.family.support = support
     walk.work += CHILD_WORK + 4 * support
-    if walk.family.length >= walk.max_length and walk.techniques.uncopied_leaves:
+    if (walk.family.length >= walk.max_length or label == 1) and walk.techniques.uncopied_leaves:
         walk.family.weight = prefix_weight(cells, entries, support)
         return False
 

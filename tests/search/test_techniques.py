@@ -6,7 +6,7 @@ import huodist
 from huodist.database.scope import Scope
 from huodist.model.question import Question
 from huodist.runtime.threads import Threads
-from huodist.search import driver, packing
+from huodist.search import driver, packing, walkers
 from huodist.search.gather import all_in_order
 from huodist.search.task import Search
 from huodist.search.techniques import Techniques
@@ -42,6 +42,11 @@ QUESTIONS = [Question("occupancy", 2, 0.4), Question("utility", 1, 90, max_lengt
 def test_no_technique_changes_a_result(technique, question):
     data = mixed(100, 400)
     assert rows(data, question, **{technique: False}) == rows(data, question)
+
+
+@pytest.mark.skipif(not walkers.HAS_AVX2, reason="The second build of the walk can't run here.")
+def test_the_two_builds_of_the_walk_can_both_be_loaded():
+    assert walkers._walker_type(True) is not walkers._walker_type(False)
 
 
 @pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question.by)
