@@ -76,12 +76,22 @@ class Derivation(Frozen, eq=False):
         blocks.flush()
 
     def deriver(self, blocks: Blocks | None, last: np.ndarray, limit: int, stop: Stop) -> Deriver:
-        question, flags = self.question, self.lattice.flags
-        sides = flags(question.only_left), flags(question.only_right)
-        improvement = None if question.min_improvement is None else question.min_improvement._asdict()
-        least = question.min_confidence._asdict(), question.min_lift._asdict(), improvement
-        rest = question.max_consequent, self.supersets, blocks, last, limit, stop
-        return Deriver(self.lattice.arrays, *sides, question.by, *least, *rest)
+        question = self.question
+        return Deriver(
+            self.lattice.arrays,
+            self.lattice.flags(question.only_left),
+            self.lattice.flags(question.only_right),
+            question.by,
+            question.min_confidence._asdict(),
+            question.min_lift._asdict(),
+            None if question.min_improvement is None else question.min_improvement._asdict(),
+            question.max_consequent,
+            self.supersets,
+            blocks,
+            last,
+            limit,
+            stop,
+        )
 
     def tasks(self, cores: int, most_work: float = np.inf) -> list[slice]:
         """Of about equal work, which is the rules that they could have."""
