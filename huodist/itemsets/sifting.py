@@ -44,7 +44,7 @@ class Sifter:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
         self._evaluator = Evaluator(scope)
         self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
-        self._pruned_by_rows, self._pruned_bands = False, 0
+        self._pruned_by_rows, self._pruned_bands, self._seen = False, 0, 0
 
     def every(self) -> OrderedPatterns:
         """All the rows. The tasks filter their large blocks, if they have the transactions at hand."""
@@ -59,14 +59,15 @@ class Sifter:
         return self._kept
 
     def best(self, top: int) -> OrderedPatterns:
-        size, seen = max(top, _FILTERED_BAND * self._request.narrows), 0
+        size = max(top, _FILTERED_BAND * self._request.narrows)
         least = sure_utility(self._scope, self._search.question, size, self._runner)
         try:
             for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
                 self._add(self._request.filters.applied(self._evaluator, band, self._runner), top)
                 if len(self._kept) >= top:
                     break
-                if self._limit is not None and (seen := seen + len(band)) > self._limit:
+                self._seen += len(band)
+                if self._limit is not None and self._seen > self._limit:
                     raise self._too_few(top)
         except TooManyPatterns as error:
             raise self._too_few(top) if self._pruned_by_rows and self._limit else error from None
@@ -80,6 +81,8 @@ class Sifter:
     def _pruned(self, top: int, search: Search) -> Search:
         """The search for the next band. The first goes without, since it is enough for most runs."""
         request, search = self._request, replace(search, customers=self._customers)
+        if self._limit is not None and request.narrows:  # no more are measured than it takes to refuse
+            search = replace(search, top=min(search.top, self._limit + 1 - self._seen))
         if search.question.condensed:  # a pattern that is turned down still makes its subsets redundant
             return search
         if request.max_overlap is not None and len(self._kept):
