@@ -47,7 +47,7 @@ class BestRows:
 
     def in_result_order(self, places: Counts) -> Counts:
         """The same places, with each segment's rows together if the result has them so."""
-        return places[np.argsort(_numbers(self.table[_POSITION])[places])] if self._result.ordered else places
+        return places[np.argsort(to_numpy(self.table[_POSITION])[places])] if self._result.ordered else places
 
     def distinct(self, places: Counts, limit: int, across_segments: bool = False) -> Counts:
         """Those of the places that `--max-overlap` would keep: in each segment, or as if all were in one."""
@@ -71,7 +71,7 @@ class BestRows:
     def rows(self, places: Counts | None = None, details: bool = True) -> list[Row]:
         """The rows at these places, with every detail that the result can give."""
         table = self.table if places is None else self.table.take(to_arrow(places))
-        return rows_of(with_details(table, self._result, _numbers(table[_POSITION])) if details else table)
+        return rows_of(with_details(table, self._result, to_numpy(table[_POSITION])) if details else table)
 
 
 def _best(result: Showable, count: int) -> pa.Table:
@@ -115,7 +115,7 @@ def _lengths(table: pa.Table) -> Counts:
 
 
 def _side_lengths(lists: pa.ChunkedArray) -> Counts:
-    return _numbers(pc.list_value_length(lists)).astype(np.int64)
+    return to_numpy(pc.list_value_length(lists)).astype(np.int64)
 
 
 def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
@@ -133,8 +133,4 @@ def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
 
 
 def _codes(values: pa.ChunkedArray) -> Codes:
-    return _numbers(pc.index_in(values, pc.unique(values)))
-
-
-def _numbers(column: pa.ChunkedArray) -> np.ndarray:
-    return to_numpy(pa.concat_arrays([pa.nulls(0, column.type), *column.chunks]))
+    return to_numpy(pc.index_in(values, pc.unique(values)))

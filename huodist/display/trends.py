@@ -90,12 +90,12 @@ class Trends:
         self._per, self._table = result.about.origin.columns.get("per", ""), _head(result, most)
         self.whole, self.windowed = len(self._table) == len(result), result.about.origin.chosen.get("window", 1) > 1
         keys = pc.binary_join(self._table["items"].cast(pa.list_(pa.string())), strings(["\0"])[0])
-        self._owners = _numbers(pc.index_in(keys, pc.unique(keys)))
+        self._owners = to_numpy(pc.index_in(keys, pc.unique(keys)))
         self._firsts = np.unique(self._owners, return_index=True)[1]
         self.segments = pc.unique(self._table["segment"]).sort()
-        self._columns = _numbers(pc.index_in(self._table["segment"], self.segments))
+        self._columns = to_numpy(pc.index_in(self._table["segment"], self.segments))
         self.verdicts = np.array(self._table["verdict"].take(to_arrow(self._firsts)).to_pylist(), object)
-        self.lengths = _numbers(pc.list_value_length(self._table["items"]))[self._firsts]
+        self.lengths = to_numpy(pc.list_value_length(self._table["items"]))[self._firsts]
 
     def __len__(self) -> int:
         return len(self._firsts)
@@ -115,7 +115,7 @@ class Trends:
         places = np.flatnonzero(among)[:_PATTERNS]
         firsts = self._table.take(to_arrow(self._firsts[places]))
         whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(places)
-        totals = np.bincount(self._owners, _numbers(self._table["support"]))[places]
+        totals = np.bincount(self._owners, to_numpy(self._table["support"]))[places]
         bundles = map(Bundle, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
         return places[list(islice(telling(list(bundles)), limit))]
 
@@ -125,8 +125,8 @@ class Trends:
         lines[[trend.place for trend in trends]] = np.arange(len(trends))
         rows, count = np.flatnonzero(lines[self._owners] >= 0), len(self.segments)
         sizes, supports = np.zeros(count, np.int64), np.full((len(trends), count), np.nan)
-        sizes[self._columns] = _numbers(self._table["transactions"])
-        supports[lines[self._owners[rows]], self._columns[rows]] = _numbers(self._table["support"])[rows]
+        sizes[self._columns] = to_numpy(self._table["transactions"])
+        supports[lines[self._owners[rows]], self._columns[rows]] = to_numpy(self._table["support"])[rows]
         texts, labels = self.segments.cast(pa.string()).to_pylist(), list(map(segment_label, self.segments.to_pylist()))
         places, marked = {text: at for at, text in enumerate(texts)}, np.zeros(supports.shape, np.bool_)
         for line, trend in enumerate(trends):
@@ -168,7 +168,3 @@ def _head(result: Showable, most: int) -> pa.Table:
         if sum(map(len, batches)) >= most:
             break
     return pa.Table.from_batches(batches, result.schema)
-
-
-def _numbers(column: pa.ChunkedArray) -> np.ndarray:
-    return to_numpy(pa.concat_arrays([pa.nulls(0, column.type), *column.chunks]))

@@ -27,8 +27,10 @@ def to_arrow(values: np.ndarray, valid: Flags | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
-def to_numpy(array: pa.Array) -> np.ndarray:
-    """A read-only NumPy view of an Arrow array of numbers. The place of a null holds anything."""
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """A read-only NumPy view of an Arrow array of numbers, or of its joined chunks. A null's place holds anything."""
+    if isinstance(array, pa.ChunkedArray):
+        array = pa.concat_arrays([pa.nulls(0, array.type), *array.chunks])
     kind = "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
     dtype = np.dtype(f"{kind}{array.type.byte_width}")
     if not len(array):
