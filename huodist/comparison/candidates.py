@@ -71,7 +71,8 @@ def brought(data: Transactions, given: Given, supports: Counts) -> Candidates:
     matched = match(given, data)
     offsets, entries = _from_keys(_as_keys(matched.offsets, matched.entries).unique())
     count = len(offsets) - 1
-    tests = np.full(count, log_of(max(count, 1))) if given.segments is None else _layered(offsets, supports > 0)
+    selected = given.compared or given.segments is not None
+    tests = _layered(offsets, supports > 0) if selected else np.full(count, log_of(max(count, 1)))
     return Candidates(replace(matched, offsets=offsets, entries=entries), tests)
 
 

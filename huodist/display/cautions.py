@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from huodist.display.best import OVERLAP
 from huodist.display.wording import Row
@@ -23,13 +24,11 @@ class Caution(Frozen):
 def cautions_for(rows: Sequence[Row], distinct: int, about: About) -> list[Caution]:
     """Caution on rows that are numbered from 1. `distinct` of those with several items are no near-copies."""
     bundles = [row for row in rows if len(row.items) > 1]
-    return [
-        *_common_item(bundles, about),
-        *_near_copies(len(bundles), distinct, about),
-        *_one_transaction(rows, about),
-        *_one_customer(rows, about),
-        *_chance(rows, about),
-    ]
+    on_rows = [*_one_transaction(rows, about), *_one_customer(rows), *_chance(rows, about)]
+    if not about.ranked:  # the user chose these rows, and `evaluate` has none of the options
+        command = "rules" if about.kind == "rules" else "mine"
+        return [replace(caution, option=f"{command} {caution.option}") for caution in on_rows]
+    return [*_common_item(bundles, about), *_near_copies(len(bundles), distinct, about), *on_rows]
 
 
 def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
@@ -67,7 +66,7 @@ def _one_transaction(rows: Sequence[Row], about: About) -> Iterator[Caution]:
             yield Caution(finding, f"--min-support {support + 1}", "asks for more transactions")
 
 
-def _one_customer(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+def _one_customer(rows: Sequence[Row]) -> Iterator[Caution]:
     habits = _above_half(rows, "largest_customer")
     anonymous = [
         number for number, row in enumerate(rows, 1) if row.values.get("customers") in (0, 1) and row.values["support"]

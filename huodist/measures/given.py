@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from huodist.database.scope import Scope
 from huodist.database.signs import Negative, first_possible
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, strings, to_arrow, to_numpy
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
@@ -38,6 +39,7 @@ class Given(Frozen, eq=False):
     ids: pa.Array
     segments: pa.Array | None = None  # by pattern, if they were mined with --per
     by: str = "occupancy"  # what they were mined by
+    compared: bool = False  # whether they were chosen for differing between segments
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -70,9 +72,8 @@ class Given(Frozen, eq=False):
     def counted(self, data: Transactions, negative: Negative | None, runner: Runner) -> Transactions:
         """The transactions as they counted when the patterns were mined, if their signs allow it."""
         other: By = "support" if self.by == "support" and negative is None else "utility"
-        return first_possible(data, ("occupancy", "utility") if self.by == "occupancy" else (other,), negative, runner)[
-            0
-        ]
+        measures: tuple[By, ...] = ("occupancy", "utility") if self.by == "occupancy" else (other,)
+        return first_possible(data, measures, negative, runner)[0]
 
 
 class Matched(Frozen, eq=False):
@@ -160,10 +161,15 @@ def as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
 
 
 def _from_result(result: Result) -> Given:
-    if "items" not in result.schema.names:
+    if "items" not in result.schema.names or result.about.kind == "matches":
         raise InputError(f"--patterns holds {result.about.kind}. Give a result of `mine` or `bundles`.")
     fix = "Evaluate fewer, such as the best from --top."
     require_memory(len(result) * _BYTES_PER_PATTERN, f"Evaluating {len(result):,} patterns", fix)
+    if result.about.kind == "comparisons":  # it has a row for each pattern in each segment
+        lists = result.to_arrow()["items"].combine_chunks()
+        keys = pc.binary_join(lists.cast(pa.list_(pa.string())), strings(["\0"])[0])
+        firsts = np.unique(to_numpy(keys.dictionary_encode().indices), return_index=True)[1]
+        return replace(from_lists([lists.take(to_arrow(firsts))], None), compared=True)
     segmented = "segment" in result.schema.names
     batches = [batch.select(["items", *["segment"] * segmented]) for batch in result.encoded_batches()]
     segments = pa.chunked_array([batch["segment"] for batch in batches]) if segmented and batches else None

@@ -173,3 +173,14 @@ def test_a_cell_that_is_no_list_is_named(files, tmp_path):
     (tmp_path / "saved.csv").write_text("items\n[8]\n7 + 10\n")
     with pytest.raises(huodist.InputError, match=r"'7 \+ 10' is no JSON array"):
         huodist.evaluate("sales.parquet", "saved.csv")
+
+
+def test_a_comparison_gives_each_pattern_once_and_for_any_segments():
+    sales = pa.table({"transaction": [1, 1, 2, 2, 3], "item": list("ababa"), "x": list("NNSSW"), "y": list("PPPPQ")})
+    compared = huodist.compare(sales, per="x", min_support=1, significance=1)
+    assert [(row["items"], row["support"]) for row in huodist.evaluate(sales, compared)] == [
+        (row["items"], 2 if "b" in row["items"] else 3) for row in compared[::3]
+    ]
+    assert len(huodist.evaluate(huodist.read(sales, per="y"), compared)) == 3 * 2
+    with pytest.raises(huodist.InputError, match="holds matches"):
+        huodist.evaluate(sales, huodist.match(sales, [["a"]]))
