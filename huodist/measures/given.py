@@ -58,11 +58,14 @@ class Given(Frozen, eq=False):
         if not hasattr(patterns, "columns"):
             return from_lists([as_text_lists(patterns)], None)
         if hasattr(patterns, "iloc"):  # pandas, whose cells can be sets, and whose other columns anything
-            segments = pa.array(patterns["segment"]) if "segment" in patterns.columns else None
-            return from_lists([as_text_lists(patterns[_item_column(list(patterns.columns))])], segments)
-        table = pa.table(patterns)
-        segments = table["segment"] if "segment" in table.column_names else None
-        return from_lists(table[_item_column(table.column_names)].chunks, segments)
+            names = list(patterns.columns)
+            lists = pa.chunked_array([as_text_lists(patterns[_item_column(names)])])
+            segments = pa.array(patterns["segment"]) if "segment" in names else None
+        else:
+            names = (table := pa.table(patterns)).column_names
+            lists, segments = table[_item_column(names)], table["segment"] if "segment" in names else None
+        compared = {"segment", "verdict"} <= set(names)
+        return _from_comparison(lists.combine_chunks()) if compared else from_lists(lists.chunks, segments)
 
     @property
     def digest(self) -> str:
@@ -165,15 +168,19 @@ def _from_result(result: Result) -> Given:
         raise InputError(f"--patterns holds {result.about.kind}. Give a result of `mine` or `bundles`.")
     fix = "Evaluate fewer, such as the best from --top."
     require_memory(len(result) * _BYTES_PER_PATTERN, f"Evaluating {len(result):,} patterns", fix)
-    if result.about.kind == "comparisons":  # it has a row for each pattern in each segment
-        lists = result.to_arrow()["items"].combine_chunks()
-        keys = pc.binary_join(lists.cast(pa.list_(pa.string())), strings(["\0"])[0])
-        firsts = np.unique(to_numpy(keys.dictionary_encode().indices), return_index=True)[1]
-        return replace(from_lists([lists.take(to_arrow(firsts))], None), compared=True)
+    if result.about.kind == "comparisons":
+        return _from_comparison(result.to_arrow()["items"].combine_chunks())
     segmented = "segment" in result.schema.names
     batches = [batch.select(["items", *["segment"] * segmented]) for batch in result.encoded_batches()]
     segments = pa.chunked_array([batch["segment"] for batch in batches]) if segmented and batches else None
     return from_lists([batch["items"] for batch in batches], segments, result.about.by)
+
+
+def _from_comparison(lists: pa.Array) -> Given:
+    """It has a row for each pattern in each segment, and its patterns belong to none."""
+    keys = pc.binary_join(lists.cast(pa.list_(pa.string())), strings(["\0"])[0])
+    firsts = np.unique(to_numpy(pc.index_in(keys, keys.unique())), return_index=True)[1]
+    return replace(from_lists([lists.take(to_arrow(firsts))], None), compared=True)
 
 
 def from_lists(chunks: list[pa.Array], segments: Any, by: str = "occupancy", flag: str = "--patterns") -> Given:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 import pyarrow as pa
 
 from huodist.display.showable import Explain
+from huodist.errors import InputError
 from huodist.model.about import About
 from huodist.model.columns import decoded
 from huodist.model.numbers import whole
@@ -110,6 +111,10 @@ class Result:
             block = self._block = start, rows_at(self, positions_of(slice(start, start + _BATCH_ROWS), len(self)))
         return block[1].slice(position - start, 1).to_pylist()[0]
 
+    def _require_findings(self, method: str) -> None:
+        if self.about.kind not in ("patterns", "rules") or "support" not in self.schema.names:
+            raise InputError(f"`{method}` needs patterns or rules with their support. Use `to_pandas` for these rows.")
+
     def __repr__(self) -> str:
         from huodist.display.preview import as_text
 
@@ -154,6 +159,7 @@ class Result:
         """
         from huodist.results.frames import mlxtend_frame
 
+        self._require_findings("to_mlxtend")
         return mlxtend_frame(self.to_arrow(), transactions or self.about.transactions, names)
 
     def plot(self, limit: int = 5000) -> "plotly.graph_objects.Figure":
@@ -168,6 +174,7 @@ class Result:
         from huodist.display.best import BestRows
         from huodist.display.charts import scatter
 
+        self._require_findings("plot")
         return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
 
     def write(self, path: str | PathLike[str] | Location, *, long: bool = False, threads: int | None = None) -> None:

@@ -181,6 +181,7 @@ def test_a_comparison_gives_each_pattern_once_and_for_any_segments():
     assert [(row["items"], row["support"]) for row in huodist.evaluate(sales, compared)] == [
         (row["items"], 2 if "b" in row["items"] else 3) for row in compared[::3]
     ]
-    assert len(huodist.evaluate(huodist.read(sales, per="y"), compared)) == 3 * 2
+    for given in (compared, compared.to_pandas(), compared.to_arrow()):
+        assert len(huodist.evaluate(huodist.read(sales, per="y"), given)) == 3 * 2
     with pytest.raises(huodist.InputError, match="holds matches"):
         huodist.evaluate(sales, huodist.match(sales, [["a"]]))
