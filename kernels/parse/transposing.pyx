@@ -12,7 +12,7 @@ def deal(const int64_t[::1] rows, int32_t item, int64_t[::1] free, int32_t[::1] 
             free[rows[at]] += 1
 
 
-def count(const int64_t[::1] rows, int64_t[::1] lengths):
+def tally(const int64_t[::1] rows, int64_t[::1] lengths):
     cdef Py_ssize_t at
     with nogil:
         for at in range(rows.shape[0]):

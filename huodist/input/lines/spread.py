@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist._kernels.group.numbering import look_up
-from huodist._kernels.parse import transposing
+from huodist._kernels.parse.transposing import deal, tally
 from huodist.errors import InputError
 from huodist.input.lines.strays import Entries, check_attributes, check_line_breaks, check_onehot
 from huodist.input.parse.amounts import Numbers
@@ -74,14 +74,14 @@ def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]
     columns = [(rows.astype(np.int64, copy=False), quantities) for rows, quantities in columns]
     lengths = np.zeros(count, np.int64)
     for rows, _ in columns:
-        transposing.count(rows, lengths)
+        tally(rows, lengths)
     offsets = offsets_of(lengths)
     kind = np.int8 if all(quantities.dtype in (np.bool_, np.int8) for _, quantities in columns) else np.float64
     free, codes, amounts = offsets[:-1].copy(), np.empty(offsets[-1], np.int32), np.ones(offsets[-1], kind)
     for code, (rows, quantities) in enumerate(columns):
         if len(others := np.flatnonzero(quantities != 1)):
             amounts[free[rows[others]]] = quantities[others]
-        transposing.deal(rows, code, free, codes)
+        deal(rows, code, free, codes)
     items = pa.DictionaryArray.from_arrays(to_arrow(codes), strings(names), safe=False)
     return {"item": lists_of(offsets, items), "quantity": lists_of(offsets, to_arrow(amounts))}
 
