@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def billion(bench: Bench) -> None:
     def rows() -> Iterator[Row]:
         first = None
         for name in names:
-            run = watch_mine(path := generated(name), *_LOW, "--memory", memory)
+            run = watch_mine(path := _lines(bench, name), *_LOW, "--memory", memory)
             first = first or run
             yield {"data": name, "--memory": memory, **_figures(run, path), "× the first": run.seconds / first.seconds}
 
@@ -49,11 +50,11 @@ def limit(bench: Bench) -> None:
     )
     memory = "300MB" if bench.quick else "1GB"
     cases = {
-        f"{sparse}, 0.05%": lambda: (generated(sparse), *_LOW),
-        f"{sparse}, 0.5%": lambda: (generated(sparse), *_HIGH),
-        f"{sparse} shuffled, with text ids, 0.05%": lambda: (_shuffled(generated(sparse)), *_LOW),
-        f"{shop} of 50,000 items, 0.05%": lambda: (generated(shop, 50_000), *_LOW),
-        f"{dense}, 15%": lambda: (generated(dense), "--min-support", "15%", "--min-occupancy", 0.25),
+        f"{sparse}, 0.05%": lambda: (_lines(bench, sparse), *_LOW),
+        f"{sparse}, 0.5%": lambda: (_lines(bench, sparse), *_HIGH),
+        f"{sparse} shuffled, with text ids, 0.05%": lambda: (_shuffled(_lines(bench, sparse)), *_LOW),
+        f"{shop} of 50,000 items, 0.05%": lambda: (_lines(bench, shop, 50_000), *_LOW),
+        f"{dense}, 15%": lambda: (_lines(bench, dense), "--min-support", "15%", "--min-occupancy", 0.25),
     }
     bench.table(
         "Under a limit, against memory", (_against_memory(name, case(), memory) for name, case in cases.items())
@@ -77,7 +78,7 @@ def invoices(bench: Bench) -> None:
 
 def workers(bench: Bench) -> None:
     """Two workers of 1 GB, against two threads with 2 GB."""
-    path = generated("T10I4D1M" if bench.quick else bench.options["size"] or "T10I4D20M")
+    path = _lines(bench, "T10I4D2M" if bench.quick else bench.options["size"] or "T10I4D20M")
     threads = watch_mine(path, *_LOW, "--threads", 2, "--memory", "2GB")
     cluster = watch_mine(path, *_LOW, "--threads", 2, "--workers", 2, "--memory", "1GB")
     _require_same(threads, cluster)
@@ -91,7 +92,7 @@ def spark(bench: Bench) -> None:
     if not find_spec("pyspark"):
         raise huodist.RunError("This part needs pyspark, which the extra `bench` has.")
     name = "T10I4D10K" if bench.quick else bench.options["size"] or "T10I4D1000K"
-    path, output, gigabytes = generated(name), scratch("spark"), psutil.virtual_memory().total // 2**31
+    path, output, gigabytes = _lines(bench, name), scratch("spark"), psutil.virtual_memory().total // 2**31
     ours = min((watch_mine(path, "--by", "support", "--min-support", "0.05%") for _ in range(3)), key=_seconds)
     program = [
         sys.executable,
@@ -113,9 +114,12 @@ def spark(bench: Bench) -> None:
 
 def simulation(bench: Bench) -> None:
     """All phases on 8 and 64 workers, simulated from a real run on two."""
-    path = generated("T10I4D1M" if bench.quick else bench.options["size"] or "T10I4D20M")
-    with start_local(2, threads=1) as client, watching(ledger := Ledger(client)):
-        huodist.count(path, min_support="0.05%", min_occupancy=0.25, client=client, memory="2GB")
+    path = _lines(bench, "T10I4D2M" if bench.quick else bench.options["size"] or "T10I4D20M")
+    with start_local(2, threads=1) as client:
+        count = partial(huodist.count, min_support="0.05%", min_occupancy=0.25, client=client, memory="2GB")
+        count(generated("T10I4D2M"))  # so that every process has imported what it needs
+        with watching(ledger := Ledger(client)):
+            count(path)
 
     def rows() -> Iterator[Row]:
         for lines in (10**9, 10**10):
@@ -126,6 +130,15 @@ def simulation(bench: Bench) -> None:
 
     title = "Simulated: workers of 4 cores, 500 MB/s of scratch and 10 Gbit/s each; seconds and limits by phase"
     bench.table(title, rows())
+
+
+def _lines(bench: Bench, name: str, items: int | None = None) -> Path:
+    """Generated lines. With --data they are kept there, since they take minutes to make."""
+    if bench.data is None:
+        return generated(name, items)
+    if not (path := bench.data / f"{name}-{items or 1000}.parquet").exists():
+        huodist.generate(name, items=items, output=path)
+    return path
 
 
 def _against_memory(name: str, case: tuple, memory: str) -> Row:
@@ -164,7 +177,9 @@ def _with_ids(lines: pa.Table, ids: pa.ChunkedArray) -> pa.Table:
 
 def _shuffled(path: Path) -> Path:
     """A folder with the lines in a random order, and with text for the transactions' ids."""
-    lines, folder = pq.read_table(path).combine_chunks(), path.with_suffix(".shuffled")
+    if (folder := path.with_suffix(".shuffled")).exists():
+        return folder
+    lines = pq.read_table(path).combine_chunks()
     order = np.random.default_rng(0).permutation(len(lines))
     folder.mkdir()
     for start in range(0, len(lines), _SHUFFLED_LINES):

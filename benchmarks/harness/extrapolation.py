@@ -9,6 +9,8 @@ from typing import Any
 from huodist.runtime.progress import Watcher
 from huodist.storage.scratch import Scratch, Stored
 
+_IDLE = 3  # seconds
+
 
 @dataclass
 class Phase:
@@ -36,7 +38,13 @@ class Ledger(Watcher):
         self.phases: dict[str, Phase] = defaultdict(Phase)
         self._client, self._open = client, []
         client.run(_count_bytes)
-        self._since = time.process_time()
+        before = time.process_time()
+        time.sleep(_IDLE)
+        self._idle = (time.process_time() - before) / _IDLE
+        self._since = self._clock()
+
+    def _clock(self) -> float:
+        return time.process_time() - self._idle * time.perf_counter()
 
     def start(self, phase: str) -> None:
         self._charge()
@@ -53,9 +61,9 @@ class Ledger(Watcher):
 
     def _charge(self) -> None:
         measured = self.phases[self._open[-1] if self._open else "between phases"]
-        measured.driver += time.process_time() - self._since
+        measured.driver += max(self._clock() - self._since, 0)
         measured.moved += sum(self._client.run(_take_bytes).values())
-        self._since = time.process_time()
+        self._since = self._clock()
 
 
 def simulated(phases: dict[str, Phase], growth: float, machines: Machines) -> Iterator[tuple[str, float, str]]:

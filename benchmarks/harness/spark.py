@@ -4,6 +4,7 @@ It is tuned as Spark's guides advise: Kryo, a few tasks for each core, and the b
 FP-growth reads them more than once. It prints its seconds without those of starting Spark.
 """
 
+import os
 import sys
 import time
 
@@ -15,6 +16,7 @@ _TASKS_PER_CORE = 3
 
 
 def session(cores: int, gigabytes: int) -> SparkSession:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     settings = {
         "spark.driver.memory": f"{gigabytes}g",
         "spark.driver.host": "127.0.0.1",
