@@ -7,7 +7,7 @@ import click
 from huodist.api import evaluate as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
-from huodist.cli.searching import long_option, min_segment_option, report_option, rows_option
+from huodist.cli.searching import long_option, min_segment_option, negative_option, report_option, rows_option
 from huodist.cli.show import show
 from huodist.cli.summary import show_fact
 from huodist.input.given import Input
@@ -17,7 +17,7 @@ from huodist.model.text import counted
 
 @click.command()
 @click.option("--patterns", metavar="FILE", required=True, help="A result of `mine` or `rules`, or a CSV with `items`.")
-@click.option("--negative", metavar="drop|zero", help="Leave out negative utilities, or count them as 0.")
+@negative_option
 @rows_option
 @min_segment_option
 @long_option

@@ -7,7 +7,7 @@ import click
 from huodist.api import match as api
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
-from huodist.cli.searching import long_option, resume_option, rows_option
+from huodist.cli.searching import long_option, negative_option, resume_option, rows_option
 from huodist.cli.show import show
 from huodist.input.given import Input
 
@@ -16,7 +16,7 @@ from huodist.input.given import Input
 @click.option("--patterns", metavar="FILE", required=True, help="A result of `mine`, or a CSV with `items`.")
 @click.option("--missing", metavar="N", help="Give instead those that hold some of a pattern and lack 1 to N items.")
 @click.option("--by-customer", is_flag=True, help="Take all that a customer bought as one. Needs --customer.")
-@click.option("--negative", metavar="drop|zero", help="Leave out negative utilities, or count them as 0.")
+@negative_option
 @rows_option
 @long_option
 @resume_option

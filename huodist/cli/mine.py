@@ -6,7 +6,14 @@ import click
 
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
-from huodist.cli.searching import constraint_options, min_segment_option, result_options, search, together
+from huodist.cli.searching import (
+    constraint_options,
+    min_segment_option,
+    negative_option,
+    result_options,
+    search,
+    together,
+)
 from huodist.itemsets.miner import PatternMiner
 
 threshold_options = together(
@@ -23,7 +30,7 @@ threshold_options = together(
     click.option("--max-overlap", metavar="F", help="Skip a row that shares over F of its items with a better one."),
     click.option("--max-repeats", metavar="N", help="Skip a row with an item that N better ones have."),
     min_segment_option,
-    click.option("--negative", metavar="drop|zero", help="Leave out items of negative utility, or count them as 0."),
+    negative_option,
 )
 
 pattern_options = together(

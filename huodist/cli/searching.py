@@ -35,6 +35,9 @@ constraint_options = together(
 min_segment_option = click.option(
     "--min-segment", metavar="N", help="With --per, leave out the segments with fewer transactions."
 )
+negative_option = click.option(
+    "--negative", metavar="drop|zero", help="Leave out items of negative utility, or count them as 0."
+)
 long_option = click.option("--long", is_flag=True, help="Write a row for each item, for BI tools.")
 report_option = click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser.")
 resume_option = click.option("--resume", is_flag=True, help="Continue the job in -o FOLDER/.")

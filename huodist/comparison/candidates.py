@@ -73,7 +73,13 @@ def brought(data: Transactions, given: Given, supports: Counts) -> Candidates:
     count = len(offsets) - 1
     selected = given.compared or given.segments is not None
     tests = _layered(offsets, supports > 0) if selected else np.full(count, log_of(max(count, 1)))
-    return Candidates(replace(matched, offsets=offsets, entries=entries), tests)
+    patterns = replace(matched, offsets=offsets, entries=entries)
+    unknown = count - int(patterns.known.sum())
+    note = (
+        f"The data lacks an item of {unknown:,} of the {counted(count, 'patterns')}. Items are matched by id: "
+        "give the --item or --level that the patterns were mined with."
+    )
+    return Candidates(patterns, tests, (note,) if unknown else ())
 
 
 def log_of(number: int) -> float:

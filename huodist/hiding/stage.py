@@ -63,7 +63,7 @@ def _attempt(stage: Stage, task: tuple[int, np.random.Generator], stop: Stop) ->
     data, itemsets = stage.data, stage.lattice.itemsets
     baskets = random.permutation(len(data))
     holders = kernel.invert(data.offsets, data.items, baskets, len(stage.lattice.item_keys) - 1)
-    given = tuple(stage.tree), (data.offsets, data.items), holders, stage.held.view(np.uint8), stage.needed
+    given = (*stage.tree,), (data.offsets, data.items), holders, stage.held.view(np.uint8), stage.needed
     editor = Editor(stage.lattice.arrays, stage.subsets, *given, stage.moves, stop)
     # The longest itemsets are those of the representative rules, and their edits count for all the rules
     # that they cover. But mending the shortest first clears the way for additions. Either can be better.

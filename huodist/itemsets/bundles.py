@@ -50,11 +50,16 @@ class BundleMiner(PatternMiner):
         return super().prepare(data, runner)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
+        data = scope.data
+        if not len(data):
+            return super().hint(scope, runner)
+        if data.origin.in_focus in (0, 1):
+            return f"A bundle needs two items, and --focus leaves {data.origin.in_focus}. Widen it."
         if any(value for name, value in self.asked.items() if name not in _NOT_NARROWING):
             return f"No bundle beats chance and fits your options. {super().hint(scope, runner)}"
         support, customers = self.request.question(scope).min_support, self.request.filters.get("min_customers", 0)
         shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
-        broader = "" if "level" in scope.data.origin.columns else " Categories may go together: try --level COLUMN."
+        broader = "" if "level" in data.origin.columns else " Categories may go together: try --level COLUMN."
         return (
             f"No bundle beats chance: no products that share at least {shared} are together clearly more often "
             f"than in other baskets of their size.{broader}"

@@ -241,3 +241,10 @@ def test_rows_that_were_picked_from_a_frame_make_a_report(planted):
     frame = huodist.compare(planted, min_support="2%", max_overlap=0).to_pandas()
     assert "1 pattern in 12 periods" in huodist.report(frame[frame.verdict == "new"].sort_values("change")).html
     assert "No rows were picked" in huodist.report(frame[frame.verdict == "steady"]).html
+
+
+def test_given_patterns_with_an_unknown_item_are_counted_in_a_note():
+    sales = {"transaction": [1, 2], "item": ["a", "a"], "shop": ["N", "S"]}
+    assert huodist.compare(sales, per="shop", patterns=[["a"]]).about.notes == ()
+    [note] = huodist.compare(sales, per="shop", patterns=[["a"], ["a", "z"]]).about.notes
+    assert note.startswith("The data lacks an item of 1 of the 2 patterns.")

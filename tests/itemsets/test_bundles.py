@@ -157,3 +157,12 @@ def test_wrong_options_are_refused_before_any_reading(shop):
         huodist.bundles("no such file.csv", significance=5)
     with pytest.raises(huodist.InputError, match="level= to `read`"):
         huodist.bundles(shop, level="category")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"where": "item = no"}, "No transactions are left"), ({"focus": "item = a"}, "leaves 1")]
+)
+def test_chance_is_not_blamed_where_there_was_nothing_to_search(options, cause):
+    data = huodist.read({"transaction": [1, 1], "item": ["a", "b"]}, **options)
+    hint = huodist.bundles(data).about.hint
+    assert cause in hint and "chance" not in hint
