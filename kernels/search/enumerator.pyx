@@ -43,6 +43,11 @@ cdef inline double _log_ways(int32_t among, int32_t fewest, int32_t most) noexce
     return lgamma(among + 1) - lgamma(size + 1) - lgamma(among - size + 1)
 
 
+cdef inline bint _all_pass(const Subsets* subsets, int64_t weight) noexcept nogil:
+    cdef int64_t losses = subsets.sums[subsets.count] - subsets.sums[subsets.gainful]
+    return subsets.fewest <= 0 and subsets.most >= subsets.count and weight + losses >= subsets.need
+
+
 cdef _choices(int32_t among, int32_t fewest, int32_t most):
     many, ways = 0, math.comb(among, fewest)
     for size in range(fewest, most + 1):
@@ -181,9 +186,10 @@ cdef class Enumerator:
         cdef int32_t* taken = &self._taken[0]
         cdef int32_t more, kept = -1
         cdef double score, found = 0
+        cdef bint all_pass = not counting and not self.threshold.top and _all_pass(subsets, family.weight)
         while not self.stop[0] and found <= most:
             self.work += STEP_WORK
-            if can_grow(subsets, choice):
+            if choice.next < subsets.count and (all_pass or can_grow(subsets, choice)):
                 more = deciding_size(subsets, choice) if counting else 0
                 if not more:
                     if self._rivals is not None and not self._rivals.extend(
@@ -196,7 +202,7 @@ cdef class Enumerator:
                     choice.size, choice.next = choice.size + 1, choice.next + 1
                     continue
                 found += self._count_choices(subsets.count - choice.next, more, subsets.most - choice.size)
-            if passes(subsets, choice):
+            if all_pass or passes(subsets, choice):
                 found += 1
                 self._found += 1
                 score = 0 if counting else self.threshold.score(choice.weight, family.support)
