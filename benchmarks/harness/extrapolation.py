@@ -32,7 +32,10 @@ class Machines:
 
 
 class Ledger(Watcher):
-    """Measures each phase of a run whose driver and scheduler are this process."""
+    """Measures each phase of a run whose driver and scheduler are this process.
+
+    What they use while idle grows with the time and not with the data, so it is measured first and left out.
+    """
 
     def __init__(self, client: Any) -> None:
         self.phases: dict[str, Phase] = defaultdict(Phase)

@@ -32,8 +32,8 @@ def session(cores: int, gigabytes: int) -> SparkSession:
 def main(lines: str, support: str, output: str, cores: str, gigabytes: str) -> None:
     spark, started = session(int(cores), int(gigabytes)), time.perf_counter()
     baskets = spark.read.parquet(lines).groupBy("transaction").agg(collect_set("item").alias("items")).cache()
-    # More groups make smaller trees, which is what Spark's docs offer against slow or failing runs.
-    miner = FPGrowth(minSupport=float(support), numPartitions=16 * _TASKS_PER_CORE * int(cores))
+    # Each further group of items copies the baskets again, so one for each core is the fastest while memory lasts.
+    miner = FPGrowth(minSupport=float(support), numPartitions=int(cores))
     miner.fit(baskets).freqItemsets.write.parquet(output)
     print(time.perf_counter() - started)
 
