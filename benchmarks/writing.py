@@ -16,7 +16,7 @@ from huodist.model.arrays import offsets_of
 from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.kinds import is_list
 from huodist.model.patterns import Patterns
-from huodist.results.formats.choice import STREAMED
+from huodist.results.formats.endings import STREAMED
 from huodist.results.result import About, Result
 
 _ITEMS = 119

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from hypothesis import strategies as st
 
-from huodist.database.stored import StoredPartition
+from huodist.database.stored_partition import StoredPartition
 from huodist.runtime.threads import Threads
 from huodist.search.sizes import Sizes
 from huodist.storage.scratch import Scratch

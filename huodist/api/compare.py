@@ -12,7 +12,7 @@ from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
 from huodist.input.given import Input, paths_of
-from huodist.measures.given import Given
+from huodist.measures.given_patterns import Given
 from huodist.model.numbers import Number
 from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.run import EXECUTION, opened, taken

@@ -10,7 +10,7 @@ from huodist.database.signs import Negative
 from huodist.errors import InputError
 from huodist.input.given import paths_of
 from huodist.measures.evaluation import evaluation
-from huodist.measures.given import Given
+from huodist.measures.given_patterns import Given
 from huodist.measures.given_rules import GivenRules, are_rules
 from huodist.measures.rule_evaluation import rule_evaluation
 from huodist.model import numbers

@@ -10,7 +10,7 @@ from huodist.runtime.choice import open_runner
 from huodist.runtime.memory import require_memory
 from huodist.storage import locate
 from huodist.synthetic.database import SCHEMA, Database
-from huodist.synthetic.writing import stream_blocks, write_database
+from huodist.synthetic.line_files import stream_blocks, write_database
 
 
 def generate(

@@ -7,9 +7,9 @@ from typing import Any
 from huodist.database.export import check_transactions_output, write_transactions
 from huodist.database.lookup import Items
 from huodist.hiding.audit import audit
-from huodist.hiding.editing import edit
 from huodist.hiding.outcome import Hidden
 from huodist.hiding.promise import HideRequest
+from huodist.hiding.turns import edit
 from huodist.input.given import paths_of
 from huodist.model.numbers import Number
 from huodist.pipeline.run import EXECUTION, opened, taken

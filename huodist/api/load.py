@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import Any
 
-from huodist.loading.stored import read_result
+from huodist.loading.from_file import read_result
 from huodist.results.result import Result
 from huodist.storage import Location, locate
 

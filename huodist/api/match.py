@@ -7,7 +7,7 @@ from huodist.api.config import configurable
 from huodist.api.load import loaded
 from huodist.applying.matching import Matching
 from huodist.database.signs import Negative
-from huodist.measures.given import Given
+from huodist.measures.given_patterns import Given
 from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.run import RUN, run, taken
 from huodist.pipeline.sinks import Store

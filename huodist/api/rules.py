@@ -5,8 +5,8 @@ from typing import Any
 
 from huodist.api.config import configurable
 from huodist.api.read import Column
-from huodist.association.conditions import SIDES, with_conditions
 from huodist.association.miner import RuleMiner
+from huodist.association.side_conditions import SIDES, with_conditions
 from huodist.database.lookup import Items
 from huodist.model.numbers import Number
 from huodist.pipeline.destination import DESTINATION, Destination

@@ -16,7 +16,7 @@ from huodist.database.scope import Scope
 from huodist.database.signs import Negative
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import with_nulls
-from huodist.measures.given import Given, by_segment, match, positions
+from huodist.measures.given_patterns import Given, by_segment, match, positions
 from huodist.model import numbers
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog

@@ -13,7 +13,7 @@ from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.measures.given import by_segment, positions
+from huodist.measures.given_patterns import by_segment, positions
 from huodist.measures.given_rules import GivenRules
 from huodist.model.arrays import Codes
 from huodist.model.origin import LeftOut

@@ -10,7 +10,7 @@ from huodist._kernels.apply.offers import useful_offers
 from huodist._kernels.common import ragged
 from huodist.applying.trie import Trie, owners_of, rarest_first
 from huodist.database.transactions import Transactions
-from huodist.measures.given import as_sets, positions
+from huodist.measures.given_patterns import as_sets, positions
 from huodist.measures.given_rules import GivenRules
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog

@@ -12,12 +12,12 @@ import pyarrow as pa
 from huodist._kernels.rules.rules import sides
 from huodist.association import derivation as deriving
 from huodist.association.against_chance import AgainstChance
-from huodist.association.conditions import SIDES, within_conditions
 from huodist.association.derivation import Derivation
 from huodist.association.in_groups import rules_in_group
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
 from huodist.association.request import ZERO, RuleQuestion, RuleRequest
+from huodist.association.side_conditions import SIDES, within_conditions
 from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions

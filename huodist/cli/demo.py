@@ -7,8 +7,8 @@ import click
 
 from huodist.cli.summary import note
 from huodist.storage import locate
+from huodist.synthetic.line_files import open_lines
 from huodist.synthetic.shop import SCHEMA, shop_lines
-from huodist.synthetic.writing import open_lines
 
 _FILE = "shop.parquet"
 

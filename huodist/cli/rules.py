@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from huodist.association.conditions import SIDES, with_conditions
 from huodist.association.miner import RuleMiner
+from huodist.association.side_conditions import SIDES, with_conditions
 from huodist.cli.execution import execution_options
 from huodist.cli.input_options import input_options
 from huodist.cli.searching import constraint_options, min_segment_option, result_options, search

@@ -6,7 +6,7 @@ import sys
 from huodist.cli.summary import show_fact, show_input
 from huodist.errors import RunError
 from huodist.model.text import counted
-from huodist.results.formats.choice import write_text
+from huodist.results.formats.endings import write_text
 from huodist.results.long import long_batches, long_schema
 from huodist.results.result import Result
 from huodist.storage import without_secrets

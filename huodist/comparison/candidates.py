@@ -14,7 +14,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.itemsets.findings import find
 from huodist.measures.chance import log_tests
-from huodist.measures.given import Given, Matched, match
+from huodist.measures.given_patterns import Given, Matched, match
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen

@@ -8,10 +8,10 @@ import pyarrow as pa
 from huodist._kernels.measure import poisson
 from huodist._kernels.select import overlap
 from huodist.comparison.candidates import Candidates, brought, searched
+from huodist.comparison.contingency import Contingency
 from huodist.comparison.coverage import partial_periods
-from huodist.comparison.evidence import Series
-from huodist.comparison.rows import Block, BlockMaker
-from huodist.comparison.tally import Tally
+from huodist.comparison.segment_rows import Block, BlockMaker
+from huodist.comparison.surprise import Series
 from huodist.comparison.terms import Terms
 from huodist.database.segments import segment_sizes, without_small_segments
 from huodist.database.transactions import Transactions
@@ -41,7 +41,7 @@ def comparison(data: Transactions, terms: Terms, runner: Runner) -> Result:
     data = _prepared(data, terms, runner)
     sizes, period = segment_sizes(data, runner), period_of_segments(data)
     filled = _filled(data, sizes)
-    series, tally = Series(sizes[filled], period is not None), Tally(data, runner)
+    series, tally = Series(sizes[filled], period is not None), Contingency(data, runner)
     if terms.given is None:
         candidates = searched(data, terms, tally.item_totals, runner)
     else:
@@ -88,7 +88,7 @@ def _filled(data: Transactions, sizes: Counts) -> Counts:
 
 
 def _tested(
-    candidates: Candidates, tally: Tally, series: Series, filled: Counts, runner: Runner
+    candidates: Candidates, tally: Contingency, series: Series, filled: Counts, runner: Runner
 ) -> tuple[Floats, Counts]:
     """The logarithm of each candidate's corrected p-value, which can be above 0, and its support in all."""
     log_p, totals = candidates.log_tests.copy(), np.zeros(len(candidates), np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 from huodist.errors import InputError, MissingThreshold
 from huodist.itemsets.miner import PatternMiner
 from huodist.measures.filters import Filters, flag_of
-from huodist.measures.given import Given
+from huodist.measures.given_patterns import Given
 from huodist.model.frozen import Frozen
 from huodist.search.request import Request
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from huodist.database.partition import Partition
-from huodist.database.stored import packed, unpacked
+from huodist.database.stored_partition import packed, unpacked
 from huodist.database.transactions import Part, Transactions
 from huodist.model.arrays import Codes, Counts
 from huodist.model.frozen import Frozen

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from huodist._kernels.database.summing import count_items
 from huodist.database.partition import Partition
-from huodist.database.stored import Step, StoredPartition
+from huodist.database.stored_partition import Step, StoredPartition
 from huodist.database.summary import Amounts
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen

@@ -10,7 +10,7 @@ import pyarrow as pa
 from huodist.database.editing import with_numbered_customers, without_traces
 from huodist.database.transactions import Transactions
 from huodist.hiding.audit import MOST_COUNTED, Effects
-from huodist.hiding.editing import Edits
+from huodist.hiding.turns import Edits
 from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.origin import Origin

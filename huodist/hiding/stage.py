@@ -17,7 +17,7 @@ _WORK = 4_000_000  # that the attempts share, in itemsets that are found in tran
 _FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 2, 16
 
 
-class Tree(NamedTuple):
+class ItemsetTree(NamedTuple):
     """The itemsets as a tree, to list those in a transaction."""
 
     singles: Codes  # by item: its row, or -1
@@ -26,7 +26,7 @@ class Tree(NamedTuple):
     items: Codes  # what each child adds
 
 
-class Stage(Frozen, eq=False):
+class Turn(Frozen, eq=False):
     """What the attempts share. The lattice has the frequent itemsets of the items that stay as they are."""
 
     data: Partition
@@ -34,21 +34,21 @@ class Stage(Frozen, eq=False):
     lattice: Lattice
     rows: Counts  # all but the empty itemset, in an order that doesn't depend on the search's tasks
     subsets: Codes  # in step with the itemsets' items: the row without that item
-    tree: Tree
+    tree: ItemsetTree
     needed: Counts  # by an antecedent's support: the least support of a rule that reaches both thresholds
     moves: bool
 
     @staticmethod
     def of(
         data: Partition, held: Flags, lattice: Lattice, min_support: int, min_confidence: Ratio, moves: bool
-    ) -> "Stage":
+    ) -> "Turn":
         subsets = kernel.subsets(lattice.arrays)
         needed = least_supports(len(data), min_support, min_confidence._asdict())
         rows = 1 + np.argsort(lattice.keys[1:])
-        return Stage(data, held, lattice, rows, subsets, _tree(lattice, subsets), needed, moves)
+        return Turn(data, held, lattice, rows, subsets, _tree(lattice, subsets), needed, moves)
 
 
-def best_holders(stage: Stage, random: np.random.Generator, threads: Runner) -> Flags:
+def best_holders(stage: Turn, random: np.random.Generator, threads: Runner) -> Flags:
     """The best of a few attempts, which are more where they are cheap. The threads don't change it."""
     work = int(stage.lattice.itemsets.support.sum()) + stage.data.entries
     count = min(max(_WORK // work, _FEWEST_ATTEMPTS), _MOST_ATTEMPTS)
@@ -58,7 +58,7 @@ def best_holders(stage: Stage, random: np.random.Generator, threads: Runner) -> 
     return min((found[number] for number in range(count)), key=lambda holds: _cost(stage.held, holds))
 
 
-def _attempt(stage: Stage, task: tuple[int, np.random.Generator], stop: Stop) -> Flags:
+def _attempt(stage: Turn, task: tuple[int, np.random.Generator], stop: Stop) -> Flags:
     number, random = task
     data, itemsets = stage.data, stage.lattice.itemsets
     baskets = random.permutation(len(data))
@@ -83,7 +83,7 @@ def _cost(before: Flags, after: Flags) -> tuple[int, int]:
     return int(edits + deletions), int(deletions)
 
 
-def _tree(lattice: Lattice, subsets: Codes) -> Tree:
+def _tree(lattice: Lattice, subsets: Codes) -> ItemsetTree:
     """A child adds its most frequent item, so that only the rare items' few itemsets have many children."""
     itemsets, lengths = lattice.itemsets, lattice.itemsets.lengths
     singles = np.full(len(lattice.item_keys), -1, np.int32)
@@ -93,4 +93,4 @@ def _tree(lattice: Lattice, subsets: Codes) -> Tree:
     added = np.flatnonzero(ranks == np.repeat(highest, lengths[1:]))  # an entry of each row but the first
     rows = np.arange(len(added))
     offsets, children = kernel.invert(np.arange(len(added) + 1), subsets[added], rows, len(itemsets))
-    return Tree(singles, offsets, children + 1, itemsets.items[added[children]])
+    return ItemsetTree(singles, offsets, children + 1, itemsets.items[added[children]])

@@ -8,13 +8,13 @@ from huodist.input.lines.block import Lines
 from huodist.input.lines.survey import Place, Survey, SurveySum
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
-from huodist.input.spill.sizes import bytes_needed, room
+from huodist.input.spill.capacity import bytes_needed, room
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
     from huodist.input.spill.chunks import Chunk
-    from huodist.input.spill.space import Space
+    from huodist.input.spill.read_space import Space
 
 
 class Intake:
@@ -37,7 +37,7 @@ class Intake:
 
     def open(self, required: bool = True) -> "Space | None":
         """The scratch space. Unless it is required, there is none where a worker doesn't see the default one."""
-        from huodist.input.spill.space import Space
+        from huodist.input.spill.read_space import Space
         from huodist.storage.scratch import Scratch
 
         if not self.space and (scratch := (Scratch.open if required else Scratch.open_if_shared)(self._runner)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from huodist.errors import InputError
 from huodist.input.plan.options import Options
-from huodist.input.readers.choice import PARQUET, ending_of, readers_for
+from huodist.input.readers.by_ending import PARQUET, ending_of, readers_for
 from huodist.input.readers.frames import arrow_frame, as_frame
 from huodist.input.readers.matrices import as_matrix, is_matrix
 from huodist.input.readers.plain import table_of

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, groupby, islice
 
-from huodist.input.bundles import Bundle, bundles_of, known_rows, of_input, read_bundle
+from huodist.input.batching import Bundle, bundles_of, known_rows, of_input, read_bundle
 from huodist.input.intake import Intake
 from huodist.input.lines.block import Lines
 from huodist.input.lines.encoding import to_lines
@@ -14,7 +14,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.frames import DaskFrame
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Block, Source
-from huodist.input.spill import sizes
+from huodist.input.spill import capacity as sizes
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.storage import map_where_visible

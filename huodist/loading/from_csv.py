@@ -19,7 +19,7 @@ from huodist.input.parse.cells import TEXT, filled, flags
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import best_header
-from huodist.input.readers.text import split
+from huodist.input.readers.text_files import split
 from huodist.loading.from_jsonl import read_jsonl
 from huodist.model.arrays import to_arrow
 from huodist.model.columns import IDS, LISTS, TYPES

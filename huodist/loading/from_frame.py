@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.loading.stored import check_columns, evident, rises
+from huodist.loading.from_file import check_columns, evident, rises
 from huodist.model.columns import IDS, LISTS, TYPES, decoded
 from huodist.results import metadata
-from huodist.results.frames import RECORD, ROWS
 from huodist.results.result import Result
+from huodist.results.to_pandas import RECORD, ROWS
 
 _FIX = "Give a result, its file, or rows of its to_pandas() or to_arrow()."
 

@@ -11,7 +11,7 @@ from huodist.database.scope import Scope, scopes
 from huodist.database.segments import recorded_sizes
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
-from huodist.measures.given import Given, Matched, match, segment_places
+from huodist.measures.given_patterns import Given, Matched, match, segment_places
 from huodist.model.about import About, Kind
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.results.result import Explain, Result

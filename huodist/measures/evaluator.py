@@ -11,7 +11,7 @@ from huodist.database.groups import SegmentGroup
 from huodist.database.transactions import Transactions
 from huodist.measures import chance
 from huodist.measures.scanner import Scanner
-from huodist.measures.tree import Sums, Tree, Work
+from huodist.measures.tree import PatternSums, Tree, Work
 from huodist.model.arrays import Codes, Counts, Floats, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
@@ -75,7 +75,7 @@ class Measured:
         return self.evaluator.labels(self.patterns.offsets, self.patterns.items, self.runner)
 
     @cached_property
-    def found(self) -> Sums:
+    def found(self) -> PatternSums:
         return self._sums(np.arange(len(self.patterns)), 0, self._work)
 
     @cached_property
@@ -98,7 +98,7 @@ class Measured:
         """The support that baskets of the same sizes would give."""
         return chance.expected_of_patterns(self.evaluator, self.patterns.offsets, self.labels, self.runner)
 
-    def _sums(self, rows: Counts, skip: int, work: Work) -> Sums:
+    def _sums(self, rows: Counts, skip: int, work: Work) -> PatternSums:
         tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
         return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from huodist._kernels.common import ragged
 from huodist.errors import InputError
-from huodist.measures.given import Given, as_text_lists, from_lists
+from huodist.measures.given_patterns import Given, as_text_lists, from_lists
 from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.columns import NAMES_OF

@@ -10,7 +10,7 @@ from huodist.database.scope import Scope, scopes
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluation import about_given, evaluated, in_scopes, pair_up, segments_of
 from huodist.measures.evaluator import Evaluator, with_nulls
-from huodist.measures.given import match
+from huodist.measures.given_patterns import match
 from huodist.measures.given_rules import GivenRules
 from huodist.measures.sides import of_sides, of_supports
 from huodist.model.arrays import Counts, to_arrow, to_numpy

@@ -10,7 +10,7 @@ from huodist.database.holders import Holders
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.measures.size_classes import SizeClasses
-from huodist.measures.tree import Sums, Tree, Work
+from huodist.measures.tree import PatternSums, Tree, Work
 from huodist.model.arrays import Codes, Counts
 from huodist.runtime.folding import fold
 from huodist.runtime.progress import Watcher, watching
@@ -58,12 +58,12 @@ class Scanner:
         runner.local.map("measure", lambda stretch: relabel(stretch, codes, by_item, labels), stretches)
         return labels
 
-    def sums(self, tree: Tree, work: Work, runner: Runner) -> Sums:
+    def sums(self, tree: Tree, work: Work, runner: Runner) -> PatternSums:
         data, items = self.scope.data, self.items(runner)
         if self._is_shared:
             return tree.measure(work, self._holders, runner.local)
         groups = customer_groups(data, runner) if work.customers else [CustomerGroup([p]) for p in data.partitions]
-        return fold(data.runner_for(runner), "measure", partial(_sums_in, tree, work, items), groups, Sums.plus)
+        return fold(data.runner_for(runner), "measure", partial(_sums_in, tree, work, items), groups, PatternSums.plus)
 
     def histograms(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
         """The sizes of the transactions that hold each set of labels, as `kernels/measure/histograms.pyx` says."""
@@ -87,10 +87,10 @@ class Scanner:
         return Holders(self.scope.data.whole(), self._items)
 
 
-def _sums_in(tree: Tree, work: Work, items: Counts, group: CustomerGroup) -> Sums:
+def _sums_in(tree: Tree, work: Work, items: Counts, group: CustomerGroup) -> PatternSums:
     with watching(Watcher()):
         parts = (tree.measure(work, Holders(load(part), items), Threads(1)) for part in group.partitions())
-        found = reduce(Sums.plus, parts)
+        found = reduce(PatternSums.plus, parts)
     if group.single:
         found.sums["customers"], found.largest["customer"] = found.sums["support"] > 0, found.largest["total"]
     return found

@@ -31,19 +31,19 @@ class Work(Frozen):
     largest: bool = False
 
 
-class Sums(NamedTuple):
+class PatternSums(NamedTuple):
     """Of some patterns, as `kernels/measure/measures.pyx` says. What the work didn't ask for is empty or 0."""
 
     sums: np.ndarray
     rests: Counts
     largest: np.ndarray
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: "PatternSums") -> "PatternSums":
         """With those of another partition, which shares no customer."""
         sums = (self.sums.view(np.int64) + other.sums.view(np.int64)).view(SUMS)
         largest = np.maximum(self.largest.view(np.int64), other.largest.view(np.int64)).view(LARGEST)
         largest["total"] = self.largest["total"] + other.largest["total"]
-        return Sums(sums, self.rests + other.rests, largest)
+        return PatternSums(sums, self.rests + other.rests, largest)
 
 
 class Tree:
@@ -58,12 +58,12 @@ class Tree:
         pieces = np.flatnonzero(sizes)
         self._heads, self._sizes = pieces // _PIECES, sizes[pieces]
 
-    def empty(self, work: Work) -> Sums:
+    def empty(self, work: Work) -> PatternSums:
         count = len(self._offsets) - 1
         rests = np.zeros(len(self._labels) * work.rests, np.int64)
-        return Sums(np.zeros(count, SUMS), rests, np.zeros(count * work.largest, LARGEST))
+        return PatternSums(np.zeros(count, SUMS), rests, np.zeros(count * work.largest, LARGEST))
 
-    def measure(self, work: Work, holders: Holders, threads: Runner) -> Sums:
+    def measure(self, work: Work, holders: Holders, threads: Runner) -> PatternSums:
         found = self.empty(work)
 
         def start(stop: Stop) -> Measurer:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from huodist.errors import InputError
 from huodist.model.frozen import Frozen
 from huodist.results.folder import check_folder
-from huodist.results.formats.choice import check_result_output
+from huodist.results.formats.endings import check_result_output
 from huodist.results.reporting import check_report_output, make_report
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner

@@ -15,7 +15,7 @@ from huodist.errors import TooManyPatterns
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import Miner, Stage, Work
-from huodist.pipeline.segments import Segments
+from huodist.pipeline.segment_order import Segments
 from huodist.results.finished import JOB, RECEIPTS
 from huodist.results.folder import start_again
 from huodist.results.parts import Part, PartWriter

@@ -18,7 +18,7 @@ from huodist.model.question import MOST_PATTERNS, MOST_PATTERNS_IN_FOLDER
 from huodist.pipeline.destination import Destination
 from huodist.pipeline.earlier import differences
 from huodist.pipeline.miner import Findings, Miner
-from huodist.pipeline.segments import count_all, explained, find_all
+from huodist.pipeline.segment_order import count_all, explained, find_all
 from huodist.results.folder import fill_folder, open_folder, seal_folder
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from huodist.errors import InputError
-from huodist.results.formats.choice import ending_of
+from huodist.results.formats.endings import ending_of
 from huodist.results.result import Result
 from huodist.runtime.progress import phase
 from huodist.storage import Location, check_output, whole_file

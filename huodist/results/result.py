@@ -16,7 +16,7 @@ from huodist.model.numbers import whole
 from huodist.results.finished import Folder
 from huodist.results.long import long_batches, long_schema
 from huodist.results.picking import positions_of, rows_at
-from huodist.results.writing import write_result
+from huodist.results.saving import write_result
 from huodist.storage import Location, locate
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class Result:
 
     def to_pandas(self, *, long: bool = False) -> "pandas.DataFrame":
         """All the rows, with Python lists in the list columns, or with `long` a row for each of their items."""
-        from huodist.results.frames import pandas_frame
+        from huodist.results.to_pandas import pandas_frame
 
         return pandas_frame(self.to_arrow(long=long), self.about)
 
@@ -157,7 +157,7 @@ class Result:
         >>> huodist.mine([["tea", "jam"], ["tea"]], by="support", min_support=2).to_mlxtend().iloc[0].tolist()
         [np.float64(1.0), frozenset({'tea'})]
         """
-        from huodist.results.frames import mlxtend_frame
+        from huodist.results.to_pandas import mlxtend_frame
 
         self._require_findings("to_mlxtend")
         return mlxtend_frame(self.to_arrow(), transactions or self.about.transactions, names)

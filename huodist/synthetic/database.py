@@ -9,7 +9,7 @@ from huodist._kernels.synthetic import synthetic
 from huodist.errors import InputError
 from huodist.model.arrays import to_arrow
 from huodist.model.numbers import Number, whole
-from huodist.synthetic.dense import Dense
+from huodist.synthetic.attributes import Dense
 from huodist.synthetic.draws import Seed
 from huodist.synthetic.quest import ITEMS, Quest
 

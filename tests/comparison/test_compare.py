@@ -16,7 +16,7 @@ from weeks import MONDAY, SALES, lines, weekly_windows
 import huodist
 from huodist import InputError, TooManyPatterns
 from huodist._kernels.measure import contrasts
-from huodist.comparison import tally
+from huodist.comparison import contingency as tally
 from huodist.synthetic.shop import shop_lines
 
 

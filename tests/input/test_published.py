@@ -13,7 +13,7 @@ from exports import as_text
 
 import huodist
 from huodist import InputError
-from huodist.input.bundles import read_bundle
+from huodist.input.batching import read_bundle
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
 from huodist.input.sources import open_sources

@@ -221,7 +221,7 @@ def test_objects_in_a_bucket_are_read(bucket):
 def test_more_lines_than_fit_in_memory_are_stored(tmp_path, large, monkeypatch):
     pq.write_table(large, tmp_path / "sales.parquet")
     expected = bits_of(huodist.read(tmp_path))
-    monkeypatch.setattr("huodist.input.spill.sizes._FIXED", 299 * 10**6)
+    monkeypatch.setattr("huodist.input.spill.capacity._FIXED", 299 * 10**6)
     read = huodist.read(tmp_path, memory="300MB")
     assert (read.is_stored, bits_of(read)) == (True, expected)
 

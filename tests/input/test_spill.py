@@ -23,7 +23,9 @@ from huodist.input import intake
 from huodist.input.group.finishing import Finishing
 from huodist.input.group.grouping import Grouping
 from huodist.input.readers import frames
-from huodist.input.spill import sizes, space, stored_ranges
+from huodist.input.spill import capacity as sizes
+from huodist.input.spill import read_space as space
+from huodist.input.spill import stored_ranges
 from huodist.runtime.progress import Watcher, watching
 
 SPELLINGS = {

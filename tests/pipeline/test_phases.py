@@ -10,7 +10,8 @@ from rows import same_rows
 
 import huodist
 from huodist.input import intake
-from huodist.input.spill import sizes, space
+from huodist.input.spill import capacity as sizes
+from huodist.input.spill import read_space as space
 from huodist.runtime.progress import Watcher, watching
 from huodist.search.sizes import Sizes
 from huodist.storage.scratch import Scratch

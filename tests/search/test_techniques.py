@@ -6,7 +6,8 @@ import huodist
 from huodist.database.scope import Scope
 from huodist.model.question import Question
 from huodist.runtime.threads import Threads
-from huodist.search import driver, packing, walkers
+from huodist.search import driver, walkers
+from huodist.search import keys as packing
 from huodist.search.gather import all_in_order
 from huodist.search.task import Search
 from huodist.search.techniques import Techniques

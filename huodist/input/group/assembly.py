@@ -15,7 +15,7 @@ from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.entries import Mapper, Places
 from huodist.input.group.finishing import Account, Finishing
 from huodist.input.group.grouping import Draft, Evidence, Grouping
-from huodist.input.group.overlaps import Likeness
+from huodist.input.group.overlaps import Resemblance
 from huodist.input.group.ranges import Ranges
 from huodist.input.group.unlisted import are_subtotals
 from huodist.input.lines.block import Lines
@@ -77,7 +77,9 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
     if options.duplicates == "drop" and "file" in catalogue.tags:
         parts = [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]
-        families = Likeness.join(parts).families() if parts else np.full(len(catalogue.tags["file"].ids), -1, np.int32)
+        families = (
+            Resemblance.join(parts).families() if parts else np.full(len(catalogue.tags["file"].ids), -1, np.int32)
+        )
         grouping = replace(grouping, families=families)
     return grouping
 
@@ -100,7 +102,7 @@ def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout:
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
     if parts := [each.likeness for each in evidence if each.likeness]:
-        Likeness.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
+        Resemblance.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
     return longest
 
 

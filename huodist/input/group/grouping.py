@@ -10,7 +10,7 @@ from huodist.database.partition import Partition
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.entries import Entries, Mapper, Places
 from huodist.input.group.identity import Owners
-from huodist.input.group.overlaps import Likeness, is_copy, repeated_lines
+from huodist.input.group.overlaps import Resemblance, is_copy, repeated_lines
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPEATED
@@ -35,7 +35,7 @@ class Evidence(Frozen):
     """What a draft's lines showed, for the rules that need the whole input."""
 
     longest: int  # the most lines of a transaction
-    likeness: Likeness | None
+    likeness: Resemblance | None
     subtotals: Counts
     repeated: tuple[LeftOut, ...]
 
@@ -54,13 +54,13 @@ class Grouping(Frozen):
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
         return int(Owners.of(blocks, self.names, self.elsewhere).lengths.max(initial=0))
 
-    def likeness(self, blocks: list[Lines], each: Mapper) -> Likeness | None:
+    def likeness(self, blocks: list[Lines], each: Mapper) -> Resemblance | None:
         owners = Owners.of(blocks, self.names, self.elsewhere)
         if not self._files_matter(owners, blocks):
             return None
         entries = self._lay_out(blocks, owners, True, each)
         parts = each(lambda rows: self._compare(entries.of_transactions(rows)), entries.stretches())
-        return Likeness.join(parts) if parts else None
+        return Resemblance.join(parts) if parts else None
 
     def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, Evidence]:
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
@@ -81,7 +81,7 @@ class Grouping(Frozen):
         partition = Partition(entries.offsets, entries.items, entries.values, owners.ids, *columns)
         draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None)
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
-        return draft, Evidence(longest, Likeness.join(likeness) if likeness else None, subtotals, tuple(repeated))
+        return draft, Evidence(longest, Resemblance.join(likeness) if likeness else None, subtotals, tuple(repeated))
 
     def _files_matter(self, owners: Owners, blocks: list[Lines]) -> bool:
         return "file" in self.catalogue.tags and (not self.names or owners.files(blocks)[1])
@@ -92,12 +92,14 @@ class Grouping(Frozen):
         wanted = ["items", "values", *["quantities"] * self.has_returns, *["files"] * files]
         return Entries.of(blocks, owners.runs, owners.lengths, self.places, wanted, each)
 
-    def _compare(self, lines: Entries) -> Likeness:
-        return (Likeness.of_shares if self.names else Likeness.of_rows)(lines, len(self.catalogue.tags["file"].ids))
+    def _compare(self, lines: Entries) -> Resemblance:
+        return (Resemblance.of_shares if self.names else Resemblance.of_rows)(
+            lines, len(self.catalogue.tags["file"].ids)
+        )
 
     def _sum(
         self, entries: Entries, lengths: Codes, unlisted: Floats, rows: slice
-    ) -> tuple[Entries, Likeness | None, Unlisted | None, LeftOut | None]:
+    ) -> tuple[Entries, Resemblance | None, Unlisted | None, LeftOut | None]:
         lines = entries.of_transactions(rows)
         likeness = lone = repeated = None
         if len(lines.files) and self.families is None:

@@ -21,7 +21,7 @@ from huodist.model.text import counted
 _FEW = 2  # twins that a file can have by chance
 
 
-class Likeness(Frozen):
+class Resemblance(Frozen):
     """How alike the files are in some transactions."""
 
     twins: Counts  # rows of two files, the transactions in which they are twins, their lines, and the split ones
@@ -29,13 +29,13 @@ class Likeness(Frozen):
     contents: np.ndarray  # by file, where rows are transactions: their number, and the sum of their hashes
 
     @classmethod
-    def of_shares(cls, entries: Entries, files: int) -> "Likeness":
+    def of_shares(cls, entries: Entries, files: int) -> "Resemblance":
         split = np.zeros(files, np.int64)
         twins = compare_shares(entries.offsets, entries.files, _hashes(entries), split)
         return cls(_by_pair(np.insert(twins.astype(np.int64), 2, 1, axis=1)), split, np.zeros((files, 2), np.uint64))
 
     @classmethod
-    def of_rows(cls, entries: Entries, files: int) -> "Likeness":
+    def of_rows(cls, entries: Entries, files: int) -> "Resemblance":
         starts = entries.offsets[:-1][np.diff(entries.offsets) > 0]
         hashes = np.add.reduceat(_hashes(entries), starts)
         mix_in(hashes, np.zeros(len(hashes)))  # or else lines could move between baskets unseen
@@ -45,7 +45,7 @@ class Likeness(Frozen):
         return cls(np.empty((0, 5), np.int64), np.zeros(files, np.int64), contents)
 
     @classmethod
-    def join(cls, parts: Sequence["Likeness"]) -> "Likeness":
+    def join(cls, parts: Sequence["Resemblance"]) -> "Resemblance":
         twins = _by_pair(np.concatenate([part.twins for part in parts]))
         return cls(twins, np.sum([it.split for it in parts], 0), np.sum([it.contents for it in parts], 0))
 

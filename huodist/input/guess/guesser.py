@@ -11,9 +11,9 @@ from huodist.errors import InputError
 from huodist.input.guess.first_row import has_header
 from huodist.input.guess.guesses import POSSIBLE, RIVAL, Guess
 from huodist.input.guess.readings import Reading, completed, new_in, try_reading
+from huodist.input.guess.row_baskets import row_guesses
 from huodist.input.guess.sales import line_guesses, what_ids_lack
 from huodist.input.guess.sample import MOST_ROWS, Sample
-from huodist.input.guess.tables import row_guesses
 from huodist.input.impostors import Impostor
 from huodist.input.plan.options import Options
 

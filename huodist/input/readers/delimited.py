@@ -21,7 +21,7 @@ from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block
-from huodist.input.readers.text import SEPARATORS, Records, TextFile, split, whole_records
+from huodist.input.readers.text_files import SEPARATORS, Records, TextFile, split, whole_records
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
 _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"

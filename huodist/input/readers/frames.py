@@ -22,7 +22,7 @@ _BLOCK_BYTES = 2**24
 Stream = Callable[[list[str], int | None], Iterable[pa.Table]]  # these columns, and how many rows are enough
 
 
-class Frame(Source):
+class FrameSource(Source):
     """A table whose columns are fetched only if they are needed."""
 
     partition = 0  # its number from 1, if it is one of a Dask frame
@@ -44,7 +44,7 @@ class Frame(Source):
             yield from _blocks(picked, self._fetch(list(picked.values()), rows), 0, self.partition)
 
 
-class Query(Frame):
+class Query(FrameSource):
     """A table that is computed as it is read, and so can be larger than memory."""
 
     def __init__(self, names: Sequence[str], empty: Callable[[list[str]], pa.Table], stream: Stream) -> None:
@@ -61,7 +61,7 @@ class Query(Frame):
             yield from super().head(plan, rows)
 
 
-class DaskFrame(Frame):
+class DaskFrame(FrameSource):
     def __init__(self, frame: Any, threads: int) -> None:
         super().__init__(frame.columns, partial(_from_dask, frame, threads))
         self._frame = frame
@@ -73,7 +73,7 @@ class DaskFrame(Frame):
 
         return dask.base.get_scheduler(collections=[self._frame]) in (dask.threaded.get, dask.get)
 
-    def map(self, plan: ReadPlan, function: Callable[[int, Frame], Value], runner: Runner) -> Sequence[Value]:
+    def map(self, plan: ReadPlan, function: Callable[[int, FrameSource], Value], runner: Runner) -> Sequence[Value]:
         """The function's value for each partition and its number, from one graph, so that no work is done twice."""
         import dask
 
@@ -83,7 +83,7 @@ class DaskFrame(Frame):
         return dask.compute(*tasks, **{"scheduler": runner.client} if runner.client else {"num_workers": runner.cores})
 
 
-def _on_partition(function: Callable[[int, Frame], Value], at: int, part: Any) -> Value:
+def _on_partition(function: Callable[[int, FrameSource], Value], at: int, part: Any) -> Value:
     frame = arrow_frame(_from_pandas(part))
     frame.partition = at + 1
     return function(at, frame)
@@ -113,11 +113,11 @@ def _rows(names: dict[str, int], table: pa.Table, start: int, partition: int = 0
     return Rows(columns, (Span(LABEL, start + 1, len(table), partition=partition),))
 
 
-def arrow_frame(table: pa.Table) -> Frame:
-    return Frame(table.column_names, lambda columns, rows: table.select(columns))
+def arrow_frame(table: pa.Table) -> FrameSource:
+    return FrameSource(table.column_names, lambda columns, rows: table.select(columns))
 
 
-def as_frame(data: Any, options: Options, threads: int) -> Frame | None:
+def as_frame(data: Any, options: Options, threads: int) -> FrameSource | None:
     """The data as a frame, if it is a table of any library. None of them is imported for this."""
     if is_matrix(data, options):
         return arrow_frame(from_matrix(data, options))
@@ -127,7 +127,7 @@ def as_frame(data: Any, options: Options, threads: int) -> Frame | None:
         if sparse := split_sparse(data, options, LABEL):
             others = _from_pandas(data.iloc[:, sparse[0]])
             return arrow_frame(pa.table(dict(zip(others.column_names, others.columns, strict=True)) | sparse[1]))
-        return Frame(data.columns, lambda columns, rows: _from_pandas(data.iloc[:rows, columns]))
+        return FrameSource(data.columns, lambda columns, rows: _from_pandas(data.iloc[:rows, columns]))
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         data = data.reset_index() if data.index.name not in (None, *data.columns) else data
         return DaskFrame(data, threads)

@@ -22,7 +22,7 @@ from huodist.input.plan.headings import find, folded
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.plain import column_of
 from huodist.input.readers.source import Block, Source
-from huodist.input.readers.text import TextFile, characters
+from huodist.input.readers.text_files import TextFile, characters
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 

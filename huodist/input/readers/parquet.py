@@ -15,7 +15,7 @@ from huodist.input.parse.cells import plain
 from huodist.input.parse.rows import BLOCK_ROWS, Rows
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves
-from huodist.input.readers.pruning import row_groups_to_read
+from huodist.input.readers.row_groups import row_groups_to_read
 from huodist.input.readers.source import Block, File, Source
 from huodist.runtime.runner import Runner
 from huodist.storage import Location

@@ -18,7 +18,7 @@ from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
 from huodist.input.readers.source import Block
-from huodist.input.readers.text import TextFile, chunks
+from huodist.input.readers.text_files import TextFile, chunks
 from huodist.model.arrays import lists_of, to_arrow
 from huodist.model.columns import EMPTY_BASKET_LINE
 from huodist.model.frozen import Frozen

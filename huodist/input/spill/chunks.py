@@ -11,7 +11,7 @@ from huodist.input.lines.block import Lines
 from huodist.input.lines.survey import Place
 from huodist.input.parse.cells import TEXT
 from huodist.input.spill.keys import edges, witnesses
-from huodist.input.spill.space import Space
+from huodist.input.spill.read_space import Space
 from huodist.model.arrays import narrowed, offsets_of, short_offsets, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Stored

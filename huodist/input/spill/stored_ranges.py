@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from huodist.database import stored
+from huodist.database import stored_partition as stored
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part
 from huodist.input.group.catalogue import Catalogue
@@ -17,10 +17,10 @@ from huodist.input.group.entries import Mapper
 from huodist.input.group.grouping import Draft
 from huodist.input.group.ranges import HeldDraft, Ranges
 from huodist.input.lines.block import Lines
+from huodist.input.spill.capacity import most_trades, ranges_a_task
 from huodist.input.spill.chunks import Chunk
 from huodist.input.spill.dealing import Dealer, StoredLines
-from huodist.input.spill.sizes import most_trades, ranges_a_task
-from huodist.input.spill.space import Space
+from huodist.input.spill.read_space import Space
 from huodist.model.arrays import narrowed
 from huodist.model.frozen import Frozen
 from huodist.runtime.memory import release_memory

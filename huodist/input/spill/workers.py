@@ -6,16 +6,16 @@ from functools import partial
 from itertools import chain
 
 from huodist.errors import InputError
-from huodist.input.bundles import Bundle, known_rows, read_bundle
+from huodist.input.batching import Bundle, known_rows, read_bundle
 from huodist.input.lines.block import Lines
 from huodist.input.lines.survey import Place, Survey, SurveySum
 from huodist.input.parse.amounts import settle_marks
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.frames import DaskFrame
 from huodist.input.readers.source import Source
+from huodist.input.spill.capacity import TEXT_BYTES, lines_by_size, ranges_a_task
 from huodist.input.spill.chunks import Chunk, store
-from huodist.input.spill.sizes import TEXT_BYTES, lines_by_size, ranges_a_task
-from huodist.input.spill.space import Space
+from huodist.input.spill.read_space import Space
 from huodist.runtime.memory import release_memory
 from huodist.runtime.runner import Runner
 from huodist.storage import map_where_visible

@@ -12,8 +12,8 @@ import numpy as np
 from huodist.errors import InputError, RunError
 from huodist.runtime.runner import Runner
 from huodist.storage.location import Location
-from huodist.storage.scratch.encoding import encode
 from huodist.storage.scratch.owner import Owner
+from huodist.storage.scratch.serialization import encode
 from huodist.storage.scratch.stored import Sections, Stored
 from huodist.storage.sharing import worker_without
 from huodist.storage.writing import discard_folder, whole_file, writing_to

@@ -9,7 +9,7 @@ import pyarrow as pa
 from huodist.errors import RunError
 from huodist.model.arrays import Counts
 from huodist.storage.location import Location
-from huodist.storage.scratch.encoding import decode
+from huodist.storage.scratch.serialization import decode
 
 _MAPPED_FROM = 2**18  # bytes. Less is quicker to read, and a process can have only so many mappings.
 

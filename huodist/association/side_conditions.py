@@ -13,7 +13,7 @@ from huodist.input.given import Input
 from huodist.input.plan.options import Options
 from huodist.input.reading import read_transactions
 from huodist.measures.filters import flag_of
-from huodist.measures.given import positions
+from huodist.measures.given_patterns import positions
 from huodist.model.arrays import to_arrow
 from huodist.runtime.threads import Threads
 

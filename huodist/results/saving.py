@@ -10,7 +10,7 @@ from huodist.display.showable import Showable, with_details
 from huodist.model.columns import sides_of
 from huodist.model.measures import MEASURES, measures_in
 from huodist.results.folder import write_folder
-from huodist.results.formats.choice import check_result_output, ending_of, write_file
+from huodist.results.formats.endings import check_result_output, ending_of, write_file
 from huodist.results.long import long_batches, long_schema
 from huodist.runtime.progress import current_watcher, phase
 from huodist.storage import Location, whole_file

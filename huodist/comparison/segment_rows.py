@@ -6,14 +6,14 @@ import pyarrow.compute as pc
 
 from huodist._kernels.common import ragged
 from huodist._kernels.measure.measures import SUMS, occupancies
-from huodist.comparison.evidence import Rates, Series, Stretches
-from huodist.comparison.reasons import reasons_for
-from huodist.comparison.tally import Tally, whole_numbers
-from huodist.comparison.verdicts import STEADY, shapes_of
+from huodist.comparison.causes import reasons_for
+from huodist.comparison.contingency import Contingency, whole_numbers
+from huodist.comparison.surprise import Rates, Series, Stretches
+from huodist.comparison.trends import STEADY, shapes_of
 from huodist.database.scope import Scope, segment_spans
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import can_give, with_nulls
-from huodist.measures.given import Matched
+from huodist.measures.given_patterns import Matched
 from huodist.model.arrays import Counts, Floats, offsets_of, strings, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.verdicts import THROUGH, VERDICTS
@@ -43,7 +43,7 @@ class Block(Frozen, eq=False):
 class BlockMaker:
     """The rows are of the windows, if there are any. A verdict is of the periods, which share no transaction."""
 
-    def __init__(self, data: Transactions, sizes: Counts, series: Series, tally: Tally, level: float) -> None:
+    def __init__(self, data: Transactions, sizes: Counts, series: Series, tally: Contingency, level: float) -> None:
         assert data.segment_ids is not None
         self._data, self._series, self._tally, self._level = data, series, tally, level
         self._filled = np.flatnonzero(sizes)

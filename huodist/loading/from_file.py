@@ -11,7 +11,7 @@ from huodist.model.columns import NAMES_OF, decoded, kind_of, sides_of
 from huodist.model.kinds import is_list, is_number
 from huodist.model.measures import MEASURES
 from huodist.results.finished import read_folder
-from huodist.results.formats.choice import ENDINGS, ending_of
+from huodist.results.formats.endings import ENDINGS, ending_of
 from huodist.results.formats.parquet import read_parquet
 from huodist.results.long import is_long
 from huodist.results.result import Result

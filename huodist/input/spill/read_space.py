@@ -9,7 +9,7 @@ from typing import Any
 
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
-from huodist.input.spill.sizes import range_lines
+from huodist.input.spill.capacity import range_lines
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Value
 from huodist.storage import expand, locate

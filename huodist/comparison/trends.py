@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from huodist.comparison.evidence import Rates, Series, Stretches
+from huodist.comparison.surprise import Rates, Series, Stretches
 from huodist.model.arrays import Counts, Flags
 from huodist.model.verdicts import VERDICTS
 

@@ -13,7 +13,7 @@ from huodist.database.holders import Holders
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
-from huodist.measures.given import Matched
+from huodist.measures.given_patterns import Matched
 from huodist.measures.scanner import Scanner
 from huodist.measures.tree import Tree
 from huodist.model.arrays import Codes, Counts
@@ -27,7 +27,7 @@ _MOST_BYTES = 1 << 29  # for the cells of one pass
 _PART_OF_MEMORY = 12  # the cells are copied a few times, on their way from a worker and into a test
 
 
-class Tally:
+class Contingency:
     """Its tables have a row for each pattern, and a column for each segment without its window."""
 
     def __init__(self, data: Transactions, runner: Runner) -> None:

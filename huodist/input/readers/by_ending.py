@@ -77,7 +77,7 @@ def _reader(file: Location, options: Options, seen: dict[str, str]) -> Source:
         return Workbook(file)
 
     from huodist.input.readers.delimited import BasketFile, TableFile
-    from huodist.input.readers.text import COMPRESSIONS
+    from huodist.input.readers.text_files import COMPRESSIONS
 
     if ending in COMPRESSIONS:
         ending = os.path.splitext(file.name.lower().removesuffix(ending))[1]  # noqa: PTH122
@@ -98,7 +98,7 @@ def _reader(file: Location, options: Options, seen: dict[str, str]) -> Source:
 
 def _kind_of_text(file: Location, ending: str, options: Options) -> str:
     """PAMI publishes SPMF's lines in files that end in .csv."""
-    from huodist.input.readers.text import characters
+    from huodist.input.readers.text_files import characters
 
     with closing(characters(file, ReadPlan(options), 2**13)) as texts:
         start = next(texts, b"")

@@ -12,7 +12,7 @@ from huodist.database.editing import holds, secret_of, values_of, with_holders
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.hiding.promise import Promise
-from huodist.hiding.stage import Stage, best_holders
+from huodist.hiding.stage import Turn, best_holders
 from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
@@ -40,7 +40,7 @@ def edit(
         holders = held = holds(rows, item)
         if supports[item] >= promise.min_support:
             lattice = promise.lattice(data, runner, without=tuple(order[turn:]))
-            stage = Stage.of(rows, held, lattice, promise.min_support, promise.min_confidence, moves)
+            stage = Turn.of(rows, held, lattice, promise.min_support, promise.min_confidence, moves)
             holders = best_holders(stage, random, runner.local)
         removed, added = np.flatnonzero(held & ~holders), np.flatnonzero(holders & ~held)
         values = random.permutation(values_of(rows, item)[~holders[held]])
