@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.comparison.shapes_of_change import Shapes, clearly_above
 from huodist.comparison.surprise import Rates, Series, Stretches
-from huodist.comparison.trends import Shapes, clearly_above
 from huodist.measures.given_patterns import Matched
 from huodist.model.arrays import Counts, Flags, Floats, strings, to_arrow
 from huodist.model.verdicts import CLOSER, FOLLOWS, FOLLOWS_ALL, LOOSER

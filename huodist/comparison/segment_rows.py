@@ -8,8 +8,8 @@ from huodist._kernels.common import ragged
 from huodist._kernels.measure.measures import SUMS, occupancies
 from huodist.comparison.causes import reasons_for
 from huodist.comparison.contingency import Contingency, whole_numbers
+from huodist.comparison.shapes_of_change import STEADY, shapes_of
 from huodist.comparison.surprise import Rates, Series, Stretches
-from huodist.comparison.trends import STEADY, shapes_of
 from huodist.database.scope import Scope, segment_spans
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import can_give, with_nulls

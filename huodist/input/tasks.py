@@ -14,7 +14,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.frames import DaskFrame
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Block, Source
-from huodist.input.spill import capacity as sizes
+from huodist.input.spill import capacity
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.storage import map_where_visible
@@ -43,21 +43,23 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, intake: Intake, runner
 
 def _choose_place(sources: Sequence[Source], rows: int, plan: ReadPlan, intake: Intake, runner: Runner) -> None:
     """Store the lines from the start if they won't fit, or if workers would be done with them sooner."""
-    expected = max(rows, sizes.lines_by_size(sources)) if runner.client else rows
-    beyond = expected * sizes.BYTES_A_LINE > sizes.room(runner)
+    expected = max(rows, capacity.lines_by_size(sources)) if runner.client else rows
+    beyond = expected * capacity.BYTES_A_LINE > capacity.room(runner)
     if beyond and not plan.options.where:
         intake.spill(required=True)
-    elif runner.client and (beyond or expected >= sizes.MANY_LINES or any(isinstance(it, DaskFrame) for it in sources)):
+    elif runner.client and (
+        beyond or expected >= capacity.MANY_LINES or any(isinstance(it, DaskFrame) for it in sources)
+    ):
         intake.spill(required=False)
 
 
 def _comes_back(bundle: Bundle, bundles: int, runner: Runner) -> bool:
     """Whether a worker should read it for the driver, which gets all its lines at once."""
-    return (not bundle[0][1].streams or bundles >= runner.cores) and _most_bytes(bundle) <= sizes.room(runner)
+    return (not bundle[0][1].streams or bundles >= runner.cores) and _most_bytes(bundle) <= capacity.room(runner)
 
 
 def _most_bytes(bundle: Bundle) -> int:
-    return sizes.BYTES_A_LINE * (known_rows([bundle]) or sizes.lines_by_size([source for _, source in bundle]))
+    return capacity.BYTES_A_LINE * (known_rows([bundle]) or capacity.lines_by_size([source for _, source in bundle]))
 
 
 def _read_away(bundles: dict[int, Bundle], plan: ReadPlan, intake: Intake, runner: Runner) -> None:
@@ -68,7 +70,7 @@ def _read_away(bundles: dict[int, Bundle], plan: ReadPlan, intake: Intake, runne
         return
     # In rounds that the driver can hold, so that it knows when the lines don't fit before it runs out of memory.
     ends = dict(zip(bundles, accumulate(map(_most_bytes, bundles.values())), strict=True))
-    for _, numbers in groupby(bundles, lambda number: ends[number] // max(sizes.room(runner) // 2, 1)):
+    for _, numbers in groupby(bundles, lambda number: ends[number] // max(capacity.room(runner) // 2, 1)):
         own = {number: bundles[number] for number in numbers}
         values = map_where_visible(runner, "read", partial(_listed, plan), own.values(), lambda it: it[0][1].location)
         for number in own:
@@ -105,7 +107,7 @@ def _jobs(bundles: dict[int, Bundle], plan: ReadPlan, total: int, intake: Intake
     for number, bundle in bundles.items():
         position, piece = bundle[0]
         large = piece.size > fair_share
-        if isinstance(piece, ParquetFile) and large and 4 * piece.size * sizes.BYTES_A_LINE < sizes.room(threads):
+        if isinstance(piece, ParquetFile) and large and 4 * piece.size * capacity.BYTES_A_LINE < capacity.room(threads):
             piece = piece.load(plan, threads)
         if len(bundle) == 1 and (piece.streams or large):
             for at, block in enumerate(piece.blocks(plan)):

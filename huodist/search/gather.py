@@ -16,9 +16,9 @@ from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.accumulator import Accumulator
 from huodist.search.driver import explore
-from huodist.search.keys import PackedPatterns, Packing
 from huodist.search.lists import Lists
 from huodist.search.merge import OrderedPatterns, condense, result_order
+from huodist.search.packed import PackedPatterns, Packing
 from huodist.search.plan import Rank, Task
 from huodist.search.task import Search, Walked, too_many, too_many_ties, walk, walk_with
 

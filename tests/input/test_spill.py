@@ -23,9 +23,7 @@ from huodist.input import intake
 from huodist.input.group.finishing import Finishing
 from huodist.input.group.grouping import Grouping
 from huodist.input.readers import frames
-from huodist.input.spill import capacity as sizes
-from huodist.input.spill import read_space as space
-from huodist.input.spill import stored_ranges
+from huodist.input.spill import capacity, read_space, stored_ranges
 from huodist.runtime.progress import Watcher, watching
 
 SPELLINGS = {
@@ -62,9 +60,9 @@ def spilling(monkeypatch):
     """Makes the reads in a block spill after so many bytes, into ranges of so many lines."""
 
     def use(patch, room=0, lines=12):
-        for module in (sizes, intake):
+        for module in (capacity, intake):
             patch.setattr(module, "room", lambda runner: room)
-        patch.setattr(space, "range_lines", lambda runner: lines)
+        patch.setattr(read_space, "range_lines", lambda runner: lines)
         patch.setattr(stored_ranges, "most_trades", lambda runner: 3 * lines)
 
     def read(source, room=0, lines=12, **options):
@@ -252,7 +250,7 @@ def test_a_task_that_runs_twice_changes_nothing(spilling, monkeypatch, tmp_path)
 def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, cluster_client, spilling):
     paths, remarks = written(tmp_path, shop(random.Random(0)), 2), []
     monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
-    monkeypatch.setattr(sizes, "MANY_LINES", 10)
+    monkeypatch.setattr(capacity, "MANY_LINES", 10)
     monkeypatch.setattr(Watcher, "remark", lambda self, text: remarks.append(text))
     assert not huodist.read(paths, client=cluster_client).is_stored
     assert ["--scratch" in remark for remark in remarks] == [True]

@@ -10,8 +10,7 @@ from rows import same_rows
 
 import huodist
 from huodist.input import intake
-from huodist.input.spill import capacity as sizes
-from huodist.input.spill import read_space as space
+from huodist.input.spill import capacity, read_space
 from huodist.runtime.progress import Watcher, watching
 from huodist.search.sizes import Sizes
 from huodist.storage.scratch import Scratch
@@ -36,9 +35,9 @@ def expected(sales):
 
 @pytest.fixture
 def beyond_memory(expected, monkeypatch):
-    for module in (sizes, intake):
+    for module in (capacity, intake):
         monkeypatch.setattr(module, "room", lambda runner: 0)
-    monkeypatch.setattr(space, "range_lines", lambda runner: 4000)
+    monkeypatch.setattr(read_space, "range_lines", lambda runner: 4000)
     with in_shards(Sizes(whole=0, label=10**6, shard=20_000, slots=2**16, part=4000)):
         yield
 

@@ -6,8 +6,7 @@ import huodist
 from huodist.database.scope import Scope
 from huodist.model.question import Question
 from huodist.runtime.threads import Threads
-from huodist.search import driver, walkers
-from huodist.search import keys as packing
+from huodist.search import driver, packed, walkers
 from huodist.search.gather import all_in_order
 from huodist.search.task import Search
 from huodist.search.techniques import Techniques
@@ -53,7 +52,7 @@ def test_the_two_builds_of_the_walk_can_both_be_loaded():
 @pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question.by)
 @pytest.mark.parametrize("width", [9, 46, 47, 48, 110, 174, 175, 236, 240])
 def test_keys_of_any_width_sort_as_patterns_do(monkeypatch, width, question):
-    monkeypatch.setattr(packing, "_RANGE_KEYS", 100)
+    monkeypatch.setattr(packed, "_RANGE_KEYS", 100)
     data = mixed(width, 500)
     assert rows(data, question, threads=3) == rows(data, question, packed_keys=False)
 

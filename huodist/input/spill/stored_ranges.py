@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from huodist.database import stored_partition as stored
+from huodist.database import stored_partition
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part
 from huodist.input.group.catalogue import Catalogue
@@ -35,7 +35,7 @@ class StoredDraft(Frozen):
     def load(self) -> Draft:
         """With arrays of its own, since finishing works in place."""
         draft = self.stored.load()
-        partition = stored.unpacked(draft.partition)
+        partition = stored_partition.unpacked(draft.partition)
         arrays = {name: getattr(partition, name) for name in ("offsets", "items", "values", "unlisted")}
         writable = {name: np.require(array, requirements="W") for name, array in arrays.items() if array is not None}
         return replace(draft, partition=replace(partition, **writable), quantities=draft.quantities.astype(np.float64))
@@ -175,8 +175,8 @@ def _keeping(
 ) -> Any:
     made, value = function(number, task)
     if isinstance(made, Partition):
-        return stored.StoredPartition.of(made, space.scratch, space.name("partitions")), value
-    made = replace(made, partition=stored.packed(made.partition), quantities=narrowed(made.quantities))
+        return stored_partition.StoredPartition.of(made, space.scratch, space.name("partitions")), value
+    made = replace(made, partition=stored_partition.packed(made.partition), quantities=narrowed(made.quantities))
     return StoredDraft(space.scratch.put(space.name(f"drafts/{number}"), made)), value
 
 
