@@ -80,7 +80,8 @@ class Waves:
         few = self._merging and len(order.items) - order.first <= MOST_CANDIDATES
         if few and fits and outermost:
             if distinct := distinct_in_memory(order, rows.parts(), threads):
-                self._kept = [Wave(f"{rows.prefix} merged", cache(lambda: [merged_lists(order, distinct)]), progress)]
+                merged = [merged_lists(order, distinct)]
+                self._kept = [Wave(f"{rows.prefix} merged", lambda: merged, progress)]
                 yield from self._kept
                 return
         elif few:
