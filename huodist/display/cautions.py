@@ -61,8 +61,7 @@ def _one_transaction(rows: Sequence[Row], about: About) -> Iterator[Caution]:
         finding = f"One transaction supplies over half of the utility of {_rows(numbers)}."
         if about.by == "utility":
             yield Caution(finding, "--by occupancy", "gives every transaction the same weight")
-        else:
-            support = max(rows[number - 1].values["support"] for number in numbers)
+        elif (support := max(rows[number - 1].values["support"] for number in numbers)) != about.transactions:
             yield Caution(finding, f"--min-support {support + 1}", "asks for more transactions")
 
 

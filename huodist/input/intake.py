@@ -9,6 +9,7 @@ from huodist.input.lines.survey import Place, Survey, SurveySum
 from huodist.input.plan.options import Options
 from huodist.input.readers.source import Source
 from huodist.input.spill.capacity import bytes_needed, room
+from huodist.runtime.memory import release_memory_above
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner
 
@@ -71,6 +72,7 @@ class Intake:
         while leaving:
             place, block = leaving.popitem()
             [self._chunks[place]] = store([block], space, place)
+        release_memory_above(self._runner.local.memory // 2)
 
     def add_all(self, place: Place, blocks: Iterable[tuple[Lines, Survey]]) -> None:
         for at, block in enumerate(blocks):

@@ -54,3 +54,11 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+def release_memory_above(size: int) -> None:
+    """The same, if the process holds more bytes than this. Taking the pages again costs time."""
+    import psutil
+
+    if psutil.Process().memory_info().rss > size:
+        release_memory()

@@ -18,6 +18,7 @@ from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.question import Question
 from huodist.runtime.folding import add_each, fold
+from huodist.runtime.memory import release_memory
 from huodist.runtime.runner import Runner
 from huodist.search import shards
 from huodist.search.dense import MOST_CANDIDATES, distinct_in_memory, distinct_rows, merged_lists
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from huodist.storage.scratch import Scratch
 
 _SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves take a third of that.
-_SHARDS_PER_CORE = 4
 
 
 class Wave(Frozen, eq=False):
@@ -77,18 +77,11 @@ class Waves:
             return
         order = order_of(rows, total, question, self.unit, self._top)
         fits = order.cells <= self._sizes.whole
-        few = self._merging and len(order.items) - order.first <= MOST_CANDIDATES
-        if few and fits and outermost:
-            if distinct := distinct_in_memory(order, rows.parts(), threads):
-                merged = [merged_lists(order, distinct)]
-                self._kept = [Wave(f"{rows.prefix} merged", lambda: merged, progress)]
-                yield from self._kept
-                return
-        elif few:
-            room = bytes_of(order.by, self._sizes.label) // 2
-            if distinct := self._once(rows, "merge", lambda: distinct_rows(order, rows.parts(), room, self._runner)):
-                yield Wave(f"{rows.prefix} merged", cache(lambda: [merged_lists(order, distinct)]), progress)
-                return
+        if merged := self._merged(rows, order, fits and outermost):
+            wave = Wave(f"{rows.prefix} merged", lambda: merged, progress)
+            self._kept = [wave] if fits and outermost else None
+            yield wave
+            return
         if not fits:
             yield from self._sharded(rows, order, bytes_an_entry, progress)
             return
@@ -100,6 +93,18 @@ class Waves:
         wave = Wave(f"{rows.prefix}", cache(whole), progress)
         self._kept = [wave] if outermost else None
         yield wave
+
+    def _merged(self, rows: ProjectedDatabase, order: Order, in_memory: bool) -> list[Lists]:
+        """The lists of the distinct rows, or none if there are too many items or rows."""
+        if not self._merging or len(order.items) - order.first > MOST_CANDIDATES:
+            return []
+        if in_memory:
+            distinct = distinct_in_memory(order, rows.parts(), self._runner.local)
+        else:
+            room = bytes_of(order.by, self._sizes.label) // 2
+            distinct = self._once(rows, "merge", lambda: distinct_rows(order, rows.parts(), room, self._runner))
+            release_memory()  # of the tables that merged them, in pieces that the lists could not use
+        return [merged_lists(order, distinct)] if distinct else []
 
     def _sharded(
         self, rows: ProjectedDatabase, order: Order, bytes_an_entry: float, progress: tuple[float, float]
@@ -143,6 +148,7 @@ class Waves:
     ) -> list[Shard]:
         task = partial(_project_once, partial(shards.project, order, frequent, group), self._scratch, name)
         done = self._runner.map("project", task, enumerate(rows.parts()))
+        release_memory()  # the shards are larger than the pieces that projecting leaves free
         cells, root = reduce(add_each, ((each.cells, each.root) for each in done))
         return [
             Shard(order, labels, [each.pieces[at] for each in done if each.cells[at]], int(cells[at]), root)

@@ -262,7 +262,9 @@ def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, c
 def test_with_no_shared_scratch_lines_that_outgrow_the_driver_are_refused_early(
     monkeypatch, tmp_path, cluster_client, spilling
 ):
-    paths = written(tmp_path, lines := shop(random.Random(0)), 12)
+    shops = enumerate(shop(random.Random(seed)) for seed in range(4))
+    lines = [line | {"transaction": line["transaction"] + 30 * at} for at, own in shops for line in own]
+    paths = written(tmp_path, lines, 12)
     monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
     asked = {"client": cluster_client, "room": 30 * len(lines)}
     few = "transaction < 3"

@@ -102,9 +102,13 @@ def test_data_without_bundles_says_so(shop):
     assert found.about.hint.startswith("No bundle beats chance: no products that share at least 9 transactions of 9")
 
 
-@pytest.mark.parametrize("baskets", [[], [["a"]], [["a", "b"]], [["a", "b"]] * 9])
+@pytest.mark.parametrize("baskets", [[["a"]], [["a", "b"]], [["a", "b"]] * 9])
 def test_too_little_data_has_none(baskets):
     assert "No bundle beats chance" in huodist.bundles(baskets).about.hint
+
+
+def test_no_data_has_none():
+    assert huodist.bundles([]).about.hint.startswith("No transactions")
 
 
 def test_the_support_falls_only_until_the_list_is_full():
