@@ -266,7 +266,7 @@ def test_with_no_shared_scratch_lines_that_outgrow_the_driver_are_refused_early(
     lines = [line | {"transaction": line["transaction"] + 30 * at} for at, own in shops for line in own]
     paths = written(tmp_path, lines, 12)
     monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
-    asked = {"client": cluster_client, "room": 30 * len(lines)}
+    asked = {"client": cluster_client, "room": 12 * len(lines)}
     few = "transaction < 3"
     assert everything(spilling(paths, where=few, **asked)) == everything(huodist.read(paths, where=few))
     with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
