@@ -13,9 +13,10 @@ cdef inline bint ranks_before(const Share& one, const Share& other) noexcept:
 
 cdef class Database:
     def __init__(self, transactions):
-        if transactions.signed or transactions.whole().unlisted is not None:
+        whole = transactions.whole()
+        if transactions.signed or whole.unlisted is not None:
             raise ValueError("The papers' algorithms take neither negative utilities nor stated totals.")
-        self.offsets, self.items, self.values = transactions.whole().offsets, transactions.whole().items, transactions.whole().values
+        self.offsets, self.items, self.values = whole.offsets, whole.items, whole.values
         self.size, self.item_count = len(transactions), len(transactions.item_ids)
 
     cdef double total(self, int64_t transaction) noexcept:
