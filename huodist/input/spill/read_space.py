@@ -1,9 +1,8 @@
-"""The scratch space of one read, and how much fits in memory."""
+"""The scratch space of one read."""
 
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +16,6 @@ from huodist.storage.scratch import Scratch
 from huodist.version import __version__
 
 _FEWEST_LINES = 2**19  # of a range that is cut small only to give each core some
-
-
-class _Unknown(Exception):
-    pass
 
 
 class Space(Frozen):
@@ -45,14 +40,7 @@ class Space(Frozen):
         return self.scratch.once(self.name(name), function)
 
     def recall(self, name: str) -> Any:
-        """What `once` gave under this name before the job was resumed, or None."""
-
-        def unknown() -> None:
-            raise _Unknown
-
-        with suppress(_Unknown):
-            return self.once(name, unknown)
-        return None
+        return self.scratch.recall(self.name(name))
 
     def range_lines_of(self, total: int, cores: int) -> int:
         return min(self.range_lines, max(total // (2 * cores), _FEWEST_LINES))

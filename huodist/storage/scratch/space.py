@@ -111,11 +111,9 @@ class Scratch:
         """
         if not self.kept:
             return function()
-        record = f"{name}/done" if removable else f"done/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
-        record += f"-{__version__}"  # another release can mean something else by the same name
-        if size := (self.folder / record).info.size:
-            with suppress(RunError):  # it is damaged
-                return Stored(self.folder, record, 0, size).load()
+        record = _record(name, removable)
+        if earlier := self._recorded(record):
+            return earlier[0]
         value = function()
         encoded = b"".join(encode(value, self.folder))
         if self.folder.is_local:
@@ -127,6 +125,18 @@ class Scratch:
             with whole_file(self.folder / record) as stream:
                 stream.write(encoded)
         return value
+
+    def recall(self, name: str) -> Any:
+        """What `once` gave under this name before the job was resumed, or None."""
+        earlier = self._recorded(_record(name, removable=False)) if self.kept else ()
+        return earlier[0] if earlier else None
+
+    def _recorded(self, record: str) -> tuple[Any, ...]:
+        """Its value, which may be None, or nothing."""
+        if size := (self.folder / record).info.size:
+            with suppress(RunError):  # it is damaged
+                return (Stored(self.folder, record, 0, size).load(),)
+        return ()
 
     @contextmanager
     def _new_file(self, name: str) -> Iterator[BinaryIO]:
@@ -154,3 +164,8 @@ class Scratch:
 
     def _writing(self) -> AbstractContextManager[None]:
         return writing_to(self.folder, " --scratch can name any folder or bucket that every machine can write to.")
+
+
+def _record(name: str, removable: bool) -> str:
+    record = f"{name}/done" if removable else f"done/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+    return f"{record}-{__version__}"  # another release can mean something else by the same name
