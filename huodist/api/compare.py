@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any
 
 from huodist.api.config import configurable
-from huodist.api.load import load
+from huodist.api.load import loaded
 from huodist.api.read import Column
 from huodist.comparison.steps import NO_SEGMENTS, comparison
 from huodist.comparison.terms import Terms
@@ -17,7 +17,6 @@ from huodist.model.numbers import Number
 from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.run import EXECUTION, opened, taken
 from huodist.results.result import Result
-from huodist.storage import locate
 
 
 @configurable
@@ -112,9 +111,9 @@ def compare(
     execution, destination = taken(options, EXECUTION), Destination(**taken(options, DESTINATION))
     if isinstance(transactions, Input) and "per" not in transactions.options.columns:
         raise InputError(NO_SEGMENTS)
-    is_path = isinstance(patterns, str | PathLike)
-    destination.check((*paths_of(transactions), *([str(locate(patterns))] if is_path else [])))
-    terms = Terms.of(None if patterns is None else Given.of(load(patterns) if is_path else patterns), **options)
+    patterns, sources = loaded(patterns)
+    destination.check((*paths_of(transactions), *sources))
+    terms = Terms.of(None if patterns is None else Given.of(patterns), **options)
     with opened(transactions, execution, per, window=window) as (data, runner):
         destination.check(data.origin.sources)
         return destination.deliver(comparison(data, terms, runner), runner)

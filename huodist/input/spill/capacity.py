@@ -55,4 +55,6 @@ def lines_by_size(sources: Sequence[Source]) -> int:
 
 
 def _is_packed(name: str) -> bool:
-    return name.lower().endswith((".gz", ".bz2", ".zst", ".lz4"))
+    from huodist.input.readers.text_files import COMPRESSIONS
+
+    return name.lower().endswith(tuple(COMPRESSIONS))
