@@ -68,12 +68,15 @@ class _Ledger:
         receipts, left = [receipt], []
         while receipts:
             receipt = receipts.pop()
-            self.found, self.parts = self.found + receipt.found, self.parts + receipt.parts
+            self.found += receipt.found
+            self.parts.extend(receipt.parts)
             if self.found > self.limit:
                 raise self.miner.too_many(self.limit)
             for task in receipt.followers:
-                done = self.earlier.get(files.receipt(task).name)
-                receipts.append(done) if done else left.append(task)
+                if done := self.earlier.get(files.receipt(task).name):
+                    receipts.append(done)
+                else:
+                    left.append(task)
         return left
 
 
