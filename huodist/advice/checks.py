@@ -130,7 +130,7 @@ def _several_names(data: Transactions, supports: Counts) -> Iterator[Check]:
 
 def _worthless(profile: Profile) -> Iterator[Check]:
     if profile.worthless:
-        ids = [" ".join(map(str, id.values())) if isinstance(id, dict) else str(id) for id in profile.worthless_ids]
+        ids = list(map(str, profile.worthless_ids))
         yield Check(
             "worth 0",
             f"{counted(profile.worthless, 'transactions')} worth 0",

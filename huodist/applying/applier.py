@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.filters import flag_of
-from huodist.model.arrays import Codes, strings, to_arrow
+from huodist.model.arrays import Codes, to_arrow
 from huodist.model.frozen import Frozen
+from huodist.model.spelling import flat_ids
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.request import Request
@@ -124,12 +124,7 @@ def pieces_of(data: Transactions) -> list:
 
 
 def ids_at(ids: pa.Array, rows: Codes) -> pa.Array:
-    """An id of several columns becomes one text, which every format can hold."""
-    taken = ids.take(to_arrow(rows))
-    if not pa.types.is_struct(taken.type):
-        return taken
-    parts = [part.cast(pa.string()) for part in taken.flatten()]
-    return pc.binary_join_element_wise(*parts, strings([" | "])[0], null_handling="replace")
+    return flat_ids(ids.take(to_arrow(rows)))
 
 
 def _found(finder: Finder, most_kept: int, piece: Loadable) -> tuple[int, list[Hits]]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import to_arrow
+from huodist.model.spelling import flat_ids
 
 
 class Basket(NamedTuple):
@@ -28,7 +29,5 @@ def first_baskets(data: Transactions, count: int, start: str | None = None) -> l
 
 
 def _as_text(ids: pa.Array) -> list[str]:
-    """An id of several columns is joined as `convert` does it."""
-    if pa.types.is_struct(ids.type):
-        return list(map("|".join, zip(*map(_as_text, ids.flatten()), strict=True)))
+    ids = flat_ids(ids)
     return list(map(str, (ids.cast(pa.string()) if pa.types.is_temporal(ids.type) else ids).to_pylist()))

@@ -16,7 +16,8 @@ from huodist.errors import InputError
 from huodist.model.arrays import Counts, short_offsets, strings, to_arrow, to_numpy
 from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.kinds import is_text
-from huodist.results.formats.lines import bytes_of, concatenated, joined, plain
+from huodist.model.spelling import flat_ids, guarded, has_formula
+from huodist.results.formats.lines import bytes_of, concatenated, each_distinct, joined, plain
 from huodist.results.parts import is_part
 from huodist.runtime.runner import Runner
 from huodist.storage import Location, check_output, new_folder, whole_file
@@ -27,7 +28,6 @@ ENDINGS = (".parquet", ".csv", ".txt")
 
 _BATCH_LINES = 2**19
 _JAVA_INT = 2**31 - 1
-_FORMULA = r"^([=+\-@])"
 
 
 def check_transactions_output(location: Location, inputs: Iterable[str] = ()) -> None:
@@ -101,7 +101,7 @@ def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[Part]) 
         owners, items, values = _lines(batch)
         item = to_arrow(items, items >= 0)
         columns = {
-            "transaction": _plain_ids(batch.ids).take(to_arrow(owners)),
+            "transaction": flat_ids(batch.ids).take(to_arrow(owners)),
             "item": transactions.item_ids.take(item),
         }
         if transactions.names is not None:
@@ -136,14 +136,6 @@ def _lines(batch: Partition) -> tuple[Counts, np.ndarray, np.ndarray]:
     )
 
 
-def _plain_ids(ids: pa.Array) -> pa.Array:
-    """The ids in one column. Where several make them, they are joined, and escaped so that no two meet."""
-    if not pa.types.is_struct(ids.type):
-        return ids
-    fields = (pc.replace_substring_regex(plain(field), r"([|\\])", r"\\\1") for field in ids.flatten())
-    return concatenated([part for field in fields for part in ("|", field)][1:])
-
-
 def _has_values(transactions: Transactions) -> bool:
     """Whether values are worth writing. Counts of mentions are, once an item is mentioned twice."""
     origin = transactions.origin
@@ -151,15 +143,13 @@ def _has_values(transactions: Transactions) -> bool:
 
 
 def _without_formulas(table: pa.Table) -> pa.Table:
-    """A spreadsheet would run such a cell. A name can take an apostrophe, but an id would be another id."""
+    """Guard the names, which reading restores. An id is refused, since with an apostrophe it would be another id."""
     for at, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if name == "name":
-            table = table.set_column(at, name, pc.replace_substring_regex(cells, _FORMULA, r"'\1"))
-        elif is_text(cells.type) and len(
-            formulas := (ids := cells.unique()).filter(pc.match_substring_regex(ids, _FORMULA))
-        ):
+            table = table.set_column(at, name, each_distinct(guarded, cells.combine_chunks()))
+        elif is_text(cells.type) and len(formulas := (ids := cells.unique()).filter(has_formula(ids))):
             raise InputError(
-                f"A spreadsheet would take the id {formulas[0].as_py()!r} in a CSV file for a formula. "
+                f"A spreadsheet could find a formula in the id {formulas[0].as_py()!r} in a CSV file. "
                 "Write .parquet instead."
             )
     return table

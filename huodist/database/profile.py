@@ -13,6 +13,7 @@ from huodist.database.summary import Amounts
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Counts, Floats, to_arrow
 from huodist.model.frozen import Frozen
+from huodist.model.spelling import flat_ids
 from huodist.runtime.runner import Runner
 
 _PHASE = "describe"
@@ -94,7 +95,7 @@ def _profile(items: int, customers: int, segments: int, partition: Partition) ->
         totals=Histogram.of(_coarse(totals)),
         value=partition.amounts.total + unlisted.total,
         worthless=len(worthless),
-        worthless_ids=partition.ids.take(to_arrow(worthless[:_EXAMPLES])).to_pylist(),
+        worthless_ids=flat_ids(partition.ids.take(to_arrow(worthless[:_EXAMPLES]))).to_pylist(),
         customers=_sizes(partition.customers, customers),
         segments=_sizes(partition.segments, segments),
     )

@@ -14,6 +14,7 @@ from huodist.errors import InputError
 from huodist.model.arrays import Flags
 from huodist.model.origin import LeftOut
 from huodist.model.question import By
+from huodist.model.spelling import flat_ids
 from huodist.runtime.runner import Runner
 
 Negative = Literal["drop", "zero"]
@@ -77,7 +78,7 @@ def _without_credit_notes(partition: Partition) -> Partition:
 def _mixed(partition: Partition) -> tuple[int, Any]:
     """How many transactions have a negative value, and the id of the first."""
     rows = np.flatnonzero(_with_sign(partition, np.less))
-    return len(rows), partition.ids[int(rows[0])].as_py() if len(rows) else None
+    return len(rows), flat_ids(partition.ids.slice(rows[0], 1))[0].as_py() if len(rows) else None
 
 
 def _negatives(partition: Partition) -> int:

@@ -24,6 +24,7 @@ from huodist.loading.from_jsonl import read_jsonl
 from huodist.model.arrays import to_arrow
 from huodist.model.columns import IDS, LISTS, TYPES
 from huodist.model.kinds import is_number, is_text
+from huodist.model.spelling import unguarded
 from huodist.results.formats.lines import bytes_of, concatenated
 from huodist.results.formats.overlap import overlapped
 
@@ -118,9 +119,7 @@ def _restored(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         # Ids that are huge or have a fraction can start in any chunk, and then decide the type of all.
         kinds = sorted({chunk.type for chunk in chunks}, key=pa.list_(pa.int64()).equals) or [pa.list_(pa.string())]
         return pa.chunked_array([chunk.cast(kinds[0]) for chunk in chunks], kinds[0])
-    if not is_text(column.type):
-        return column
-    return pc.replace_substring_regex(column, "^'", "", max_replacements=1)
+    return unguarded(column) if is_text(column.type) else column
 
 
 def _parse_lists(texts: pa.StringArray) -> pa.ChunkedArray:

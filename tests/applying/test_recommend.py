@@ -85,7 +85,7 @@ def test_named_offers_come_back_from_a_file(name, tmp_path):
     lines = {"day": [1, 1, 1, 1, 2], "till": list("aabba"), "item": list("xyxyx"), "name": ["=X", "Y"] * 2 + ["=X"]}
     data = huodist.read(lines, transaction=["day", "till"])
     offers = huodist.recommend(data, huodist.rules(data, min_support=2, min_confidence=0.5), output=tmp_path / name)
-    assert list(offers[0].values())[:7] == ["2 | a", 1, "y", "Y", ["x"], ["=X"], 2]
+    assert list(offers[0].values())[:7] == ["2|a", 1, "y", "Y", ["x"], ["=X"], 2]
     assert list(huodist.load(tmp_path / name)) == list(offers)
 
 

@@ -13,6 +13,7 @@ from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import rank, split
 from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.model.spelling import flat_ids
 
 
 class Owners(Frozen):
@@ -59,7 +60,7 @@ class Owners(Frozen):
             if (run := grouping.agree(runs, block.tags["customer"], customers)) >= 0:
                 first, second = sorted([customers[runs[run]], block.tags["customer"][run]])
                 raise InputError(
-                    f"Transaction {shown(self.ids, runs[run])} has lines of two customers, "
+                    f"Transaction {shown(flat_ids(self.ids), runs[run])} has lines of two customers, "
                     f"{shown(customer_ids, first)} and {shown(customer_ids, second)}, so its id stands for several "
                     "baskets. Name the column that tells them apart, such as the till, the store or the customer, "
                     "with a second --transaction."

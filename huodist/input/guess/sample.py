@@ -21,6 +21,7 @@ from huodist.input.readers.source import Block, Source
 from huodist.input.sources import open_sources
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
+from huodist.model.spelling import joined_id
 
 MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
 _LEAST_ROWS = 200
@@ -165,4 +166,5 @@ class Sample(Frozen):
         keys = [self._one(name) for name in options.asked("transaction")]
         if not all(self.size and key.there[0] for key in keys):
             return None
-        return "|".join(key.texts[key.codes[0]].as_py() for key in keys)
+        parts = [key.texts.slice(key.codes[0], 1) for key in keys]
+        return (parts[0] if len(parts) == 1 else joined_id(parts))[0].as_py()

@@ -7,17 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.lines.survey import IdPairs, distinct_pairs
-from huodist.input.parse.cells import TEXT, decoded, strings
+from huodist.input.parse.cells import TEXT, decoded, strings, text_buffers
 from huodist.input.parse.ids import encode, unify
 from huodist.input.parse.ranking import Coded
 from huodist.model.arrays import Codes, to_arrow
+from huodist.model.spelling import unguarded
 
 
-def mentions(items: Coded, column: pa.Array) -> IdPairs:
-    """How many lines of a block give each of its items each name."""
+def mentions(items: Coded, column: pa.Array, from_text: bool) -> IdPairs:
+    """How many lines of a block give each of its items each name. A text file can have guards against formulas."""
     names = encode(column if pa.types.is_dictionary(column.type) else column.cast(TEXT), untyped=False)
     named, given, pairs = distinct_pairs(items.positions, names.positions, len(names.values))
-    texts = names.values.cast(TEXT).take(to_arrow(given))
+    texts = names.values.cast(TEXT)
+    if from_text and (text_buffers(texts)[1] == ord("'")).any():
+        texts = unguarded(texts)
+    texts = texts.take(to_arrow(given))
     return IdPairs(items.values.take(to_arrow(named)), texts, np.bincount(pairs, minlength=len(named)))
 
 

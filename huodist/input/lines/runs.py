@@ -72,7 +72,7 @@ def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array
     coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
     items, pairs = Coded(coded.positions, _showable(coded.values)), {}
     if name := layout.columns.get("name"):
-        pairs["name"] = [mentions(items, rows.columns[name])]
+        pairs["name"] = [mentions(items, rows.columns[name], name in rows.untyped)]
     if layout.mined == (product := layout.columns["item"]):
         return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
     products = encode(rows.columns[product], product in rows.untyped)

@@ -5,10 +5,9 @@ from dataclasses import field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import only_where, present, strings
+from huodist.input.parse.cells import TEXT, only_where, present
 from huodist.input.parse.ids import as_keys, encode
 from huodist.input.parse.periods import PERIODS
 from huodist.input.parse.ranking import distinct
@@ -21,6 +20,7 @@ from huodist.input.plan.missing import listed
 from huodist.input.plan.options import Options
 from huodist.model.arrays import to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.model.spelling import joined_id
 
 
 class ReadPlan(Frozen):
@@ -107,8 +107,8 @@ def _combined(columns: Sequence[pa.Array]) -> pa.Array:
         width = max(len(coded.values), 1)
         pairs = distinct(to_arrow(positions * np.int64(width) + coded.positions))
         earlier, last = map(to_arrow, np.divmod(to_numpy(pairs.values), width))
-        texts = pc.replace_substring_regex(as_keys(coded.values), r"([|\\])", r"\\\1")
+        texts = as_keys(coded.values)
         positions, parts = pairs.positions, [*(part.take(earlier) for part in parts), texts.take(last)]
-    ids = pc.binary_join_element_wise(*parts, strings(["|"])[0], null_handling="replace")
+    ids = joined_id(parts).cast(TEXT)
     some = np.logical_or.reduce([present(part) for part in parts])
     return pa.DictionaryArray.from_arrays(to_arrow(positions), only_where(ids, some))

@@ -1,19 +1,13 @@
-"""Results as CSV, with lists as JSON arrays.
+"""Results as CSV, with lists as JSON arrays. No cell is a formula: a list starts with `[`, and text is guarded."""
 
-A spreadsheet takes a cell that starts with one of a few signs for a formula. A list starts with a
-bracket. Other text that starts with such a sign gets an apostrophe before it, which reading removes.
-"""
-
-import re
 from collections.abc import Generator, Iterable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from huodist.model.arrays import strings
 from huodist.model.kinds import is_list, is_text
+from huodist.model.spelling import guarded
 from huodist.results.formats.lines import concatenated, each_distinct, json_parts, lines_of, plain
-
-_FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
 
 
 def csv_text(schema: pa.Schema, batches: Iterable[pa.RecordBatch], threads: int) -> Generator[pa.Buffer]:
@@ -37,5 +31,4 @@ def _cell(column: pa.Array) -> list[str | pa.StringArray]:
 
 
 def _quoted(texts: pa.Array) -> pa.StringArray:
-    guarded = (f"'{text}" if _FORMULA.match(text) else text for text in texts.to_pylist())
-    return strings('"' + text.replace('"', '""') + '"' for text in guarded)
+    return concatenated(['"', pc.replace_substring(guarded(plain(texts)), '"', '""'), '"'])
