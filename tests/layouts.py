@@ -1,12 +1,14 @@
 """The same transactions in several partitions and shards, as data beyond memory has them."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
 from hypothesis import strategies as st
 
 from huodist.database.stored_partition import StoredPartition
+from huodist.input import intake
+from huodist.input.spill import capacity, read_space, stored_ranges
 from huodist.runtime.threads import Threads
 from huodist.search.sizes import Sizes
 from huodist.storage.scratch import Scratch
@@ -19,6 +21,24 @@ def in_partitions(data, count, stored=False, runner=None):
     scratch = Scratch.open(runner or Threads(1))
     parts = [StoredPartition.of(part, scratch, f"partition/{number}") for number, part in enumerate(parts)]
     return replace(data, partitions=tuple(parts), scratch=scratch)
+
+
+def small_limits(room, lines):
+    """What to patch, so that a read spills after so many bytes, into ranges of so many lines."""
+    return [
+        (capacity, "room", lambda runner: room),
+        (intake, "room", lambda runner: room),
+        (read_space, "range_lines", lambda runner: lines),
+        (stored_ranges, "most_trades", lambda runner: 3 * lines),
+    ]
+
+
+@contextmanager
+def spilling(lines):
+    with ExitStack() as patches:
+        for limit in small_limits(0, lines):
+            patches.enter_context(patch.object(*limit))
+        yield
 
 
 @contextmanager

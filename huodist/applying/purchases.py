@@ -21,11 +21,14 @@ class Purchases(Frozen):
     wanted: Flags  # by item code. The other items only count towards the total.
 
     def load(self) -> Partition:
-        first, *others = self.group.pieces
-        merged = self._merged(load(first))
-        if others:
-            merged = self._merged(Partition.join([merged, *(self._merged(load(piece)) for piece in others)]))
-        return merged
+        # Each piece is added to the sums so far. Floats are then added in the order of the transactions,
+        # wherever the partitions were cut, and so give the same bits.
+        merged: list[Partition] = []
+        for piece in map(load, self.group.partitions()):
+            assert piece.customers is not None
+            piece = replace(piece, ids=to_arrow(piece.customers), segments=None, times=None)
+            merged = [self._merged(Partition.join([*merged, piece]))]
+        return merged[0]
 
     def _merged(self, partition: Partition) -> Partition:
         assert partition.customers is not None

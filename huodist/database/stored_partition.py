@@ -8,7 +8,7 @@ import numpy as np
 
 from huodist.database.partition import Partition
 from huodist.database.summary import Summary
-from huodist.model.arrays import narrowed
+from huodist.model.arrays import narrowed, to_arrow
 
 if TYPE_CHECKING:
     from huodist.storage.scratch import Scratch, Stored
@@ -31,10 +31,7 @@ class StoredPartition(Summary):
         return self.transactions
 
     def load(self) -> Partition:
-        partition = unpacked(self.stored.load(), self.rows)
-        for step in self.steps:
-            partition = step(partition)
-        return partition
+        return self._after_steps(unpacked(self.stored.load(), self.rows))
 
     def through(self, step: Step) -> "StoredPartition":
         """With one more step. Its summary is that of the partition before it, until it is `summarized`."""
@@ -45,19 +42,20 @@ class StoredPartition(Summary):
 
     def by_segment(self, wanted: Container[int]) -> dict[int, "StoredPartition"]:
         """Each wanted segment's part of it. Loading one unpacks only its own transactions."""
-        whole = unpacked(self.stored.load(), self.rows)
-        assert whole.segments is not None
-        segments, starts = np.unique(whole.segments, return_index=True)
-        first = self.rows[0] if self.rows else 0
-        parts = {}
-        for segment, start, end in zip(segments.tolist(), starts, [*starts[1:], len(whole)], strict=True):
-            if segment not in wanted:
-                continue
-            part = whole.between(start, end)
-            for step in self.steps:
-                part = step(part)
-            parts[segment] = replace(self, **_summary(part), rows=(int(first + start), int(first + end)))
+        # Steps can drop transactions and renumber segments. So the segments are looked for after the steps,
+        # and the ids are replaced by row numbers, which say where each transaction is stored.
+        stored = unpacked(self.stored.load(), self.rows)
+        numbers = np.arange(len(stored)) + (self.rows[0] if self.rows else 0)
+        whole, parts = self._after_steps(replace(stored, ids=to_arrow(numbers))), {}
+        for segment in filter(wanted.__contains__, whole.segment_range):
+            if len(part := whole.in_segments(range(segment, segment + 1))):
+                parts[segment] = replace(self, **_summary(part), rows=(part.ids[0].as_py(), part.ids[-1].as_py() + 1))
         return parts
+
+    def _after_steps(self, partition: Partition) -> Partition:
+        for step in self.steps:
+            partition = step(partition)
+        return partition
 
 
 def packed(partition: Partition) -> Partition:

@@ -123,7 +123,10 @@ class Transactions(Frozen, eq=False):
         return in_turn(self.runner_for(runner), name, partial(_of_loaded, function), self.partitions)
 
     def through(self, name: str, step: Step, runner: Runner) -> "Transactions":
-        """With the step applied to each partition. It must keep the transactions' order and segments."""
+        """With the step applied to each partition.
+
+        A step treats each transaction on its own. It can change or drop one, but keeps its id and their order.
+        """
         parts: Iterable[Part] = (part.through(step) for part in self.partitions)
         if self.is_stored:
             parts = self.runner_for(runner).map(name, operator.methodcaller("summarized"), parts)

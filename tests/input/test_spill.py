@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import dask.dataframe
+import layouts
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -19,11 +20,10 @@ from hypothesis import strategies as st
 import huodist
 from huodist import InputError
 from huodist.database.partition import COLUMNS
-from huodist.input import intake
 from huodist.input.group.finishing import Finishing
 from huodist.input.group.grouping import Grouping
 from huodist.input.readers import frames
-from huodist.input.spill import capacity, read_space, stored_ranges
+from huodist.input.spill import capacity, stored_ranges
 from huodist.runtime.progress import Watcher, watching
 
 SPELLINGS = {
@@ -60,10 +60,8 @@ def spilling(monkeypatch):
     """Makes the reads in a block spill after so many bytes, into ranges of so many lines."""
 
     def use(patch, room=0, lines=12):
-        for module in (capacity, intake):
-            patch.setattr(module, "room", lambda runner: room)
-        patch.setattr(read_space, "range_lines", lambda runner: lines)
-        patch.setattr(stored_ranges, "most_trades", lambda runner: 3 * lines)
+        for owner, name, limit in layouts.small_limits(room, lines):
+            patch.setattr(owner, name, limit)
 
     def read(source, room=0, lines=12, **options):
         with monkeypatch.context() as patch:

@@ -1,0 +1,158 @@
+"""From dirty files on, every command gives the same bits in memory, spilled while reading, and on real workers.
+
+A seed draws a shop's files, a command and its options. To cover a new option, add a row to `READING`, or to its
+command in `COMMANDS`. To try more seeds than the suite does, set HUODIST_SEEDS=300.
+"""
+
+import os
+import random
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+from layouts import spilling
+
+import huodist
+
+STORES = 4
+PATTERNS = [[f"I{first}", f"I{second}"] for first in range(8) for second in (first + 1, first + 2)]
+
+
+def maybe(*values, chance=0.3):
+    """The values of an option that is given with this chance."""
+    return chance, values
+
+
+def always(*values):
+    return 1, values
+
+
+# The keywords of `read`. A value that is a dict holds several keywords that go together.
+READING = {
+    "per": maybe(
+        "store", "store", "at:date", {"per": "at:date", "window": 2}, {"per": "at:date", "window": 3}, chance=0.75
+    ),
+    "customer": always("buyer"),
+    "time": maybe("at"),
+    "name": maybe("label"),
+    "level": maybe("kind", chance=0.1),
+    "transaction": maybe(["store", "transaction"]),
+    "min_basket_items": maybe(2),
+    "returns": maybe("ignore", chance=0.15),
+    "where": maybe("item != I3", "store != S2", chance=0.2),
+    "focus": maybe("kind != K1", chance=0.2),
+}
+SEARCH = {
+    "min_support": always(2, 3, "5%"),
+    "max_length": always(2, 3),
+    "top": maybe(1, 5),
+    "min_segment": maybe(8, chance=0.15),
+    "min_customers": maybe(2, chance=0.15),
+}
+COMMANDS = {
+    "mine": SEARCH | {"by": maybe("utility", "support"), "details": maybe(True), "negative": always("drop", "zero")},
+    "rules": SEARCH | {"min_confidence": always(0.3), "details": maybe(True)},
+    "evaluate": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
+    "compare": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
+    "match": {"patterns": always(PATTERNS), "missing": maybe(1), "by_customer": maybe(True, chance=0.7)},
+    "recommend": {"rules": always("learnt"), "top": maybe(1)},
+}
+
+
+def drawn(seed, table):
+    """Each option has its own draws, so a new row leaves the other options of a seed as they were."""
+    keywords = {}
+    for name, (chance, values) in table.items():
+        draws = random.Random(f"{seed} {name}")
+        if draws.random() < chance:
+            value = draws.choice(values)
+            keywords |= value if isinstance(value, dict) else {name: value}
+    return keywords
+
+
+def dirty_lines(draws, divisor):
+    """Each store has favourite items. The first has only a return, and the second only baskets of one item.
+
+    Two days have no sales. There are returns, repeated lines, lines with no item and unknown customers.
+    """
+    lines, spell = [], draws.choice([int, "R{}".format])
+
+    def add(number, store, day, buyer, item, quantity):
+        lines.append({
+            "transaction": spell(number), "store": f"S{store}", "buyer": buyer,
+            "at": datetime(2024, 3, 1, 9) + timedelta(days=day, minutes=7 * number),
+            "item": None if item is None else f"I{item}", "label": None if item is None else f"Product {item}",
+            "kind": None if item is None else f"K{item % 5}",
+            "quantity": quantity, "price": draws.choice([100, 250, 1999, 333]) / divisor,
+        })  # fmt: skip
+
+    add(0, 0, 0, "C0", 11, -1)
+    for number in range(1, 80):
+        store, day = 1 if number < 4 else draws.randint(2, STORES), draws.choice([1, 2, 4, 5, 7])
+        buyer = draws.choice([None, "walk-in", "walk-in", *(f"C{each}" for each in range(5))])
+        items = draws.choices([*range(2 * store - 4, 2 * store + 2), None], k=draws.randint(2, 5)) if store > 1 else [9]
+        for item in items:
+            add(number, store, day, buyer, item, draws.randint(1, 4))
+        if draws.random() < 0.1:
+            add(100 + number, store, 7, buyer, items[0], -1)
+    return lines
+
+
+def dirty_files(draws, folder, divisor):
+    lines = dirty_lines(draws, divisor)
+    if draws.random() < 0.5:
+        draws.shuffle(lines)
+    table, (count, ending) = pa.Table.from_pylist(lines), draws.choice([(1, "parquet"), (3, "parquet"), (2, "csv")])
+    paths = [folder / f"{number}.{ending}" for number in range(count)]
+    for number, path in enumerate(paths):
+        part = table[number * len(table) // count : (number + 1) * len(table) // count]
+        (pq.write_table if ending == "parquet" else pyarrow.csv.write_csv)(part, path)
+    return paths
+
+
+def bits(result):
+    """Floats are compared as text, which tells every two apart but NaNs."""
+    rows = result.to_arrow()
+    return rows.schema.remove_metadata(), repr(rows.to_pylist()), result.about.transactions, result.about.segment_sizes
+
+
+def check_layouts(paths, reading, command, options, client):
+    print(f"{command} with {options}, read with {reading}")  # pytest shows it on a failure
+    in_memory, run = huodist.read(paths, **reading, threads=1), getattr(huodist, command)
+    if "rules" in options:
+        options = options | {"rules": huodist.rules(in_memory, min_support=2, min_confidence=0.3, max_length=2)}
+    expected = run(in_memory, **options, threads=1)
+    assert len(expected)
+    for lines, place in ((60, {"threads": 2}), (130, {"client": client})):
+        with spilling(lines):
+            spilled = huodist.read(paths, **reading, **place)
+        assert spilled.scratch and len(spilled.partitions) > 1
+        assert bits(run(spilled, **options, **place)) == bits(expected)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HUODIST_SEEDS", "18"))))
+def test_a_drawn_command_gives_the_same_bits_in_every_layout(seed, tmp_path, cluster_client):
+    draws, command = random.Random(seed), list(COMMANDS)[seed % len(COMMANDS)]
+    paths = dirty_files(draws, tmp_path, divisor=draws.choice([100, 7]))  # sevenths are summed as floats
+    reading, options = drawn(seed, READING), drawn(seed, COMMANDS[command])
+    if command == "compare":
+        reading.setdefault("per", "store")
+    if "per" not in reading:
+        options.pop("min_segment", None)
+    if "level" in reading and "patterns" in options:
+        options["patterns"] = [["K0", "K1"], ["K2", "K3"], ["K4"]]
+    check_layouts(paths, reading, command, options, cluster_client)
+
+
+KNOWN_FAULTS = {
+    "a store loses all its transactions": ({"per": "store"}, "mine", {"top": 1, "min_support": 2}),
+    "a window meets a day with no sales": ({"per": "at:date", "window": 2}, "evaluate", {"patterns": PATTERNS}),
+    "a customer's floats are summed": ({"customer": "buyer"}, "match", {"patterns": PATTERNS, "by_customer": True}),
+}
+
+
+@pytest.mark.parametrize("case", KNOWN_FAULTS)
+def test_a_case_that_once_differed_gives_the_same_bits(case, tmp_path, cluster_client):
+    check_layouts(dirty_files(random.Random(0), tmp_path, divisor=7), *KNOWN_FAULTS[case], cluster_client)
