@@ -1,33 +1,71 @@
-"""The transactions that one search looks at: all of them, or those of one segment or window."""
+"""The transactions that one search looks at: all of them, those of one segment or window, or those of a group."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from huodist.database.partition import Partition
 from huodist.database.transactions import Part, Transactions
 from huodist.errors import InputError
+from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
+from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 
 _MOST_WEIGHT = 2**62
 _PRECISE = 2.0**24  # a weight of this size is right to 7 digits
 
 
+class Members(Frozen, eq=False):
+    """The segments in a scope, numbered from 0. There is only one, unless the scope is a `SegmentGroup`."""
+
+    places: Counts  # in the database's `segment_ids`
+    labels: pa.Array | None  # None if the data has no segments
+    sizes: Counts  # their numbers of transactions
+    by_code: Counts | None = None  # in a group: the member that each item code belongs to
+
+    def of_items(self, codes: np.ndarray) -> Counts:
+        return np.broadcast_to(np.int64(0), len(codes)) if self.by_code is None else self.by_code[codes]
+
+    def of_patterns(self, patterns: Patterns) -> Counts:
+        starts = patterns.offsets[:-1]
+        return self.of_items(starts if self.by_code is None else patterns.items[starts])
+
+    def column(self, members: Counts) -> dict[str, pa.Array]:
+        """The column `segment` for rows of these members, if the data has segments."""
+        return {} if self.labels is None else {"segment": self.labels.take(to_arrow(np.ascontiguousarray(members)))}
+
+
 class Scope(Frozen, eq=False):
     data: Transactions
     database: Transactions  # of which `data` is a part. It sets the scale, so that segments round alike.
     segment: pa.Scalar | None = None  # with --per
+    place: int = 0  # of that segment in the database's `segment_ids`
 
     @staticmethod
     def of(data: Transactions) -> "Scope":
         """All the transactions, whatever their segments."""
         return Scope(data, data)
+
+    @cached_property
+    def members(self) -> Members:
+        labels = None if self.segment is None else pa.repeat(self.segment, 1)
+        return Members(np.array([self.place]), labels, np.array([len(self.data)]))
+
+    @property
+    def catalog(self) -> Catalog:
+        return Catalog(self.data.item_ids, self.data.names)
+
+    def codes_for(self, members: Counts, codes: Codes) -> Codes:
+        """The scope's own codes for these items of the database in these members. -1 stands for an absent item."""
+        return codes
 
     @property
     def scale(self) -> float:
@@ -73,7 +111,7 @@ def scopes(data: Transactions, runner: Runner, places: Sequence[int] | None = No
         places = range(len(ids)) if places is None else places
         spans = [_span(data, place) for place in places]
         for place, parts in zip(places, _segment_parts(data, spans, runner), strict=True):
-            yield Scope(replace(data, partitions=tuple(parts)), data, ids[place])
+            yield Scope(replace(data, partitions=tuple(parts)), data, ids[place], place)
 
 
 def _segment_parts(data: Transactions, spans: list[range], runner: Runner) -> Iterator[list[Part]]:

@@ -21,7 +21,7 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
     """The segments with fewer transactions lose them all, and the summary counts them."""
     if data.segment_ids is None:
         raise InputError("--min-segment leaves out small segments, and there are none. Name their column with --per.")
-    sizes = _scope_sizes(data, runner)
+    sizes = scope_sizes(data, runner)[: len(data.segment_ids)]
     data, small = replace(data, small_segments=sizes < least), (sizes > 0) & (sizes < least)
     if not small.any():
         return data
@@ -41,16 +41,18 @@ def recorded_sizes(data: Transactions, runner: Runner) -> dict[str, int]:
     """The transactions of each segment or window, by its label, for the record of a result."""
     if not data.segment_ids or len(data.segment_ids) > _MOST_RECORDED:
         return {}
-    sizes = zip(data.segment_ids.to_pylist(), _scope_sizes(data, runner).tolist(), strict=True)
+    sizes = zip(data.segment_ids.to_pylist(), scope_sizes(data, runner).tolist(), strict=True)
     return {str(label): size for label, size in sizes if size and label is not None}
 
 
 def largest_scope(data: Transactions, runner: Runner) -> Scope:
-    places = [int(_scope_sizes(data, runner).argmax())] if data.segment_ids else [0]
-    return next(scopes(data, runner, places))
+    return next(scopes(data, runner, [int(scope_sizes(data, runner).argmax())]))
 
 
-def _scope_sizes(data: Transactions, runner: Runner) -> Counts:
+def scope_sizes(data: Transactions, runner: Runner) -> Counts:
+    """The transactions of each scope that `scopes` gives."""
+    if not data.segment_ids:
+        return np.array([len(data)])
     sizes = segment_sizes(data, runner)
     return sizes if data.windows is None else (ends := offsets_of(sizes))[1:] - ends[data.windows]
 
