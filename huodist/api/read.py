@@ -45,7 +45,8 @@ def read(
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    date_format: str | None = None,
+    date_format: str | Sequence[str] | None = None,
+    timezone: str | None = None,
     sheet: str | Sequence[str] | None = None,
     skip_invalid: bool = False,
     config: Any = None,
@@ -114,8 +115,12 @@ def read(
         What parts the items where one cell holds several, as in `tea, mug` or `['tea', 'mug']`.
     no_header : bool
         The file has no header, and its columns go by number from 1.
-    separator, decimal, encoding, date_format : str, optional
-        How a text file is written: `";"`, `","`, `"cp1252"`, `"%d.%m.%Y"`. An error asks for them if needed.
+    separator, decimal, encoding : str, optional
+        How a text file is written: `";"`, `","`, `"cp1252"`. An error asks for them if needed.
+    date_format : str or list of str, optional
+        The form of dates that are not written year first, such as `"%d.%m.%Y"`. The first that fits a cell counts.
+    timezone : str, optional
+        The zone in which to read timestamps that have a zone or an offset, such as `"Europe/Paris"`.
     sheet : str or list of str, optional
         The sheets of a workbook to read.
     skip_invalid : bool

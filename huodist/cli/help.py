@@ -12,7 +12,7 @@ GROUPS = {
         "min-adjusted-lift min-improvement closed maximal representative max-overlap max-repeats"
     ),
     "Cleaning": "returns duplicates negative skip-invalid",
-    "File format": "format ignore item-separator no-header separator decimal encoding date-format sheet",
+    "File format": "format ignore item-separator no-header separator decimal encoding date-format timezone sheet",
     "Where it runs": "threads workers scheduler memory scratch",
     "Other": "config help",
 }

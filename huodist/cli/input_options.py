@@ -39,7 +39,8 @@ _FLAGS = {
     "separator": ("CHAR", "What separates the cells of a text file, such as ; or tab."),
     "decimal": ("MARK", "The decimal mark, . or , where numbers can be read two ways."),
     "encoding": ("NAME", "The encoding of text that is not UTF-8, such as cp1252."),
-    "date-format": ("FORM", "The form of dates that are not like 2024-12-31, such as %d.%m.%Y."),
+    "date-format": ("FORM...", "The form of dates that are not like 2024-12-31, such as %d.%m.%Y; repeatable."),
+    "timezone": ("ZONE", "Read timestamps that have a zone or an offset in this one, such as Europe/Paris."),
     "sheet": ("NAME...", "The sheet of a workbook to read; repeatable."),
     "skip-invalid": (None, "Leave out lines with a missing or unreadable number."),
 }

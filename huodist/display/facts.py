@@ -30,7 +30,7 @@ def columns_used(origin: Origin) -> str:
 
 def about_input(origin: Origin) -> list[tuple[str, str]]:
     """The labelled lines of a summary that follow its first."""
-    lines = [("Period", period(origin)), ("Columns", columns_used(origin))]
+    lines = [("Period", period(origin)), ("Zone", _zone(origin)), ("Columns", columns_used(origin))]
     lines += [("Where", condition) for condition in conditions(origin)]
     lines += [("Focus", _focus(origin)), ("Note", _CUT if origin.cut_by_item else "")]
     lines += [("Left out", part) for part in what_was_left_out(origin)]
@@ -46,6 +46,12 @@ def _focus(origin: Origin) -> str:
 def period(origin: Origin) -> str:
     """From the first day to the last."""
     return " to ".join(dict.fromkeys(moment.partition(" ")[0] for moment in origin.period or ()))
+
+
+def _zone(origin: Origin) -> str:
+    if "timezone" in origin.chosen:
+        return origin.zone or "none: no timestamp in use has a zone or an offset, so --timezone changed nothing"
+    return origin.zone and f"{shortened(origin.zone, 200)}; --timezone gives days and hours in another"
 
 
 def conditions(origin: Origin) -> list[str]:

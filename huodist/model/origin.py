@@ -31,6 +31,7 @@ class Origin(Frozen):
     chosen: dict[str, Any] = field(default_factory=dict)  # the other options of the read that were given, by keyword
     period: tuple[str, str] | None = None  # the first and the last time of a transaction, as 2024-12-31 18:00:00
     span: tuple[str, str] | None = None  # the same for the timestamp that --per takes a period of
+    zone: str = ""  # of the periods and times, if the timestamps are instants
     cut_by_item: bool = False  # whether --where took items out of baskets, where --focus would have kept them whole
     in_focus: int | None = None  # how many items meet --focus
 

@@ -85,6 +85,9 @@ def test_spark_s_timestamps_reach_the_year_9999(tmp_path):
         ("3/2/24 12:30 AM", "%m/%d/%y %I:%M %p"),
         ("20240302", "%Y%m%d"),
         ("2024-03-02T00:30:00+01:00", None),
+        ("2024/3/2 0:05", None),
+        ("2024.3.2 12:05:09 am", None),
+        ("2032024 030", "%d%m%Y %H%M"),
     ],
 )
 def test_a_time_is_what_its_own_clock_showed(read_text, cell, form):

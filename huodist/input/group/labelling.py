@@ -76,6 +76,7 @@ def labelled(
         in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,
         period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
         span=(_as_text(survey.span[0]), _as_text(survey.span[1])) if survey.span else None,
+        zone=" and ".join(sorted(survey.zones)),
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
     customer_ids = catalogue.ids_of("customer")

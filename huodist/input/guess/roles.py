@@ -107,9 +107,9 @@ def who_and_when(sample: Sample, key: Field) -> Keywords:
     return ({"customer": customer.name} if customer else {}) | when
 
 
-def _readable(time: Field, given: str | None) -> Keywords:
+def _readable(time: Field, given: tuple[str, ...]) -> Keywords:
     """The time and its form, unless the sample leaves open whether the day or the month comes first."""
-    if given or time.share(r"^\d{4}[-/]\d\d[-/]\d\d") == 1:
+    if given or time.share(r"^\d{4}[-/.]\d\d?[-/.]\d\d?") == 1:
         return {"time": time.name}
     year = "%Y" if time.share(r"^\d+\D\d+\D\d{4}") else "%y"
     days = [mark.join([*order, year]) for mark in "/.-" for order in permutations(["%d", "%m"])]

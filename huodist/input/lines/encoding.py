@@ -14,6 +14,7 @@ from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.cells import filled, present, shown
 from huodist.input.parse.ids import clean
 from huodist.input.parse.rows import Rows
+from huodist.input.parse.times import zones_of
 from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.read_plan import ReadPlan
@@ -101,11 +102,12 @@ class _Block:
             tuple(self.numbers.spellings),
             cut,
             span,
+            zones_of(self.rows, self.layout.timed, self.options.clock),
         )
 
     def _holds(self, condition: Condition | Expression) -> Flags:
         self.rows = self.derive(self.rows, getattr(condition, "column", None))
-        return condition.holds(self.rows, self.numbers, self.options.date_format)
+        return condition.holds(self.rows, self.numbers, self.options.clock)
 
     def _empty_baskets(self) -> Flags | None:
         """The rows that stand for a transaction with no item."""

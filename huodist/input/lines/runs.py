@@ -64,7 +64,7 @@ def span_of(rows: Rows, starts: Codes, layout: Layout, options: Options) -> tupl
 
 def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array:
     firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1].astype(np.int64))
-    return times(firsts, column, options.date_format)
+    return times(firsts, column, options.clock)
 
 
 def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:

@@ -62,6 +62,7 @@ class Survey(Frozen):
     spellings: tuple[Spelling, ...] = ()
     cut_by_item: bool = False  # whether --where took some items out of a basket
     span: tuple[int, ...] = ()  # the first and the last time of the timestamp that --per takes a period of
+    zones: frozenset[str] = frozenset()  # in which timestamps that are instants were read
 
     @property
     def has_unlisted(self) -> bool:
@@ -98,6 +99,7 @@ class Survey(Frozen):
             tuple(alike[0] for alike in spellings.values()),
             any(survey.cut_by_item for survey in surveys),
             (min(moments), max(moments)) if moments else (),
+            frozenset().union(*(survey.zones for survey in surveys)),
         )
 
 

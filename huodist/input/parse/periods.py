@@ -8,14 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.input.parse.cells import present, strings
+from huodist.input.parse.date_formats import DAY_NAMES, THURSDAY
 from huodist.input.parse.ranking import distinct
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_WEEKDAYS = tuple(f"{number} {day}" for number, day in enumerate(_DAYS, 1))
+_WEEKDAYS = tuple(f"{number} {day}" for number, day in enumerate(DAY_NAMES, 1))
 _TICK = timedelta(microseconds=1)
-_THURSDAY = 3  # the first of January 1970, if Monday is 0
 
 
 class Period(Frozen):
@@ -61,8 +60,9 @@ class Period(Frozen):
             return first, first + min(timedelta(self.days) - _TICK, datetime.max - first)
         year, _, part = str(label).partition("-")
         month = (int(part.lstrip("Q") or 1) - 1) * self.months
-        start = np.datetime64(f"{year:0>4}", "M") + month
-        return start.astype("M8[us]").item(), ((start + self.months).astype("M8[us]") - 1).item()
+        start = np.datetime64(f"{year:0>4}", "M") + np.timedelta64(month, "M")
+        end = start + np.timedelta64(self.months, "M")
+        return start.astype("M8[us]").item(), (end - np.timedelta64(1, "us")).astype(datetime)
 
 
 def _count(moments: np.ndarray, unit: str) -> Counts:
@@ -79,7 +79,7 @@ def _spelled(numbers: Counts, spell: Callable[[int], str]) -> pa.Array:
 
 
 def _week(number: int) -> str:
-    """A week is in the year of its Thursday."""
+    """The label of a week, counted from 1970. An ISO week belongs to the year of its Thursday."""
     thursday = np.datetime64(7 * number, "D")
     year = thursday.astype("M8[Y]")
     return f"{year}-W{(thursday - year).astype(int) // 7 + 1:02}"
@@ -90,7 +90,7 @@ def _dates(moments: np.ndarray) -> pa.Array:
 
 
 def _weeks(moments: np.ndarray) -> pa.Array:
-    return _spelled((_count(moments, "D") + _THURSDAY) // 7, _week)
+    return _spelled((_count(moments, "D") + THURSDAY) // 7, _week)
 
 
 def _months(moments: np.ndarray) -> pa.Array:
@@ -102,7 +102,7 @@ def _quarters(moments: np.ndarray) -> pa.Array:
 
 
 def _weekdays(moments: np.ndarray) -> pa.Array:
-    return _spelled((_count(moments, "D") + _THURSDAY) % 7, _WEEKDAYS.__getitem__)
+    return _spelled((_count(moments, "D") + THURSDAY) % 7, _WEEKDAYS.__getitem__)
 
 
 PERIODS = {

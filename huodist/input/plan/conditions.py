@@ -29,7 +29,7 @@ from huodist.input.parse.cells import (
 from huodist.input.parse.ids import composed, encode
 from huodist.input.parse.periods import period_of
 from huodist.input.parse.rows import Rows
-from huodist.input.parse.times import times
+from huodist.input.parse.times import Clock, times
 from huodist.model.arrays import Flags, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_number, is_text
@@ -58,14 +58,14 @@ class Condition(Frozen):
         """The condition that this one denies, if it is a denial."""
         return replace(self, test=_DENIALS[self.test]) if self.test in _DENIALS else None
 
-    def holds(self, rows: Rows, numbers: Numbers, date_format: str | None) -> Flags:
+    def holds(self, rows: Rows, numbers: Numbers, clock: Clock) -> Flags:
         if opposite := self.opposite:  # a missing value equals and contains nothing, so it passes
-            return ~opposite.holds(rows, numbers, date_format)
+            return ~opposite.holds(rows, numbers, clock)
         array = rows.columns[self.column]
         if not self.values:
             return known(array)
         there = filled(array)
-        return self._compare(rows, numbers, date_format, there) & there if there.any() else there
+        return self._compare(rows, numbers, clock, there) & there if there.any() else there
 
     def on_period(self) -> "Condition":
         """The condition on a column such as `Time:weekday`, with the labels that its values mean."""
@@ -87,7 +87,7 @@ class Condition(Frozen):
         among_ids = self.test == "in" and pa.types.is_integer(kind)
         return tuple(filter(_NUMBER.fullmatch, self.values)) if among_ids else self.values
 
-    def _compare(self, rows: Rows, numbers: Numbers, date_format: str | None, there: Flags) -> Flags:
+    def _compare(self, rows: Rows, numbers: Numbers, clock: Clock, there: Flags) -> Flags:
         array = rows.columns[self.column]
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
         if pa.types.is_nested(kind):
@@ -95,7 +95,7 @@ class Condition(Frozen):
         if self.test == "contains":
             return self._compare_words(array)
         if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-            return self._compare_times(times(rows, self.column, None))
+            return self._compare_times(times(rows, self.column, clock))
         if is_number(kind):
             cells = _integers(array, kind)
             if cells is None and pa.types.is_decimal(kind):
@@ -105,7 +105,7 @@ class Condition(Frozen):
         if pa.types.is_boolean(kind):
             return replace(self, values=tuple(map(self._truth, self.values)))._compare_words(array)
         if is_text(kind) and all(map(_DATE.match, self.values)):
-            return self._compare_times(times(rows, self.column, date_format))
+            return self._compare_times(times(rows, self.column, clock))
         if self.test == "in" and self.column in rows.untyped and {*map(str.lower, self.values)} <= {"true", "false"}:
             return self._compare_words(array, any_case=True)  # each program has its own way to write them
         if is_text(kind) and all(map(_NUMBER.fullmatch, self.values)):

@@ -17,6 +17,7 @@ from huodist.input.parse.cells import (
     trimmed,
 )
 from huodist.input.parse.rows import Rows
+from huodist.input.parse.times import Clock
 from huodist.model.arrays import Flags, to_arrow
 from huodist.model.frozen import Frozen
 
@@ -28,7 +29,7 @@ class Expression(Frozen, eq=False):
     flag: str = "--where"
     opposite = None
 
-    def holds(self, rows: Rows, numbers: Numbers, date_format: str | None) -> Flags:
+    def holds(self, rows: Rows, numbers: Numbers, clock: Clock) -> Flags:
         cells = {name: decoded(rows.columns[name]) for name in self.columns_among(rows.columns)}
         texts = [name for name in cells if name in rows.untyped]
         cells |= {name: trimmed(cells[name]) for name in texts}

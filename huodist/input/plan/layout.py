@@ -36,6 +36,12 @@ class Layout(Frozen):
         return self.columns.get("level", self.columns["item"])
 
     @property
+    def timed(self) -> set[str]:
+        """The columns that may be read as times: that of --time, those with a period, and those of conditions."""
+        tested = (it.column for it in self.where + self.on_items if isinstance(it, Condition))
+        return {*map(timestamp_of, [*self.derived, *tested]), self.columns.get("time", "")}
+
+    @property
     def roles(self) -> dict[str, str]:
         named = {"transaction": ", ".join(self.keys), **self.columns}
         return {role: named[role] for role in ROLES if named.get(role)}

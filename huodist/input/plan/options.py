@@ -6,6 +6,7 @@ from typing import Any
 
 from huodist.errors import InputError
 from huodist.input.parse.periods import timestamp_of
+from huodist.input.parse.times import Clock
 from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.grammar import parse
@@ -45,7 +46,8 @@ class Options(Frozen):
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-    date_format: str | None = None
+    date_format: tuple[str, ...] = ()
+    timezone: str | None = None
     sheet: tuple[str, ...] = ()
     command: tuple[str, ...] = ()  # the user's command without its column flags; empty in Python
     scratch: Any = None  # the run's, for copies of input that can't be read where it is
@@ -58,8 +60,9 @@ class Options(Frozen):
         for name in ("where", *ON_ITEMS):
             given[name] = tuple(parse(each, f"--{name.replace('_', '-')}") for each in _several(given.get(name, ())))
         given["joins"] = joins_of(given.pop("products", None), given.pop("join", ()))
-        given["ignore"] = tuple(map(str, _several(given.get("ignore", ()))))
-        given["sheet"] = tuple(map(str, _several(given.get("sheet", ()))))
+        for name in ("ignore", "sheet", "date_format"):
+            given[name] = tuple(map(str, _several(given.get(name, ()))))
+        given |= {"timezone": str(given["timezone"])} if "timezone" in given else {}  # it can be a ZoneInfo
         given["min_basket_items"] = whole("--min-basket-items", given.get("min_basket_items"))
         given["window"] = whole("--window", given.get("window"), most=LONGEST_WINDOW)
         if given["window"] and "per" not in given["columns"]:
@@ -92,12 +95,17 @@ class Options(Frozen):
             raise InputError(f"--decimal must be . or , and is {self.decimal!r}.")
         if self.separator is not None and not _can_separate(self.separator):
             raise InputError(f"--separator must be one character such as ; or tab, and is {self.separator!r}.")
+        self.clock.check()
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except (LookupError, TypeError, ValueError):
             raise InputError(
                 f"--encoding {self.encoding} is not known. Give one such as cp1252, latin-1 or utf-16."
             ) from None
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.date_format, self.timezone)
 
     @property
     def spread(self) -> bool:

@@ -79,7 +79,7 @@ class ReadPlan(Frozen):
                 rows = self.derive(rows, *parts)
                 cells = _combined([rows.columns[part] for part in parts])
             else:
-                cells = PERIODS[name.rpartition(":")[2]].of(times(rows, parts[0], self.options.date_format))
+                cells = PERIODS[name.rpartition(":")[2]].of(times(rows, parts[0], self.options.clock))
             rows = rows.adding({name: cells})
         return rows
 

@@ -31,7 +31,7 @@ def row_groups_to_read(
     cells = {name: cell for name, cell in constants.items() if name not in fields}
     path = Rows(cells, (Span(f"the path of {location}", 1, 1),), frozenset(cells))
     on_path = [it for it in plan.layout.where if isinstance(it, Condition) and it.column in cells]
-    if not all(condition.holds(path, Numbers(".", {}), plan.options.date_format)[0] for condition in on_path):
+    if not all(condition.holds(path, Numbers(".", {}), plan.options.clock)[0] for condition in on_path):
         return set()
     if plan.large:
         with suppress(pa.ArrowException, ArithmeticError, ValueError):  # a fault that applying the conditions will name
