@@ -74,9 +74,12 @@ class Applier(Miner):
     def pieces(self, scope: Scope, runner: Runner) -> Sequence[Loadable]:
         return pieces_of(scope.data)
 
-    def identify(self, data: Transactions) -> dict[str, str]:
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         layout = [len(part) for part in data.partitions]  # a task is a piece of one of these
-        return super().identify(data) | {"--memory": f"{len(layout)} {hash(tuple(layout))}"}
+        return super().identify(data, runner) | {
+            "the ids of the transactions or customers": data.digest_with_ids(runner),
+            "--memory": f"{len(layout)} {hash(tuple(layout))}",
+        }
 
     def schema(self, scope: Scope) -> pa.Schema:
         return self.finder(scope).batch(scope.data.partitions[0].load().between(0, 0), NO_HITS).schema

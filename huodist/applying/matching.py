@@ -82,8 +82,8 @@ class Matching(Applier):
         self._patterns, self._negative, self.by = patterns, negative, "customer" if by_customer else "transaction"
         super().__init__(as_given({"missing": self._missing or None, "by_customer": by_customer, "negative": negative}))
 
-    def identify(self, data: Transactions) -> dict[str, str]:
-        return super().identify(data) | {"--patterns": self._patterns.digest}
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        return super().identify(data, runner) | {"--patterns": self._patterns.digest}
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         data = replace(data, windows=None)  # a basket belongs to the window that its own period ends

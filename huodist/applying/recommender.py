@@ -44,8 +44,8 @@ class Recommender(Applier):
         super().__init__({"top": top})
         self.rules, self.top, self._index = rules, top, RuleIndex.of(rules)
 
-    def identify(self, data: Transactions) -> dict[str, str]:
-        return super().identify(data) | {"--rules": self.rules.digest}
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        return super().identify(data, runner) | {"--rules": self.rules.digest}
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         data = replace(data, windows=None)  # a basket gets the rules of the window that its own period ends

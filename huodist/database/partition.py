@@ -62,9 +62,21 @@ class Partition(Frozen, eq=False):
 
     @cached_property
     def digest(self) -> int:
-        """Of all that decides a pattern's measures. The ids of the transactions don't."""
+        """A hash of all that decides a pattern's measures, which the ids of the transactions don't."""
+        return self._digest(np.zeros(len(self), np.uint64))
+
+    def digest_with_ids(self) -> int:
+        """A hash that also changes if a transaction gets another id."""
         seeds = np.zeros(len(self), np.uint64)
-        for column in (self.unlisted, self.customers, self.segments):
+        for ids in self.ids.flatten() if pa.types.is_struct(self.ids.type) else [self.ids]:
+            texts = ids if ids.type == pa.large_binary() else ids.cast(pa.large_string())
+            _, offsets, text = texts.buffers()
+            summing.mix_texts(np.frombuffer(offsets, np.int64)[texts.offset :], np.frombuffer(text, np.uint8), seeds)
+        return self._digest(seeds)
+
+    def _digest(self, seeds: np.ndarray) -> int:
+        """The sum of a hash of each transaction, so the digests of partitions add up."""
+        for column in (getattr(self, name) for name in COLUMNS):
             seeds *= 0x9E3779B97F4A7C15
             if column is not None:
                 bits = column.view(f"u{column.itemsize}")

@@ -89,7 +89,16 @@ class Transactions(Frozen, eq=False):
         for flag, meets in self.meeting.items():
             digest.update(flag.encode() + meets.tobytes())
         digest.update(b"" if self.windows is None else self.windows.tobytes())
+        digest.update(b"no values" if self.origin.unnamed_values else b"")
         return digest.hexdigest()
+
+    def digest_with_ids(self, runner: Runner) -> str:
+        """For rows that show transactions or customers: a hash of each transaction with its ids. It takes a pass."""
+        import hashlib
+
+        total = self.total("resume", Partition.digest_with_ids, runner) % 2**64
+        kind, customers = self.partitions[0].load().ids.type, self.customer_ids and self.customer_ids.to_pylist()
+        return hashlib.sha256(f"{total} {kind} {customers}".encode()).hexdigest()
 
     @property
     def out_of_focus(self) -> list[int]:

@@ -50,7 +50,9 @@ class GivenRules(Frozen, eq=False):
     @property
     def digest(self) -> str:
         digest = hashlib.sha256(self.sides.digest.encode())
-        for values in self.measures.values():
+        digest.update(b"" if self.names is None else str(self.names.to_pylist()).encode())
+        for name, values in self.measures.items():
+            digest.update(name.encode() + to_numpy(values.is_null().cast(pa.uint8())).tobytes())
             digest.update(to_numpy(values.drop_null()).tobytes())
         return digest.hexdigest()
 

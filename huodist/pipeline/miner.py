@@ -60,7 +60,7 @@ class Miner(ABC):
     identity: dict[str, str]  # the same by flag and by value, so that 30% is 0.3
     takes_groups = False  # whether it has `find_in_group`
 
-    def identify(self, data: Transactions) -> dict[str, str]:
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         """All that decides a job's rows."""
         return {"the input": data.digest, **self.identity}
 

@@ -88,7 +88,9 @@ def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Locat
     """The tasks write their rows themselves if they can. Otherwise the driver collects them first."""
     from huodist.pipeline.job import write_parts
 
-    with open_folder(folder, miner.identify(data), resume, partial(differences, miner, data, runner)) as finished:
+    with open_folder(
+        folder, miner.identify(data, runner), resume, partial(differences, miner, data, runner)
+    ) as finished:
         if finished:
             return Result.in_folder(finished)
         if not miner.streams(data):

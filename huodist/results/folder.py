@@ -33,7 +33,7 @@ from huodist.version import __version__
 
 # Of what a job needs only to go on: its identity, its receipts, and what a stored task means. Raise it
 # freely, since a job with another one, or of another release, starts again.
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
 Differences = Callable[[Folder], list[str]]  # the names of those in which a finished result differs from a job

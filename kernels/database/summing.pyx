@@ -5,9 +5,9 @@ from fractions import Fraction
 import numpy as np
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from ..common.hashes cimport mixed
+from ..common.hashes cimport hash_of, mixed
 
 cdef enum:
     EXPONENTS = 2048  # of a double. With the sign they make its top 12 bits.
@@ -48,6 +48,14 @@ def digest(const int64_t[::1] offsets, const int32_t[::1] items, const double[::
                 own += mixed(words[entry] ^ mixed(items[entry] + 1))
             total += mixed(own + 1)
     return total
+
+
+def mix_texts(const int64_t[::1] offsets, const uint8_t[::1] text, uint64_t[::1] seeds):
+    """Mix the hash of each string into its seed."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(seeds.shape[0]):
+            seeds[at] = mixed(seeds[at] + hash_of(&text[offsets[at]], offsets[at + 1] - offsets[at]))
 
 
 def count_items(const int32_t[::1] items, Py_ssize_t item_count):

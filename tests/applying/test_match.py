@@ -86,3 +86,23 @@ def test_customers_must_be_known_and_strangers_are_counted():
 def test_rules_in_the_place_of_patterns_get_a_message():
     with pytest.raises(huodist.InputError, match="--patterns holds rules"):
         huodist.match([[1, 2]], huodist.rules([[1, 2]], min_support=1, min_confidence=1))
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [{"bill": ["a", "a", "c"]}, {"bill": ["b", "b", "a"]}, {"till": [2, 2, 2]}, {"who": ["Ann", "Ann", "Cy"]}],
+    ids=["other ids", "swapped ids", "a second column of the id", "other customers"],
+)
+def test_a_folder_resumes_only_with_the_ids_that_its_rows_show(change, stored, tmp_path):
+    lines = {"bill": ["a", "a", "b"], "till": [1, 1, 1], "item": ["tea", "cup", "tea"], "who": ["Ann", "Ann", "Bo"]}
+    rules = huodist.rules([["tea", "cup"]], min_support=1, min_confidence=0.5)
+    first, other = (
+        in_partitions(huodist.read(each, transaction=["bill", "till"], customer="who"), 2, stored)
+        for each in (lines, lines | change)
+    )
+    for command, applied in ((huodist.match, [["tea"]]), (huodist.recommend, rules)):
+        folder = {"output": f"{tmp_path}/{command.__name__}/", "resume": True}
+        assert list(command(first, applied, **folder)) == list(command(first, applied, **folder)) != []
+        with pytest.raises(huodist.InputError, match="the ids of the transactions or customers"):
+            command(other, applied, **folder)
