@@ -78,7 +78,7 @@ class VirtualCores(Runner):
 def task_overhead(search: Search) -> Overhead:
     """What tasks of this search take on the threaded scheduler if they have no prefix to walk."""
     (root,) = plan.plan(search.shards, 1, 0)[0].frames
-    idle = plan.Task((root.only(root.low, root.low),), 0)
+    idle = plan.SearchTask((root.only(root.low, root.low),), 0)
 
     def seconds(planned: int) -> float:
         further = repeat([idle], _SAMPLE - planned)

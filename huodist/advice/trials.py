@@ -11,9 +11,9 @@ from huodist.model.question import Question
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.driver import explore
-from huodist.search.plan import WORK_PER_SECOND, Task
+from huodist.search.plan import WORK_PER_SECOND, SearchTask
 from huodist.search.sizes import Sizes
-from huodist.search.task import Search, TooWide, Walked, walk
+from huodist.search.task import Search, TooWide, WalkOutcome, walk
 
 _TASK_SECONDS = 0.02  # between two looks at the clock
 _SAMPLE = 5_000_000  # entries
@@ -71,7 +71,7 @@ class Trials:
         deadline = time.monotonic() + seconds
         counts: list[int] = []
 
-        def run(search: Search, task: Task, stop: Stop) -> tuple[Walked, int]:
+        def run(search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, int]:
             if time.monotonic() > deadline:
                 raise _OutOfTime
             budget = min(task.budget, int(_TASK_SECONDS * WORK_PER_SECOND))

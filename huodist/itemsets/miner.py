@@ -27,7 +27,7 @@ from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import bands
-from huodist.search.plan import WORK_PER_SECOND, Task, followers, plan
+from huodist.search.plan import WORK_PER_SECOND, SearchTask, followers, plan
 from huodist.search.request import Request
 from huodist.search.sizes import Sizes
 from huodist.search.task import Search, too_many, walk
@@ -127,7 +127,7 @@ class PatternMiner(Miner):
                 wave.name,
                 lambda cores: [task.to_json() for task in plan(wave.shards(), _TASKS_PER_CORE * cores, _FIRST_BUDGET)],
                 lambda: partial(_work, search.within(wave), make),
-                lambda task: Task.from_json(task).part,
+                lambda task: SearchTask.from_json(task).part,
             )
 
         return map(stage, search.waves)
@@ -154,7 +154,7 @@ class PatternMiner(Miner):
 
 def _work(search: Search, make: PatternRows, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     """Budgets double, so that the work spreads quickly and a long search has few parts."""
-    task, thread = Task.from_json(text), Threads(1)
+    task, thread = SearchTask.from_json(text), Threads(1)
     walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))
     longest = _LONGEST * walked.work // max(walked.work + _WORK_PER_ROW * walked.found, 1)
     return walked.found, [each.to_json() for each in followers(task, walked.left, min(2 * task.budget, longest))]

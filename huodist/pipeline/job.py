@@ -18,7 +18,7 @@ from huodist.pipeline.miner import Miner, Stage, Work
 from huodist.pipeline.segment_order import Segments
 from huodist.results.finished import JOB, RECEIPTS
 from huodist.results.folder import start_again
-from huodist.results.parts import Part, PartWriter
+from huodist.results.parts import PartFile, PartWriter
 from huodist.results.records import record_in, write_record
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
@@ -33,7 +33,7 @@ class Receipt(Frozen):
     """What a task did. It is written after the task's parts."""
 
     found: int  # rows, before any filter
-    parts: list[Part]
+    parts: list[PartFile]
     followers: list[str]
 
 
@@ -61,7 +61,7 @@ class _Ledger:
     miner: Miner
     limit: int
     found: int = 0
-    parts: list[Part] = field(default_factory=list)
+    parts: list[PartFile] = field(default_factory=list)
 
     def enter(self, files: _Files, receipt: Receipt) -> list[str]:
         """Count a receipt in, with those of its followers that an earlier run finished. Gives the others."""
@@ -82,7 +82,7 @@ class _Ledger:
 
 def write_parts(
     folder: Location, miner: Miner, data: Transactions, about: About, limit: int, runner: Runner
-) -> tuple[list[Part], pa.Schema]:
+) -> tuple[list[PartFile], pa.Schema]:
     """Run what is left of a job in a folder that `open_folder` has made ready. Gives all its parts."""
     require_shared_folder(runner, folder)
     sizes = _sizes(folder, Sizes.of(data, miner.request.by, runner))
@@ -166,7 +166,7 @@ def _write_receipt(file: Location, receipt: Receipt) -> None:
 
 def _read_receipt(file: Location) -> Receipt:
     with record_in(file) as record:
-        return Receipt(int(record["found"]), [Part(**part) for part in record["parts"]], list(record["followers"]))
+        return Receipt(int(record["found"]), [PartFile(**part) for part in record["parts"]], list(record["followers"]))
 
 
 def _earlier_receipts(folder: Location, threads: Runner) -> dict[str, Receipt]:

@@ -16,7 +16,7 @@ from huodist.errors import InputError
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.results import metadata
-from huodist.results.parts import Part, batches_of, schema_of
+from huodist.results.parts import PartFile, batches_of, schema_of
 from huodist.results.records import record_in
 from huodist.storage import Location
 from huodist.storage.unfinished import UNFINISHED
@@ -28,7 +28,7 @@ class Folder(Frozen):
     """A finished folder. Its rows stay in storage until they are asked for."""
 
     location: Location
-    parts: list[Part]
+    parts: list[PartFile]
     about: About
     ordered: bool  # whether the parts, one after another, have the rows best first
 
@@ -55,7 +55,7 @@ def read_folder(location: Location) -> Folder:
             else f"{location} is not a folder that huodist wrote. Name a result file, or such a folder."
         )
     with record_in(location / MARKER) as marker:
-        parts = [Part(**part) for part in marker["parts"]]
+        parts = [PartFile(**part) for part in marker["parts"]]
         about = metadata.decode(json.dumps(marker["about"]), location)
         folder = Folder(location, parts, about, marker["ordered"])
     if lost := first_lost(contents, parts):
@@ -63,5 +63,5 @@ def read_folder(location: Location) -> Folder:
     return folder
 
 
-def first_lost(contents: dict[str, Any], parts: list[Part]) -> str | None:
+def first_lost(contents: dict[str, Any], parts: list[PartFile]) -> str | None:
     return next((part.name for part in parts if not part.is_in(contents)), None)

@@ -15,7 +15,7 @@ from huodist.errors import InputError, RunError, TooManyPatterns
 from huodist.model.about import About
 from huodist.results import metadata
 from huodist.results.finished import JOB, MARKER, RECEIPTS, Folder, first_lost, read_folder
-from huodist.results.parts import Part, PartWriter, is_part
+from huodist.results.parts import PartFile, PartWriter, is_part
 from huodist.results.records import record_in, write_record
 from huodist.storage import Location
 from huodist.storage.scratch.owner import close_finished
@@ -89,7 +89,7 @@ def start_again(location: Location) -> None:
 
 
 def seal_folder(
-    location: Location, parts: list[Part], schema: pa.Schema, about: About, ordered: bool = False
+    location: Location, parts: list[PartFile], schema: pa.Schema, about: About, ordered: bool = False
 ) -> Folder:
     """Write the marker, once the driver has seen these parts and no others."""
     if not parts:  # readers still need the columns

@@ -19,7 +19,7 @@ PART_BYTES = 2**26  # of rows in memory
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
 
 
-class Part(Frozen):
+class PartFile(Frozen):
     name: str
     rows: int
     size: int
@@ -43,7 +43,7 @@ class PartWriter:
     """
 
     def __init__(self, folder: Location, series: str, schema: pa.Schema, about: About) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[PartFile] = []
         self._folder, self._series, self._schema, self._about = folder, series, schema, about
         self._held: list[pa.RecordBatch] = []
         self._bytes = 0
@@ -55,7 +55,7 @@ class PartWriter:
         if self._bytes >= PART_BYTES:
             self.write_part()
 
-    def finish(self) -> list[Part]:
+    def finish(self) -> list[PartFile]:
         if self._held:
             self.write_part()
         return self.parts
@@ -66,7 +66,7 @@ class PartWriter:
         if _rows_in(file) != rows:
             with whole_file(file) as stream:
                 write_parquet(stream, self._schema, self._held, self._about)
-        self.parts.append(Part(file.name, rows, file.size))
+        self.parts.append(PartFile(file.name, rows, file.size))
         self._held, self._bytes = [], 0
 
 

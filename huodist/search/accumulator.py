@@ -6,11 +6,12 @@ from huodist.model.patterns import Patterns
 from huodist.search.merge import best
 from huodist.search.plan import Rank
 
-_FEW = 1 << 16  # up to so many, choosing anew for each block costs little, and keeps the threshold as high as can be
+# Up to this many patterns, the best are chosen again after each block, which raises the threshold soonest.
+_FEW = 1 << 16
 
 
 class Accumulator:
-    """All the blocks or, with `top`, so many of the best patterns and all that tie with the last of them."""
+    """Keeps every block that it is given. With `top`, it keeps only the best `top` patterns and their ties."""
 
     def __init__(self, top: int = 0, by_length: bool = True) -> None:
         self.blocks: list[Patterns] = []

@@ -1,4 +1,8 @@
-"""Dense data. With few frequent items, its distinct rows are quicker to walk, and can fit where it doesn't."""
+"""Merging the equal transactions of dense data.
+
+With few frequent items there are few distinct rows. They are quicker to walk than the transactions, and they can
+fit in memory when the transactions don't.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,37 +14,37 @@ from huodist.database.transactions import Part
 from huodist.model.arrays import offsets_of
 from huodist.runtime.folding import fold
 from huodist.runtime.runner import Runner
-from huodist.search.lists import Lists, MergedRows, allocate
-from huodist.search.order import BASE, Order
+from huodist.search.lists import IndexedLists, MergedRows, allocate
+from huodist.search.order import BASE, ItemOrder
 from huodist.search.projected import StoredTails, scan_of
 
 MOST_CANDIDATES = 64  # the bits of a mask
-_FEWEST = 256  # transactions that repay the merging
+_FEWEST = 256  # with fewer transactions, merging costs more than it saves
 _FEW_ROWS = 1 << 14
-_FILL = 4  # a row has one in this many of the items
+_FILL = 4  # merging pays if the average row has at least one in this many of the items
 
 Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives them
 
 
-def distinct_rows(order: Order, parts: Sequence[Part | StoredTails], room: int, runner: Runner) -> Distinct | None:
+def distinct_rows(order: ItemOrder, parts: Sequence[Part | StoredTails], room: int, runner: Runner) -> Distinct | None:
     """The rows by ascending mask, or None if they would take more bytes than this."""
     most = min(room // _row_bytes(order), order.transactions)
-    bundles = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
-    rows = fold(runner, "merge", partial(_merged, order, most), bundles, partial(_both, order, most))
+    shares = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
+    rows = fold(runner, "merge", partial(_merged, order, most), shares, partial(_both, order, most))
     if rows is None:
         return None
     ascending = np.argsort(rows[0])
     return rows[0][ascending], rows[1][ascending], rows[2][ascending]
 
 
-def distinct_in_memory(order: Order, parts: Sequence[Part | StoredTails], threads: Runner) -> Distinct | None:
-    """None unless the walk is quicker from them. Each child reads all the rows, so they must be full and few."""
+def distinct_in_memory(order: ItemOrder, parts: Sequence[Part | StoredTails], threads: Runner) -> Distinct | None:
+    """The distinct rows, or None if they would slow the walk. Each child reads them all, so they must be few."""
     if order.transactions < _FEWEST or order.cells * _FILL < order.transactions * len(order.items):
         return None
     return distinct_rows(order, parts, max(_FEW_ROWS, order.transactions // 8) * _row_bytes(order), threads)
 
 
-def merged_lists(order: Order, rows: Distinct) -> Lists:
+def merged_lists(order: ItemOrder, rows: Distinct) -> IndexedLists:
     masks, counts, weights = rows
     if order.by == "support":
         weights = np.zeros((len(masks), 1), np.int64)
@@ -49,19 +53,19 @@ def merged_lists(order: Order, rows: Distinct) -> Lists:
     root = np.resize(weights[:, : order.first].sum(axis=0), order.first)
     arrays = *allocate(order.by, 0, 0), offsets_of(order.supports).astype(np.uint32), order.supports, root
     labels = range(order.first, len(order.items))
-    return Lists(order.items, order.first, order.prefix, order.transactions, labels, *arrays, merged)
+    return IndexedLists(order.items, order.first, order.prefix, order.transactions, labels, *arrays, merged)
 
 
-def _row_bytes(order: Order) -> int:
+def _row_bytes(order: ItemOrder) -> int:
     return 8 * _columns(order) + 32
 
 
-def _columns(order: Order) -> int:
-    """The base, and a multiple of 4 for the labels, as the walk adds them."""
+def _columns(order: ItemOrder) -> int:
+    """The weights in a row: the base, and the labels padded to a multiple of 4, since the walk adds 4 at a time."""
     return 0 if order.by == "support" else 1 + (len(order.items) + 2) // 4 * 4
 
 
-def _merged(order: Order, most: int, parts: Sequence[Part | StoredTails]) -> Distinct | None:
+def _merged(order: ItemOrder, most: int, parts: Sequence[Part | StoredTails]) -> Distinct | None:
     merger = Merger(most, order.first, _columns(order))
     for part in parts:
         scan = scan_of(part, order.scale)
@@ -73,6 +77,6 @@ def _merged(order: Order, most: int, parts: Sequence[Part | StoredTails]) -> Dis
     return merger.rows()
 
 
-def _both(order: Order, most: int, first: Distinct | None, second: Distinct | None) -> Distinct | None:
+def _both(order: ItemOrder, most: int, first: Distinct | None, second: Distinct | None) -> Distinct | None:
     merger = Merger(most, order.first, _columns(order))
     return merger.rows() if first and second and merger.add_rows(*first) and merger.add_rows(*second) else None

@@ -8,16 +8,16 @@ from typing import TypeVar
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
-from huodist.search.lists import Lists
-from huodist.search.plan import ANY_SLACK, WORK_PER_SECOND, Rank, Task, followers, plan
-from huodist.search.task import Search, Walked, too_many, walk
+from huodist.search.lists import IndexedLists
+from huodist.search.plan import ANY_SLACK, WORK_PER_SECOND, Rank, SearchTask, followers, plan
+from huodist.search.task import Search, WalkOutcome, too_many, walk
 
-Rows = TypeVar("Rows")
+Output = TypeVar("Output")
 
-_TASKS_PER_CORE = 4  # in the plan
+_TASKS_PER_CORE = 4  # at the start of a search
 _FEW_TASKS = 32  # past these, planning more than one for each core only delays the start
 _MOST_SPLITS = 6
-_SHARING_CORES = 4  # on fewer, building levels again costs less than the memory to keep them
+_SHARING_CORES = 4  # on fewer cores, building a task's levels again costs less than keeping them
 # A budget is at most this part of each core's work so far, which bounds the idle time at the end.
 _GROWTH = 24
 _LONGEST = 1.0  # seconds in a task, which bounds what it holds and what a lost worker costs
@@ -31,16 +31,16 @@ def count_patterns(search: Search, runner: Runner) -> int:
 def explore(
     search: Search,
     runner: Runner,
-    function: Callable[[Search, Task, Stop], tuple[Walked, Rows]],
-    keep: Callable[[Rows], Rank | None],
+    function: Callable[[Search, SearchTask, Stop], tuple[WalkOutcome, Output]],
+    keep: Callable[[Output], Rank | None],
 ) -> int:
-    """Run `function` on every task, give its rows to `keep`, and return the number of patterns found.
+    """Run `function` on every task, give its output to `keep`, and return the number of patterns found.
 
     In a search for the top K, `keep` returns the K-th best so far, and later tasks start from it.
     """
     found, last = 0, None
 
-    def tally(value: tuple[Walked, Rows]) -> tuple[int, Rank | None]:
+    def tally(value: tuple[WalkOutcome, Output]) -> tuple[int, Rank | None]:
         nonlocal found, last
         found += value[0].found
         limited = search.kept or not (search.top or search.question.condensed)
@@ -58,12 +58,12 @@ def _explore_wave(
     progress: tuple[float, float],
     last: Rank | None,
     runner: Runner,
-    function: Callable[[Search, Task, Stop], tuple[Walked, Rows]],
-    tally: Callable[[tuple[Walked, Rows]], tuple[int, Rank | None]],
+    function: Callable[[Search, SearchTask, Stop], tuple[WalkOutcome, Output]],
+    tally: Callable[[tuple[WalkOutcome, Output]], tuple[int, Rank | None]],
 ) -> None:
     starter = runner.local if search.minor else runner
     cores = starter.cores
-    whole_lists = all(isinstance(shard, Lists) for shard in search.shards)
+    whole_lists = all(isinstance(shard, IndexedLists) for shard in search.shards)
     sharing = search.techniques.shared_levels and whole_lists and runner.cores >= _SHARING_CORES and not runner.client
     search = replace(search, sharing=sharing)
     # A search for the top starts as one task, or as one shard for each core, so that the others know what to beat.
@@ -75,7 +75,7 @@ def _explore_wave(
     work, reported = 0, 0.0
     unfinished = {id(task): task for task in tasks}
 
-    def collect(task: Task, value: tuple[Walked, Rows]) -> list[Task]:
+    def collect(task: SearchTask, value: tuple[WalkOutcome, Output]) -> list[SearchTask]:
         nonlocal work, reported
         (found, last), walked, more = tally(value), value[0], []
         work += walked.work
@@ -95,7 +95,7 @@ def _explore_wave(
     if search.minor:
         opening, tasks = tasks, []
 
-        def hold_back(task: Task, value: tuple[Walked, Rows]) -> list[Task]:
+        def hold_back(task: SearchTask, value: tuple[WalkOutcome, Output]) -> list[SearchTask]:
             tasks.extend(collect(task, value))
             return []
 
@@ -116,17 +116,17 @@ def _pace(runner: Runner, unfinished: int, work: int, least: int) -> tuple[int, 
     budget = max(int(min(max(shortest, fair), _LONGEST * WORK_PER_SECOND)), least)
     if cores == 1:
         return budget, ANY_SLACK, 0
-    if unfinished < cores:  # the fewer are at work, the more often the driver has time for each
+    if unfinished < cores:  # with few tasks running, the driver has time to split each more often
         budget = max(shortest * unfinished // cores, budget // 4, least)
         return budget, 0, min(cores - unfinished + 1, 3 if runner.client else _MOST_SPLITS)
     return budget, fair, int(unfinished <= cores + 1 + cores // 4 and not least)
 
 
 def _shortest_task(runner: Runner, cores: int) -> int:
-    """Its work: long beside the cost of starting a task, and short enough to spread the work quickly."""
+    """The least budget of a task: well above the cost of starting it, and small enough to spread the work soon."""
     seconds = 0.25 if cores == 1 else 0.05 if runner.client else max(0.003, cores / 8000)
     return int(seconds * WORK_PER_SECOND)
 
 
-def _count(search: Search, task: Task, stop: Stop) -> tuple[Walked, None]:
+def _count(search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, None]:
     return walk(search, task, stop, None), None

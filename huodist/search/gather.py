@@ -16,11 +16,11 @@ from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.accumulator import Accumulator
 from huodist.search.driver import explore
-from huodist.search.lists import Lists
+from huodist.search.lists import IndexedLists
 from huodist.search.merge import OrderedPatterns, condense, result_order
 from huodist.search.packed import PackedPatterns, Packing
-from huodist.search.plan import Rank, Task
-from huodist.search.task import Search, Walked, too_many, too_many_ties, walk, walk_with
+from huodist.search.plan import Rank, SearchTask
+from huodist.search.task import Search, WalkOutcome, too_many, too_many_ties, walk, walk_with
 
 Ordered = OrderedPatterns | PackedPatterns
 Sift = Callable[[Patterns], Patterns]
@@ -31,7 +31,7 @@ _LARGEST_BAND = 1 << 21
 
 
 class _BoundedAccumulator(Accumulator):
-    """It refuses more than the driver could join and sort."""
+    """An accumulator that refuses more patterns than the driver could join and sort."""
 
     def __init__(self, search: Search) -> None:
         super().__init__(search.top, by_length=not search.question.condensed)
@@ -61,7 +61,7 @@ def all_in_order(search: Search, runner: Runner) -> Ordered:
     first = list(islice(waves, 1))
     search, packing = replace(search, waves=chain(first, waves)), None
     if search.techniques.packed_keys and not search.question.condensed:
-        whole = [lists for wave in first for lists in wave.shards() if isinstance(lists, Lists)]
+        whole = [lists for wave in first for lists in wave.shards() if isinstance(lists, IndexedLists)]
         packing = Packing.of(whole[0], search.question.by) if whole else None
     if packing:
         held = _BoundedKeys()
@@ -82,7 +82,10 @@ def all_patterns(search: Search, runner: Runner) -> Patterns:
 
 
 def sifted_patterns(search: Search, runner: Runner, sift: Sift, least: int) -> tuple[Patterns, Patterns]:
-    """What the tasks' `sift` leaves of the blocks of `least` patterns or more, and the smaller blocks as they are."""
+    """The patterns that have passed `sift` in the tasks, and those that have not been sifted yet.
+
+    A task sifts only blocks of at least `least` patterns, and hands smaller ones back as they are.
+    """
     sifted, raw = _BoundedAccumulator(search), _BoundedAccumulator(search)
 
     def keep(blocks: tuple[list[Patterns], list[Patterns]]) -> None:
@@ -129,7 +132,7 @@ def _gather(search: Search, runner: Runner) -> tuple[Patterns, Rank | None]:
     return held.settle(), held.last
 
 
-def _list_patterns(search: Search, task: Task, stop: Stop) -> tuple[Walked, list[Patterns]]:
+def _list_patterns(search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, list[Patterns]]:
     held = _BoundedAccumulator(search)
     kind = None if search.top else search.question.condensed
 
@@ -140,8 +143,8 @@ def _list_patterns(search: Search, task: Task, stop: Stop) -> tuple[Walked, list
 
 
 def _sift_patterns(
-    sift: Sift, least: int, search: Search, task: Task, stop: Stop
-) -> tuple[Walked, tuple[list[Patterns], list[Patterns]]]:
+    sift: Sift, least: int, search: Search, task: SearchTask, stop: Stop
+) -> tuple[WalkOutcome, tuple[list[Patterns], list[Patterns]]]:
     sifted, raw = _BoundedAccumulator(search), _BoundedAccumulator(search)
 
     def sink(block: Patterns) -> None:
@@ -153,7 +156,7 @@ def _sift_patterns(
     return walk(search, task, stop, sink), (sifted.blocks, raw.blocks)
 
 
-def _list_keys(packing: Packing, search: Search, task: Task, stop: Stop) -> tuple[Walked, list[np.ndarray]]:
+def _list_keys(packing: Packing, search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, list[np.ndarray]]:
     held = _BoundedKeys()
     return walk_with(search, task, stop, packing.writer(lambda block: held.extend([block]))), held.blocks
 

@@ -22,8 +22,8 @@ from huodist.model.arrays import Counts, offsets_of
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner
-from huodist.search.lists import Lists, build_lists
-from huodist.search.order import Order, census_of
+from huodist.search.lists import IndexedLists, build_lists
+from huodist.search.order import ItemOrder, count_items
 from huodist.search.plan import WORK_PER_SECOND
 from huodist.search.projected import scan_of
 from huodist.search.pruning import for_customers
@@ -98,15 +98,15 @@ def search_group(
     return GroupPatterns(patterns.take(np.flatnonzero(wanted)), counts)
 
 
-def _lists(group: SegmentGroup, questions: Sequence[Question], thread: Runner) -> Lists:
+def _lists(group: SegmentGroup, questions: Sequence[Question], thread: Runner) -> IndexedLists:
     by, rows = questions[0].by, group.scope.data.whole()
     scale = group.scope.scale if by == "utility" else 1.0
-    census = census_of(by, len(group.owners), scale, rows)
+    census = count_items(by, len(group.owners), scale, rows)
     least = np.array([question.min_support for question in questions])[group.owners]
     codes = np.flatnonzero((census.supports >= least) & ~group.codes_of(questions[0].exclude))
     codes = codes[np.lexsort((-census.rank[codes], group.owners[codes]))]
     labels = np.full(len(group.owners), -1, np.int32)
     labels[codes] = np.arange(1, len(codes) + 1)
     items, supports = np.concatenate([[0], codes], dtype=np.int32), np.append(0, census.supports[codes])
-    order = Order(by, items, 1, supports, items[1:], labels, np.empty(0, np.int32), len(rows), scale)
+    order = ItemOrder(by, items, 1, supports, items[1:], labels, np.empty(0, np.int32), len(rows), scale)
     return build_lists(order, [partial(scan_of, rows, scale)], [census], thread)

@@ -10,14 +10,14 @@ from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.question import By
 from huodist.runtime.runner import Runner
-from huodist.search.order import BASE, Census, Order
+from huodist.search.order import BASE, ItemCounts, ItemOrder
 
 MOST_CELLS = 2**32 - 2**20  # an entry holds its cell's position in 32 bits
 _SPACING = 16  # entries between the tasks' spare ones, so that no two share a cache line
 
 
 class MergedRows(NamedTuple):
-    """As `kernels/search/levels.pxd` says."""
+    """Transactions with the same candidates, merged into one row each. `kernels/search/levels.pxd` has the layout."""
 
     masks: np.ndarray
     counts: Codes
@@ -26,14 +26,14 @@ class MergedRows(NamedTuple):
     columns: Counts
 
 
-class Lists(Frozen, eq=False):
-    """Rows of cells and the entries of some labels, laid out as `kernels/search/layout.pxd` says."""
+class IndexedLists(Frozen, eq=False):
+    """The paper's GUO-ILs, for all items or for those of a shard. `kernels/search/layout.pxd` has the layout."""
 
     items: Codes  # by label
     first: int  # the lowest label that is not perfect
     prefix: Codes
     transactions: int
-    labels: range  # those that have their lists here: all that are not perfect, or the ones of a shard
+    labels: range  # the labels that have a list here: all that are not perfect, or those of a shard
     cells: np.ndarray
     entries: np.ndarray
     starts: np.ndarray  # by label: where its entries start
@@ -41,21 +41,21 @@ class Lists(Frozen, eq=False):
     root: Counts  # the summed weight of the prefix, and then of each perfect label
     merged: MergedRows | None = None  # in the place of the cells and the entries
 
-    least_budget = 0  # of a task: see `Shard`
+    least_budget = 0  # these lists need no loading, so a task of any size is worth running on them
 
-    def load(self) -> "Lists":
+    def load(self) -> "IndexedLists":
         return self
 
 
 def build_lists(
-    order: Order, scans: Sequence[Callable[[], kernel.Scan]], censuses: Sequence[Census], threads: Runner
-) -> Lists:
+    order: ItemOrder, scans: Sequence[Callable[[], kernel.Scan]], counts: Sequence[ItemCounts], threads: Runner
+) -> IndexedLists:
     """The paper's second scan. Each part writes its own stretch of the cells, and its own stretch of each list."""
-    sizes = np.array([np.append(_SPACING, census.supports[order.codes]) for census in censuses])
+    sizes = np.array([np.append(_SPACING, each.supports[order.codes]) for each in counts])
     starts = offsets_of(sizes.sum(axis=0))
     ends = starts[:-1] + np.cumsum(sizes, axis=0)
     ends[:, BASE] -= 1
-    cell_starts = offsets_of(sizes[:, 1:].sum(axis=1) + [census.transactions for census in censuses]).tolist()
+    cell_starts = offsets_of(sizes[:, 1:].sum(axis=1) + [each.transactions for each in counts]).tolist()
     cells, entries = allocate(order.by, cell_starts[-1], int(starts[-1]))
 
     def build(part: int) -> tuple[int, Counts]:
@@ -70,7 +70,7 @@ def build_lists(
         root[label] = cells["weight"][entries["position"][starts[label] : starts[label + 1]]].sum(dtype=np.int64)
     labels = range(order.first, len(order.items))
     arrays = cells, entries, starts.astype(np.uint32), np.sum(reaches, axis=0), root
-    return Lists(order.items, order.first, order.prefix, order.transactions, labels, *arrays)
+    return IndexedLists(order.items, order.first, order.prefix, order.transactions, labels, *arrays)
 
 
 def bytes_of(by: By, cells: int) -> int:

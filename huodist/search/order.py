@@ -15,16 +15,19 @@ MOST_TRANSACTIONS = 2**31 - 1  # the kernels count supports in 32 bits
 BASE, _LEFT_OUT = 0, -1
 
 
-class Census(NamedTuple):
-    """Of some rows. It adds up over parts."""
+class ItemCounts(NamedTuple):
+    """What the first scan finds in some rows. The counts of several parts can be added field by field."""
 
     transactions: int
     supports: Counts  # by code
-    rank: Counts  # by code: what orders the items, which is Two-Phase's bound in a search by utility
+    rank: Counts  # by code, the key that orders the items: the TWU in a search by utility, and else the support
 
 
-class Order(Frozen, eq=False):
-    """The items that can be in a pattern, by label. From `first` up they are the paper's order, backwards."""
+class ItemOrder(Frozen, eq=False):
+    """The items that can be in a pattern. An item's position here is its label.
+
+    From the label `first` up, the items are in the reverse of the paper's total order, so the most frequent is first.
+    """
 
     by: By
     items: Codes
@@ -38,19 +41,21 @@ class Order(Frozen, eq=False):
 
     @property
     def cells(self) -> int:
-        """Of all the revised transactions."""
+        """The number of cells in the revised transactions: one for each item, and one for each base."""
         return int(self.supports[1:].sum()) + self.transactions
 
 
-def census_of(by: By, code_count: int, scale: float, part: Part | StoredTails) -> Census:
+def count_items(by: By, code_count: int, scale: float, part: Part | StoredTails) -> ItemCounts:
     scan = scan_of(part, scale)
     supports = scan.supports(code_count)
-    return Census(len(scan), supports, scan.weighted_utilities(code_count) if by == "utility" else supports)
+    return ItemCounts(len(scan), supports, scan.weighted_utilities(code_count) if by == "utility" else supports)
 
 
-def order_of(rows: ProjectedDatabase, census: Census, question: Question, unit: float, top: int | None) -> Order:
-    """With `top`, the lists need to hold only so many of the best patterns."""
-    transactions, supports, rank = census
+def order_of(
+    rows: ProjectedDatabase, counts: ItemCounts, question: Question, unit: float, top: int | None
+) -> ItemOrder:
+    """Choose and label the items. With `top`, those that can't be in the best `top` patterns are left out."""
+    transactions, supports, rank = counts
     if transactions > MOST_TRANSACTIONS:
         raise RunError(
             f"A search takes at most {MOST_TRANSACTIONS:,} transactions, and this one has {transactions:,}. "
@@ -67,7 +72,7 @@ def order_of(rows: ProjectedDatabase, census: Census, question: Question, unit: 
     codes = codes[np.argsort(np.where(perfect, np.iinfo(np.int64).min, -rank[codes]), kind="stable")]
     labels = np.full(len(supports), _LEFT_OUT, np.int32)
     labels[codes], labels[list(rows.base)] = np.arange(1, len(codes) + 1), BASE
-    return Order(
+    return ItemOrder(
         by=question.by,
         items=np.concatenate([[0], rows.items[codes]], dtype=np.int32),
         first=1 + int(perfect.sum()),

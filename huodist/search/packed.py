@@ -15,11 +15,11 @@ from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.runtime.runner import Runner
-from huodist.search.lists import Lists
+from huodist.search.lists import IndexedLists
 
-_RANGE_KEYS = 1 << 16  # that are sorted at once, within the processor's cache
+_RANGE_KEYS = 1 << 16  # so many keys are sorted at once, which keeps them in the processor's cache
 _MOST_RANGES = 256
-_SAMPLE = 16  # keys for each range, which find its bounds
+_SAMPLE = 16  # the ranges' bounds come from a sample with so many keys for each
 
 
 class Packing(Frozen, eq=False):
@@ -29,8 +29,8 @@ class Packing(Frozen, eq=False):
     scored: bool
 
     @staticmethod
-    def of(lists: Lists, by: By) -> "Packing | None":
-        """None if the items are too many."""
+    def of(lists: IndexedLists, by: By) -> "Packing | None":
+        """The packing for the items of these lists, or None if they are too many for a key."""
         codes, scored = np.sort(np.concatenate([lists.prefix, lists.items[1:]])), by != "support"
         if kernel.words_of(len(codes), lists.transactions, scored) > kernel.MOST_WORDS:
             return None
@@ -42,13 +42,13 @@ class Packing(Frozen, eq=False):
         return kernel.KeyWriter(sink, self.codes, self.ranks, self.most_support, self.scored)
 
     def in_order(self, blocks: list[np.ndarray], threads: Runner) -> "PackedPatterns":
-        """The list is emptied, to free the blocks."""
+        """Sort the keys of the blocks. The list is emptied, so that their memory is freed."""
         words = kernel.words_of(len(self.codes), self.most_support, self.scored)
         return PackedPatterns(self, _sorted(blocks, threads) if blocks else np.empty((0, words), np.uint64))
 
 
 class PackedPatterns(Frozen, eq=False):
-    """In the order of the result."""
+    """Patterns as keys, sorted into the order of the result."""
 
     packing: Packing
     keys: np.ndarray

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from huodist._kernels.search.stack import Stack
-from huodist.search.lists import Lists
+from huodist.search.lists import IndexedLists
 from huodist.search.shards import Shard
 
 WORK_PER_SECOND = 10**9  # roughly, on one core
@@ -43,7 +43,7 @@ class Frame(NamedTuple):
 
 
 class Rank(NamedTuple):
-    """A pattern's place in the result, but for its items."""
+    """The keys by which a result is sorted, before ties are broken by the items."""
 
     score: float
     support: int
@@ -51,16 +51,16 @@ class Rank(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class SearchTask:
     """A list of prefixes whose subtrees are to be walked, as a stack. It is a plain value."""
 
     frames: tuple[Frame, ...]
     budget: int
-    slack: int = ANY_SLACK  # how far it may go past that, to save another task from building its levels again
+    slack: int = ANY_SLACK  # how far it may exceed the budget, to spare a follower building its levels again
     with_root: bool = False  # whether it also has the patterns that are in all the transactions
     last: Rank | None = None  # in a search for the top K: the K-th best that is known
     shard: int = 0
-    stack: Stack | None = field(default=None, compare=False)  # its levels, which it builds again if it has none
+    stack: Stack | None = field(default=None, compare=False)  # the frames' CUO-ILs; without them, it builds them
 
     @property
     def part(self) -> float:
@@ -75,18 +75,18 @@ class Task:
         return json.dumps([self.frames, self.budget, self.with_root, self.shard])
 
     @staticmethod
-    def from_json(text: str) -> "Task":
+    def from_json(text: str) -> "SearchTask":
         frames, budget, with_root, shard = json.loads(text)
-        return Task(tuple(Frame(*frame) for frame in frames), budget, with_root=with_root, shard=shard)
+        return SearchTask(tuple(Frame(*frame) for frame in frames), budget, with_root=with_root, shard=shard)
 
 
-def plan(shards: Sequence[Lists | Shard], count: int, budget: int) -> list[Task]:
+def plan(shards: Sequence[IndexedLists | Shard], count: int, budget: int) -> list[SearchTask]:
     """A task for each shard. Lists that are whole get up to `count`, with about equal numbers of cells to copy."""
     if isinstance(lists := shards[0], Shard):
         first, end = lists.order.first, len(lists.order.items)
         frames = [Frame(0, 0.0, first, end, shard.labels.start, shard.labels.stop) for shard in shards]
         return [
-            Task((frame,), max(budget, shard.least_budget), with_root=frame.high == end, shard=number)
+            SearchTask((frame,), max(budget, shard.least_budget), with_root=frame.high == end, shard=number)
             for number, (shard, frame) in enumerate(zip(shards, frames, strict=True))
             if shard.labels or frame.high == end
         ]
@@ -96,27 +96,27 @@ def plan(shards: Sequence[Lists | Shard], count: int, budget: int) -> list[Task]
     cuts = root.first + np.searchsorted(cells, np.arange(1, count) / count * cells[-1:].sum())
     ranges = list(pairwise(sorted({root.first, *cuts.tolist(), root.end}))) or [(root.first, root.end)]
     # The rarest items come first: they have the most candidates, and so the deepest subtrees.
-    return [Task((root.only(low, high),), budget, with_root=high == root.end) for low, high in reversed(ranges)]
+    return [SearchTask((root.only(low, high),), budget, with_root=high == root.end) for low, high in reversed(ranges)]
 
 
 def followers(
-    task: Task,
+    task: SearchTask,
     left: tuple[Frame, ...],
     budget: int,
     slack: int = ANY_SLACK,
     splits: int = 3,
     last: Rank | None = None,
     built: Stack | None = None,
-) -> list[Task]:
-    """The tasks that share what a task has left, of which the part that is under way is halved `splits` times."""
+) -> list[SearchTask]:
+    """Tasks for the prefixes that a task did not reach. The first of them is halved `splits` times."""
     stacks = [left] if any(frame.low < frame.high for frame in left) else []
     for _ in range(splits):
         stacks[:1] = [half for stack in stacks[:1] for half in _halves(stack)]
-    return [Task(stack, budget, slack, last=last, shard=task.shard, stack=built) for stack in stacks]
+    return [SearchTask(stack, budget, slack, last=last, shard=task.shard, stack=built) for stack in stacks]
 
 
 def _halves(stack: tuple[Frame, ...]) -> list[tuple[Frame, ...]]:
-    """Part of the shallowest level that has children left, and all the rest."""
+    """Split a stack in two at the shallowest level that has children left, unless there is only one such child."""
     depths = [depth for depth, frame in enumerate(stack) if frame.low < frame.high]
     above, top, below = stack[: depths[0]], stack[depths[0]], stack[depths[0] + 1 : depths[-1] + 1]
     if top.high - top.low > 1 and top.end - top.first > _NARROW:

@@ -40,9 +40,9 @@ class StoredTails(Frozen):
 
 
 class ProjectedDatabase(Frozen, eq=False):
-    """Rows of codes. Those of a database are item codes, and those of an item's tails are labels."""
+    """The rows that hold a prefix. Their codes are item codes, or in an item's tails the labels of the level above."""
 
-    parts: Callable[[], Sequence[Part | StoredTails]]  # they can take a pass to make, which a resumed job may skip
+    parts: Callable[[], Sequence[Part | StoredTails]]  # a call can take a pass, which a resumed job may not need
     entries: int  # at most
     items: Codes  # by code: the item
     base: tuple[int, ...]  # the codes that are in every row, as they belong to the prefix

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from huodist._kernels.search.buyers import Buyers
-from huodist._kernels.search.rivals import Rivals
+from huodist._kernels.search.buyers import CustomerFilter
+from huodist._kernels.search.rivals import OverlapFilter
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
@@ -22,7 +22,7 @@ _BYTES_AN_ENTRY = 200  # of memory. The lists take 4, and some 40 while they are
 
 
 class KeptRows(Frozen, eq=False):
-    """As `kernels/search/rivals.pyx` says."""
+    """The rows that `--max-overlap` and `--max-repeats` have kept so far, indexed by item for `OverlapFilter`."""
 
     starts: Counts
     rows: Codes
@@ -37,12 +37,12 @@ class KeptRows(Frozen, eq=False):
         allowed = np.array([int(length * overlap) for length in range(lengths.max() + 1)])
         return KeptRows(offsets_of(uses), rows, lengths, allowed, uses >= (repeats or np.inf))
 
-    def kernel(self, longest: int) -> Rivals:
-        return Rivals(self.starts, self.rows, self.lengths, self.allowed, self.spent.view(np.uint8), longest)
+    def kernel(self, longest: int) -> OverlapFilter:
+        return OverlapFilter(self.starts, self.rows, self.lengths, self.allowed, self.spent.view(np.uint8), longest)
 
 
 class CustomerLists(Frozen, eq=False):
-    """As `kernels/search/buyers.pyx` says."""
+    """Each item's transactions, sorted by customer, from which `CustomerFilter` counts a prefix's customers."""
 
     starts: Counts
     lists: np.ndarray
@@ -51,7 +51,7 @@ class CustomerLists(Frozen, eq=False):
 
     @staticmethod
     def of(data: Transactions, min_support: int, least: int, runner: Runner) -> "CustomerLists | None":
-        """None if they would not fit beside the search, since each of its tasks needs them whole."""
+        """The lists of the frequent items, or None if they would not fit in the memory of every task."""
         supports = data.supports(runner)
         frequent = supports >= min_support
         if supports[frequent].sum() * _BYTES_AN_ENTRY > min(runner.memory, runner.local.memory):
@@ -62,8 +62,8 @@ class CustomerLists(Frozen, eq=False):
         starts, lists = Holders(known.take(order), np.arange(len(frequent))).lists(frequent)
         return CustomerLists(starts, lists, known.customers[order], least)
 
-    def kernel(self, longest: int) -> Buyers:
-        return Buyers(self.starts, self.lists, self.customers, self.least, longest)
+    def kernel(self, longest: int) -> CustomerFilter:
+        return CustomerFilter(self.starts, self.lists, self.customers, self.least, longest)
 
 
 def _known(frequent: Flags, partition: Partition) -> Partition:
@@ -73,6 +73,9 @@ def _known(frequent: Flags, partition: Partition) -> Partition:
 
 
 def for_customers(question: Question, request: Request) -> Question:
-    """So many customers need as many transactions. But a pattern that too few bought makes others not maximal."""
+    """Raise the minimum support to `--min-customers`, since each customer needs a transaction.
+
+    A search for maximal patterns keeps its support, because a superset counts even if too few customers bought it.
+    """
     least = 1 if question.condensed == "maximal" else request.filters.get("min_customers", 1)
     return replace(question, min_support=least) if least > question.min_support else question

@@ -15,8 +15,8 @@ from huodist.model.arrays import Counts, Flags, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.question import By
 from huodist.runtime.threads import Threads
-from huodist.search.lists import Lists, allocate, build_lists
-from huodist.search.order import Census, Order
+from huodist.search.lists import IndexedLists, allocate, build_lists
+from huodist.search.order import ItemCounts, ItemOrder
 from huodist.search.projected import StoredTails, Tails, scan_of
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ _WORK_PER_CELL = 40
 
 
 class Pairs(NamedTuple):
-    """It adds up over parts."""
+    """The counts of pairs of labels in some rows. `add_pairs` adds those of several parts."""
 
     counts: np.ndarray  # by slot, as `kernels/search/tails.pyx` says
     tails: Counts  # by label: the cells in its tails
 
 
 class Projection(NamedTuple):
-    """What one part has given to some shards."""
+    """The projected rows that one part of the database has stored for some shards."""
 
     pieces: Sequence["Stored"]  # of `Tails`, by shard
     cells: Counts  # by shard
@@ -43,7 +43,7 @@ class Projection(NamedTuple):
 
 
 class Shard(Frozen, eq=False):
-    order: Order
+    order: ItemOrder
     labels: range
     pieces: Sequence["Stored"]
     cells: int  # in the pieces
@@ -54,7 +54,7 @@ class Shard(Frozen, eq=False):
         """The work of a task that is worth loading the shard for."""
         return _WORK_PER_CELL * self.cells
 
-    def load(self) -> Lists:
+    def load(self) -> IndexedLists:
         """The third step to the lists: index the pieces."""
         order, supports = self.order, np.zeros_like(self.order.supports)
         supports[self.labels.start : self.labels.stop] = order.supports[self.labels.start : self.labels.stop]
@@ -65,14 +65,14 @@ class Shard(Frozen, eq=False):
             labels, weights = piece.load()
             end = kernel.index(order.by, labels, weights, cells, end, entries, cursors, reach)
         arrays = cells, entries, starts, reach, self.root
-        return Lists(order.items, order.first, order.prefix, order.transactions, self.labels, *arrays)
+        return IndexedLists(order.items, order.first, order.prefix, order.transactions, self.labels, *arrays)
 
 
-def label_type(order: Order) -> np.dtype:
+def label_type(order: ItemOrder) -> np.dtype:
     return np.dtype(np.uint16 if len(order.items) <= 2**16 else np.int32)
 
 
-def count_pairs(order: Order, slots: int, parts: Sequence[Part | StoredTails]) -> Pairs:
+def count_pairs(order: ItemOrder, slots: int, parts: Sequence[Part | StoredTails]) -> Pairs:
     counts, tails = np.zeros(slots, np.uint32), np.zeros(len(order.items), np.int64)
     for part in parts:
         lists = _lists_of(replace(order, by="support"), part)
@@ -81,12 +81,12 @@ def count_pairs(order: Order, slots: int, parts: Sequence[Part | StoredTails]) -
 
 
 def add_pairs(first: Pairs, second: Pairs) -> Pairs:
-    """A count that is full stays so."""
+    """Add the counts. One that would overflow 32 bits stays at the highest value."""
     counts = first.counts + second.counts
     return Pairs(np.where(counts < first.counts, np.uint32(2**32 - 1), counts), first.tails + second.tails)
 
 
-def projected_cells(order: Order, pairs: Pairs, frequent: Flags) -> Counts:
+def projected_cells(order: ItemOrder, pairs: Pairs, frequent: Flags) -> Counts:
     """By label: at most how many cells its projected rows have. It is exact unless slots are shared."""
     labels = np.arange(len(order.items))
     running = np.append(0, np.cumsum(pairs.counts * frequent, dtype=np.float64))
@@ -96,7 +96,7 @@ def projected_cells(order: Order, pairs: Pairs, frequent: Flags) -> Counts:
 
 
 def project(
-    order: Order, frequent: Flags, shards: Sequence[range], scratch: "Scratch", name: str, part: Part | StoredTails
+    order: ItemOrder, frequent: Flags, shards: Sequence[range], scratch: "Scratch", name: str, part: Part | StoredTails
 ) -> Projection:
     """The second step: store the part's projected rows for each of these neighbouring shards."""
     # No row of these shards has a higher label.
@@ -117,7 +117,7 @@ def project(
     return Projection(scratch.put_each(name, pieces()), np.array(sizes), lists.root)
 
 
-def _lists_of(order: Order, part: Part | StoredTails) -> Lists:
+def _lists_of(order: ItemOrder, part: Part | StoredTails) -> IndexedLists:
     scan = scan_of(part, order.scale)
     supports = scan.supports(len(order.labels))
-    return build_lists(order, [lambda: scan], [Census(len(scan), supports, supports)], Threads(1))
+    return build_lists(order, [lambda: scan], [ItemCounts(len(scan), supports, supports)], Threads(1))

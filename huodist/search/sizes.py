@@ -17,7 +17,7 @@ _COPIES = 3
 
 
 class Sizes(Frozen):
-    """A job stores them, since they decide what its tasks are."""
+    """The limits on the pieces of a search. A job stores them, since its tasks depend on them."""
 
     whole: int  # the most cells of lists that the driver builds in one piece
     label: int  # the most cells of one label's projected rows. A larger one is split by a second item.
@@ -31,7 +31,7 @@ class Sizes(Frozen):
         driver = max(runner.local.memory - _LIBRARIES - held, runner.local.memory // 8)
         thread = min(runner.memory - _LIBRARIES, driver if not runner.client else runner.memory) // runner.threads
         label = min(thread // bytes_of(by, _COPIES), MOST_CELLS // 2)
-        # Data in memory has always left the conditional lists to find room beside it. Stored data has a limit to hold.
+        # Only a search of stored data must keep within a limit, so only it sets room aside for each thread's CUO-ILs.
         whole = min(driver // bytes_of(by, 1 + runner.local.cores * data.is_stored), MOST_CELLS)
         if data.runner_for(runner).client:  # then no line passes through the driver
             whole = min(whole, MINOR_ENTRIES)

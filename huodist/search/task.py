@@ -17,8 +17,8 @@ from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner, Stop
-from huodist.search.lists import Lists
-from huodist.search.plan import Frame, Rank, Task
+from huodist.search.lists import IndexedLists
+from huodist.search.plan import Frame, Rank, SearchTask
 from huodist.search.pruning import CustomerLists, KeptRows
 from huodist.search.shards import Shard
 from huodist.search.sizes import MINOR_ENTRIES, Sizes
@@ -28,27 +28,28 @@ from huodist.search.waves import Wave, Waves
 
 _loaded: WeakKeyDictionary["Search", threading.local] = WeakKeyDictionary()
 
-Sink = Callable[[Patterns], None]
-
 
 class TooWide(RunError):
     """A search has met a pattern with more perfect items than it can deal with."""
 
 
 class Search(Frozen, eq=False):
-    """The driver has its waves, and the tasks of a wave share it with that wave's shards."""
+    """All that a search needs: the question, the lists, and the filters that prune it.
+
+    On the driver it has `waves`. The tasks of a wave get a copy that has that wave's `shards` instead.
+    """
 
     question: Question
     unit: float  # the weight of a utility of 1
     signed: bool  # whether a weight can be negative
     memory: int  # the bytes that a process which runs its tasks may use
     waves: Iterable[Wave] = ()
-    shards: Sequence[Lists | Shard] = ()
+    shards: Sequence[IndexedLists | Shard] = ()
     limit: int | None = None  # --max-patterns; with `top`, of the ties for its last place
     top: int = 0  # if set, patterns below the best `top` can be passed over
-    ceiling: Rank | None = None  # with `top`: only the patterns below this count
-    kept: KeptRows | None = None  # with `top`: their near-copies are passed over
-    customers: CustomerLists | None = None  # so are the patterns that too few of them bought
+    ceiling: Rank | None = None  # with `top`: patterns that rank at or above this are passed over
+    kept: KeptRows | None = None  # with `top`: near-copies of these rows are passed over
+    customers: CustomerLists | None = None  # patterns that too few customers bought are passed over
     minor: bool = False  # one of many small searches, most of which end sooner than their tasks could start
     sharing: bool = False  # whether a task's followers run in its process, and can use its levels
     techniques: Techniques = ALL_TECHNIQUES
@@ -62,7 +63,7 @@ class Search(Frozen, eq=False):
         sizes: Sizes | None = None,
         techniques: Techniques = ALL_TECHNIQUES,
     ) -> "Search":
-        """With `top`, its lists need to hold only so many of the best patterns. They are built when first needed."""
+        """A search of the scope, whose lists are built when first needed. `top` lets them leave out rare items."""
         if by_utility := question.by == "utility":
             scope.require_exact_sums()
         waves = Waves(
@@ -82,25 +83,25 @@ class Search(Frozen, eq=False):
     def within(self, wave: Wave) -> "Search":
         return replace(self, waves=(), shards=wave.shards())
 
-    def lists_of(self, task: Task) -> Lists:
+    def lists_of(self, task: SearchTask) -> IndexedLists:
         """Each thread keeps the shard that it loaded last, for as long as the wave lasts."""
-        if isinstance(shard := self.shards[task.shard], Lists):
+        if isinstance(shard := self.shards[task.shard], IndexedLists):
             return shard
         held = _loaded.setdefault(self, threading.local())
         if getattr(held, "shard", None) is not shard:
-            held.shard = held.lists = None  # the memory of the one is needed for the other
+            held.shard = held.lists = None  # free the last shard before the next one is loaded
             held.lists, held.shard = shard.load(), shard
         return held.lists
 
 
-class Walked(Frozen):
+class WalkOutcome(Frozen):
     found: int
     work: int
-    left: tuple[Frame, ...]  # what the budget did not reach; `plan.followers` makes tasks of it
-    stack: Stack | None = None  # their levels, if those are worth sharing
+    left: tuple[Frame, ...]  # the prefixes that the budget did not reach, of which `plan.followers` makes tasks
+    stack: Stack | None = None  # the CUO-ILs of those prefixes, if they are worth sharing
 
 
-def walk(search: Search, task: Task, stop: Stop, sink: Sink | None) -> Walked:
+def walk(search: Search, task: SearchTask, stop: Stop, sink: Callable[[Patterns], None] | None) -> WalkOutcome:
     """Give the task's patterns to the sink in blocks, or with no sink only count them."""
     if sink is None:
         return walk_with(search, task, stop, None)
@@ -108,14 +109,14 @@ def walk(search: Search, task: Task, stop: Stop, sink: Sink | None) -> Walked:
     return walk_with(search, task, stop, ItemWriter(Blocks(lambda *arrays: sink(Patterns(*arrays)), longest), longest))
 
 
-def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> Walked:
+def walk_with(search: Search, task: SearchTask, stop: Stop, writer: Writer | None) -> WalkOutcome:
     lists, question, techniques = search.lists_of(task), search.question, search.techniques
     asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
     threshold = RisingThreshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
     longest, limit = _longest(lists), math.inf if search.limit is None else search.limit
-    rivals = search.kept.kernel(longest) if search.kept else None
-    buyers = search.customers.kernel(longest) if search.customers else None
-    enumerator = Enumerator(threshold, writer, longest, limit, stop, rivals, buyers)
+    overlap = search.kept.kernel(longest) if search.kept else None
+    customers = search.customers.kernel(longest) if search.customers else None
+    enumerator = Enumerator(threshold, writer, longest, limit, stop, overlap, customers)
     with walker_of(lists, search.memory, techniques.avx2) as walker:
         if task.with_root:
             walker.add_root(enumerator, lists.transactions, lists.root)
@@ -131,10 +132,10 @@ def walk_with(search: Search, task: Task, stop: Stop, writer: Writer | None) -> 
         raise too_many_ties(search.limit) if search.top else too_many(search.limit)
     if writer is not None:
         writer.flush()
-    return Walked(enumerator.found, work, tuple(Frame(*frame) for frame in left), stack)
+    return WalkOutcome(enumerator.found, work, tuple(Frame(*frame) for frame in left), stack)
 
 
-def _longest(lists: Lists) -> int:
+def _longest(lists: IndexedLists) -> int:
     return len(lists.items) + len(lists.prefix)
 
 

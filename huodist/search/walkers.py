@@ -12,18 +12,18 @@ import numpy as np
 
 from huodist._kernels.common.budget import Budget
 from huodist._kernels.search.lists import HAS_AVX2
-from huodist.search.lists import Lists
+from huodist.search.lists import IndexedLists
 
 _WALK = "huodist._kernels.search.walk"
 
 # Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
-_idle: WeakKeyDictionary[Lists, dict[bool, list[Any]]] = WeakKeyDictionary()
+_idle: WeakKeyDictionary[IndexedLists, dict[bool, list[Any]]] = WeakKeyDictionary()
 _budgets: dict[int, Budget] = {}  # by the memory of the process
 
 
 @contextmanager
-def walker_of(lists: Lists, memory: int, avx2: bool) -> Iterator[Any]:
-    """`memory` is all that the process may use."""
+def walker_of(lists: IndexedLists, memory: int, avx2: bool) -> Iterator[Any]:
+    """Lend an idle walker of these lists, or a new one. `memory` is the bytes that the whole process may use."""
     idle = _idle.setdefault(lists, {}).setdefault(avx2, [])
     try:
         walker = idle.pop()
@@ -42,11 +42,11 @@ def _walker_type(avx2: bool) -> Any:
     if not avx2:
         return import_module(_WALK).Walker
     module = import_module(f"{_WALK}_avx2")
-    if sys.modules.get(_WALK) is module:  # it enters itself under its source's name too
+    if sys.modules.get(_WALK) is module:  # Cython also registers the AVX2 module under the name of its source
         sys.modules.pop(_WALK, None)
     return module.Walker
 
 
 def _budget(memory: int) -> Budget:
-    """Two threads that ask at once get the same one."""
+    """The budget that all walkers of the process share. `setdefault` is atomic, so no two threads make their own."""
     return _budgets.setdefault(memory, Budget(memory * 3 // 4))

@@ -22,8 +22,8 @@ from huodist.runtime.memory import release_memory
 from huodist.runtime.runner import Runner
 from huodist.search import shards
 from huodist.search.dense import MOST_CANDIDATES, distinct_in_memory, distinct_rows, merged_lists
-from huodist.search.lists import Lists, build_lists, bytes_of
-from huodist.search.order import Census, Order, census_of, order_of
+from huodist.search.lists import IndexedLists, build_lists, bytes_of
+from huodist.search.order import ItemCounts, ItemOrder, count_items, order_of
 from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
 from huodist.search.shards import Shard
 from huodist.search.sizes import Sizes
@@ -35,15 +35,15 @@ _SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves t
 
 
 class Wave(Frozen, eq=False):
-    """Shards that are at hand together."""
+    """The shards that are in scratch space at the same time, or else the whole lists."""
 
     name: str  # the same in every run of a search with the same sizes
-    shards: Callable[[], Sequence[Lists | Shard]]  # which projects them, the first time
-    progress: tuple[float, float] = (0.0, 1.0)  # about the part of the search that is done before it and after
+    shards: Callable[[], Sequence[IndexedLists | Shard]]  # the first call projects them
+    progress: tuple[float, float] = (0.0, 1.0)  # the fraction of the search that is done at its start and at its end
 
 
 class Waves:
-    """The lists of a search, as waves. They can be gone through again."""
+    """The lists of a search, one wave after another. It can be iterated more than once."""
 
     def __init__(
         self, scope: Scope, question: Question, runner: Runner, top: int | None, sizes: Sizes, merging: bool
@@ -64,14 +64,14 @@ class Waves:
 
     def _waves(self, rows: ProjectedDatabase, bytes_an_entry: float, progress: tuple[float, float]) -> Iterator[Wave]:
         question, outermost = self._question, bytes_an_entry == _SCRATCH_BYTES
-        census = partial(census_of, question.by, len(rows.items), rows.scale)
+        count = partial(count_items, question.by, len(rows.items), rows.scale)
         threads = self._runner.local  # the closures must not refer to `self`, whose cycle would keep the lists alive
-        by_part = cache(lambda: threads.map("support", census, rows.parts()))
+        by_part = cache(lambda: threads.map("support", count, rows.parts()))
         if rows.entries <= self._sizes.whole and outermost:
-            total = Census(*reduce(add_each, by_part()))
+            total = ItemCounts(*reduce(add_each, by_part()))
         else:
-            total = Census(
-                *self._once(rows, "census", lambda: fold(self._runner, "support", census, rows.parts(), add_each))
+            total = ItemCounts(
+                *self._once(rows, "census", lambda: fold(self._runner, "support", count, rows.parts(), add_each))
             )
         if total.transactions < question.min_support:
             return
@@ -86,7 +86,7 @@ class Waves:
             yield from self._sharded(rows, order, bytes_an_entry, progress)
             return
 
-        def whole() -> list[Lists]:
+        def whole() -> list[IndexedLists]:
             scans = [partial(scan_of, part, rows.scale) for part in rows.parts()]
             return [build_lists(order, scans, by_part(), threads)]
 
@@ -94,7 +94,7 @@ class Waves:
         self._kept = [wave] if outermost else None
         yield wave
 
-    def _merged(self, rows: ProjectedDatabase, order: Order, in_memory: bool) -> list[Lists]:
+    def _merged(self, rows: ProjectedDatabase, order: ItemOrder, in_memory: bool) -> list[IndexedLists]:
         """The lists of the distinct rows, or none if there are too many items or rows."""
         if not self._merging or len(order.items) - order.first > MOST_CANDIDATES:
             return []
@@ -103,11 +103,11 @@ class Waves:
         else:
             room = bytes_of(order.by, self._sizes.label) // 2
             distinct = self._once(rows, "merge", lambda: distinct_rows(order, rows.parts(), room, self._runner))
-            release_memory()  # of the tables that merged them, in pieces that the lists could not use
+            release_memory()  # merging has freed many small blocks, which the lists could not reuse
         return [merged_lists(order, distinct)] if distinct else []
 
     def _sharded(
-        self, rows: ProjectedDatabase, order: Order, bytes_an_entry: float, progress: tuple[float, float]
+        self, rows: ProjectedDatabase, order: ItemOrder, bytes_an_entry: float, progress: tuple[float, float]
     ) -> Iterator[Wave]:
         frequent, cells = self._once(rows, "pairs", partial(self._frequent_pairs, rows, order))
         cell_bytes = shards.label_type(order).itemsize + shards.WEIGHTS[order.by].itemsize
@@ -132,19 +132,19 @@ class Waves:
                 yield from self._waves(deeper, _SCRATCH_BYTES / 3, (done[group[-1].stop],) * 2)
             self._scratch.remove(name)
 
-    def _frequent_pairs(self, rows: ProjectedDatabase, order: Order) -> tuple[Flags, Counts]:
-        """By slot whether it is frequent, and by label the cells of its projected rows."""
+    def _frequent_pairs(self, rows: ProjectedDatabase, order: ItemOrder) -> tuple[Flags, Counts]:
+        """Which counters of pairs reach the minimum support, and how many cells each label's projected rows have."""
         if len(rows.prefix) + 1 >= self._question.max_length or order.first == len(order.items):
             return np.zeros(1, np.bool_), order.supports
         slots = min(1 << (len(order.items) ** 2 // 2).bit_length(), self._sizes.slots)
         parts, count = rows.parts(), 2 * self._runner.cores
-        bundles = [parts[at::count] for at in range(min(count, len(parts)))]
-        pairs = fold(self._runner, "pairs", partial(shards.count_pairs, order, slots), bundles, shards.add_pairs)
+        shares = [parts[at::count] for at in range(min(count, len(parts)))]
+        pairs = fold(self._runner, "pairs", partial(shards.count_pairs, order, slots), shares, shards.add_pairs)
         frequent = pairs.counts >= self._question.min_support
         return frequent, shards.projected_cells(order, pairs, frequent)
 
     def _project(
-        self, rows: ProjectedDatabase, order: Order, frequent: Flags, group: list[range], name: str
+        self, rows: ProjectedDatabase, order: ItemOrder, frequent: Flags, group: list[range], name: str
     ) -> list[Shard]:
         task = partial(_project_once, partial(shards.project, order, frequent, group), self._scratch, name)
         done = self._runner.map("project", task, enumerate(rows.parts()))
@@ -162,7 +162,7 @@ class Waves:
         return Scratch.open(self._searcher)
 
     def _once(self, rows: ProjectedDatabase, what: str, function: Callable[[], Any]) -> Any:
-        """A job that is resumed takes the value that it has stored."""
+        """The function's value. A job stores it, so that it isn't computed again when the job is resumed."""
         return self._scratch.once(self._name(rows, what), function) if self._searcher.job else function()
 
     def _name(self, rows: ProjectedDatabase, what: str) -> str:
@@ -174,7 +174,7 @@ class Waves:
 
 
 def _cut(places: range, sizes: Counts, most: float) -> list[range]:
-    """Neighbours whose sizes add up to at most so much, and each larger one alone. There is always a range."""
+    """Cut the places into one or more ranges whose sizes add up to at most `most`. A larger place stands alone."""
     ends, cuts = np.cumsum(sizes), [places.start]
     while (start := cuts[-1]) < places.stop:
         cuts.append(max(int(np.searchsorted(ends, ends[start] - sizes[start] + most, "right")), start + 1))
@@ -186,7 +186,7 @@ def _sums(cells: Counts, ranges: list[range]) -> Counts:
 
 
 def _all_but(large: list[int], projected: Callable[[], list[Shard]]) -> list[Shard]:
-    """A shard that is too large stays without its labels, in case it is the one that has the root."""
+    """The shards, with the large ones emptied. They are not removed, since the last shard also reports the root."""
     return [
         replace(shard, labels=range(shard.labels.stop, shard.labels.stop), pieces=(), cells=0) if at in large else shard
         for at, shard in enumerate(projected())

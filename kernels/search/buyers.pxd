@@ -12,7 +12,7 @@ cdef struct Holding:  # the first transactions that hold a prefix
 
 
 @cython.final
-cdef class Buyers:
+cdef class CustomerFilter:
     # Whether enough customers bought these items, of which there is at least one.
     cdef bint suffice(self, const int32_t* prefix, int32_t length) except -1 nogil
 

@@ -10,8 +10,8 @@ from libc.stdlib cimport calloc, free, realloc
 
 
 @cython.final
-cdef class Buyers:
-    """An item's list is its ascending transactions, which ascend by customer. `longest` bounds a prefix."""
+cdef class CustomerFilter:
+    """Each item's list has its transactions, sorted by customer. No prefix has more than `longest` items."""
 
     def __cinit__(self, starts, lists, customers, int64_t least, int32_t longest):
         self._starts, self._lists, self._customers, self._least = starts, lists, customers, least
@@ -45,7 +45,7 @@ cdef class Buyers:
         return True
 
     cdef bint _extend(self, Holding* holding) except -1 nogil:
-        """Add its next transaction, if there is one."""
+        """Find the prefix's next transaction and add it. False if there is no other."""
         cdef Holding* shorter = holding - 1
         cdef uint32_t row
         while holding.next < holding.end and (holding.read < shorter.count or self._extend(shorter)):

@@ -3,9 +3,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport Pair
-from .buyers cimport Buyers
+from .buyers cimport CustomerFilter
 from .family cimport Family
-from .rivals cimport Rivals
+from .rivals cimport OverlapFilter
 from .subsets cimport Subsets
 from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer
@@ -15,12 +15,12 @@ from .writers cimport Writer
 cdef class Enumerator:
     cdef readonly int64_t work  # a count of steps that doesn't depend on the machine
     cdef readonly bint overflowed  # one family alone was over the limit, and no more may be added
-    cdef readonly int32_t too_wide  # the items of a family that has more than `WIDEST`
+    cdef readonly int32_t too_wide  # if a family had more than `WIDEST` items, their number
     cdef RisingThreshold threshold
     cdef flag_t* stop
-    cdef bint prunes  # whether it has filters, which `allows` asks
+    cdef bint prunes  # whether it has any filter, so that the walk needs to call `allows`
 
-    # False if the filters turn down the family's prefix, and all that holds it.
+    # False if the filters turn down the family's prefix and every superset of it.
     cdef bint allows(self, const Family* family) except -1 nogil
 
     # Counts or writes the patterns that pass. It needs a support above 0, and no more items than `longest`.
@@ -28,8 +28,8 @@ cdef class Enumerator:
     cdef int add(self, Family* family) except -1 nogil
 
     cdef Writer _writer
-    cdef Rivals _rivals
-    cdef Buyers _buyers
+    cdef OverlapFilter _overlap
+    cdef CustomerFilter _customers
     cdef bint _counting
     cdef const unsigned char[::1] _stop
     cdef double _limit

@@ -10,9 +10,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport sort_records
-from .buyers cimport Buyers
+from .buyers cimport CustomerFilter
 from .family cimport Family, heaviest_first
-from .rivals cimport Rivals
+from .rivals cimport OverlapFilter
 from .subsets cimport Choice, Subsets, can_grow, deciding_size, passes
 from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer
@@ -61,15 +61,16 @@ cdef class Enumerator:
     """Gives the patterns to `writer`, or only counts them if that is None.
 
     `longest` bounds a family's items. A family of more than `limit` patterns overflows. In a search for the
-    top, only its ties for the last place count towards that. `rivals` needs a top. What they
-    turn down counts as found, and towards the limit.
+    top, only its ties for the last place count towards that. `overlap` needs a top. A pattern that
+    it turns down still counts as found, and towards the limit.
     """
 
     def __init__(
         self, RisingThreshold threshold not None, Writer writer, Py_ssize_t longest, double limit,
-        const unsigned char[::1] stop, Rivals rivals=None, Buyers buyers=None,
+        const unsigned char[::1] stop, OverlapFilter overlap=None, CustomerFilter customers=None,
     ):
-        self._rivals, self._buyers, self.prunes = rivals, buyers, rivals is not None or buyers is not None
+        self._overlap, self._customers = overlap, customers
+        self.prunes = overlap is not None or customers is not None
         self.threshold, self._writer, self._counting, self._limit = threshold, writer, writer is None, limit
         self._stop, self.stop = stop, <flag_t*> &stop[0]
         self._found_beyond = 0
@@ -83,10 +84,10 @@ cdef class Enumerator:
 
     cdef bint allows(self, const Family* family) except -1 nogil:
         self.work += FAMILY_WORK
-        if self._rivals is not None and not self._rivals.start(family.prefix, family.length):
+        if self._overlap is not None and not self._overlap.start(family.prefix, family.length):
             self._found += 1
             return False
-        return self._buyers is None or not family.length or self._buyers.suffice(family.prefix, family.length)
+        return self._customers is None or not family.length or self._customers.suffice(family.prefix, family.length)
 
     cdef int add(self, Family* family) except -1 nogil:
         if family.perfect_count > _WIDEST:
@@ -95,7 +96,7 @@ cdef class Enumerator:
         if not family.perfect_count and not self.threshold.top:  # as most families of sparse data are
             return self._add_prefix(family)
         cdef Subsets subsets = self._subsets(family)
-        cdef bint large = family.perfect_count >= LARGE_FAMILY and self._rivals is None  # a count can't heed them
+        cdef bint large = family.perfect_count >= LARGE_FAMILY and self._overlap is None  # counts ignore overlap
         self.work += FAMILY_WORK + family.perfect_count
         if large and self.threshold.top:
             self._raise_threshold(family, &subsets)
@@ -106,7 +107,7 @@ cdef class Enumerator:
         self._ask(&subsets, family, self.threshold.last)
         if self._counting:
             self.overflowed = self._visit(family, &subsets, True, self._limit) > self._limit
-        elif self._rivals is None:
+        elif self._overlap is None:
             self._visit(family, &subsets, False, INFINITY)
         else:
             self.overflowed = self._visit(family, &subsets, False, self._limit) > self._limit
@@ -192,7 +193,7 @@ cdef class Enumerator:
             if choice.next < subsets.count and (all_pass or can_grow(subsets, choice)):
                 more = deciding_size(subsets, choice) if counting else 0
                 if not more:
-                    if self._rivals is not None and not self._rivals.extend(
+                    if self._overlap is not None and not self._overlap.extend(
                         family.length + choice.size, family.perfect[choice.next].value
                     ):
                         choice.next, found, self._found = choice.next + 1, found + 1, self._found + 1
@@ -221,7 +222,7 @@ cdef class Enumerator:
     cdef bint _admit(self, const Family* family, Subsets* subsets, int32_t size, double score) noexcept nogil:
         """Whether a passing pattern is written. In a search for the top, it can raise what the others must reach."""
         if self.threshold.top:
-            if self._rivals is not None and not self._rivals.passes(family.length + size):
+            if self._overlap is not None and not self._overlap.passes(family.length + size):
                 return False
             if not self.threshold.admit(Rank(score, family.support, family.length + size)):
                 return False

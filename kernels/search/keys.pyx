@@ -155,7 +155,7 @@ def deal(const uint64_t[:, ::1] keys, const uint8_t[::1] ranges, int64_t[::1] cu
 
 
 def sort(uint64_t[:, ::1] keys, uint64_t[:, ::1] spare):
-    """In place. It spoils as many spare keys."""
+    """Sort the keys in place. `spare` must have room for as many, and is overwritten."""
     cdef size_t count = keys.shape[0]
     with nogil:
         if keys.shape[1] == 1:

@@ -46,8 +46,8 @@ cdef struct Level:
     bint is_merged
     Sparse sparse
     Merged merged
-    int64_t work  # of building it and the levels above
-    Arena mark  # of the arena, with this level built
+    int64_t work  # the steps that it took to build this level and those above
+    Arena mark  # the state of the arena just after this level was built
 
 cdef struct Walk:
     Measure measure
@@ -75,14 +75,14 @@ cdef inline bint worth_walking(const Walk* walk, int32_t candidates) noexcept no
 
 
 cdef inline bint can_pass(const Walk* walk) noexcept nogil:
-    """False for most of the families that have no passing pattern."""
+    """A quick test: false means that no pattern of the family passes, and true that one may."""
     cdef const Family* family = &walk.family
     cdef int64_t least = walk.floor.share * family.support if walk.floor.share else walk.floor.weight
     return family.support and (family.perfect_count or family.weight >= least)
 
 
 cdef inline int32_t least_support(const Walk* walk) noexcept nogil:
-    """Of an item that stays under a child."""
+    """The support that an item needs to stay a candidate under a child."""
     return walk.floor.support if walk.techniques.dropping_infrequent else 1
 
 

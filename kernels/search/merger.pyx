@@ -64,7 +64,7 @@ cdef class Merger:
         return row >= 0
 
     cdef inline Py_ssize_t row_of(self, uint64_t mask) noexcept nogil:
-        """It is added if it is new, or -1 if there is no room."""
+        """The row that has this mask, which is added if it is new. -1 if there is no room for it."""
         cdef uint64_t last = self.table.shape[0] - 1, slot = mixed(mask) & last
         while self.table[slot] and self.masks[self.table[slot] - 1] != mask:
             slot = (slot + 1) & last

@@ -11,10 +11,10 @@ from libc.stdint cimport int32_t, int64_t
 
 
 @cython.final
-cdef class Rivals:
-    """By item, `starts` has its kept `rows`, and `spent` whether it can be in no more.
+cdef class OverlapFilter:
+    """The kept rows that hold item `i` are `rows[starts[i]:starts[i + 1]]`, and `spent[i]` says that no more may.
 
-    By the shorter length, `allowed` has the items that two rows may share. `longest` bounds a pattern.
+    Two rows may share `allowed[n]` items if the shorter has `n`. No pattern has more than `longest` items.
     """
 
     def __init__(self, starts, rows, lengths, allowed, spent, Py_ssize_t longest):

@@ -14,7 +14,7 @@ cdef struct Floor:
     int64_t weight  # summed over its rows
     int64_t share  # averaged over its rows; 0 unless the measure is occupancy
 
-# A pattern's place in the result, but for its items.
+# The keys by which a result is sorted, before ties are broken by the items.
 cdef struct Rank:
     double score
     int64_t support

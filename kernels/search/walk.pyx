@@ -135,14 +135,14 @@ cdef class Walker:
         self.frequent_first = enumerator.threshold.top and self.walk.measure != OCCUPANCY
 
     cdef void _restore_root(self) noexcept nogil:
-        """Walking a merged level spoils it for the same and higher labels."""
+        """Reset the reach and the candidates of a merged first level, which the last task's walk has lowered."""
         cdef Level* root = self.levels
         if root.is_merged and root.end > root.first:
             memcpy(root.merged.reach, self.root_reach, root.merged.count * sizeof(int64_t))
             root.merged.candidates = ~(<uint64_t> 0) >> (MASK_BITS - (root.end - root.first))
 
     cdef bint _rebuild(self, tuple frames, Stack stack) except -1:
-        """Borrow the levels, or build them again. Frames can come from a file, so this is false unless they fit."""
+        """Borrow the frames' levels, or build them again. False if the frames, which can come from a file, don't fit."""
         cdef Level* level = self.levels
         cdef int32_t label, first, end, low, high
         cdef double score

@@ -6,7 +6,7 @@ from huodist.database.scope import Scope
 from huodist.model.question import Question
 from huodist.runtime.runner import Stop
 from huodist.runtime.threads import Threads
-from huodist.search.plan import Frame, Task, plan
+from huodist.search.plan import Frame, SearchTask, plan
 from huodist.search.task import Search, walk
 
 
@@ -27,5 +27,5 @@ def test_a_task_that_does_not_fit_the_lists_is_refused(damage):
     search = search.within(*search.waves)
     [whole] = plan(search.shards, 1, 10**9)
     with pytest.raises(huodist.RunError, match="doesn't fit this search"):
-        walk(search, Task(damage(whole.frames[0]), whole.budget), Stop(1), None)
+        walk(search, SearchTask(damage(whole.frames[0]), whole.budget), Stop(1), None)
     assert walk(search, whole, Stop(1), None).found == len(oracle.measures(oracle.PAPER))

@@ -12,7 +12,7 @@ import pytest
 from processes import Processes, until
 
 from huodist import InputError, RunError
-from huodist.results.parts import Part
+from huodist.results.parts import PartFile
 from huodist.runtime.choice import open_runner
 from huodist.runtime.threads import Threads
 from huodist.storage import locate, whole_file
@@ -32,7 +32,7 @@ def test_values_come_back_equal_aligned_and_read_only(folder):
     cell = np.dtype([("item", "i4"), ("value", "f8")], align=True)
     arrays = [np.ones(3, "i1"), np.arange(2**16), np.arange(9.0)[::2], np.ones(2, cell), np.empty((0, 2)), np.eye(2).T]
     table = pa.table({"id": pa.array(["a", None]).dictionary_encode(), "at": pa.array([1, 2], pa.timestamp("s"))})
-    plain = {"part": Part("part-0-0.parquet", 1, 2), "numbers": (np.int32(3), Fraction(1, 3), None), "table": table}
+    plain = {"part": PartFile("part-0-0.parquet", 1, 2), "numbers": (np.int32(3), Fraction(1, 3), None), "table": table}
     with opened(folder) as scratch:
         loaded, rest = scratch.put("a/b", (arrays, plain)).load()
     assert rest == plain

@@ -1,6 +1,6 @@
 import numpy as np
 
-class Buyers:
+class CustomerFilter:
     def __init__(
         self, starts: np.ndarray, lists: np.ndarray, customers: np.ndarray, least: int, longest: int
     ) -> None: ...

@@ -1,5 +1,5 @@
-from huodist._kernels.search.buyers import Buyers
-from huodist._kernels.search.rivals import Rivals
+from huodist._kernels.search.buyers import CustomerFilter
+from huodist._kernels.search.rivals import OverlapFilter
 from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import Writer
 
@@ -16,6 +16,6 @@ class Enumerator:
         longest: int,
         limit: float,
         stop: bytearray,
-        rivals: Rivals | None = None,
-        buyers: Buyers | None = None,
+        overlap: OverlapFilter | None = None,
+        customers: CustomerFilter | None = None,
     ) -> None: ...

@@ -1,6 +1,6 @@
 import numpy as np
 
-class Rivals:
+class OverlapFilter:
     def __init__(
         self,
         starts: np.ndarray,
