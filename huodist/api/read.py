@@ -105,8 +105,9 @@ def read(
         With a period as `per`, each segment is that period and the `window - 1` before it.
     returns : {"match", "ignore"}
         Whether a return cancels its sale in another transaction, or is only left out.
-    duplicates : {"drop", "sum"}, optional
-        Count once, or add up, the transactions that several files repeat, which are otherwise an error.
+    duplicates : {"drop", "latest", "sum"}, optional
+        For transactions that several files repeat, which are otherwise an error: count them once, take each
+        from the last file that has it, or add them up.
     format : {"lines", "onehot", "attributes", "wide", "baskets", "spmf"}, optional
         The shape of the data, where the file's ending and the columns' types don't say it.
     ignore : str or list of str, optional

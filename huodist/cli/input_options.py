@@ -31,7 +31,7 @@ _FLAGS = {
     "per": ("COLUMN", "Treat each value of this column, or of COLUMN:month, as data of its own."),
     "window": ("N", "With --per a period, each segment is that period and the N - 1 before it."),
     "returns": ("HOW", "match (the default) lets a return cancel its sale; ignore only leaves it out."),
-    "duplicates": ("HOW", "drop or sum the transactions that several files repeat."),
+    "duplicates": ("HOW", "drop, latest or sum: for transactions that several files repeat."),
     "format": ("SHAPE", f"The shape of the data: {', '.join(FORMATS)}."),
     "ignore": ("COLUMN...", "In a table of attributes, wide or one-hot, this column holds no items; repeatable."),
     "item-separator": ("TEXT", "The item's cell holds several, as in 'tea, mug' or ['tea', 'mug']."),

@@ -55,6 +55,7 @@ _FILTERS = {
 _CHOICES = {
     ("returns", "ignore"): "Returns don't cancel earlier sales",
     ("duplicates", "drop"): "Transactions that two files repeat count once",
+    ("duplicates", "latest"): "A transaction that several files have comes from the last of them",
     ("duplicates", "sum"): "Transactions that two files repeat are added up",
     ("no_values", True): "Every item counts the same, whatever its price",
 }

@@ -84,3 +84,49 @@ def test_frames_can_overlap_too():
     with pytest.raises(InputError, match="Two of the inputs"):
         huodist.read([frame, frame])
     assert by_id(huodist.read([frame, frame], duplicates="drop")) == by_id(huodist.read(frame))
+
+
+@pytest.mark.parametrize("every", [1, 40])
+def test_corrected_prices_overlap_and_only_the_latest_count(files, every):
+    lines = receipts(120)
+    corrected = [line if at % every else line.replace("\n", ".5\n") for at, line in enumerate(lines)]
+    expected = bits_of(huodist.read(files(corrected)))
+    paths = files(lines, corrected)
+    for duplicates in (None, "drop"):
+        with pytest.raises(InputError, match=r"Give --duplicates latest .*, here .*001\.csv, or --duplicates sum"):
+            huodist.read(paths, duplicates=duplicates)
+    latest = huodist.read(paths, duplicates="latest")
+    assert bits_of(latest) == bits_of(huodist.read(paths[0].parent, duplicates="latest")) == expected
+    assert left_out(latest, "a later file")[0] == len(lines)
+    assert by_id(huodist.read(paths[::-1], duplicates="latest")) == by_id(huodist.read(paths[0]))
+
+
+def test_drop_is_refused_where_an_item_was_exchanged(files):
+    same = ["1,a,1\n", "2,b,2\n", "3,a,1\n"]
+    paths = files([*same, "3,old,4\n"], [*same, "3,new,4\n"])
+    with pytest.raises(InputError, match="If a later file corrects them, give --duplicates latest"):
+        huodist.read(paths)
+    with pytest.raises(InputError, match="different versions of 1 transaction,"):
+        huodist.read(paths, duplicates="drop")
+    assert huodist.read(paths, duplicates="latest").item_ids.to_pylist() == ["a", "b", "new"]
+
+
+def test_the_latest_version_brings_its_customer_and_its_time():
+    old = pa.table({"transaction": [1, 2], "item": [["a"], ["b"]], "who": ["A", "B"], "at": ["2024-03-01"] * 2})
+    new = pa.table({"transaction": [1, 2], "item": [["c"], []], "who": ["B", "A"], "at": ["2024-03-02"] * 2})
+    latest = huodist.read([old, new], customer="who", time="at", duplicates="latest")
+    assert by_id(latest) == {1: {"c": 1}, 2: {}}
+    assert latest.digest == huodist.read(new, customer="who", time="at").digest
+    assert latest.whole().customers.tolist() == [1, 0]
+    assert latest.whole().times.tolist() == huodist.read(new, time="at").whole().times.tolist()
+
+
+def test_a_file_of_returns_does_not_overlap_its_sales():
+    sales = pa.table({"transaction": [1, 2, 3], "item": ["a", "b", "a"], "quantity": [3, 2, 1]})
+    returns = pa.table({"transaction": [1, 2], "item": ["a", "b"], "quantity": [-1, -1]})
+    assert by_id(huodist.read([sales, returns])) == {1: {"a": 2}, 2: {"b": 1}, 3: {"a": 1}}
+
+
+def test_of_copies_of_a_file_of_baskets_the_latest_counts(write):
+    paths = [write(name, text) for name, text in {"a.txt": "1 2\n3\n", "b.txt": "4\n", "c.txt": "1 2\n3\n"}.items()]
+    assert baskets_of(huodist.read(paths, duplicates="latest")) == baskets_of(huodist.read(paths[1:]))

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 import dask.dataframe
 import layouts
@@ -156,6 +157,28 @@ def test_overlaps_and_subtotals_are_found_across_ranges(spilling, write):
     dropped = spilling(paths, duplicates="drop")
     assert (dropped.amounts.total, dropped.whole().unlisted) == (90, None)
     assert everything(dropped) == everything(huodist.read(paths, duplicates="drop"))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_corrected_export_is_the_same_in_every_layout(spilling, tmp_path, cluster_client, seed):
+    draws = random.Random(seed)
+    old = shop(draws)
+    new = [line | {"price": line["price"] + 1, "who": "D"} for line in old if 8 <= line["transaction"] < 25]
+    right = new + [line for line in old if not 8 <= line["transaction"] < 25]
+    for name, lines in {"old": old, "new": new, "right": right}.items():
+        pq.write_table(
+            pa.Table.from_pylist(draws.sample(lines, len(lines)) if seed else lines), tmp_path / f"{name}.pq"
+        )
+    paths, options = [tmp_path / "old.pq", tmp_path / "new.pq"], {"time": "at", "per": "shop"}
+    expected = everything(huodist.read(tmp_path / "right.pq", **options))[:2]
+    errors = set()
+    for read in (huodist.read, spilling, partial(spilling, client=cluster_client)):
+        assert everything(read(paths, duplicates="latest", **options))[:2] == expected
+        for duplicates in (None, "drop"):
+            with pytest.raises(InputError, match="Give --duplicates latest") as refusal:
+                read(paths, duplicates=duplicates, **options)
+            errors.add(str(refusal.value))
+    assert len(errors) == 2
 
 
 @pytest.mark.parametrize(("longest", "decimals"), [(2, 0), (10, None)])

@@ -15,7 +15,7 @@ from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.entries import Mapper, Places
 from huodist.input.group.finishing import Account, Finishing
 from huodist.input.group.grouping import Draft, Evidence, Grouping
-from huodist.input.group.overlaps import Resemblance
+from huodist.input.group.overlaps import FileComparison, refuse_conflicts
 from huodist.input.group.ranges import Ranges
 from huodist.input.group.unlisted import are_subtotals
 from huodist.input.lines.block import Lines
@@ -41,6 +41,7 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     finishing = Finishing(
         grouping.places, len(ranges.catalogue.items.ids), options.min_basket_items, ranges.catalogue.levels
     )
+    finishing = replace(finishing, loses_lines=grouping.latest)
     plain = not (survey.has_returns or survey.has_unlisted)  # so no range depends on another
     held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
     evidence, others = zip(*notes, strict=True)
@@ -75,12 +76,13 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
     grouping = Grouping(layout.keys, catalogue, places(1), survey.has_returns, survey.has_unlisted, ranges.elsewhere)
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
-    if options.duplicates == "drop" and "file" in catalogue.tags:
-        parts = [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]
-        families = (
-            Resemblance.join(parts).families() if parts else np.full(len(catalogue.tags["file"].ids), -1, np.int32)
-        )
-        grouping = replace(grouping, families=families)
+    if options.duplicates is None or "file" not in catalogue.tags:
+        return grouping
+    latest = options.duplicates == "latest"
+    if latest and layout.keys:
+        return replace(grouping, latest=True)
+    if parts := [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]:
+        return replace(grouping, file_groups=FileComparison.join(parts).groups(by_last=latest))
     return grouping
 
 
@@ -102,7 +104,9 @@ def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout:
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
     if parts := [each.likeness for each in evidence if each.likeness]:
-        Resemblance.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
+        FileComparison.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
+    if conflicts := [part for each in evidence for part in each.conflicts]:
+        refuse_conflicts(conflicts, ranges.catalogue.tags["file"].ids)
     return longest
 
 

@@ -42,6 +42,7 @@ class Finishing(Frozen):
     levels: Codes | None = None  # by article, if the drafts have those
     subtotals: bool = False
     scale: float = 1.0  # from the drafts' units
+    loses_lines: bool = False  # whether grouping can have dropped all the lines of an item
 
     def finish(self, draft: Draft, cancelled: Cancelled | None = None) -> tuple[Partition, Account]:
         """The draft's arrays are used up."""
@@ -68,7 +69,7 @@ class Finishing(Frozen):
         counted.append(LeftOut(EMPTY, int((staying & draft.empty_baskets).sum())))
         partition = _only(partition, staying)
 
-        lossy = len(draft.quantities) or self.least_items or self.levels is not None
+        lossy = len(draft.quantities) or self.least_items or self.levels is not None or self.loses_lines
         return partition, Account(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
 
     def _worth(self, reason: str, values: Floats) -> LeftOut:

@@ -10,7 +10,7 @@ from huodist.database.partition import Partition
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.entries import Entries, Mapper, Places
 from huodist.input.group.identity import Owners
-from huodist.input.group.overlaps import Resemblance, is_copy, repeated_lines
+from huodist.input.group.overlaps import FileComparison, is_copy, keep_latest, repeated_lines
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPEATED
@@ -35,9 +35,10 @@ class Evidence(Frozen):
     """What a draft's lines showed, for the rules that need the whole input."""
 
     longest: int  # the most lines of a transaction
-    likeness: Resemblance | None
+    likeness: FileComparison | None
     subtotals: Counts
     repeated: tuple[LeftOut, ...]
+    conflicts: tuple[Counts, ...]  # see `repeated_lines`
 
 
 class Grouping(Frozen):
@@ -49,39 +50,44 @@ class Grouping(Frozen):
     has_returns: bool
     has_unlisted: bool
     elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
-    families: Codes | None = None  # of the files whose repeated lines are dropped
+    file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
+    latest: bool = False  # whether only the last file's version of a transaction counts
 
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
         return int(Owners.of(blocks, self.names, self.elsewhere).lengths.max(initial=0))
 
-    def likeness(self, blocks: list[Lines], each: Mapper) -> Resemblance | None:
+    def likeness(self, blocks: list[Lines], each: Mapper) -> FileComparison | None:
         owners = Owners.of(blocks, self.names, self.elsewhere)
         if not self._files_matter(owners, blocks):
             return None
         entries = self._lay_out(blocks, owners, True, each)
         parts = each(lambda rows: self._compare(entries.of_transactions(rows)), entries.stretches())
-        return Resemblance.join(parts) if parts else None
+        return FileComparison.join(parts) if parts else None
 
     def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, Evidence]:
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
         owners = Owners.of(blocks, self.names, self.elsewhere)
+        replaced = keep_latest(blocks, owners) if self.latest else []
+        if replaced:
+            owners = Owners.of(blocks, self.names, self.elsewhere)
         known = self.catalogue.ids_of("customer")
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
         empty, longest = owners.empty_baskets(), int(owners.lengths.max(initial=0))
-        if self.families is not None and not self.names:
-            empty &= ~is_copy(owners.files(blocks)[0], self.families)
+        if self.file_groups is not None and not self.names:
+            empty &= ~is_copy(owners.files(blocks)[0], self.file_groups)
         entries = self._lay_out(blocks, owners, self._files_matter(owners, blocks), each)
         unlisted = np.zeros(len(owners.ids) if self.has_unlisted else 0)
         done = each(partial(self._sum, entries, owners.lengths, unlisted), entries.stretches())
-        summed, likeness, lone, repeated = ([part[at] for part in done if part[at] is not None] for at in range(4))
+        summed, likeness, lone, repeated, conflicts = ([it[at] for it in done if it[at] is not None] for at in range(5))
         entries = entries.gathered(summed, owners.lengths)
 
         columns = (unlisted if self.has_unlisted else None, customers, owners.segments, times)
         partition = Partition(entries.offsets, entries.items, entries.values, owners.ids, *columns)
         draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None)
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
-        return draft, Evidence(longest, Resemblance.join(likeness) if likeness else None, subtotals, tuple(repeated))
+        comparison = FileComparison.join(likeness) if likeness else None
+        return draft, Evidence(longest, comparison, subtotals, (*replaced, *repeated), tuple(conflicts))
 
     def _files_matter(self, owners: Owners, blocks: list[Lines]) -> bool:
         return "file" in self.catalogue.tags and (not self.names or owners.files(blocks)[1])
@@ -92,22 +98,25 @@ class Grouping(Frozen):
         wanted = ["items", "values", *["quantities"] * self.has_returns, *["files"] * files]
         return Entries.of(blocks, owners.runs, owners.lengths, self.places, wanted, each)
 
-    def _compare(self, lines: Entries) -> Resemblance:
-        return (Resemblance.of_shares if self.names else Resemblance.of_rows)(
+    def _compare(self, lines: Entries) -> FileComparison:
+        return (FileComparison.of_versions if self.names else FileComparison.of_rows)(
             lines, len(self.catalogue.tags["file"].ids)
         )
 
     def _sum(
         self, entries: Entries, lengths: Codes, unlisted: Floats, rows: slice
-    ) -> tuple[Entries, Resemblance | None, Unlisted | None, LeftOut | None]:
+    ) -> tuple[Entries, FileComparison | None, Unlisted | None, LeftOut | None, Counts | None]:
         lines = entries.of_transactions(rows)
-        likeness = lone = repeated = None
-        if len(lines.files) and self.families is None:
+        likeness = lone = repeated = conflicts = None
+        if len(lines.files) and self.file_groups is None:
             likeness = self._compare(lines)
-        elif len(lines.files) and self.families is not None:
-            again = repeated_lines(lines, self.families) if self.names else is_copy(lines.files, self.families)
+        elif len(lines.files) and self.file_groups is not None:
+            if self.names:
+                again, conflicts = repeated_lines(lines, self.file_groups)
+            else:
+                again = is_copy(lines.files, self.file_groups)
             repeated = LeftOut(REPEATED, int(again.sum()), float(lines.values[again].sum()) / self.places.unit)
             lines = lines.without(again)
         if self.has_unlisted:
             lone = Unlisted.of(lines, rows.start, self.catalogue.levels, self.places.unit)
-        return lines.summed(lengths[rows], unlisted[rows], self.places.exact), likeness, lone, repeated
+        return lines.summed(lengths[rows], unlisted[rows], self.places.exact), likeness, lone, repeated, conflicts

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.parse import decimals
-from huodist.model.arrays import Codes, Floats, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Floats, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 NO_TIME = np.iinfo(np.int64).min
@@ -95,6 +95,35 @@ class Lines(Frozen):
     def after(self, rows: int) -> "Lines":
         """Where rows are transactions, they are numbered from 1 through all the blocks. So many came before."""
         return replace(self, keys=(to_arrow(to_numpy(self.keys[0]) + np.int64(rows + 1)),))
+
+    def between(self, first: int, end: int) -> "Lines":
+        """The runs from `first` up to `end`, with no copy."""
+        starts = self.starts[first : end + 1]
+        keys = tuple(column[first:end] for column in self.keys)
+        return self._only(starts - starts[0], keys, slice(first, end), slice(starts[0], starts[-1]))
+
+    def take(self, runs: Counts) -> "Lines":
+        """A copy of these runs, in this order."""
+        lengths, keys = np.diff(self.starts), tuple(column.take(to_arrow(runs)) for column in self.keys)
+        if lengths.min(initial=1) == lengths.max(initial=1) == 1:
+            return self._only(self.starts[: len(runs) + 1], keys, runs, runs)
+        starts = short_offsets(offsets_of(lengths := lengths[runs]))
+        lines = np.repeat(self.starts[runs] - starts[:-1], lengths)
+        lines += np.arange(len(lines), dtype=np.int32)
+        return self._only(starts, keys, runs, lines)
+
+    def _only(
+        self, starts: Codes, keys: tuple[pa.Array, ...], runs: Counts | slice, lines: np.ndarray | slice
+    ) -> "Lines":
+        return replace(
+            self,
+            starts=starts,
+            keys=keys,
+            tags={tag: cells[runs] for tag, cells in self.tags.items()},
+            items=self.items[lines],
+            values=replace(self.values, cells=self.values.cells[lines]),
+            quantities=self.quantities and replace(self.quantities, cells=self.quantities.cells[lines]),
+        )
 
 
 def positions_in(count: int, positions: np.ndarray) -> np.ndarray:

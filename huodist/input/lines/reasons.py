@@ -6,6 +6,7 @@ NO_SEGMENT = "lines with no value for --per"
 INVALID = "lines with a missing or unreadable number"
 NO_ITEM = "lines with no item"
 REPEATED = "lines that another file repeats"
+REPLACED = "lines of a transaction that a later file has again"
 SUBTOTALS = "subtotals of a transaction"
 NO_QUANTITY = "items whose quantity sums to 0"
 RETURNS = "returns, not matched with sales"
@@ -20,6 +21,6 @@ EMPTY = "transactions with no item"
 CUTTING = (FILTERED, NO_SEGMENT, INVALID)  # these take lines out of baskets
 KEPT = (UNLISTED, EMPTY)
 ORDER = (
-    *(FILTERED, NO_TRANSACTION, NO_SEGMENT, INVALID, REPEATED, SUBTOTALS, NO_ITEM),
+    *(FILTERED, NO_TRANSACTION, NO_SEGMENT, INVALID, REPEATED, REPLACED, SUBTOTALS, NO_ITEM),
     *(RETURNS, MATCHED, CANCELLED, UNMATCHED, NO_QUANTITY, *KEPT),
 )

@@ -89,8 +89,8 @@ class Options(Frozen):
             raise InputError(f"--item-separator splits the column of --item, so it takes no --format {self.format}.")
         if self.returns not in ("match", "ignore"):
             raise InputError(f"--returns must be match or ignore, and is {self.returns!r}.")
-        if self.duplicates not in (None, "drop", "sum"):
-            raise InputError(f"--duplicates must be drop or sum, and is {self.duplicates!r}.")
+        if self.duplicates not in (None, "drop", "latest", "sum"):
+            raise InputError(f"--duplicates must be drop, latest or sum, and is {self.duplicates!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and is {self.decimal!r}.")
         if self.separator is not None and not _can_separate(self.separator):

@@ -72,11 +72,11 @@ class Dealer(Frozen):
         """The sections, and the range and the lines of each."""
         lines = self._joined(self._loaded(pieces))
         ranges = self._ranges_of(lines).astype(np.min_scalar_type(len(self.splitters)))
-        lines = _taken(lines, np.argsort(ranges, kind="stable"))
+        lines = lines.take(np.argsort(ranges, kind="stable"))
         runs = np.bincount(ranges)
         found = np.flatnonzero(runs)
         cuts = offsets_of(runs[found])
-        sections: Iterator[Lines] = (packed(_between(lines, *ends)) for ends in pairwise(cuts.tolist()))
+        sections: Iterator[Lines] = (packed(lines.between(*ends)) for ends in pairwise(cuts.tolist()))
         return scratch.put_each(name, sections), np.column_stack([found, np.diff(lines.starts[cuts])])
 
     def lines_of(self, number: int, pieces: Sequence[StoredLines]) -> list[Lines]:
@@ -84,7 +84,7 @@ class Dealer(Frozen):
         for at in (at for at, piece in enumerate(pieces) if piece.shared):
             runs = np.flatnonzero(self._ranges_of(blocks[at]) == number)
             together = len(runs) and runs[-1] - runs[0] < len(runs)
-            blocks[at] = _between(blocks[at], runs[0], runs[-1] + 1) if together else _taken(blocks[at], runs)
+            blocks[at] = blocks[at].between(runs[0], runs[-1] + 1) if together else blocks[at].take(runs)
         return blocks
 
     def _loaded(self, pieces: Sequence[StoredLines]) -> list[Lines]:
@@ -130,34 +130,3 @@ def _widened(section: Lines, item_codes: np.ndarray) -> Lines:
         tag: cells.astype(np.int64 if tag == "time" else np.int32, copy=False) for tag, cells in section.tags.items()
     }
     return replace(section, tags=tags, item_codes=item_codes)
-
-
-def _between(block: Lines, first: int, end: int) -> Lines:
-    """These runs, with no copy."""
-    starts = block.starts[first : end + 1]
-    keys = tuple(column[first:end] for column in block.keys)
-    return _chosen(block, starts - starts[0], keys, slice(first, end), slice(starts[0], starts[-1]))
-
-
-def _taken(block: Lines, runs: Counts) -> Lines:
-    lengths, keys = np.diff(block.starts), tuple(column.take(to_arrow(runs)) for column in block.keys)
-    if lengths.min(initial=1) == lengths.max(initial=1) == 1:
-        return _chosen(block, block.starts[: len(runs) + 1], keys, runs, runs)
-    starts = short_offsets(offsets_of(lengths := lengths[runs]))
-    lines = np.repeat(block.starts[runs] - starts[:-1], lengths)
-    lines += np.arange(len(lines), dtype=np.int32)
-    return _chosen(block, starts, keys, runs, lines)
-
-
-def _chosen(
-    block: Lines, starts: np.ndarray, keys: tuple[pa.Array, ...], runs: Counts | slice, lines: np.ndarray | slice
-) -> Lines:
-    return replace(
-        block,
-        starts=starts,
-        keys=keys,
-        tags={tag: cells[runs] for tag, cells in block.tags.items()},
-        items=block.items[lines],
-        values=replace(block.values, cells=block.values.cells[lines]),
-        quantities=block.quantities and replace(block.quantities, cells=block.quantities.cells[lines]),
-    )
