@@ -84,7 +84,7 @@ def read(
         A table with a row for each item, whose columns serve any other keyword.
     join : dict, optional
         For each column, a path or data frame with a row for each of its values: `{"order": "orders.csv"}`.
-        Later joins can use the columns of earlier ones.
+        A key of several columns is `"store,sku"` or a tuple. Later joins can use the columns of earlier ones.
     where : str, Arrow expression or list of them, optional
         Keep only the lines that meet each condition, such as `"Country in France,Spain"`.
     focus : str, Arrow expression or list of them, optional

@@ -21,7 +21,7 @@ _FLAGS = {
     "price": ("COLUMN", "Column of the price of one unit."),
     "no-values": (None, "Count each line as 1, whatever numbers the table has."),
     "products": ("FILE", "A table with a row per item, whose columns serve any flag."),
-    "join": ("COLUMN=FILE...", "A table with a row per value of the column, such as orders; repeatable."),
+    "join": ("COLUMN=FILE...", "A table with a row per value of the column, or of A,B; repeatable."),
     "where": ("CONDITION...", "Keep lines such as 'Country = France' or 'sku not in A,B'; repeatable."),
     "focus": ("CONDITION...", "Mine only items such as 'aisle contains pasta', in whole baskets; repeatable."),
     "level": ("COLUMN...", "Mine this column, such as a category, in place of the items; repeatable."),

@@ -46,7 +46,7 @@ def plan_reading(sources: Sequence[Source], options: Options) -> tuple[ReadPlan,
         return ReadPlan(options), paths
     sample = reshape(sample, options, Numbers(options.decimal, {}))
     layout = lay_out(sample, [table.sample for table in tables], options)
-    joined = tuple(table.indexed(link) for table, link in zip(tables, layout.links, strict=True))
+    joined = tuple(tables[link.table].indexed(link) for link in layout.links)
     return ReadPlan(options, layout, joined, large=bool(layout.where) and _is_large(sources)), paths
 
 
@@ -59,10 +59,8 @@ def with_joined_columns(rows: Rows, options: Options, items: Sequence[str]) -> R
     """The rows with all that the joined tables add. `--products` is joined on the first of `items` that it has."""
     tables = [_Table(join, options) for join in options.joins]
     item = next((name for name in items if find(name, list(tables[0].sample.columns)) is not None), items[0])
-    for table, link in zip(
-        tables, Headings(rows, [it.sample for it in tables], options.joins, item).links, strict=True
-    ):
-        rows = table.indexed(link).join(rows)[0] if link.column in rows.columns else rows
+    for link in Headings(rows, [it.sample for it in tables], options.joins, item).links:
+        rows = tables[link.table].indexed(link).join(rows)[0] if rows.columns.keys() >= set(link.on) else rows
     return rows
 
 
@@ -85,11 +83,11 @@ class _Table:
 
     def indexed(self, link: Link) -> JoinedTable:
         with unchanged(source.location for source in self.sources):
-            rows = self._read(Layout(own=tuple(dict.fromkeys([link.key, *link.columns.values()]))))
+            rows = self._read(Layout(own=tuple(dict.fromkeys([*link.keys, *link.columns.values()]))))
         columns = {name: rows.columns[own] for name, own in link.columns.items()}
         untyped = frozenset(name for name, own in link.columns.items() if own in rows.untyped)
         wanted = replace(rows, columns=columns, untyped=untyped)
-        return JoinedTable.of(self.flag, link.column, rows.columns[link.key], wanted)
+        return JoinedTable.of(self.flag, link.on, [rows.columns[key] for key in link.keys], wanted)
 
     def _read(self, layout: Layout) -> Rows:
         blocks, size = [], 0

@@ -117,3 +117,53 @@ def test_several_levels_keep_equal_names_apart():
     }
     read = huodist.read(lines, level=["aisle", "shelf"])
     assert set(baskets_of(read)[0]) == {"Food|Other", "Home|Other", r"a\|b|c", r"a|b\|c", "Food|", None}
+
+
+SKUS = {"transaction": [1, 1, 2, 2], "sku": ["hat-s", "bag-l", "hat-l", "hat-s"], "quantity": [1, 2, 1, 3]}
+VARIANTS = {"sku": ["hat-s", "hat-l", "bag-l"], "model": ["hat", "hat", "bag"], "price": [5, 6, 20]}
+MODELS = {1: {"bag": 40, "hat": 5}, 2: {"hat": 21}}
+
+
+def test_the_item_can_come_from_a_joined_table(tmp_path):
+    options = {"join": {"sku": VARIANTS}, "item": "model"}
+    pq.write_table(pa.table(SKUS), path := tmp_path / "lines.parquet")
+    assert by_id(huodist.read(path, price="price", **options)) == MODELS
+    assert "price might hold it" in huodist.read(SKUS, **options).origin.unnamed_values
+    lists = {"sku": [["hat-s", "bag-l"], ["hat-l"]]}
+    assert baskets_of(huodist.read(lists, no_values=True, **options)) == [{"bag": 1, "hat": 1}, {"hat": 1}]
+    names = {"model": ["hat", "bag"], "name": ["Hat", "Bag"]}
+    assert names_of(huodist.read(SKUS, products=names, **options)) == {"bag": "Bag", "hat": "Hat"}
+    with pytest.raises(InputError, match="must hold one item in each cell"):
+        huodist.read(SKUS, item_separator=",", **options)
+
+
+def test_the_item_can_come_from_the_products():
+    lines, products = ({"item" if name == "sku" else name: it[name] for name in it} for it in (SKUS, VARIANTS))
+    assert by_id(huodist.read(lines, products=products, item="model")) == MODELS
+
+
+@pytest.mark.parametrize(
+    "options", [{"join": {"sku": VARIANTS}, "item": "modle"}, {"products": VARIANTS, "item": "model"}]
+)
+def test_the_error_for_a_joined_item_advises_no_other(options):
+    with pytest.raises(InputError, match=r"From --.*: .*price\n.*--join KEY=FILE\.$"):
+        huodist.read(SKUS, **options)
+
+
+@pytest.mark.parametrize("key", ["shop,item", "Shop, item", ("shop", "item")])
+def test_a_key_can_have_several_columns(key):
+    lines = {"transaction": [1, 1, 2, 3], "shop": [7.0, 7.0, 8.0, 9.0], "item": ["tea", "mug", "tea", "tea"]}
+    prices = {"item": ["tea", "tea", "mug"], "shop": ["8", "7", "7"], "price": [4, 5, 6]}
+    assert by_id(huodist.read(lines, join={key: prices}, skip_invalid=True)) == {1: {"mug": 6, "tea": 5}, 2: {"tea": 4}}
+    with pytest.raises(InputError, match=r"row 4: the shop '?9.* and item 'tea' has no usable price"):
+        huodist.read(lines, join={key: prices})
+    with pytest.raises(InputError, match=r"finds '7\|tea' a second time.*each shop and item"):
+        huodist.read(lines, join={key: prices | {"shop": [7, 7, 7]}})
+
+
+def test_a_key_can_hold_a_period_or_a_comma(write):
+    lines = write("a.csv", 'transaction,item,at,"town, state"\n1,tea,2024-03-01 09:00,x\n2,tea,2024-03-02 09:00,y\n')
+    offers = write("offers.csv", "item,date,offer\ntea,2024-03-01,no\ntea,2024-03-02,yes\n")
+    assert list(by_id(huodist.read(lines, join=f"item,at:date={offers}", where="offer = yes"))) == [2]
+    towns = {"town, state": ["x", "y"], "size": [1, 2]}
+    assert list(by_id(huodist.read(lines, join={"town, state": towns}, where="size = 1"))) == [1]

@@ -43,7 +43,7 @@ class _Block:
         self.options, self.layout = plan.options, plan.layout
         self.numbers = Numbers(self.options.decimal, plan.marks)
         rows = reshape(rows, self.options, self.numbers, self.layout.own)
-        self.rows = from_lists(rows, self.layout.columns["item"])
+        self.rows = from_lists(rows, self.layout.item_source)
         self.read = len(self.rows) + rows.passed_over
         self.left_out = [LeftOut(FILTERED, rows.passed_over)] if rows.passed_over else []
         self.rows, unmatched = plan.join(self.rows)
@@ -189,8 +189,8 @@ class _Block:
     def _invalid(self, row: int, name: str) -> InputError:
         cells, place = self.rows.columns[name], self.rows.place(row, name)
         if link := next((link for link in self.layout.links if name in link.columns), None):
-            key = shown(self.rows.columns[link.column], row)
-            cause = f"{self.rows.place(row)}: the {link.column} {key} has no usable {name} in {link.flag}"
+            key = " and ".join(f"{column} {shown(self.rows.columns[column], row)}" for column in link.on)
+            cause = f"{self.rows.place(row)}: the {key} has no usable {name} in {link.flag}"
         elif not filled(cells[row : row + 1])[0]:
             cause = f"{place}: the number is missing"
         else:

@@ -17,6 +17,11 @@ class Join(Frozen):
     table: Any = field(default=None, compare=False, repr=False)  # a path or a frame
 
     @property
+    def columns(self) -> list[str]:
+        """The columns of a key such as `store,sku`. They count unless one column has that whole name."""
+        return [name.strip() for name in self.column.split(",")] if self.column else []
+
+    @property
     def flag(self) -> str:
         return "--products" if self.column is None else f"--join {self.column}"
 
@@ -29,11 +34,16 @@ class Join(Frozen):
 
 
 def joins_of(products: Any, join: Any) -> tuple[Join, ...]:
-    """The joins in their order. `join` is `COLUMN=FILE`, a dict of column to table, or a list of those."""
+    """The joins in their order. `join` is `COLUMN=FILE`, a dict of column to table, or a list of those.
+
+    A key of several columns is `A,B`, or in a dict also a tuple.
+    """
     joins = [] if products is None else [Join(None, products)]
     for given in join if isinstance(join, list | tuple) else [join]:
         if isinstance(given, Mapping):
-            joins += [Join(str(column), table) for column, table in given.items()]
+            joins += [
+                Join(",".join(map(str, key)) if isinstance(key, tuple) else str(key), given[key]) for key in given
+            ]
         elif isinstance(given, str) and (parts := re.fullmatch(r"((?:(?!://)[^=])+?) *= *(.+)", given)):
             joins.append(Join(parts[1], parts[2]))
         else:

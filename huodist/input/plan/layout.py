@@ -30,6 +30,7 @@ class Layout(Frozen):
     links: tuple[Link, ...] = ()  # to each joined table, with the columns to read from it
     absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
     doubt: str | None = None  # the error for a measure that needs values, if their column is in doubt
+    item_source: str = ""  # the input's column of items, or the key that leads to a joined one
 
     @property
     def mined(self) -> str:
@@ -60,19 +61,28 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     where, on_items = (tuple(map(table.condition, given)) for given in (options.where, options.on_items))
     keys = found.pop("transaction")
     columns = {role: ", ".join(names) for role, names in found.items() if names}
-    listed = "item" in columns and is_list(table.type_of(columns["item"]))
-    if not keys and not listed:
+    item = columns.get("item", "")
+    item_source = table.source_of(item)
+    if not keys and not is_list(table.type_of(item_source)):
         table.missing.setdefault("--transaction", "transaction")
-    if "item" not in columns or columns["item"] not in sample.columns:
+    if item not in table.cells:
         table.missing.setdefault("--item", options.asked("item")[0])
     if table.missing:
         raise missing_columns(table.missing, sample, table.joined, options)
+    if item != item_source and (options.item_separator or is_list(table.type_of(item))):
+        raise InputError(
+            f"The column {item} comes from a joined table, so it must hold one item in each cell. "
+            "Join the table beforehand, or name a column of the input with --item and mine this one with --level."
+        )
     table.check_types([*keys, *columns.values(), *found["level"]])
 
     derived: dict[str, tuple[str, ...]] = {name: (timestamp_of(name),) for name in table.periods}
     if len(found["level"]) > 1:
         derived[columns["level"]] = found["level"]
-    needed = [*(link.column for link in table.links), *(name for parts in derived.values() for name in parts)]
+    needed = [
+        *(name for link in table.links for name in link.on),
+        *(name for parts in derived.values() for name in parts),
+    ]
     factors, unnamed = _factors(columns, options, table, {*keys, *columns.values(), *needed})
     columns = {role: name for role, name in columns.items() if role not in ("utility", "price") or name in factors}
     tested = (name for condition in where + on_items for name in table.columns_of(condition))
@@ -88,6 +98,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
         tuple(_narrowed(link, used) for link in table.links),
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),
         doubt=unnamed_values(unnamed, sample, table.joined, options) if unnamed else None,
+        item_source=item_source,
     )
 
 
@@ -113,7 +124,8 @@ def _factors(
     sure = len(roles) == 2 or options.format == "onehot" or any(role in options.columns for role in roles)
     unnamed = [] if sure else numeric_columns(table.sample, taken)
     if not sure and (joined := table.joined) is not None:
-        unnamed += [name for name in numeric_columns(joined, taken) if name in table.of_items]
+        beside_item = [name for link in table.links if columns["item"] in link.columns for name in link.columns]
+        unnamed += [name for name in numeric_columns(joined, taken) if name in (*table.of_items, *beside_item)]
     return () if unnamed else tuple(columns[role] for role in roles), unnamed
 
 

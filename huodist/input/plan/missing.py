@@ -27,9 +27,12 @@ class MissingColumns(InputError):
 
 def missing_columns(missing: Mapping[str, str], sample: Rows, joined: Rows | None, options: Options) -> MissingColumns:
     wanted = " and ".join(f"{name} (for {flag})" for flag, name in missing.items())
-    return MissingColumns(
-        f"{sample.spans[0].source} has no column {wanted}.\n{_listing(sample, joined, options)}", missing
-    )
+    message = f"{sample.spans[0].source} has no column {wanted}.\n{_listing(sample, joined, options)}"
+    if "--item" in missing and "item" in options.columns and joined is not None:
+        # The user may mean a joined column, so a guess among the input's own would be another item.
+        hint = "Name one of them with --item. For a column of another table, join that with --join KEY=FILE."
+        return MissingColumns(f"{message}\n{hint}", [*missing, "--join"])
+    return MissingColumns(message, missing)
 
 
 def unnamed_values(unnamed: Sequence[str], sample: Rows, joined: Rows | None, options: Options) -> str:

@@ -142,7 +142,7 @@ class Options(Frozen):
         """Every column that these options could use, as the user wrote it."""
         names = [name for role in ROLES for name in self.asked(role)]
         names += [condition.column for condition in self.where + self.on_items if isinstance(condition, Condition)]
-        names += [join.column for join in self.joins if join.column]
+        names += [name for join in self.joins if join.column for name in (join.column, *join.columns)]
         return list(dict.fromkeys([*names, *map(timestamp_of, names)]))
 
 

@@ -3,24 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import field
 
-import numpy as np
-import pyarrow as pa
-
 from huodist.errors import InputError
-from huodist.input.parse.cells import TEXT, only_where, present
-from huodist.input.parse.ids import as_keys, encode
 from huodist.input.parse.periods import PERIODS
-from huodist.input.parse.ranking import distinct
 from huodist.input.parse.rows import Rows
 from huodist.input.parse.times import times
 from huodist.input.plan.headings import find, folded
-from huodist.input.plan.joins import JoinedTable
+from huodist.input.plan.joins import JoinedTable, combined
 from huodist.input.plan.layout import Layout
 from huodist.input.plan.missing import listed
 from huodist.input.plan.options import Options
-from huodist.model.arrays import to_arrow, to_numpy
 from huodist.model.frozen import Frozen
-from huodist.model.spelling import joined_id
 
 
 class ReadPlan(Frozen):
@@ -66,7 +58,7 @@ class ReadPlan(Frozen):
         """The rows with the columns of the joined tables, and by each one's flag the lines that it has no row for."""
         unmatched = {}
         for table in self.tables:
-            rows, unmatched[table.flag] = table.join(self.derive(rows, table.column))
+            rows, unmatched[table.flag] = table.join(self.derive(rows, *table.on))
         return rows, {flag: count for flag, count in unmatched.items() if count}
 
     def derive(self, rows: Rows, *names: str | None) -> Rows:
@@ -77,7 +69,7 @@ class ReadPlan(Frozen):
                 continue
             if len(parts := derived[name]) > 1:
                 rows = self.derive(rows, *parts)
-                cells = _combined([rows.columns[part] for part in parts])
+                cells = combined([rows.columns[part] for part in parts])
             else:
                 cells = PERIODS[name.rpartition(":")[2]].of(times(rows, parts[0], self.options.clock))
             rows = rows.adding({name: cells})
@@ -97,18 +89,3 @@ def _whole_column(name: str, names: Sequence[str]) -> tuple[str, int | None]:
         if (position := find(whole, names)) is not None:
             return whole, position
     return name, None
-
-
-def _combined(columns: Sequence[pa.Array]) -> pa.Array:
-    """The cells of each row as one id, such as `Drinks|Other`. It is null if they all are."""
-    positions, parts = np.zeros(len(columns[0]), np.int32), list[pa.Array]()
-    for column in columns:  # only the combinations that occur are spelled
-        coded = encode(column, untyped=False)
-        width = max(len(coded.values), 1)
-        pairs = distinct(to_arrow(positions * np.int64(width) + coded.positions))
-        earlier, last = map(to_arrow, np.divmod(to_numpy(pairs.values), width))
-        texts = as_keys(coded.values)
-        positions, parts = pairs.positions, [*(part.take(earlier) for part in parts), texts.take(last)]
-    ids = joined_id(parts).cast(TEXT)
-    some = np.logical_or.reduce([present(part) for part in parts])
-    return pa.DictionaryArray.from_arrays(to_arrow(positions), only_where(ids, some))
