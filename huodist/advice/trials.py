@@ -50,7 +50,7 @@ class Trials:
     def __init__(self, scope: Scope, loosest: Question, runner: Runner) -> None:
         data, self._threads, self.part = scope.data, runner.local, 1.0  # of the transactions, which it counts in
         room = Sizes.of(data, loosest.by, runner.local).whole
-        if data.entries + len(data) > room or (data.is_stored and data.entries > _SAMPLE):
+        if data.entries + len(data) > room or data.entries_to_load > _SAMPLE:
             sample = sample_of(data, min(room // 4, _SAMPLE), runner)
             scope, self.part = replace(scope, data=sample), len(sample) / len(data)
         self._search = Search.of(scope, self._in_proportion(replace(loosest, condensed=None)), self._threads)

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.partition import Partition
+from huodist.database.partition import AnyPartition, Partition
 from huodist.database.scope import Scope
+from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.filters import flag_of
@@ -28,12 +29,6 @@ NO_HITS: Hits = np.empty(0, np.int32), np.empty(0, np.int32)
 _PIECE_ENTRIES = 1 << 18
 _BYTES_A_HIT = 8
 _MOST_KEPT = 1 / 8  # of the driver's memory, for the hits that it keeps between counting and writing them
-
-
-class Loadable(Protocol):
-    """The transactions of one task."""
-
-    def load(self) -> Partition: ...
 
 
 class Finder(Frozen, ABC, eq=False):
@@ -113,17 +108,16 @@ class Applier(Miner):
             lambda cores: list(map(str, range(len(pieces)))),
             lambda: partial(_work, self.finder(scope), pieces),
             lambda task: 1.0,
-            scope.data.runner_for(runner) if scope.data.is_stored else runner,
+            scope.data.runner_with_access(runner),
         )
 
     def too_many(self, limit: int) -> TooManyPatterns:
         return TooManyPatterns(f"There are more than {limit:,} {self.kind}.")
 
 
-def pieces_of(data: Transactions) -> list:
-    """The partitions, with those in memory cut up for the threads."""
-    cut = (p.cut(1 + p.entries // _PIECE_ENTRIES) if isinstance(p, Partition) else [p] for p in data.partitions)
-    return [piece for pieces in cut for piece in pieces]
+def pieces_of(data: Transactions) -> Sequence[AnyPartition]:
+    """The transactions of each task."""
+    return data.in_pieces(_PIECE_ENTRIES).partitions
 
 
 def ids_at(ids: pa.Array, rows: Codes) -> pa.Array:

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from huodist._kernels.apply.matches import Matcher
 from huodist._kernels.common import ragged
-from huodist.applying.applier import Applier, Finder, Hits, Loadable, ids_at
+from huodist.applying.applier import Applier, Finder, Hits, ids_at
 from huodist.applying.purchases import noting_strangers, purchases
 from huodist.applying.trie import Trie, owners_of, rarest_first
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.signs import Negative
+from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import with_nulls
 from huodist.measures.given_patterns import Given, by_segment, match, positions

@@ -26,7 +26,7 @@ class Purchases(Frozen):
         merged: list[Partition] = []
         for piece in map(load, self.group.partitions()):
             assert piece.customers is not None
-            piece = replace(piece, ids=to_arrow(piece.customers), segments=None, times=None)
+            piece = replace(piece, ids=to_arrow(piece.customers), columns={"customer": piece.customers})
             merged = [self._merged(Partition.join([*merged, piece]))]
         return merged[0]
 
@@ -45,7 +45,7 @@ class Purchases(Frozen):
             np.bincount(places, partition.values[listed], len(keys)).astype(np.float64),
             to_arrow(customers),
             unlisted=np.bincount(owners, rest, len(customers)).astype(np.float64),
-            customers=customers,
+            columns={"customer": customers},
         )
 
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from huodist.applying.applier import Loadable, pieces_of
+from huodist.applying.applier import pieces_of
 from huodist.applying.recommender import OfferFinder, Recommender
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope, scopes
+from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures.given_rules import GivenRules

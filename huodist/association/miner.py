@@ -118,7 +118,7 @@ class RuleMiner(Miner):
             columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
-        if self._details and scope.data.is_stored:  # while the workers are there
+        if self._details and scope.data.runner_for(runner).client:  # while the workers are there
             return Findings(len(rows), list(batches()).__iter__, explain)
         return Findings(len(rows), batches, explain)
 
@@ -130,7 +130,7 @@ class RuleMiner(Miner):
 
     def streams(self, data: Transactions) -> bool:
         measures = self._details or self._rules.chance
-        return not (self.request.top or self._rules.representative or (measures and data.is_stored))
+        return not (self.request.top or self._rules.representative or (measures and data.entries_to_load))
 
     def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
         derivation = next(self._derivations(scope, runner))

@@ -4,18 +4,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from huodist.association.request import RuleQuestion
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.given import Input
+from huodist.input.parse.amounts import Numbers
+from huodist.input.parse.rows import Rows, Span
+from huodist.input.parse.times import Clock
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.expressions import Expression
+from huodist.input.plan.headings import find
 from huodist.input.plan.options import Options
-from huodist.input.reading import read_transactions
 from huodist.measures.filters import flag_of
-from huodist.measures.given_patterns import positions
-from huodist.model.arrays import to_arrow
-from huodist.runtime.threads import Threads
+from huodist.model.arrays import Flags
 
 SIDES = ("antecedent_in", "consequent_in")
 
@@ -34,10 +36,7 @@ def with_conditions(given: Any, conditions: dict[str, Any], per: Any = None, win
 
 def within_conditions(question: RuleQuestion, data: Transactions) -> RuleQuestion:
     """The question, with each item kept to the sides that it may be on."""
-    not_left, not_right = (
-        set(np.flatnonzero(~data.meeting[flag]).tolist() if flag in data.meeting else ())
-        for flag in map(flag_of, SIDES)
-    )
+    not_left, not_right = (set(data.items.failing(flag_of(name))) for name in SIDES)
     only_left, only_right = not_right.union(question.only_left), not_left.union(question.only_right)
     nowhere, itemsets = only_left & only_right, question.itemsets
     if needed := nowhere.intersection(itemsets.include):
@@ -60,17 +59,27 @@ def _judged(data: Transactions, options: Options) -> Transactions:
     if not (new := {name: getattr(options, name) for name in asked if asked[name] != data.origin.chosen.get(name)}):
         return data
     columns = data.origin.columns
-    item = columns.get("level") or columns.get("item", "item")
-    table = {"#": to_arrow(np.arange(len(data.item_ids))), item: data.item_ids}
-    table |= {} if data.names is None else {columns.get("name", "name"): data.names}
+    known = {columns.get("level") or columns.get("item", "item"): data.items.ids}
+    known |= {} if data.names is None else {columns.get("name", "name"): data.names}
+    rows = Rows(known, (Span("the items", 1, len(data.items)),))
     try:
-        judging = Options(columns={"transaction": ("#",), "item": (item,)}, no_values=True, **new)
-        items = read_transactions(pa.table(table), judging, Threads(1))
+        meeting = {
+            flag_of(name): np.logical_and.reduce([_holds(condition, rows) for condition in conditions])
+            for name, conditions in new.items()
+        }
     except InputError as error:
         raise InputError(
-            f"These transactions are read already, and know only {' and '.join(list(table)[1:])} of their items. "
+            f"These transactions are read already, and know only {' and '.join(known)} of their items. "
             f"For a condition on another column, give {'= and '.join(new)}= to `read`."
         ) from error
-    places = positions(data.item_ids, items.item_ids)
-    meeting = {flag: meets[places] for flag, meets in items.meeting.items()}
-    return replace(data, meeting=data.meeting | meeting, origin=replace(data.origin, chosen=data.origin.chosen | asked))
+    origin = replace(data.origin, chosen=data.origin.chosen | asked)
+    return replace(data, items=data.items.with_conditions(meeting), origin=origin)
+
+
+def _holds(condition: Condition | Expression, items: Rows) -> Flags:
+    """Whether each item meets the condition. Its column can be named in any letter case."""
+    if isinstance(condition, Condition):
+        if (at := find(condition.column, names := list(items.columns))) is None:
+            raise InputError(f"The items have no column {condition.column}.")
+        condition = replace(condition, column=names[at])
+    return condition.holds(items, Numbers(None, {}), Clock())

@@ -1,7 +1,6 @@
 """The passes that measure patterns and items in all segments at once."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -32,9 +31,7 @@ class Contingency:
 
     def __init__(self, data: Transactions, runner: Runner) -> None:
         self._scale = Scope.of(data).scale
-        if not data.is_stored:
-            pieces = (piece for part in data.partitions for piece in part.load().cut(1 + part.entries // _ENTRIES))
-            data = replace(data, partitions=tuple(pieces))
+        data = data.in_pieces(_ENTRIES)
         self._data, self._runner, self._scanner = data, runner, Scanner(Scope.of(data))
         self._width = len(data.segment_ids or ())
 
@@ -80,7 +77,7 @@ class Contingency:
     def _parts(self, tree: Tree, scale: float | None) -> Iterator[tuple[range, np.ndarray]]:
         """A lone partition in memory is shared by the threads. Partitions ascend by segment, so each has few."""
         data = self._data
-        if len(data.partitions) == 1 and not data.is_stored:
+        if data.shared_partition is not None:
             return iter([(data.partitions[0].segment_range, tree.by_segment(scale, self._holders, self._runner.local))])
         return data.each(_PHASE, partial(_table_in, tree, scale, self._scanner.items(self._runner)), self._runner)
 

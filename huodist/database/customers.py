@@ -8,15 +8,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from huodist.database.partition import Partition
-from huodist.database.stored_partition import packed, unpacked
-from huodist.database.transactions import Part, Transactions
+from huodist.database.partition import AnyPartition, Partition
+from huodist.database.stored_partition import Loadable, packed, unpacked
+from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
-    from huodist.storage.scratch import Scratch, Stored
+    from huodist.storage.scratch import Scratch
 
 _PHASE = "customers"
 
@@ -24,14 +24,14 @@ _PHASE = "customers"
 class CustomerGroup(Frozen):
     """All that some customers bought. It loads as one partition, unless it is a single customer's."""
 
-    pieces: Sequence["Part | Stored"]
+    pieces: Sequence[Loadable]
     single: bool = False  # such as a shop's walk-in account, which can be most of the data
 
-    def partitions(self) -> "list[Part | Stored] | list[Partition]":
-        return list(self.pieces) if self.single else [Partition.join([load(piece) for piece in self.pieces])]
+    def partitions(self) -> Sequence[Loadable]:
+        return self.pieces if self.single else [Partition.join([load(piece) for piece in self.pieces])]
 
 
-def load(piece: "Part | Stored") -> Partition:
+def load(piece: Loadable) -> Partition:
     return unpacked(piece.load())
 
 
@@ -46,7 +46,7 @@ def customer_groups(data: Transactions, runner: Runner) -> list[CustomerGroup]:
         assert data.customer_ids is not None
         entries = data.total(_PHASE, partial(_entries, len(data.customer_ids)), runner)
         groups, singles = _grouped(entries, max(part.entries for part in data.partitions))
-        deal = partial(_deal, groups, data.scratch if data.is_stored else None, uuid4().hex)
+        deal = partial(_deal, groups, data.scratch, uuid4().hex)
         dealt = data.runner_for(runner).map(_PHASE, deal, enumerate(data.partitions))
         pieces: dict[int, list] = {}
         for group, piece in (pair for each in dealt for pair in each.items()):
@@ -67,7 +67,7 @@ def _grouped(entries: Counts, size: int) -> tuple[Codes, set[int]]:
     return groups, set(groups[large].tolist())
 
 
-def _deal(groups: Codes, scratch: "Scratch | None", name: str, task: tuple[int, Part]) -> dict:
+def _deal(groups: Codes, scratch: "Scratch | None", name: str, task: tuple[int, AnyPartition]) -> dict:
     """A partition's pieces, by group. Its transactions with no known customer make a group of their own."""
     number, partition = task[0], task[1].load()
     owners = np.append(groups, np.int32(-1 - number))[partition.customers]

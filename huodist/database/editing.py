@@ -58,16 +58,12 @@ def without_traces(data: Transactions) -> Transactions:
     """As they would be read from a file: with no item, and no decimal place, that only deleted lines had."""
     rows, decimals = data.whole(), data.decimals
     used = count_items(rows.items, len(data.item_ids)) > 0
-    rows, kept = replace(rows, items=(np.cumsum(used, dtype=np.int32) - 1)[rows.items]), to_arrow(np.flatnonzero(used))
+    rows = replace(rows, items=(np.cumsum(used, dtype=np.int32) - 1)[rows.items])
     while decimals and not any(_has_last_digit(part) for part in (rows.values, rows.unlisted)):
         unlisted = None if rows.unlisted is None else rows.unlisted / 10
         rows, decimals = replace(rows, values=rows.values / 10, unlisted=unlisted), decimals - 1
     origin = Origin(data.origin.sources, has_values=data.origin.has_values, unnamed_values=data.origin.unnamed_values)
-    names = None if data.names is None else data.names.take(kept)
-    data = replace(data, meeting={flag: meets[used] for flag, meets in data.meeting.items()})
-    return replace(
-        data, partitions=(rows,), decimals=decimals, item_ids=data.item_ids.take(kept), names=names, origin=origin
-    )
+    return replace(data, partitions=(rows,), decimals=decimals, items=data.items.keep(used), origin=origin)
 
 
 def with_numbered_customers(data: Transactions) -> Transactions:
@@ -76,7 +72,7 @@ def with_numbered_customers(data: Transactions) -> Transactions:
     if pa.types.is_struct(rows.ids.type):
         rows = replace(rows, ids=to_arrow(np.arange(1, len(rows) + 1)))
     numbers = None if data.customer_ids is None else to_arrow(np.arange(1, len(data.customer_ids) + 1, dtype=np.int32))
-    return replace(data, partitions=(rows,), customer_ids=numbers)
+    return replace(data, partitions=(rows,)).with_ids("customer", numbers)
 
 
 def _has_last_digit(units: np.ndarray | None) -> bool:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from huodist.database.partition import Partition
-from huodist.database.transactions import Part, Transactions
+from huodist.database.partition import AnyPartition, Partition
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Counts, short_offsets, strings, to_arrow, to_numpy
 from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
@@ -89,13 +89,13 @@ def _write_tables(writer_type: type, stream: pa.NativeFile, tables: Iterator[pa.
             writer.write_table(table)
 
 
-def _batches(parts: Iterable[Part]) -> Iterator[Partition]:
+def _batches(parts: Iterable[AnyPartition]) -> Iterator[Partition]:
     """Whole transactions with about a batch of entries. There is always one, if only an empty one."""
     for part in parts:
         yield from part.load().cut(1 + part.entries // _BATCH_LINES)
 
 
-def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[Part]) -> Iterator[pa.Table]:
+def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[AnyPartition]) -> Iterator[pa.Table]:
     valued = _has_values(transactions)
     for batch in _batches(parts):
         owners, items, values = _lines(batch)

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
@@ -40,7 +41,8 @@ class SegmentGroup(Frozen, eq=False):
         places, width = members.searchsorted(rows.segments), len(data.item_ids)
         pairs, codes = np.unique(rows.per_entry(places) * width + rows.items, return_inverse=True)
         paired = replace(rows, items=codes.astype(np.int32))
-        own = Transactions((paired,), data.decimals, pa.nulls(len(pairs)), None, data.customer_ids, None, data.origin)
+        own = Transactions((paired,), data.decimals, ItemTable(pa.nulls(len(pairs))), origin=data.origin)
+        own = own.with_ids("customer", data.customer_ids)
         sizes = np.bincount(places, minlength=len(members))
         return SegmentGroup(members, sizes, Scope(own, data), pairs // width, (pairs % width).astype(np.int32))
 

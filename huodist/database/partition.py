@@ -1,10 +1,11 @@
-"""Whole transactions as flat arrays."""
+"""A partition: some whole transactions, as flat arrays."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,49 @@ from huodist.database.summary import Amounts
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 
-# The optional arrays with a number for each transaction. A new one is a field below, and a name here.
-COLUMNS = ("unlisted", "customers", "segments", "times")
+# A step treats each transaction on its own. It can change or drop one, but keeps its id and their order.
+Step = Callable[["Partition"], "Partition"]
+
+
+class AnyPartition(Protocol):
+    """A partition, wherever its arrays are: a `Partition` has them in memory, and a `StoredPartition` loads them.
+
+    Its length and its properties are known without loading it.
+    """
+
+    def __len__(self) -> int: ...
+
+    @property
+    def entries(self) -> int: ...
+
+    @property
+    def entries_to_load(self) -> int:
+        """How many entries `load` has to fetch."""
+
+    @property
+    def signed(self) -> bool: ...
+
+    @property
+    def amounts(self) -> Amounts: ...
+
+    @property
+    def digest(self) -> int: ...
+
+    @property
+    def segment_range(self) -> range: ...
+
+    def load(self) -> "Partition": ...
+
+    def through(self, step: Step) -> "AnyPartition":
+        """With the step applied. Until it is `summarized`, its properties can be those from before the step."""
+
+    def summarized(self) -> "AnyPartition": ...
+
+    def cut(self, count: int) -> Sequence["AnyPartition"]:
+        """The same transactions in at most so many pieces, for several threads."""
+
+    def split(self, spans: Sequence[range]) -> Iterable["AnyPartition"]:
+        """A piece for each range of segments, with the transactions that it has of them."""
 
 
 class Partition(Frozen, eq=False):
@@ -23,6 +65,9 @@ class Partition(Frozen, eq=False):
 
     Its item codes are distinct and ascend. Values are signed. If the input is decimal, they are whole
     numbers below 2^53 that count the database's units, so their sums are exact.
+
+    `columns` has a number for each transaction, under the option that named the column, such as "customer".
+    A column can have any name, and stays in step with the transactions in all the methods here.
     """
 
     offsets: Counts
@@ -30,9 +75,9 @@ class Partition(Frozen, eq=False):
     values: Floats
     ids: pa.Array  # of the transactions; a struct array where several columns make the id
     unlisted: Floats | None = None  # the part of the total that belongs to no item
-    customers: Codes | None = None  # a position in the database's `customer_ids`, or -1 if unknown
-    segments: Codes | None = None  # a position in its `segment_ids`
-    times: Counts | None = None  # in microseconds since 1970
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+
+    entries_to_load = 0
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -40,8 +85,26 @@ class Partition(Frozen, eq=False):
     def load(self) -> "Partition":
         return self
 
-    def through(self, step: Callable[["Partition"], "Partition"]) -> "Partition":
+    def through(self, step: Step) -> "Partition":
         return step(self)
+
+    def summarized(self) -> "Partition":
+        return self
+
+    @property
+    def customers(self) -> Codes | None:
+        """Positions in the database's `customer_ids`, with -1 for an unknown customer."""
+        return self.columns.get("customer")
+
+    @property
+    def segments(self) -> Codes | None:
+        """Positions in the database's `segment_ids`, which ascend."""
+        return self.columns.get("per")
+
+    @property
+    def times(self) -> Counts | None:
+        """Microseconds since 1970."""
+        return self.columns.get("time")
 
     @property
     def entries(self) -> int:
@@ -76,11 +139,11 @@ class Partition(Frozen, eq=False):
 
     def _digest(self, seeds: np.ndarray) -> int:
         """The sum of a hash of each transaction, so the digests of partitions add up."""
-        for column in (getattr(self, name) for name in COLUMNS):
+        for name, column in [("", self.unlisted), *sorted(self.columns.items())]:
             seeds *= 0x9E3779B97F4A7C15
-            if column is not None:
+            if column is not None:  # no unlisted values must give the same hash as zeros
                 bits = column.view(f"u{column.itemsize}")
-                seeds += bits ^ bits >> 31
+                seeds += (bits ^ bits >> 31) + np.uint64(zlib.crc32(name.encode()))
         return summing.digest(self.offsets, self.items, self.values, seeds)
 
     @property
@@ -112,10 +175,7 @@ class Partition(Frozen, eq=False):
             return self
         offsets = self.offsets[first : end + 1]
         entries = slice(offsets[0], offsets[-1])
-        columns = self._columns(slice(first, end))
-        return Partition(
-            offsets - offsets[0], self.items[entries], self.values[entries], self.ids[first:end], **columns
-        )
+        return self.rebuilt(slice(first, end), offsets - offsets[0], self.items[entries], self.values[entries])
 
     def cut(self, count: int) -> list["Partition"]:
         """At most so many partitions with about equal numbers of entries, and at least one."""
@@ -124,17 +184,23 @@ class Partition(Frozen, eq=False):
 
     def take(self, rows: Counts) -> "Partition":
         """The transactions at these positions, in this order."""
-        offsets, items, values = copying.take(self.offsets, self.items, self.values, rows)
-        return Partition(offsets, items, values, self.ids.take(to_arrow(rows)), **self._columns(rows))
+        return self.rebuilt(rows, *copying.take(self.offsets, self.items, self.values, rows))
 
     def keep(self, entries: Flags) -> "Partition":
         """Only these entries, without the transactions that lose all theirs."""
         lengths = self.per_transaction(np.add, entries)
         left = np.flatnonzero((lengths > 0) | (self.lengths == 0))
-        ids = self.ids.take(to_arrow(left))
-        return Partition(
-            offsets_of(lengths[left]), self.items[entries], self.values[entries], ids, **self._columns(left)
-        )
+        return self.rebuilt(left, offsets_of(lengths[left]), self.items[entries], self.values[entries])
+
+    def rebuilt(self, rows: slice | Counts, offsets: Counts, items: Codes, values: Floats) -> "Partition":
+        """The transactions at these positions, with their ids and columns, and with these entries."""
+        ids = self.ids[rows] if isinstance(rows, slice) else self.ids.take(to_arrow(rows))
+        unlisted = None if self.unlisted is None else self.unlisted[rows]
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Partition(offsets, items, values, ids, unlisted, columns)
+
+    def with_column(self, name: str, column: np.ndarray) -> "Partition":
+        return replace(self, columns=self.columns | {name: column})
 
     def holding(self, items: Sequence[int]) -> "Partition":
         """Only the transactions that hold all these items."""
@@ -146,17 +212,22 @@ class Partition(Frozen, eq=False):
         assert self.segments is not None
         return self.between(*self.segments.searchsorted(np.array([span.start, span.stop], np.int32)).tolist())
 
+    def split(self, spans: Sequence[range]) -> Iterator["Partition"]:
+        return map(self.in_segments, spans)
+
     @staticmethod
     def join(parts: Sequence["Partition"]) -> "Partition":
         """The transactions of one partition after those of another."""
         if len(parts) == 1:
             return parts[0]
+        unlisted = None
         if any(part.unlisted is not None for part in parts):
-            parts = [replace(p, unlisted=np.zeros(len(p))) if p.unlisted is None else p for p in parts]
-        names = [name for name in ("items", "values", *COLUMNS) if getattr(parts[0], name) is not None]
-        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        offsets = offsets_of(np.concatenate([part.lengths for part in parts]))
-        return Partition(offsets, ids=pa.concat_arrays([part.ids for part in parts]), **arrays)
-
-    def _columns(self, rows: slice | Counts) -> dict[str, Any]:
-        return {name: column[rows] for name in COLUMNS if (column := getattr(self, name)) is not None}
+            unlisted = np.concatenate([np.zeros(len(p)) if p.unlisted is None else p.unlisted for p in parts])
+        return Partition(
+            offsets_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.items for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            pa.concat_arrays([part.ids for part in parts]),
+            unlisted,
+            {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns},
+        )

@@ -1,17 +1,16 @@
 """The transactions that one search looks at: all of them, those of one segment or window, or those of a group."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.partition import Partition
-from huodist.database.transactions import Part, Transactions
+from huodist.database.partition import AnyPartition
+from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog
@@ -114,30 +113,27 @@ def scopes(data: Transactions, runner: Runner, places: Sequence[int] | None = No
             yield Scope(replace(data, partitions=tuple(parts)), data, ids[place], place)
 
 
-def _segment_parts(data: Transactions, spans: list[range], runner: Runner) -> Iterator[list[Part]]:
-    """Each span's parts. One that has lost all its transactions has an empty one."""
-    owners: dict[int, list[Part]] = {segment: [] for span in spans for segment in span}
-    wanted = sorted(owners)
-    within = [wanted[bisect_left(wanted, own.start) : bisect_left(wanted, own.stop)] for own in _ranges(data)]
-    needed = [(part, segments) for part, segments in zip(data.partitions, within, strict=True) if segments]
-    mixed = [(part, segments) for part, segments in needed if data.is_stored and len(part.segment_range) > 1]
-    split = iter(data.runner_for(runner).map("segments", _split, mixed) if mixed else ())
-    for part, segments in needed:
-        pieces = next(split) if data.is_stored and len(part.segment_range) > 1 else dict.fromkeys(segments, part)
-        for segment, piece in pieces.items():
-            owners[segment].append(piece)
+def _segment_parts(data: Transactions, spans: list[range], runner: Runner) -> Iterator[list[AnyPartition]]:
+    """Each span's pieces of the partitions. A span that has no transaction has one empty piece."""
+    parts = [part for part in data.partitions if len(part)]
+    starts, stops = [part.segment_range.start for part in parts], [part.segment_range.stop for part in parts]
+    # Partitions ascend by segment, so those that a span reaches are neighbours.
+    reached = [range(bisect_right(stops, span.start), bisect_left(starts, span.stop)) if span else () for span in spans]
+    mixed: dict[int, list[range]] = {}  # for each partition that has several segments: the spans that reach it
+    for span, numbers in zip(spans, reached, strict=True):
+        for number in numbers:
+            if stops[number] - starts[number] > 1:
+                mixed.setdefault(number, []).append(span)
+    splits = data.loading("segments", _split, [(parts[number], own) for number, own in mixed.items()], runner)
+    pieces = dict(zip(mixed, map(iter, splits), strict=True))
     nothing = cache(lambda: data.partitions[0].load().between(0, 0))
-    for span in spans:
-        held = {id(part): part for segment in span for part in owners[segment]}  # one in memory can serve several
-        yield [part.in_segments(span) if isinstance(part, Partition) else part for part in held.values()] or [nothing()]
+    for numbers in reached:
+        own = [next(pieces[number]) if number in pieces else parts[number] for number in numbers]
+        yield list(filter(len, own)) or [nothing()]
 
 
-def _ranges(data: Transactions) -> list[range]:
-    return [part.segment_range for part in data.partitions]
-
-
-def _split(task: tuple[Any, list[int]]) -> dict[int, Part]:
-    return task[0].by_segment(set(task[1]))
+def _split(task: tuple[AnyPartition, list[range]]) -> Iterable[AnyPartition]:
+    return task[0].split(task[1])
 
 
 def segment_spans(data: Transactions) -> list[range]:

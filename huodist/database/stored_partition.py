@@ -1,56 +1,67 @@
-"""A partition in scratch space, which any thread or worker can load."""
+"""A partition that is not in memory, and that any thread or worker loads when it needs it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from huodist.database.partition import Partition
+from huodist.database.partition import Partition, Step
 from huodist.database.summary import Summary
 from huodist.model.arrays import narrowed, to_arrow
 
 if TYPE_CHECKING:
-    from huodist.storage.scratch import Scratch, Stored
+    from huodist.storage.scratch import Scratch
 
-Step = Callable[[Partition], Partition]
+
+class Loadable(Protocol):
+    """Something small enough to send to a worker, which gives the same transactions each time it is loaded."""
+
+    def load(self) -> Partition: ...
 
 
 class StoredPartition(Summary):
-    """Its summary, where it is, and the steps that are applied to it each time it is loaded."""
+    """A partition's summary, its source, and the steps that are applied to it each time it is loaded."""
 
-    stored: "Stored"
+    source: Loadable  # such as a file in scratch space. Its arrays can be `packed`.
     steps: tuple[Step, ...] = ()
-    rows: tuple[int, int] | None = None  # of what is stored, before the steps; None is all
+    rows: tuple[int, int] | None = None  # of the source, before the steps; None is all
 
     @staticmethod
     def of(partition: Partition, scratch: "Scratch", name: str) -> "StoredPartition":
-        return StoredPartition(**_summary(partition), stored=scratch.put(name, packed(partition)))
+        return StoredPartition(**_summary(partition), source=scratch.put(name, packed(partition)))
 
     def __len__(self) -> int:
         return self.transactions
 
+    @property
+    def entries_to_load(self) -> int:
+        return self.entries
+
     def load(self) -> Partition:
-        return self._after_steps(unpacked(self.stored.load(), self.rows))
+        return self._after_steps(unpacked(self.source.load(), self.rows))
 
     def through(self, step: Step) -> "StoredPartition":
-        """With one more step. Its summary is that of the partition before it, until it is `summarized`."""
         return replace(self, steps=(*self.steps, step))
 
     def summarized(self) -> "StoredPartition":
         return replace(self, **_summary(self.load()))
 
-    def by_segment(self, wanted: Container[int]) -> dict[int, "StoredPartition"]:
-        """Each wanted segment's part of it. Loading one unpacks only its own transactions."""
+    def cut(self, count: int) -> list["StoredPartition"]:
+        """It stays whole, since it was made to be the work of one task."""
+        return [self]
+
+    def split(self, spans: Sequence[range]) -> list["StoredPartition"]:
+        """Loading one of the pieces unpacks only its own transactions."""
         # Steps can drop transactions and renumber segments. So the segments are looked for after the steps,
-        # and the ids are replaced by row numbers, which say where each transaction is stored.
-        stored = unpacked(self.stored.load(), self.rows)
+        # and the ids are replaced by row numbers, which say where each transaction is in the source.
+        stored = unpacked(self.source.load(), self.rows)
         numbers = np.arange(len(stored)) + (self.rows[0] if self.rows else 0)
-        whole, parts = self._after_steps(replace(stored, ids=to_arrow(numbers))), {}
-        for segment in filter(wanted.__contains__, whole.segment_range):
-            if len(part := whole.in_segments(range(segment, segment + 1))):
-                parts[segment] = replace(self, **_summary(part), rows=(part.ids[0].as_py(), part.ids[-1].as_py() + 1))
-        return parts
+        pieces = []
+        for piece in self._after_steps(replace(stored, ids=to_arrow(numbers))).split(spans):
+            rows = (piece.ids[0].as_py(), piece.ids[-1].as_py() + 1) if len(piece) else (0, 0)
+            pieces.append(replace(self, **_summary(piece), rows=rows))
+        return pieces
 
     def _after_steps(self, partition: Partition) -> Partition:
         for step in self.steps:

@@ -4,11 +4,11 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from huodist._kernels.database.summing import count_items
-from huodist.database.partition import Partition
-from huodist.database.stored_partition import Step, StoredPartition
+from huodist.database.items import ItemTable
+from huodist.database.partition import AnyPartition, Partition, Step
 from huodist.database.summary import Amounts
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
     from huodist.storage.scratch import Scratch
 
-Part = Partition | StoredPartition
-
 _BYTES_AN_ENTRY = 30  # of the partitions and of their copy, while they are joined
 
 _shared: dict[tuple[object, str], bool] = {}  # by scratch folder and client: whether its workers see the folder
@@ -33,23 +31,21 @@ _shared: dict[tuple[object, str], bool] = {}  # by scratch folder and client: wh
 class Transactions(Frozen, eq=False):
     """Transactions as `huodist.read` returns them. They can be mined any number of times.
 
-    They are one or more partitions, in memory or in scratch space, and a summary: the fields and
-    properties here, none of which loads a partition. Work on the transactions themselves is a function
-    of one partition, given to `total` or `each`.
+    They are one or more partitions, a table of their items, and a summary: the fields and properties here,
+    none of which loads a partition. Work on the transactions themselves is a function of one partition,
+    given to `total` or `each`.
 
-    An item's code is its position in `item_ids`, which ascend. Transactions ascend by segment and id,
-    so the partitions, laid end to end, don't depend on the order of the input or on its size.
+    Transactions ascend by segment and id, so the partitions, laid end to end, don't depend on the order of
+    the input or on its size.
     """
 
-    partitions: tuple[Part, ...]
+    partitions: tuple[AnyPartition, ...]
     decimals: int | None  # values count units of 10^-decimals. If None, they are floats as they were read.
-    item_ids: "pa.Array"
-    names: "pa.Array | None" = None  # in step with `item_ids`, without nulls
-    customer_ids: "pa.Array | None" = None  # None if there are no customers
-    segment_ids: "pa.Array | None" = None  # None if there are no segments
+    items: ItemTable
+    # For each of the partitions' columns that holds codes, such as "customer": the ids that the codes stand for.
+    column_ids: "dict[str, pa.Array]" = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
-    meeting: dict[str, Flags] = field(default_factory=dict)  # by a flag such as --focus: the items that meet it
     small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
     windows: Counts | None = None  # with --window, by segment: the first of the segments up to it that it stands for
 
@@ -60,8 +56,34 @@ class Transactions(Frozen, eq=False):
         return f"<{len(self):,} transactions of {len(self.item_ids):,} items, with {self.entries:,} entries>"
 
     @property
+    def item_ids(self) -> "pa.Array":
+        return self.items.ids
+
+    @property
+    def names(self) -> "pa.Array | None":
+        return self.items.names
+
+    @property
+    def customer_ids(self) -> "pa.Array | None":
+        return self.column_ids.get("customer")
+
+    @property
+    def segment_ids(self) -> "pa.Array | None":
+        return self.column_ids.get("per")
+
+    @property
     def entries(self) -> int:
         return sum(part.entries for part in self.partitions)
+
+    @property
+    def entries_to_load(self) -> int:
+        """How many entries each pass has to fetch. It is 0 if a pass costs only its own work."""
+        return sum(part.entries_to_load for part in self.partitions)
+
+    @property
+    def shared_partition(self) -> Partition | None:
+        """The only partition, if it is in memory. Threads can then share it, and any index of it."""
+        return self.partitions[0].load() if len(self.partitions) == 1 and not self.entries_to_load else None
 
     @property
     def unit(self) -> float:
@@ -84,10 +106,8 @@ class Transactions(Frozen, eq=False):
         import hashlib
 
         digest = hashlib.sha256(f"{self.decimals} {sum(part.digest for part in self.partitions) % 2**64}".encode())
-        for labels in (self.item_ids, self.names, self.segment_ids):
-            digest.update(b"-" if labels is None else f"{labels.type} {labels.to_pylist()}".encode())
-        for flag, meets in self.meeting.items():
-            digest.update(flag.encode() + meets.tobytes())
+        digest.update(self.items.digest.encode())
+        digest.update(b"-" if (ids := self.segment_ids) is None else f"{ids.type} {ids.to_pylist()}".encode())
         digest.update(b"" if self.windows is None else self.windows.tobytes())
         digest.update(b"no values" if self.origin.unnamed_values else b"")
         return digest.hexdigest()
@@ -103,15 +123,27 @@ class Transactions(Frozen, eq=False):
     @property
     def out_of_focus(self) -> list[int]:
         """The codes of the items that count in their transactions, and can't be in a pattern."""
-        return (~self.meeting["--focus"]).nonzero()[0].tolist() if "--focus" in self.meeting else []
+        return self.items.failing("--focus")
 
-    @property
-    def is_stored(self) -> bool:
-        return isinstance(self.partitions[0], StoredPartition)
+    def with_ids(self, column: str, ids: "pa.Array | None") -> "Transactions":
+        """With other ids for the codes of one column. With None, a run takes no notice of that column."""
+        others = {name: own for name, own in self.column_ids.items() if name != column}
+        return replace(self, column_ids=others if ids is None else others | {column: ids})
+
+    def in_pieces(self, entries: int) -> "Transactions":
+        """With the partitions cut to about so many entries where they can be, so that each thread gets some."""
+        pieces = (piece for part in self.partitions for piece in part.cut(1 + part.entries // entries))
+        return replace(self, partitions=tuple(pieces))
 
     def runner_for(self, runner: Runner) -> Runner:
-        """Where work on the partitions runs: on the workers if they can load them, and else on the driver."""
-        if not (self.scratch and self.is_stored and runner.client and runner.client.status == "running"):
+        """Where a pass runs: on the driver if it has the entries, and else wherever they can be loaded."""
+        return self.runner_with_access(runner) if self.entries_to_load else runner.local
+
+    def runner_with_access(self, runner: Runner) -> Runner:
+        """Where tasks that are sent these transactions can run: on the workers, unless they can't load them."""
+        if not self.scratch:
+            return runner
+        if not (runner.client and runner.client.status == "running"):
             return runner.local
         if (key := (self.scratch.folder, runner.client.id)) not in _shared:
             _shared[key] = worker_without(runner, self.scratch.folder) is None
@@ -131,15 +163,16 @@ class Transactions(Frozen, eq=False):
         """The function's value for each partition, in order, and a few at a time."""
         return in_turn(self.runner_for(runner), name, partial(_of_loaded, function), self.partitions)
 
-    def through(self, name: str, step: Step, runner: Runner) -> "Transactions":
-        """With the step applied to each partition.
+    def loading(self, name: str, function: Callable[[Any], Value], tasks: Iterable[Any], runner: Runner) -> list[Value]:
+        """The function's value for each task, where its only real work is to load a partition, if it must."""
+        if self.entries_to_load and (tasks := list(tasks)):
+            return self.runner_for(runner).map(name, function, tasks)
+        return list(map(function, tasks))
 
-        A step treats each transaction on its own. It can change or drop one, but keeps its id and their order.
-        """
-        parts: Iterable[Part] = (part.through(step) for part in self.partitions)
-        if self.is_stored:
-            parts = self.runner_for(runner).map(name, operator.methodcaller("summarized"), parts)
-        return replace(self, partitions=tuple(parts))
+    def through(self, name: str, step: Step, runner: Runner) -> "Transactions":
+        """With the step applied to each partition."""
+        parts = (part.through(step) for part in self.partitions)
+        return replace(self, partitions=tuple(self.loading(name, operator.methodcaller("summarized"), parts, runner)))
 
     def supports(self, runner: Runner) -> Counts:
         """By item code: how many transactions hold it."""
@@ -147,7 +180,7 @@ class Transactions(Frozen, eq=False):
 
     def whole(self, purpose: str = "The transactions") -> Partition:
         """All the transactions in memory, if they fit."""
-        if len(self.partitions) > 1 or self.is_stored:
+        if len(self.partitions) > 1 or self.entries_to_load:
             fix = "Choose a part of the data with --where, or use a machine with more memory."
             require_memory(self.entries * _BYTES_AN_ENTRY, purpose, fix)
         return Partition.join([part.load() for part in self.partitions])
@@ -157,7 +190,7 @@ class Transactions(Frozen, eq=False):
         return replace(self, origin=replace(self.origin, left_out=(*self.origin.left_out, left_out)))
 
 
-def _of_loaded(function: Callable[[Partition], Value], part: Part) -> Value:
+def _of_loaded(function: Callable[[Partition], Value], part: AnyPartition) -> Value:
     return function(part.load())
 
 

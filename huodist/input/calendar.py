@@ -61,7 +61,7 @@ def in_windows(data: Transactions, length: int, runner: Runner) -> Transactions:
     numbers = np.concatenate([np.arange(first, first + count) for first, count in zip(filled, reach, strict=True)])
     if len(numbers) > len(filled):
         data = data.through("segments", Renumbering(None, numbers.searchsorted(filled).astype(np.int32)), runner)
-        data = replace(data, segment_ids=_labels(period, numbers).cast(ids.type))
+        data = data.with_ids("per", _labels(period, numbers).cast(ids.type))
     origin = replace(data.origin, chosen=data.origin.chosen | {"window": length})
     return replace(data, windows=numbers.searchsorted(numbers - length, side="right"), origin=origin)
 

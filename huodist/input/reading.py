@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import assemble
@@ -85,4 +86,4 @@ def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, intake: Intak
 def _nothing(origin: Origin) -> Transactions:
     ids = pa.nulls(0, pa.int64())
     partition = Partition(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), ids)
-    return Transactions((partition,), 0, ids, origin=origin)
+    return Transactions((partition,), 0, ItemTable(ids), origin=origin)

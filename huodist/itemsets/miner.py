@@ -99,7 +99,7 @@ class PatternMiner(Miner):
         def explain(places: Counts) -> pa.Table:
             return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
 
-        if self._details and scope.data.is_stored:  # while the workers are there
+        if self._details and scope.data.runner_for(runner).client:  # while the workers are there
             detailed()
         return Findings(len(rows), batches, explain)
 
@@ -114,7 +114,7 @@ class PatternMiner(Miner):
     def streams(self, data: Transactions) -> bool:
         """Each task would need a pass over stored transactions to measure its rows."""
         measures = self._details or self.request.filters
-        return not (self.request.compares_rows or (measures and data.is_stored))
+        return not (self.request.compares_rows or (measures and data.entries_to_load))
 
     def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
         question, make = self.request.question(scope), self._rows(scope, self.request.filters)

@@ -49,7 +49,7 @@ class Sifter:
     def every(self) -> OrderedPatterns:
         """All the rows. The tasks filter their large blocks, if they have the transactions at hand."""
         search, filters = replace(self._search, limit=self._limit, customers=self._customers), self._request.filters
-        if filters and not (search.question.condensed or self._scope.data.is_stored):
+        if filters and not (search.question.condensed or self._scope.data.entries_to_load):
             sift = partial(filters.applied, self._evaluator, runner=Threads(1))
             least = min(self._scope.data.entries // _ENTRIES_A_PATTERN, _ALWAYS_SIFTED)
             passed, raw = sifted_patterns(search, self._runner, sift, least)

@@ -137,7 +137,7 @@ def _in_batches(
     room = min(_MOST_BYTES, *(each.memory // each.threads // _PART_OF_MEMORY for each in (runner, runner.local)))
     cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
     batches = [slice(*ends) for ends in pairwise([*cuts, len(sides)])]
-    if len(batches) > 2 * runner.local.cores and not scanner.scope.data.is_stored:
+    if len(batches) > 2 * runner.local.cores and not scanner.scope.data.entries_to_load:
         runner.local.map("measure", alone, batches)
     else:
         for batch in batches:

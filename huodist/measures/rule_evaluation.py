@@ -42,7 +42,7 @@ def reproduces(data: Transactions, rules: GivenRules, runner: Runner) -> bool:
     if not len(rules) or "confidence" not in rules.measures:
         return False
     some = rules.take(np.arange(0, len(rules), 1 + len(rules) // _TELLING_RULES))
-    now = _RuleRows(data if some.sides.segments is not None else replace(data, segment_ids=None), some, runner)
+    now = _RuleRows(data if some.sides.segments is not None else data.with_ids("per", None), some, runner)
     measures = now.measures(with_chance=False)
     return all(
         not measures[name].null_count and np.allclose(to_numpy(measures[name]), to_numpy(some.measures[name]), 1e-9, 0)

@@ -75,7 +75,7 @@ class Scanner:
     @property
     def _is_shared(self) -> bool:
         """A lone partition in memory is shared by the threads, and keeps its lists."""
-        return len(self.scope.data.partitions) == 1 and not self.scope.data.is_stored
+        return self.scope.data.shared_partition is not None
 
     @cached_property
     def _items(self) -> Counts:

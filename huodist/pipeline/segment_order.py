@@ -91,7 +91,7 @@ class Segments(Watcher):
 
     @property
     def _for_groups(self) -> Runner:
-        return self._data.runner_for(self._runner) if self._data.is_stored else self._runner
+        return self._data.runner_with_access(self._runner)
 
     def _finish(self, segments: int, rows: int) -> None:
         self._finished, self.rows = self._finished + segments, self.rows + rows

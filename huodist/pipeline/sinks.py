@@ -96,7 +96,7 @@ def write_folder(miner: Miner, data: Transactions, runner: Runner, folder: Locat
         if not miner.streams(data):
             result = collect(miner, data, runner)
             filled = fill_folder(folder, result.schema, result.encoded_batches(), result.about)
-            return Result.in_folder(filled) if data.is_stored else result  # the job's scratch has gone
+            return Result.in_folder(filled) if data.scratch else result  # the job's scratch has gone
         limit = miner.request.max_patterns or MOST_PATTERNS_IN_FOLDER
         parts, schema = write_parts(folder, miner, data, about(miner, data, runner), limit, runner)
         return Result.in_folder(seal_folder(folder, parts, schema, about(miner, data, runner, empty=not parts)))

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from huodist._kernels.search.merger import Merger
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition
 from huodist.model.arrays import offsets_of
 from huodist.runtime.folding import fold
 from huodist.runtime.runner import Runner
@@ -26,7 +26,9 @@ _FILL = 4  # merging pays if the average row has at least one in this many of th
 Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives them
 
 
-def distinct_rows(order: ItemOrder, parts: Sequence[Part | StoredTails], room: int, runner: Runner) -> Distinct | None:
+def distinct_rows(
+    order: ItemOrder, parts: Sequence[AnyPartition | StoredTails], room: int, runner: Runner
+) -> Distinct | None:
     """The rows by ascending mask, or None if they would take more bytes than this."""
     most = min(room // _row_bytes(order), order.transactions)
     shares = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
@@ -37,7 +39,9 @@ def distinct_rows(order: ItemOrder, parts: Sequence[Part | StoredTails], room: i
     return rows[0][ascending], rows[1][ascending], rows[2][ascending]
 
 
-def distinct_in_memory(order: ItemOrder, parts: Sequence[Part | StoredTails], threads: Runner) -> Distinct | None:
+def distinct_in_memory(
+    order: ItemOrder, parts: Sequence[AnyPartition | StoredTails], threads: Runner
+) -> Distinct | None:
     """The distinct rows, or None if they would slow the walk. Each child reads them all, so they must be few."""
     if order.transactions < _FEWEST or order.cells * _FILL < order.transactions * len(order.items):
         return None
@@ -65,7 +69,7 @@ def _columns(order: ItemOrder) -> int:
     return 0 if order.by == "support" else 1 + (len(order.items) + 2) // 4 * 4
 
 
-def _merged(order: ItemOrder, most: int, parts: Sequence[Part | StoredTails]) -> Distinct | None:
+def _merged(order: ItemOrder, most: int, parts: Sequence[AnyPartition | StoredTails]) -> Distinct | None:
     merger = Merger(most, order.first, _columns(order))
     for part in parts:
         scan = scan_of(part, order.scale)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition
 from huodist.errors import RunError
 from huodist.model.arrays import Codes, Counts
 from huodist.model.frozen import Frozen
@@ -45,7 +45,7 @@ class ItemOrder(Frozen, eq=False):
         return int(self.supports[1:].sum()) + self.transactions
 
 
-def count_items(by: By, code_count: int, scale: float, part: Part | StoredTails) -> ItemCounts:
+def count_items(by: By, code_count: int, scale: float, part: AnyPartition | StoredTails) -> ItemCounts:
     scan = scan_of(part, scale)
     supports = scan.supports(code_count)
     return ItemCounts(len(scan), supports, scan.weighted_utilities(code_count) if by == "utility" else supports)

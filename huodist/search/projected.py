@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from huodist._kernels.search.lists import Scan
+from huodist.database.partition import AnyPartition
 from huodist.database.scope import Scope
-from huodist.database.transactions import Part
 from huodist.model.arrays import Codes
 from huodist.model.frozen import Frozen
 from huodist.model.question import Question
@@ -42,7 +42,7 @@ class StoredTails(Frozen):
 class ProjectedDatabase(Frozen, eq=False):
     """The rows that hold a prefix. Their codes are item codes, or in an item's tails the labels of the level above."""
 
-    parts: Callable[[], Sequence[Part | StoredTails]]  # a call can take a pass, which a resumed job may not need
+    parts: Callable[[], Sequence[AnyPartition | StoredTails]]  # a call can take a pass, which a resumed job may skip
     entries: int  # at most
     items: Codes  # by code: the item
     base: tuple[int, ...]  # the codes that are in every row, as they belong to the prefix
@@ -55,16 +55,15 @@ class ProjectedDatabase(Frozen, eq=False):
         """Partitions in memory are cut to about this size, so that several threads can work on one."""
         data, include = scope.data, question.include
         parts = [part.through(methodcaller("holding", include)) if include else part for part in data.partitions]
-        if not data.is_stored:
-            size = max(entries_per_part, _ENTRIES_PER_TASK)
-            parts = [piece for part in parts for piece in part.load().cut(-(-part.entries // size))]
+        size = max(entries_per_part, _ENTRIES_PER_TASK)
+        parts = [piece for part in parts for piece in part.cut(-(-part.entries // size))]
         items = np.arange(len(data.item_ids), dtype=np.int32)
         scale = scope.scale if question.by == "utility" else 1.0
         entries = sum(part.entries for part in parts)
         return ProjectedDatabase(lambda: parts, entries, items, include, question.exclude, include, scale)
 
 
-def scan_of(part: Part | StoredTails, scale: float) -> Scan:
+def scan_of(part: AnyPartition | StoredTails, scale: float) -> Scan:
     if isinstance(part, StoredTails):
         return part.scan()
     rows = part.load()

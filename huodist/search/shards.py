@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from huodist._kernels.search import tails as kernel
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition
 from huodist.model.arrays import Counts, Flags, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.question import By
@@ -72,7 +72,7 @@ def label_type(order: ItemOrder) -> np.dtype:
     return np.dtype(np.uint16 if len(order.items) <= 2**16 else np.int32)
 
 
-def count_pairs(order: ItemOrder, slots: int, parts: Sequence[Part | StoredTails]) -> Pairs:
+def count_pairs(order: ItemOrder, slots: int, parts: Sequence[AnyPartition | StoredTails]) -> Pairs:
     counts, tails = np.zeros(slots, np.uint32), np.zeros(len(order.items), np.int64)
     for part in parts:
         lists = _lists_of(replace(order, by="support"), part)
@@ -96,7 +96,12 @@ def projected_cells(order: ItemOrder, pairs: Pairs, frequent: Flags) -> Counts:
 
 
 def project(
-    order: ItemOrder, frequent: Flags, shards: Sequence[range], scratch: "Scratch", name: str, part: Part | StoredTails
+    order: ItemOrder,
+    frequent: Flags,
+    shards: Sequence[range],
+    scratch: "Scratch",
+    name: str,
+    part: AnyPartition | StoredTails,
 ) -> Projection:
     """The second step: store the part's projected rows for each of these neighbouring shards."""
     # No row of these shards has a higher label.
@@ -117,7 +122,7 @@ def project(
     return Projection(scratch.put_each(name, pieces()), np.array(sizes), lists.root)
 
 
-def _lists_of(order: ItemOrder, part: Part | StoredTails) -> IndexedLists:
+def _lists_of(order: ItemOrder, part: AnyPartition | StoredTails) -> IndexedLists:
     scan = scan_of(part, order.scale)
     supports = scan.supports(len(order.labels))
     return build_lists(order, [lambda: scan], [ItemCounts(len(scan), supports, supports)], Threads(1))

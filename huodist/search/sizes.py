@@ -27,12 +27,12 @@ class Sizes(Frozen):
 
     @staticmethod
     def of(data: Transactions, by: By, runner: Runner) -> "Sizes":
-        held = 0 if data.is_stored else data.entries * _BYTES_AN_ENTRY
+        held = (data.entries - data.entries_to_load) * _BYTES_AN_ENTRY
         driver = max(runner.local.memory - _LIBRARIES - held, runner.local.memory // 8)
         thread = min(runner.memory - _LIBRARIES, driver if not runner.client else runner.memory) // runner.threads
         label = min(thread // bytes_of(by, _COPIES), MOST_CELLS // 2)
         # Only a search of stored data must keep within a limit, so only it sets room aside for each thread's CUO-ILs.
-        whole = min(driver // bytes_of(by, 1 + runner.local.cores * data.is_stored), MOST_CELLS)
+        whole = min(driver // bytes_of(by, 1 + runner.local.cores * bool(data.entries_to_load)), MOST_CELLS)
         if data.runner_for(runner).client:  # then no line passes through the driver
             whole = min(whole, MINOR_ENTRIES)
         slots = min(1 << (thread // 32).bit_length() - 1, _MOST_SLOTS)

@@ -11,6 +11,7 @@ from processes import HUODIST, until
 from rows import same_rows
 
 import huodist
+from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import to_arrow
@@ -56,7 +57,7 @@ def test_lists_of_over_2_gb_arrive_and_are_freed(processes, client):
     codes[:, 1] = codes[:, 0] + items // 2
     ids = to_arrow(np.arange(count, dtype=np.int32))
     partition = Partition(np.arange(0, 2 * count + 1, 2), codes.ravel(), np.ones(2 * count), ids)
-    sales = Transactions((partition,), decimals=0, item_ids=to_arrow(np.arange(items)))
+    sales = Transactions((partition,), decimals=0, items=ItemTable(to_arrow(np.arange(items))))
     before, held = memory(processes), []
 
     class Meter(Watcher):

@@ -223,7 +223,7 @@ def test_more_lines_than_fit_in_memory_are_stored(tmp_path, large, monkeypatch):
     expected = bits_of(huodist.read(tmp_path))
     monkeypatch.setattr("huodist.input.spill.capacity._FIXED", 299 * 10**6)
     read = huodist.read(tmp_path, memory="300MB")
-    assert (read.is_stored, bits_of(read)) == (True, expected)
+    assert (read.entries_to_load > 0, bits_of(read)) == (True, expected)
 
 
 def test_reading_files_imports_no_pandas(tmp_path, write):

@@ -20,7 +20,6 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist.database.partition import COLUMNS
 from huodist.input.group.finishing import Finishing
 from huodist.input.group.grouping import Grouping
 from huodist.input.readers import frames
@@ -75,7 +74,7 @@ def spilling(monkeypatch):
 
 def everything(data):
     whole = data.whole()
-    arrays = [getattr(whole, name) for name in ("offsets", "items", "values", *COLUMNS)]
+    arrays = [whole.offsets, whole.items, whole.values, whole.unlisted, whole.customers, whole.segments, whole.times]
     labels = (whole.ids, data.item_ids, data.names, data.customer_ids, data.segment_ids)
     counted = [(part.reason, part.count, part.value and round(part.value, 6)) for part in data.origin.left_out]
     return (
@@ -122,7 +121,7 @@ def test_spilled_lines_give_the_same_bits(spilling, tmp_path, seed, spelling, na
         draws.shuffle(lines)
     paths, options = written(tmp_path, lines, *files), {name: OPTIONS[name] for name in names}
     spilled = spilling(paths, room=draws.choice([0, 2000]), lines=25, **options)
-    assert spilled.is_stored
+    assert spilled.entries_to_load
     assert everything(spilled) == everything(huodist.read(paths, **options))
 
 
@@ -223,7 +222,7 @@ def test_a_dask_frame_is_read_a_partition_at_a_time(spilling, cluster_client, wo
     frame = dask.dataframe.from_pandas(lines, npartitions=2).shuffle("item")
     where = {"client": cluster_client} if workers else {"threads": 2}
     spilled = spilling(frame, lines=100, customer="who", **where)
-    assert spilled.is_stored
+    assert spilled.entries_to_load
     assert everything(spilled) == everything(huodist.read(lines, customer="who"))
     lines.loc[len(lines) - 1, "price"] = None
     with pytest.raises(InputError, match=f"the table, partition 2, row {len(lines) // 2}, column price"):
@@ -273,7 +272,7 @@ def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, c
     monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
     monkeypatch.setattr(capacity, "MANY_LINES", 10)
     monkeypatch.setattr(Watcher, "remark", lambda self, text: remarks.append(text))
-    assert not huodist.read(paths, client=cluster_client).is_stored
+    assert not huodist.read(paths, client=cluster_client).entries_to_load
     assert ["--scratch" in remark for remark in remarks] == [True]
     with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
         spilling(paths, client=cluster_client)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from huodist.database.partition import Partition
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition, Partition
 from huodist.errors import InputError
 from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.entries import Mapper, Places
@@ -28,7 +27,7 @@ from huodist.model.origin import LeftOut
 
 
 class Assembled(Frozen):
-    partitions: list[Part]
+    partitions: list[AnyPartition]
     decimals: int | None
     accounts: list[Account]
     counted: list[LeftOut]  # beside what the accounts have

@@ -6,14 +6,14 @@ import numpy as np
 
 from huodist._kernels.database.summing import count_items
 from huodist._kernels.group.returns import keep_sold
-from huodist.database.partition import COLUMNS, Partition
+from huodist.database.partition import Partition
 from huodist.input.group.entries import Entries, Places
 from huodist.input.group.grouping import Draft
 from huodist.input.group.tables import InStep
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import NO_TIME
 from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
@@ -130,9 +130,8 @@ def _only(partition: Partition, staying: Flags) -> Partition:
         if partition.lengths[rows].sum() < partition.entries:
             partition = partition.take(rows)
         else:  # no entry has to move
-            columns = {name: column[rows] for name in COLUMNS if (column := getattr(partition, name)) is not None}
-            offsets, ids = np.append(partition.offsets[rows], partition.entries), partition.ids.take(to_arrow(rows))
-            partition = replace(partition, offsets=offsets, ids=ids, **columns)
+            offsets = np.append(partition.offsets[rows], partition.entries)
+            partition = partition.rebuilt(rows, offsets, partition.items, partition.values)
     return partition if partition.unlisted is None or partition.unlisted.any() else replace(partition, unlisted=None)
 
 

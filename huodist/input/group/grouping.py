@@ -82,8 +82,15 @@ class Grouping(Frozen):
         summed, likeness, lone, repeated, conflicts = ([it[at] for it in done if it[at] is not None] for at in range(5))
         entries = entries.gathered(summed, owners.lengths)
 
-        columns = (unlisted if self.has_unlisted else None, customers, owners.segments, times)
-        partition = Partition(entries.offsets, entries.items, entries.values, owners.ids, *columns)
+        columns = {"customer": customers, "per": owners.segments, "time": times}
+        partition = Partition(
+            entries.offsets,
+            entries.items,
+            entries.values,
+            owners.ids,
+            unlisted if self.has_unlisted else None,
+            {name: column for name, column in columns.items() if column is not None},
+        )
         draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None)
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
         comparison = FileComparison.join(likeness) if likeness else None

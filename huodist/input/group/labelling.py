@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.group.numbering import look_up
+from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import Assembled
@@ -32,7 +33,7 @@ class Renumbering(Frozen):
             look_up(partition.items, 0, self.items, items := np.empty_like(partition.items))
             partition = replace(partition, items=items)
         if self.segments is not None and partition.segments is not None:
-            partition = replace(partition, segments=self.segments.take(partition.segments))
+            partition = partition.with_column("per", self.segments.take(partition.segments))
         return partition
 
 
@@ -79,10 +80,10 @@ def labelled(
         zone=" and ".join(sorted(survey.zones)),
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
-    customer_ids = catalogue.ids_of("customer")
-    data = Transactions(
-        partitions, done.decimals, item_ids, names, customer_ids, segment_ids, origin, ranges.scratch, meeting
-    )
+    coded = {"customer": catalogue.ids_of("customer"), "per": segment_ids}
+    column_ids = {name: ids for name, ids in coded.items() if ids is not None}
+    table = ItemTable(item_ids).with_names(names).with_conditions(meeting)
+    data = Transactions(partitions, done.decimals, table, column_ids, origin, ranges.scratch)
     return data if items is None and segments is None else data.through("group", Renumbering(items, segments), runner)
 
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.partition import Partition
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition, Partition
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.entries import Mapper
 from huodist.input.group.grouping import Draft
@@ -57,7 +56,7 @@ class Ranges(ABC):
     @abstractmethod
     def finish(
         self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
-    ) -> list[tuple[Part, Value]]:
+    ) -> list[tuple[AnyPartition, Value]]:
         """The last use of the drafts, each with its own further argument."""
 
 
@@ -86,7 +85,7 @@ class OneRange(Ranges):
 
     def finish(
         self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
-    ) -> list[tuple[Part, Value]]:
+    ) -> list[tuple[AnyPartition, Value]]:
         return [function(draft.load(), extra) for draft, extra in zip(drafts, extras, strict=True)]
 
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from huodist.database import stored_partition
-from huodist.database.partition import Partition
-from huodist.database.transactions import Part
+from huodist.database.partition import AnyPartition, Partition
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.entries import Mapper
 from huodist.input.group.grouping import Draft
@@ -82,7 +81,7 @@ class StoredRanges(Ranges):
 
     def finish(
         self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
-    ) -> list[tuple[Part, Value]]:
+    ) -> list[tuple[AnyPartition, Value]]:
         work = partial(_keeping, self._space, partial(_of_draft, function))
         names = [{f"drafts/{number}"} for number in range(len(drafts))]
         return self._run("finish", work, list(zip(drafts, extras, strict=True)), names)
