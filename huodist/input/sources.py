@@ -43,7 +43,7 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
 
 def reusable(given: Any, options: Options) -> Any:
     """The input in a form that can be opened again, as an iterator or a database's cursor can't."""
-    if hasattr(given, "read") or not (isinstance(given, Iterator) or hasattr(given, "cursor")):
+    if hasattr(given, "read") or not (isinstance(given, Iterator) or hasattr(given, "fetchall")):
         return given
     return as_frame(given, options, threads=1) or (list(given) if isinstance(given, Iterator) else given)
 

@@ -62,6 +62,16 @@ def test_json_ids_stay_as_written_whatever_their_types(read_text, any_block, ite
     assert found == (expected or list(map(str, items)))
 
 
+@pytest.mark.parametrize("first", [[None, "tea"], [None, None], [None, None, None, "tea", None], []])
+def test_a_json_list_can_start_with_null(read_text, any_block, first):
+    baskets = [first, [None, None], ["mug", "jam"], [None, "tea", "jam"], ["tea"]]
+    expected = [dict.fromkeys(filter(None, basket), 1) for basket in baskets]
+    orders = [{"lines": [item and {"sku": item} for item in basket]} for basket in baskets]
+    assert list(filter(None, baskets_of(read_text(json_lines(baskets), "a.jsonl")))) == list(filter(None, expected))
+    read = read_text(json_lines(orders), "b.jsonl", item="lines.sku")
+    assert list(filter(None, baskets_of(read))) == list(filter(None, expected))
+
+
 def test_a_json_record_can_lack_a_field(read_text, any_block):
     assert by_id(read_text(json_lines(ORDERS), "a.jsonl", **COLUMNS, where="at is null")) == {2: {"tea": 2.5}}
 

@@ -1,7 +1,9 @@
 import gzip
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import dask.dataframe
 import duckdb
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from contents import baskets_of, bits_of, by_id, names_of
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -173,6 +176,100 @@ def test_a_workbook_keeps_ids_as_typed_and_numbers_whole(tmp_path):
     read = huodist.read(tmp_path / "s.xlsx", decimal=",")
     assert baskets_of(read) == [{"7": 1.234, "007": 1e-10, "NA": 3, "2.5": 4}]
     assert set(names_of(read).values()) == {"a\nb"}
+
+
+def workbook(path, *rows):
+    """A cell that starts with # is an error, and a tuple is a number with its format."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, tuple):
+                    sheet.write(row, column, cell[0], book.add_format({"num_format": cell[1]}))
+                elif str(cell).startswith("#"):
+                    sheet.write_formula(row, column, "=nothing()", None, cell)
+                else:
+                    sheet.write(row, column, cell)
+    return path
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_only_a_text_cell_of_a_workbook_has_a_decimal_mark(tmp_path, decimal):
+    cells = {"a": 1.125, "b": "2,5", "c": "1.125", "d": 0.5, "e": "1,125", "f": 3, "g": 1e-12}
+    values = {"a": 1.125, "b": 2.5, "c": 1125, "d": 0.5, "e": 1.125, "f": 3, "g": 1e-12}
+    rows = [[1, item, cell, 1.125 if item == "b" else 2.25] for item, cell in cells.items()]
+    path = workbook(tmp_path / "a.xlsx", ["transaction", "item", "price", "kg"], *rows)
+    assert baskets_of(huodist.read(path, price="price", decimal=decimal)) == [values]
+    assert baskets_of(huodist.read(path, price="price", where="kg < 2", decimal=decimal)) == [{"b": 2.5}]
+    lines = {"transaction": [1] * len(cells), "item": list(cells)}
+    assert baskets_of(huodist.read(lines, products=path, price="price", decimal=decimal)) == [values]
+    onehot = workbook(tmp_path / "b.xlsx", ["tea", "mug"], [1.125, "2,5"], [0.5, 1.125])
+    assert baskets_of(huodist.read(onehot, format="onehot", decimal=decimal)) == [
+        {"tea": 1.125, "mug": 2.5},
+        {"tea": 0.5, "mug": 1.125},
+    ]
+
+
+@pytest.mark.parametrize("odd", ["#NAME?", "#DIV/0!", (1.5, "[h]:mm:ss"), (45000, "yyyy-mm-dd"), True])
+def test_an_odd_cell_of_a_workbook_matters_only_in_a_column_that_is_used(tmp_path, odd):
+    rows = [["transaction", "item", "utility", "other"], [1, "tea", 1.5, odd], [1, "mug", 2, 7]]
+    assert baskets_of(huodist.read(path := workbook(tmp_path / "a.xlsx", *rows))) == [{"tea": 1.5, "mug": 2}]
+    with pytest.raises(InputError, match="row 2, column other"):
+        huodist.read(path, utility="other")
+
+
+@pytest.fixture
+def database():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("create table sales (bill, sku, sold, paid)")
+        lines = [("A", "tea", "2024-03-01", 2.5), ("A", "mug", "2024-03-01", 6), ("B", "tea", "2024-03-02", 5)]
+        database.executemany("insert into sales values (?, ?, ?, ?)", lines)
+        yield database
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [None, sqlite3.Row, lambda cursor, row: dict(zip(next(zip(*cursor.description)), row))],  # noqa: B905
+)
+def test_a_cursor_is_a_table(database, factory):
+    database.row_factory = factory
+    columns = {"transaction": "bill", "item": "sku", "utility": "paid"}
+    read = huodist.read(database.execute("select * from sales"), **columns)
+    assert by_id(read) == {"A": {"tea": 2.5, "mug": 6}, "B": {"tea": 5}}
+    assert len(huodist.read(database.execute("select * from sales where paid > 9"), **columns)) == 0
+    shelves = database.execute("select 'tea' as sku, 'drinks' as shelf union select 'mug', 'china'")
+    read = huodist.read(database.execute("select * from sales"), products=shelves, level="shelf", **columns)
+    assert by_id(read)["A"] == {"drinks": 2.5, "china": 6}
+    with pytest.raises(InputError, match="Execute a SELECT"):
+        huodist.read(database.cursor())
+
+
+@pytest.mark.parametrize("columns", ["*", "bill, sku, sold", "rowid, sku", "rowid, paid"])
+def test_records_are_not_mined_as_baskets(database, columns):
+    rows = database.execute(f"select {columns} from sales").fetchall()
+    for given in (rows, iter(rows), pd.DataFrame(rows).itertuples(), pd.DataFrame(rows).astype(object).to_numpy()):
+        with pytest.raises(InputError, match="records of a table"):
+            huodist.read(given)
+    assert len(huodist.read(rows, format="baskets")) == 3
+
+
+def test_baskets_of_one_length_are_no_records():
+    for baskets in ([("tea", "mug"), ("jam", "mug")], [(4, 2), (4, 3)], [(1, "mug"), ("tea", 2)], [(1, "mug")]):
+        assert len(huodist.read(baskets)) == len(baskets)
+
+
+def test_a_pivot_table_can_have_two_levels_of_columns():
+    lines = pd.DataFrame({"order": [7, 7, 9], "shelf": list("aba"), "sku": ["tea", "mug", "tea"], "n": [2, 1, 3]})
+    table = lines.pivot_table(index="order", columns="sku", values=["n"])
+    expected = {7: {"tea": 2, "mug": 1}, 9: {"tea": 3}}
+    assert by_id(huodist.read(table, format="onehot")) == expected
+    assert by_id(huodist.read(table.reset_index(), format="onehot", transaction="order")) == expected
+    shelved = lines.pivot_table(index="order", columns=["shelf", "sku"], values="n")
+    assert by_id(huodist.read(shelved, format="onehot")) == {7: {"a|tea": 2, "b|mug": 1}, 9: {"a|tea": 3}}
+    with pytest.raises(InputError, match=r"each item twice.*table\['n'\]"):
+        huodist.read(
+            lines.assign(paid=1).pivot_table(index="order", columns="sku", values=["n", "paid"]), format="onehot"
+        )
 
 
 def test_several_sheets_with_the_columns_must_be_named(tmp_path):

@@ -1,22 +1,24 @@
 """Workbooks, through fastexcel."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import filled
-from huodist.input.plan.headings import find
+from huodist.input.parse.cells import filled, flags, only_where, present, strings
+from huodist.input.plan.headings import find, folded
 from huodist.input.plan.missing import listed
+from huodist.input.plan.options import ROLES, VALUE_ROLES
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
 from huodist.input.readers.source import Block, File
-from huodist.model.kinds import is_number
+from huodist.model.kinds import is_text
 
 
 class Workbook(File):
@@ -27,12 +29,14 @@ class Workbook(File):
                 header.check(f"{self.location}, sheet {sheet}")
                 picked = self.pick(plan, header.names)
                 columns = {name: cells.column(at)[header.rows :] for name, at in picked.items()}
-                for name in plan.layout.factors if plan.layout else ():
-                    if name in picked:
-                        columns[name] = _as_numbers(book, sheet, header, picked[name], columns[name])
+                if amounts := _amounts(columns, plan):
+                    loads = [_load(book, sheet, kind)[header.rows :] for kind in ("float", "boolean")]
+                    for name in amounts:
+                        columns[name] = _with_numbers(columns[name], *(load.column(picked[name]) for load in loads))
                 rows = self.text_rows(plan, columns, header.rows + 1, len(cells) - header.rows, None)
                 span = replace(rows.spans[0], source=f"{self.location}, sheet {sheet}")
-                yield partial(replace, rows, spans=(span,))
+                typed = {name for name in amounts if not is_text(columns[name].type)}
+                yield partial(replace, rows, spans=(span,), untyped=rows.untyped - typed)
 
     def _sheets(self, book: Any, plan: ReadPlan) -> dict[str, tuple[pa.RecordBatch, Header]]:
         """The sheets that the user named, or else the one that has the most columns asked for."""
@@ -40,7 +44,7 @@ class Workbook(File):
         for wanted in plan.options.sheet or names:
             if (at := find(wanted, names)) is None:
                 raise InputError(f"{self.location} has no sheet {wanted}. Its sheets are: {listed(names)}.")
-            cells = book.load_sheet(at, header_row=None, skip_rows=0, dtypes="string").to_arrow()
+            cells = _load(book, names[at], "string")
             head = zip(*(column.to_pylist() for column in cells[:HEAD_ROWS].columns), strict=True)
             if header := find_header(list(head), plan.options):
                 found[names[at]] = cells, header
@@ -74,9 +78,45 @@ class Workbook(File):
             ) from None
 
 
-def _as_numbers(book: Any, sheet: str, header: Header, position: int, texts: pa.Array) -> pa.Array:
-    """The column's own numbers, which have all their digits, unless it also holds text."""
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # which remarks on each empty column
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=header.rows, schema_sample_rows=None)
-    cells = loaded.to_arrow().column(position) if len(texts) else texts
-    return cells if is_number(cells.type) and len(cells) - cells.null_count == filled(texts).sum() else texts
+def _load(book: Any, sheet: str, kind: str) -> pa.RecordBatch:
+    """All cells as one type, or null. If fastexcel infers the types, it fails on a cell such as #NAME? anywhere."""
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
+
+
+def _amounts(columns: dict[str, pa.Array], plan: ReadPlan) -> list[str]:
+    """The columns whose number cells must be read as numbers: the values, and any other with fractions but no ids."""
+    options = plan.options
+    if plan.layout is None and options.decimal != "," and options.format != "onehot":
+        return []  # a sample does well enough with text, and each load parses the whole sheet again
+    words = [name for role in ROLES if role not in VALUE_ROLES for name in options.asked(role)]
+    words += [join.column for join in options.joins if join.column]
+    words += [it.column for it in options.where + options.on_items if "contains" in getattr(it, "test", "")]
+    others = set() if options.format in ("wide", "attributes") else set(map(folded, columns)) - set(map(folded, words))
+    return [
+        name
+        for name, cells in columns.items()
+        if (plan.layout and name in plan.layout.factors)
+        or (folded(name) in others and flags(pc.match_substring_regex(cells, r"^-?\d+\.\d+$")).any())
+    ]
+
+
+def _with_numbers(texts: pa.Array, floats: pa.Array, booleans: pa.Array) -> pa.Array:
+    """One column from its three loads, in which a number cell has all its digits and no decimal mark.
+
+    Text can load as a float, but never as a boolean, which tells the two kinds of cell apart. If the column also has
+    text, its fractions are spelled as in 1125e-3, which reads the same whichever decimal mark that text has.
+    """
+    is_number = present(booleans) & ~flags(pc.is_in(texts, value_set=strings(["true", "false"])))
+    numbers = only_where(floats, is_number)
+    if (is_number == filled(texts)).all():
+        return numbers
+    cells = numbers.dictionary_encode()
+    spelled = strings([_without_mark(number) for number in cells.dictionary.to_pylist()])
+    return pc.coalesce(spelled.take(cells.indices).cast(texts.type), texts)
+
+
+def _without_mark(number: float) -> str:
+    if number.is_integer():
+        return str(int(number))
+    whole, _, fraction = f"{Decimal(repr(number)):f}".partition(".")
+    return f"{whole}{fraction}e-{len(fraction)}"

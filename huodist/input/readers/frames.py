@@ -1,4 +1,4 @@
-"""Tables in memory: Arrow, pandas, polars, Dask, DuckDB, and whatever else gives an Arrow stream."""
+"""Tables in memory: Arrow, pandas, polars, Dask, DuckDB, database cursors, and whatever else gives an Arrow stream."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.matrices import from_matrix, is_matrix, split_sparse
-from huodist.input.readers.plain import column_of
+from huodist.input.readers.plain import column_of, from_cursor
 from huodist.input.readers.source import SAMPLE_ROWS, Block, Source
 from huodist.runtime.runner import Runner, Value
 
@@ -123,7 +123,8 @@ def as_frame(data: Any, options: Options, threads: int) -> FrameSource | None:
         return arrow_frame(from_matrix(data, options))
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if library == "pandas" and hasattr(data, "reset_index"):
-        data = _with_index(data.to_frame("item") if data.ndim == 1 else data, options)
+        data = data.to_frame("item") if data.ndim == 1 else data
+        data = _with_index(_with_one_level(data) if options.spread and data.columns.nlevels > 1 else data, options)
         if sparse := split_sparse(data, options, LABEL):
             others = _from_pandas(data.iloc[:, sparse[0]])
             return arrow_frame(pa.table(dict(zip(others.column_names, others.columns, strict=True)) | sparse[1]))
@@ -143,7 +144,25 @@ def as_frame(data: Any, options: Options, threads: int) -> FrameSource | None:
         if pa.types.is_struct(cells.type):
             return arrow_frame(pa.table(cells.flatten(), names=[field.name for field in cells.type]))
         return arrow_frame(pa.table([cells], names=["item"]))
-    return None
+    return arrow_frame(from_cursor(data)) if hasattr(data, "fetchall") else None
+
+
+def _with_one_level(frame: Any) -> Any:
+    """A pivot table with one name for each column: `tea` for `("quantity", "tea")`, or `Drinks|tea` if both vary.
+
+    A column that came from the index, as `("order", "")` does, is called by its first level.
+    """
+    items = [labels for labels in frame.columns if labels[-1] != ""]
+    varying = [at for at in range(frame.columns.nlevels) if len({labels[at] for labels in items}) > 1]
+    if varying[:1] == [0] and frame.columns.names[0] is None and any(frame.columns.names):
+        first, second = list(dict.fromkeys(labels[0] for labels in items))[:2]
+        raise InputError(
+            f"The pivot table has columns for both {first} and {second}, so it has each item twice. "
+            f"Give one of them, as in table[{first!r}]."
+        )
+    levels = sorted({*varying, frame.columns.nlevels - 1})
+    names = ["|".join(str(labels[at]) for at in (levels if labels[-1] != "" else [0])) for labels in frame.columns]
+    return frame.set_axis(names, axis=1)
 
 
 def _with_index(frame: Any, options: Options) -> Any:

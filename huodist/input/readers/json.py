@@ -148,11 +148,16 @@ def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
 
 
 def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:
-    return pyarrow.json.read_json(
+    """Before version 27, Arrow can lose the nulls at the start of a list. The check raises ArrowInvalid for that."""
+    table = pyarrow.json.read_json(
         pa.BufferReader(part.text),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(part.text) + 1),
         pyarrow.json.ParseOptions(schema, True, "infer" if schema is None else "ignore"),
     )
+    for column in table.columns:
+        if pa.types.is_nested(column.type):
+            column.validate(full=True)
+    return table
 
 
 def _wanted(schema: pa.Schema, plan: ReadPlan) -> pa.Schema:

@@ -1,6 +1,9 @@
-"""Python's own lists and dicts, as Arrow tables."""
+"""Python's own lists and dicts, and the rows of a database's cursor, as Arrow tables."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
 from numbers import Real
@@ -16,6 +19,8 @@ from huodist.input.plan.options import Options
 from huodist.model.arrays import offsets_of, to_arrow
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_ROWS_TO_JUDGE = 100
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}\b")
 
 
 def table_of(data: Mapping | Sequence, options: Options) -> pa.Table:
@@ -27,7 +32,51 @@ def table_of(data: Mapping | Sequence, options: Options) -> pa.Table:
     if data and all(isinstance(row, Mapping) for row in data) and _is_record(data[0], options):
         names = dict.fromkeys(name for row in data for name in row)
         return _from_columns({name: [row.get(name) for row in data] for name in names})
+    if options.format is None and (sign := _sign_of_records(data)):
+        raise InputError(
+            f"These rows look like the records of a table, and not like baskets: {sign}. Give the database's cursor "
+            'itself, or a data frame with named columns. If each row really is a basket, give format="baskets".'
+        )
     return _from_baskets(data, options)
+
+
+def from_cursor(cursor: Any) -> pa.Table:
+    """The remaining rows of a DB-API cursor, or of a result of SQLAlchemy, which has its names in `keys`."""
+    rows = cursor.fetchall()  # a cursor on the server has no description before its first fetch
+    names = cursor.keys() if hasattr(cursor, "keys") else [column[0] for column in cursor.description or ()]
+    if not names:
+        raise InputError("The cursor has no result. Execute a SELECT on it first.")
+    if rows and isinstance(rows[0], Mapping):
+        return _from_columns({name: [row[name] for row in rows] for name in rows[0]})
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table(list(map(column_of, columns)), names=list(map(str, names)))
+
+
+def _sign_of_records(rows: Sequence) -> str | None:
+    """What shows that the rows are a table's: their fields have names, or each position has its own kind of value."""
+    head = rows[:_ROWS_TO_JUDGE]
+    if not head or not all(_is_basket(row) and hasattr(row, "__getitem__") for row in head):
+        return None
+    if any(isinstance(row, Mapping) for row in head) or len(set(map(len, head))) > 1:
+        return None
+    if type(head[0]).__name__ == "Row" or hasattr(head[0], "_fields"):
+        return "their fields have names"
+    places: dict[str, int] = {}
+    for place, cells in enumerate(zip(*head, strict=True), 1):
+        kinds = {_kind(cell) for cell in cells if not _is_missing(cell)}
+        if len(kinds := kinds - {"whole numbers"} if "fractions" in kinds else kinds) == 1:
+            places.setdefault(kinds.pop(), place)
+    if len(head) < 2 or len(places) < 2 or len(set(map(len, rows))) > 1:
+        return None
+    return " and ".join(f"position {place} holds {kind}" for kind, place in list(places.items())[:2])
+
+
+def _kind(cell: Any) -> str:
+    if isinstance(cell, date | time | np.datetime64) or (isinstance(cell, str) and _DATE.match(cell)):
+        return "dates"
+    if isinstance(cell, Real | Decimal):
+        return "fractions" if cell % 1 else "whole numbers"
+    return "text"
 
 
 def column_of(cells: Any) -> pa.Array | pa.ChunkedArray:
