@@ -213,7 +213,8 @@ def test_only_a_text_cell_of_a_workbook_has_a_decimal_mark(tmp_path, decimal):
 @pytest.mark.parametrize("odd", ["#NAME?", "#DIV/0!", (1.5, "[h]:mm:ss"), (45000, "yyyy-mm-dd"), True])
 def test_an_odd_cell_of_a_workbook_matters_only_in_a_column_that_is_used(tmp_path, odd):
     rows = [["transaction", "item", "utility", "other"], [1, "tea", 1.5, odd], [1, "mug", 2, 7]]
-    assert baskets_of(huodist.read(path := workbook(tmp_path / "a.xlsx", *rows))) == [{"tea": 1.5, "mug": 2}]
+    path = workbook(tmp_path / "a.xlsx", *rows)
+    assert baskets_of(huodist.read(path)) == [{"tea": 1.5, "mug": 2}]
     with pytest.raises(InputError, match="row 2, column other"):
         huodist.read(path, utility="other")
 
@@ -247,9 +248,9 @@ def test_a_cursor_is_a_table(database, factory):
 @pytest.mark.parametrize("columns", ["*", "bill, sku, sold", "rowid, sku", "rowid, paid"])
 def test_records_are_not_mined_as_baskets(database, columns):
     rows = database.execute(f"select {columns} from sales").fetchall()
-    for given in (rows, iter(rows), pd.DataFrame(rows).itertuples(), pd.DataFrame(rows).astype(object).to_numpy()):
+    for source in (rows, iter(rows), pd.DataFrame(rows).itertuples(), pd.DataFrame(rows).astype(object).to_numpy()):
         with pytest.raises(InputError, match="records of a table"):
-            huodist.read(given)
+            huodist.read(source)
     assert len(huodist.read(rows, format="baskets")) == 3
 
 
@@ -258,12 +259,16 @@ def test_baskets_of_one_length_are_no_records():
         assert len(huodist.read(baskets)) == len(baskets)
 
 
-def test_a_pivot_table_can_have_two_levels_of_columns():
+def test_a_pivot_table_can_have_two_levels_of_columns(tmp_path):
     lines = pd.DataFrame({"order": [7, 7, 9], "shelf": list("aba"), "sku": ["tea", "mug", "tea"], "n": [2, 1, 3]})
     table = lines.pivot_table(index="order", columns="sku", values=["n"])
     expected = {7: {"tea": 2, "mug": 1}, 9: {"tea": 3}}
     assert by_id(huodist.read(table, format="onehot")) == expected
     assert by_id(huodist.read(table.reset_index(), format="onehot", transaction="order")) == expected
+    table.to_csv(tmp_path / "a.csv")
+    table.to_excel(tmp_path / "a.xlsx")
+    for name in ("a.csv", "a.xlsx"):
+        assert by_id(huodist.read(tmp_path / name, format="onehot", transaction="order")) == expected
     shelved = lines.pivot_table(index="order", columns=["shelf", "sku"], values="n")
     assert by_id(huodist.read(shelved, format="onehot")) == {7: {"a|tea": 2, "b|mug": 1}, 9: {"a|tea": 3}}
     with pytest.raises(InputError, match=r"each item twice.*table\['n'\]"):

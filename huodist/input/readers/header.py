@@ -53,6 +53,8 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
     elif not matches[at]:
         usual = max(fullness) if options.format == "onehot" else median_high(filter(None, fullness))
         at = next(at for at, count in enumerate(fullness) if count >= max(usual - 1, min(usual, 2)))
+    if options.format == "onehot" and at and not any(rows[at][1:]) and any(rows[at - 1][1:]):
+        rows[at][1:] = rows[at - 1][1:]  # pandas writes the name of a pivot table's index in a row below the items
     if not holds_words:
         return Header(rows[at], at + 1, matches[at], regular)
     is_data = not matches[at] and _recurs(rows[at], rows[at + 1 :], options)
