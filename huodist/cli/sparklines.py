@@ -5,8 +5,8 @@ from rich.console import Console, NewLine
 from rich.table import Table
 from rich.text import Text
 
-from huodist.display.trends import Columns, Trend, Trends, rows_per_pattern
-from huodist.model.arrays import Counts
+from huodist.display.best import TERMINAL, TERMINAL_WITH_TOP, choose
+from huodist.display.trends import ChartColumns, Trend, Trends, rows_per_pattern
 from huodist.model.text import counted, listed
 from huodist.model.verdicts import THROUGH
 from huodist.results.result import Result
@@ -16,11 +16,9 @@ _NONE = "·"
 _STYLES = {"new": "green", "rising": "cyan", "peak": "magenta", "fading": "yellow", "gone": "red", "differs": "cyan"}
 
 _ROWS = 400_000
-_LINES = 15
-_SINGLES = 5  # beside a full table of bundles
-_ASKED_LINES = 200  # with --top, up to this many are all shown
+_DISTINCT = TERMINAL._replace(bundles=15)
 _ITEMS = 16
-_WIDTH_OF_TEXT = 66  # what the sparkline leaves of the terminal, if it needs more than its least
+_WIDTH_OF_TEXT = 66  # a sparkline grows past its least width only if it leaves so many columns for the text
 _LEAST_BARS = 14
 
 
@@ -28,8 +26,10 @@ def show_sparklines(result: Result, console: Console | None = None) -> None:
     if not len(result):
         return
     console, found = console or Console(), Trends(result, _ROWS)
-    chosen = bool(result.about.given("top")) or len(found) <= _LINES + _SINGLES
-    sections = _sections(found, chosen)
+    chosen = bool(result.about.given("top")) or len(found) <= TERMINAL.rows
+    room, distinct = (TERMINAL_WITH_TOP, None) if chosen else (_DISTINCT, found.distinct)
+    bundles, singles = choose(found.bundles, found.singles, room, distinct)
+    sections = {"Bundles": bundles, "Single items": singles}
     trends = found.trends(np.concatenate(list(sections.values())))
     columns = found.columns(trends, max(min(console.width - _WIDTH_OF_TEXT, console.width // 3), _LEAST_BARS))
     lines = iter(zip(trends, _sparklines(columns, trends), strict=True))
@@ -52,16 +52,8 @@ def show_sparklines(result: Result, console: Console | None = None) -> None:
         console.print(Text(f"{counted(left, 'more patterns')} not shown{kinds}. -o FILE writes them all.", "dim"))
 
 
-def _sections(found: Trends, chosen: bool) -> dict[str, Counts]:
-    """Patterns that the user has `chosen` are all shown."""
-    several, singles = found.lengths > 1, np.flatnonzero(found.lengths == 1)
-    bundles = np.flatnonzero(several)[:_ASKED_LINES] if chosen else found.distinct(several, _LINES)
-    most = _ASKED_LINES if chosen else _LINES + _SINGLES
-    return {"Bundles": bundles, "Single items": singles[: max(_SINGLES, most - len(bundles))]}
-
-
-def _sparklines(columns: Columns, trends: list[Trend]) -> list[Text]:
-    """From 0 to each pattern's highest rate, with its standout in colour."""
+def _sparklines(columns: ChartColumns, trends: list[Trend]) -> list[Text]:
+    """A line of bars for each pattern, scaled from 0 to its highest rate, with its standout in colour."""
     heights = np.minimum(np.ceil(np.nan_to_num(columns.rates) / columns.tops[:, None] * len(_BARS) - 1e-9), len(_BARS))
     return [
         Text.assemble(
@@ -79,7 +71,7 @@ def _story(trend: Trend) -> Text:
     return Text.assemble(items, ("  " + ", ".join(filter(None, [trend.when, trend.why])), "dim"))
 
 
-def _legend(columns: Columns, found: Trends) -> str:
+def _legend(columns: ChartColumns, found: Trends) -> str:
     labels, count = columns.labels, len(found.segments)
     if found.in_time:
         pooled = f", with {len(labels)} bars for {count:,} periods" if len(labels) < count else ""

@@ -9,19 +9,15 @@ from rich.console import Console, NewLine
 from rich.table import Table
 from rich.text import Text
 
-from huodist.display.best import BestRows
+from huodist.display.best import TERMINAL, TERMINAL_WITH_TOP, BestRows, Room, choose
 from huodist.display.cautions import Caution, cautions_for
 from huodist.display.wording import Row, wording
-from huodist.model.arrays import Counts
 from huodist.model.measures import MEASURES
 from huodist.model.text import counted
 from huodist.results.result import Result
 
 Cells = dict[str, str]  # of one row, by heading
 
-_ROWS = 20
-_SINGLES = 5  # beside a full table of bundles
-_ASKED_ROWS = 200  # with --top, up to this many are all shown
 _CANDIDATES = 50_000
 _ITEMS = 16
 _LONG_TITLE = 100  # if the titles average more, half as many rows fill the screen
@@ -33,7 +29,7 @@ def show_table(result: Result, console: Console | None = None) -> None:
         return
     console = console or Console()
     about, best = result.about, BestRows(result, _CANDIDATES)
-    bundles, singles = _places(best, bool(about.given("top")))
+    bundles, singles = choose(best.bundles, best.singles, TERMINAL_WITH_TOP if about.given("top") else _room_for(best))
     rows = best.rows(np.concatenate([best.in_result_order(part) for part in (bundles, singles)]))
     words = wording(rows, about, brief=True)
     cells = [
@@ -41,7 +37,7 @@ def show_table(result: Result, console: Console | None = None) -> None:
         | {_heading(name): word(row.values.get(name)) for name, word in words.items()}
         for row in rows
     ]
-    if not (about.by == "lift" or about.given("min_lift")) and _room(cells, console.width) < _NARROWEST_TITLE:
+    if not (about.by == "lift" or about.given("min_lift")) and _title_width(cells, console.width) < _NARROWEST_TITLE:
         spared = "lift" if "adjusted_lift" in words else None
         cells = [{name: cell for name, cell in row.items() if name != spared} for row in cells]
     sections = {
@@ -55,11 +51,11 @@ def show_table(result: Result, console: Console | None = None) -> None:
         console.print(_notes(cautions))
 
 
-def _places(best: BestRows, asked: bool) -> tuple[Counts, Counts]:
-    titles = [row.title(_ITEMS) for row in best.rows(best.bundles[:_ROWS], details=False)]
-    most = _ASKED_ROWS if asked else _ROWS // 2 if sum(map(len, titles)) > _ROWS * _LONG_TITLE else _ROWS
-    bundles = best.bundles[:most]
-    return bundles, best.singles[: max(_SINGLES, most - len(bundles))]
+def _room_for(best: BestRows) -> Room:
+    rows = TERMINAL.rows
+    titles = [row.title(_ITEMS) for row in best.rows(best.bundles[:rows], details=False)]
+    crowded = sum(map(len, titles)) > rows * _LONG_TITLE
+    return TERMINAL._replace(bundles=rows // 2, rows=rows // 2) if crowded else TERMINAL
 
 
 def _heading(name: str) -> str:
@@ -70,13 +66,13 @@ def _widths(cells: list[Cells]) -> dict[str, int]:
     return {name: max(len(name), *(cell_len(cell[name]) for cell in cells)) for name in cells[0]}
 
 
-def _room(cells: list[Cells], width: int) -> int:
-    """For the items, beside the rows' numbers and cells."""
+def _title_width(cells: list[Cells], width: int) -> int:
+    """The width that the rows' numbers and measures leave for their items."""
     return width - len(f"{len(cells)}  ") - sum(size + 2 for size in _widths(cells).values())
 
 
 def _table(rows: Sequence[Row], cells: list[Cells], sections: dict[str, range], by: str, width: int) -> Table:
-    beside = _room(cells, width)
+    beside = _title_width(cells, width)
     columns, room = (_widths(cells), beside) if beside >= _NARROWEST_TITLE else ({}, width - len(f"{len(rows)}  "))
     table = _frame(columns, by)
     for heading, places in sections.items():

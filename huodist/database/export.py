@@ -18,11 +18,9 @@ from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.kinds import is_text
 from huodist.model.spelling import flat_ids, guarded, has_formula
 from huodist.results.formats.lines import bytes_of, concatenated, each_distinct, joined, plain
-from huodist.results.parts import is_part
+from huodist.results.parts import NamedTables, write_dataset
 from huodist.runtime.runner import Runner
-from huodist.storage import Location, check_output, new_folder, whole_file
-from huodist.storage.sharing import worker_without
-from huodist.storage.writing import discard
+from huodist.storage import Location, check_output, whole_file
 
 ENDINGS = (".parquet", ".csv", ".txt")
 
@@ -42,7 +40,9 @@ def write_transactions(transactions: Transactions, location: Location, runner: R
     check_transactions_output(location, transactions.origin.sources)
     name, any_empty = location.name.lower(), transactions.total("write", _has_empty, runner, or_)
     if location.is_folder_path:
-        _write_dataset(transactions, location, any_empty, runner)
+        # Whoever loads a partition writes it, so on a cluster the workers do.
+        tables, tasks = partial(_named_tables, transactions, any_empty), len(transactions.partitions)
+        write_dataset(location, "write", tables, tasks, transactions.runner_for(runner), driver_may_write=True)
         return
     with whole_file(location) as stream:
         if name.endswith(".txt"):
@@ -57,25 +57,9 @@ def write_transactions(transactions: Transactions, location: Location, runner: R
             _write_tables(pq.ParquetWriter, stream, _tables(transactions, any_empty, transactions.partitions))
 
 
-def _write_dataset(transactions: Transactions, folder: Location, any_empty: bool, runner: Runner) -> None:
-    """Whoever loads a partition writes it, so on a cluster the workers do."""
-    with new_folder(folder):
-        runner = transactions.runner_for(runner)
-        runner = runner.local if worker_without(runner, folder) else runner
-        try:
-            runner.map(
-                "write", partial(_write_parts, transactions, folder, any_empty), range(len(transactions.partitions))
-            )
-        except BaseException:
-            for name in filter(is_part, folder.contents()):
-                discard(folder / name)
-            raise
-
-
-def _write_parts(transactions: Transactions, folder: Location, any_empty: bool, partition: int) -> None:
+def _named_tables(transactions: Transactions, any_empty: bool, partition: int) -> NamedTables:
     for number, table in enumerate(_tables(transactions, any_empty, [transactions.partitions[partition]])):
-        with whole_file(folder / f"part-{partition:05}-{number:05}.parquet") as stream:
-            pq.write_table(table, stream)
+        yield f"{partition:05}-{number:05}", table
 
 
 def _has_empty(partition: Partition) -> bool:
@@ -90,7 +74,7 @@ def _write_tables(writer_type: type, stream: pa.NativeFile, tables: Iterator[pa.
 
 
 def _batches(parts: Iterable[AnyPartition]) -> Iterator[Partition]:
-    """Whole transactions with about a batch of entries. There is always one, if only an empty one."""
+    """The partitions, cut between transactions into batches of lines. Even an empty partition gives a batch."""
     for part in parts:
         yield from part.load().cut(1 + part.entries // _BATCH_LINES)
 

@@ -1,22 +1,47 @@
-"""The best rows of a result of any size, from which the terminal and the report choose."""
+"""Which rows of a result a person gets to see, on the terminal and in a report."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist._kernels.common import ragged
 from huodist._kernels.select import overlap
-from huodist.display.showable import Showable, with_details
+from huodist.display.showable import ResultLike, first_rows, with_details
 from huodist.display.wording import Row, rows_of, segment_label
-from huodist.model.arrays import Codes, Counts, offsets_of, strings, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.columns import sides_of
+from huodist.model.result_rows import best_first, item_codes, list_codes, row_by_row, value_codes
 
 OVERLAP = Fraction(1, 2)  # rows that share more than this of the shorter one are near-copies
 
 _POSITION = "position"  # in the result, which is how `explain` knows a row
+
+
+class Room(NamedTuple):
+    """How many rows a table or a section of cards can show."""
+
+    bundles: int  # the most rows with several items
+    singles: int  # single items get this many rows even if the bundles fill the room
+    rows: int  # if the bundles are fewer than this, single items fill the rest
+
+
+TERMINAL = Room(bundles=20, singles=5, rows=20)
+TERMINAL_WITH_TOP = Room(bundles=200, singles=5, rows=200)  # the user has asked for these rows
+
+
+def choose(
+    bundles: Counts, singles: Counts, room: Room, distinct: Callable[[Counts, int], Counts] | None = None
+) -> tuple[Counts, Counts]:
+    """The bundles and the single items to show, from the places of each, best first.
+
+    `distinct(places, limit)` gives the first bundles that are no near-copies. Without it, none is passed over.
+    """
+    shown = distinct(bundles, room.bundles) if distinct else bundles[: room.bundles]
+    return shown, singles[: max(room.singles, room.rows - len(shown))]
 
 
 class BestRows:
@@ -25,7 +50,7 @@ class BestRows:
     Segments take turns, so that a small one, whose few baskets make high scores, can't crowd out the rest.
     """
 
-    def __init__(self, result: Showable, count: int) -> None:
+    def __init__(self, result: ResultLike, count: int) -> None:
         self._result = result
         self.table = _best(result, count)
 
@@ -34,7 +59,8 @@ class BestRows:
 
     @cached_property
     def lengths(self) -> Counts:
-        return _lengths(self.table)
+        sides = (self.table[side] for side in sides_of(self.table.schema))
+        return np.sum([to_numpy(pc.list_value_length(side)) for side in sides], axis=0, dtype=np.int64)
 
     @property
     def bundles(self) -> Counts:
@@ -51,6 +77,8 @@ class BestRows:
 
     def distinct(self, places: Counts, limit: int, across_segments: bool = False) -> Counts:
         """Those of the places that `--max-overlap` would keep: in each segment, or as if all were in one."""
+        if not len(places):
+            return places
         offsets, codes = _item_sets(self.table.take(to_arrow(places)), across_segments)
         return places[overlap.distinct(offsets, codes, OVERLAP.numerator, OVERLAP.denominator, limit)]
 
@@ -65,8 +93,7 @@ class BestRows:
     @cached_property
     def _identities(self) -> Codes:
         """For each row, a code for the items of each side."""
-        texts = (self.table[side].cast(pa.list_(pa.string())) for side in sides_of(self.table.schema))
-        return np.column_stack([_codes(pc.binary_join(lists, strings(["\0"])[0])) for lists in texts])
+        return np.column_stack([list_codes(self.table[side]) for side in sides_of(self.table.schema)])
 
     def rows(self, places: Counts | None = None, details: bool = True) -> list[Row]:
         """The rows at these places, with every detail that the result can give."""
@@ -74,31 +101,29 @@ class BestRows:
         return rows_of(with_details(table, self._result, to_numpy(table[_POSITION])) if details else table)
 
 
-def _best(result: Showable, count: int) -> pa.Table:
-    ranked = result.ordered and "segment" not in result.schema.names
+def _best(result: ResultLike, count: int) -> pa.Table:
+    """The best rows with their positions. Unless they are the first ones, that takes a pass over the result."""
+    if result.ordered and "segment" not in result.schema.names:
+        return _numbered(first_rows(result, count), 0)
     by = result.about.by if result.about.ranked else None
-    schema = result.schema.append(pa.field(_POSITION, pa.int64()))
-    best, seen = pa.Table.from_batches([], schema), 0
+    best, seen = _numbered(pa.Table.from_batches([], result.schema), 0), 0
     for batch in result.encoded_batches():
-        wanted = batch.slice(0, count - seen) if ranked else batch
-        positions = to_arrow(np.arange(seen, seen + len(wanted)))
-        arrivals = wanted.cast(result.schema).append_column(_POSITION, positions)
-        best = pa.concat_tables([best, pa.Table.from_batches([arrivals])])
+        best = pa.concat_tables([best, _numbered(pa.Table.from_batches([batch.cast(result.schema)]), seen)])
         seen += len(batch)
-        if ranked and seen >= count:
-            break
         if len(best) > 4 * count:  # so that sorting costs a constant for each row
             best = _ranked(best, by, count)
-    return best if ranked else _ranked(best, by, count)
+    return _ranked(best, by, count)
+
+
+def _numbered(table: pa.Table, first: int) -> pa.Table:
+    return table.append_column(_POSITION, to_arrow(np.arange(first, first + len(table))))
 
 
 def _ranked(table: pa.Table, by: str | None, count: int) -> pa.Table:
-    order = np.arange(len(table))
-    if by:
-        keys = pa.table({"measure": table[by], "support": table["support"], "brevity": to_arrow(-_lengths(table))})
-        order = to_numpy(pc.sort_indices(keys, [(name, "descending") for name in keys.column_names]))
+    """The first `count` rows if each segment gives its best, then each its second best, and so on."""
+    order = best_first(table, by) if by else np.arange(len(table))
     if "segment" in table.column_names:
-        order = order[np.argsort(_earlier_equals(_codes(table["segment"])[order]), kind="stable")]
+        order = order[np.argsort(_earlier_equals(value_codes(table["segment"])[order]), kind="stable")]
     return table.take(to_arrow(order[:count]))
 
 
@@ -110,27 +135,13 @@ def _earlier_equals(codes: Codes) -> Counts:
     return earlier
 
 
-def _lengths(table: pa.Table) -> Counts:
-    return np.sum([_side_lengths(table[side]) for side in sides_of(table.schema)], axis=0)
-
-
-def _side_lengths(lists: pa.ChunkedArray) -> Counts:
-    return to_numpy(pc.list_value_length(lists)).astype(np.int64)
-
-
 def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
     """Each row's items as codes. A rule's sides count together, and segments share codes only if asked to."""
-    sides = [table[side] for side in sides_of(table.schema)]
-    lists = pa.chunked_array([chunk for side in sides for chunk in side.chunks], sides[0].type)
-    # The sides lie one column after the other, and this order brings each row's runs together.
-    runs = np.arange(len(lists)).reshape(len(sides), -1).T.ravel()
-    offsets, codes = ragged.take(offsets_of(_side_lengths(lists)), _codes(pc.list_flatten(lists)), runs)
+    sides = sides_of(table.schema)
+    offsets, codes, _ = item_codes([chunk for side in sides for chunk in table[side].chunks])
+    offsets, codes = row_by_row(offsets, codes, len(sides))
     offsets = offsets[:: len(sides)].copy()
     if "segment" in table.column_names and not across_segments:
-        segments = np.repeat(_codes(table["segment"]).astype(np.int64), np.diff(offsets))
-        codes = _codes(pa.chunked_array([to_arrow(segments << 32 | codes)]))
+        segments = np.repeat(value_codes(table["segment"]).astype(np.int64), np.diff(offsets))
+        codes = value_codes(to_arrow(segments << 32 | codes))
     return offsets, codes
-
-
-def _codes(values: pa.ChunkedArray) -> Codes:
-    return to_numpy(pc.index_in(values, pc.unique(values)))

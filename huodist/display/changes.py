@@ -4,24 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from huodist.display.best import Room, choose
 from huodist.display.pages import Page, render
-from huodist.display.showable import Showable
+from huodist.display.showable import ResultLike
 from huodist.display.trends import Trend, Trends
 from huodist.display.wording import segment_column
 from huodist.model.text import printable
 from huodist.model.verdicts import MEANINGS
 
-NEEDED = ("segment", "transactions", "support")  # columns
+NEEDED = ("segment", "transactions", "support")  # the columns without which there is no report
 
 _ROWS = 2_000_000
 _CARDS = 6  # of each verdict, and twice as many if there is only one
 _SINGLE_CARDS = 3
 _LINES = 500  # in the grid
-_PERIODS, _SEGMENTS = 110, 30  # columns
+_PERIODS, _SEGMENTS = 110, 30  # the most columns of the grid, for periods and for other segments
 _ITEMS = 12
 
 
-def render_changes(result: Showable, title: str | None = None) -> Page:
+def render_changes(result: ResultLike, title: str | None = None) -> Page:
     """The strongest distinct patterns of each verdict as cards, and then a grid."""
     found, about = Trends(result, _ROWS), result.about
     counts = {verdict: count for verdict in MEANINGS if (count := int((found.verdicts == verdict).sum()))}
@@ -57,13 +58,12 @@ def render_changes(result: Showable, title: str | None = None) -> Page:
 
 
 def _cards(found: Trends, verdict: str, most: int) -> np.ndarray:
-    bundles = found.distinct((found.verdicts == verdict) & (found.lengths > 1), most)
-    singles = np.flatnonzero((found.verdicts == verdict) & (found.lengths == 1))
-    return np.concatenate([bundles, singles[: max(_SINGLE_CARDS, most - len(bundles))]])
+    bundles, singles = (places[found.verdicts[places] == verdict] for places in (found.bundles, found.singles))
+    return np.concatenate(choose(bundles, singles, Room(most, _SINGLE_CARDS, most), found.distinct))
 
 
 def _plain(trend: Trend, supports: np.ndarray, marked: np.ndarray, top: float) -> dict[str, Any]:
-    """For the page's script."""
+    """A pattern's line of the grid, as plain values for the page's script."""
     return {
         "items": trend.row.labels(_ITEMS)[0],
         "ids": " ".join(printable(item.id)[:40] for item in trend.row.items[:_ITEMS]),

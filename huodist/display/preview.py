@@ -3,9 +3,8 @@
 from html import escape
 
 import numpy as np
-import pyarrow as pa
 
-from huodist.display.showable import Showable, with_details
+from huodist.display.showable import ResultLike, first_rows, with_details
 from huodist.display.wording import rows_of, wording
 from huodist.model.columns import NAMES_OF, sides_of
 from huodist.model.measures import MEASURES
@@ -16,7 +15,7 @@ _ITEMS = 24
 _TITLE_WIDTH = 90
 
 
-def headline(result: Showable) -> str:
+def headline(result: ResultLike) -> str:
     about = result.about
     source = "" if about.transactions is None else f", from {counted(about.transactions, 'transactions')}"
     count = (
@@ -27,14 +26,14 @@ def headline(result: Showable) -> str:
     return f"{count} {f'by {about.by}' if about.ranked else 'as given'}{source}"
 
 
-def as_text(result: Showable) -> str:
+def as_text(result: ResultLike) -> str:
     grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in grid_of(result)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in grid]
     return "\n".join(filter(None, [headline(result), *lines, _footnote(result)]))
 
 
-def as_html(result: Showable) -> str:
+def as_html(result: ResultLike) -> str:
     lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(grid_of(result))]
     # The classes keep a notebook from typesetting what lies between two dollar signs.
     return (
@@ -51,9 +50,9 @@ def _html_row(cells: list[str], tag: str) -> str:
     return f"<tr>{''.join(marked)}</tr>"
 
 
-def grid_of(result: Showable, most: int = _ROWS) -> list[list[str]]:
-    """A heading and the first rows, or nothing if there are none. A list has names, where there are any."""
-    head = _head(result, most)
+def grid_of(result: ResultLike, most: int = _ROWS) -> list[list[str]]:
+    """The cells of a heading and of the first rows, or nothing if there are no rows. Items show by name."""
+    head = first_rows(result, most)
     if not len(head):
         return []
     sides = sides_of(head.schema)
@@ -80,16 +79,7 @@ def _cell(value: object) -> str:
     return shortened(text, _TITLE_WIDTH)
 
 
-def _head(result: Showable, most: int) -> pa.Table:
-    head: list[pa.RecordBatch] = []
-    for batch in result.encoded_batches():
-        head.append(batch.slice(0, most).cast(result.schema))
-        if sum(map(len, head)) >= most:
-            break
-    return pa.Table.from_batches(head, result.schema).slice(0, most)
-
-
-def _footnote(result: Showable) -> str:
+def _footnote(result: ResultLike) -> str:
     if len(result) > _ROWS:
         return f"and {len(result) - _ROWS:,} more{'' if result.ordered else ', in no order'}"
     return "" if len(result) else shortened(result.about.hint or "", 1000)

@@ -1,12 +1,14 @@
 """Patterns or rules as one HTML page that needs no network."""
 
+from functools import partial
+
 import numpy as np
 
 from huodist.display import charts
-from huodist.display.best import BestRows
+from huodist.display.best import BestRows, Room, choose
 from huodist.display.cautions import cautions_for
 from huodist.display.pages import Page, render, table_data
-from huodist.display.showable import Showable
+from huodist.display.showable import ResultLike
 from huodist.display.wording import Row, percentage, segment_column, wording
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
@@ -17,7 +19,7 @@ MOST_BYTES = 9_500_000  # about half of it is the plotting library
 
 _CANDIDATES = 250_000  # the best rows, among which distinct bundles are sought
 _CARDS = 12
-_SINGLE_CARDS = 3  # beside those of bundles
+_SINGLE_CARDS = 3  # if there are cards of bundles too
 _DOTS = 36  # rows in the network
 _ROWS = 5000
 _ENTRIES = 200_000  # items in all the table's rows
@@ -28,11 +30,12 @@ class _Card(Frozen):
     reach: str  # how widely it is bought
 
 
-def render_report(result: Showable, title: str | None = None) -> Page:
+def render_report(result: ResultLike, title: str | None = None) -> Page:
     """The page, with as many of the best rows as fit."""
     about, best = result.about, BestRows(result, _CANDIDATES)
-    dots = best.distinct(best.bundles, _DOTS, across_segments=True).tolist()
-    singles = best.distinct(best.singles, _SINGLE_CARDS if dots else _CARDS, across_segments=True).tolist()
+    distinct = partial(best.distinct, across_segments=True)
+    room = Room(_DOTS, _SINGLE_CARDS, 0 if len(best.bundles) else _CARDS)
+    dots, singles = (places.tolist() for places in choose(best.bundles, distinct(best.singles, _CARDS), room, distinct))
     leading = min(len(best), 1 + int(np.searchsorted(np.cumsum(best.lengths[: _ROWS - 1]), _ENTRIES)))
     places = sorted({*range(leading), *dots, *singles})
     rows = dict(zip(places, best.rows(np.array(places, np.int64)), strict=True))
@@ -47,7 +50,7 @@ def render_report(result: Showable, title: str | None = None) -> Page:
 
 
 def _page(
-    result: Showable,
+    result: ResultLike,
     title: str | None,
     cards: list[_Card],
     shown: dict[int, Row],
@@ -89,7 +92,7 @@ def _reach(row: Row, other_segments: list[str], about: About) -> str:
     return " · ".join(phrases)
 
 
-def _missing(result: Showable) -> list[str]:
+def _missing(result: ResultLike) -> list[str]:
     """The measures that a stored result was written without."""
     unmet = ("customers",) if result.about.origin.has_values else ("customers", "values")
     possible = [measure for measure in measures_of(result.about.kind) if measure.needs not in unmet]

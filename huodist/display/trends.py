@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -10,22 +11,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.display.showable import Showable
-from huodist.display.telling import Bundle, telling
+from huodist.display.showable import ResultLike, first_rows
 from huodist.display.wording import Row, rows_of, segment_label
-from huodist.model.arrays import Counts, Flags, Floats, strings, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Flags, Floats, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.model.result_rows import list_codes
 from huodist.model.text import counted, shortened
-from huodist.model.verdicts import THROUGH
+from huodist.model.verdicts import FOLLOWS, FOLLOWS_ALL, THROUGH
 
 _PATTERNS = 5000  # the strongest, among which distinct ones are sought
+_MOST_OF_IT = 0.5  # a larger bundle is shown for one within it, if it has this part of its support
+_REPEATS = 2  # the most bundles that show one item
 _SMALL = 10  # a segment that is so many times smaller than the average doesn't set a chart's scale
 
 
 class Trend(Frozen):
-    """One pattern."""
+    """How one pattern differs between the segments, in words."""
 
-    row: Row  # its first
+    row: Row  # the first of its rows, which has the verdict
     place: int
 
     @property
@@ -62,13 +65,13 @@ class Trend(Frozen):
         return shortened(self.row.values.get("why") or "", 100)
 
 
-class Columns(NamedTuple):
-    """Some patterns in as many segments as there is room for."""
+class ChartColumns(NamedTuple):
+    """The supports of some patterns, in as many segments as a chart has room for."""
 
     labels: list[str]
     sizes: Counts
     supports: Floats  # by pattern and column, NaN where the row is missing
-    marked: Flags  # the same, for the standout
+    marked: Flags  # by pattern and column: whether the column is part of the standout
 
     @property
     def rates(self) -> Floats:
@@ -78,24 +81,25 @@ class Columns(NamedTuple):
     def tops(self) -> Floats:
         """The rate that fills each pattern's chart."""
         rates = np.nan_to_num(self.rates)
-        telling = (_SMALL * self.sizes >= self.sizes.mean()) | (self.marked & (self.marked.sum(axis=1) == 1)[:, None])
-        tops = (rates * telling).max(axis=1, initial=0)
+        counting = (_SMALL * self.sizes >= self.sizes.mean()) | (self.marked & (self.marked.sum(axis=1) == 1)[:, None])
+        tops = (rates * counting).max(axis=1, initial=0)
         return np.where(tops > 0, tops, np.maximum(rates.max(axis=1, initial=0), 1e-300))
 
 
 class Trends:
     """The patterns in the first `most` rows, which can be in any order. A place is a position among them."""
 
-    def __init__(self, result: Showable, most: int) -> None:
-        self._per, self._table = result.about.origin.columns.get("per", ""), _head(result, most)
+    def __init__(self, result: ResultLike, most: int) -> None:
+        self._per = result.about.origin.columns.get("per", "")
+        self._table = first_rows(result, most, whole_batches=True)  # no batch splits a pattern
         self.whole, self.windowed = len(self._table) == len(result), result.about.origin.chosen.get("window", 1) > 1
-        keys = pc.binary_join(self._table["items"].cast(pa.list_(pa.string())), strings(["\0"])[0])
-        self._owners = to_numpy(pc.index_in(keys, pc.unique(keys)))
+        self._owners = list_codes(self._table["items"])
         self._firsts = np.unique(self._owners, return_index=True)[1]
         self.segments = pc.unique(self._table["segment"]).sort()
         self._columns = to_numpy(pc.index_in(self._table["segment"], self.segments))
         self.verdicts = np.array(self._table["verdict"].take(to_arrow(self._firsts)).to_pylist(), object)
-        self.lengths = to_numpy(pc.list_value_length(self._table["items"]))[self._firsts]
+        lengths = to_numpy(pc.list_value_length(self._table["items"]))[self._firsts]
+        self.bundles, self.singles = np.flatnonzero(lengths > 1), np.flatnonzero(lengths == 1)
 
     def __len__(self) -> int:
         return len(self._firsts)
@@ -110,17 +114,21 @@ class Trends:
         rows = rows_of(self._table.take(to_arrow(self._firsts[places])))
         return list(map(Trend, rows, places.tolist()))
 
-    def distinct(self, among: Flags, limit: int) -> Counts:
-        """The first of these that tell something new."""
-        places = np.flatnonzero(among)[:_PATTERNS]
+    def distinct(self, places: Counts, limit: int) -> Counts:
+        """The first `limit` of these bundles that each show another change."""
+        places = places[:_PATTERNS]
         firsts = self._table.take(to_arrow(self._firsts[places]))
         whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(places)
         totals = np.bincount(self._owners, to_numpy(self._table["support"]))[places]
-        bundles = map(Bundle, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
-        return places[list(islice(telling(list(bundles)), limit))]
+        changes = map(_Change, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
+        return places[list(islice(_distinct_changes(list(changes)), limit))]
 
-    def columns(self, trends: list[Trend], most: int) -> Columns:
-        """Too many periods are pooled, and windows thinned. Of other segments, standouts and large ones stay."""
+    def columns(self, trends: list[Trend], most: int) -> ChartColumns:
+        """The patterns' supports in at most `most` columns.
+
+        If the segments are more, neighbouring periods are pooled, and of moving windows only some are kept.
+        Of other segments, those that stand out are kept first, and then the largest.
+        """
         lines = np.full(len(self), -1)
         lines[[trend.place for trend in trends]] = np.arange(len(trends))
         rows, count = np.flatnonzero(lines[self._owners] >= 0), len(self.segments)
@@ -134,37 +142,68 @@ class Trends:
             if ends[0] in places and ends[-1] in places:
                 marked[line, places[ends[0]] : places[ends[-1]] + 1] = True
         if count <= most:
-            return Columns(labels, sizes, supports, marked)
+            return ChartColumns(labels, sizes, supports, marked)
         starts = np.arange(0, count, step := math.ceil(count / most))
         if self.windowed or not self.in_time:
             ranked = np.lexsort((-sizes, ~marked.any(axis=0)))
             kept = np.minimum(starts + step, count) - 1 if self.in_time else np.sort(ranked[:most])
-            return Columns([labels[at] for at in kept], sizes[kept], supports[:, kept], marked[:, kept])
+            return ChartColumns([labels[at] for at in kept], sizes[kept], supports[:, kept], marked[:, kept])
         labels = [
             THROUGH.join(dict.fromkeys((labels[at], labels[min(at + step, count) - 1]))) for at in starts.tolist()
         ]
         pooled = np.add.reduceat(sizes, starts), np.add.reduceat(supports, starts, axis=1)
-        return Columns(labels, *pooled, np.logical_or.reduceat(marked, starts, axis=1))
+        return ChartColumns(labels, *pooled, np.logical_or.reduceat(marked, starts, axis=1))
 
 
-def rows_per_pattern(result: Showable) -> int:
-    """Of a whole comparison with any row. No batch splits a pattern."""
+class _Change(NamedTuple):
+    items: frozenset
+    verdict: str
+    why: str | None
+    support: float  # in all segments
+
+
+def _distinct_changes(changes: Sequence[_Change]) -> Iterator[int]:
+    """One change moves many bundles. Going down them, give the places of those that add something new.
+
+    In the place of such a bundle stands its largest superset with the same verdict and most of its support.
+    """
+    holders: dict[object, set[int]] = {}
+    for place, change in enumerate(changes):
+        for item in change.items:
+            holders.setdefault(item, set()).add(place)
+    kept: list[_Change] = []
+    for change in changes:
+        if not _is_new(change, kept):
+            continue
+        supersets = [
+            place
+            for place in set.intersection(*(holders[item] for item in change.items))
+            if changes[place].verdict == change.verdict and changes[place].support >= _MOST_OF_IT * change.support
+        ]
+        largest = max(supersets, key=lambda place: (len(changes[place].items), -place))
+        if _is_new(changes[largest], kept):
+            kept.append(changes[largest])
+            yield largest
+
+
+def _is_new(change: _Change, kept: list[_Change]) -> bool:
+    """False for a near-copy, for an item that was shown often enough, and for a second follower of one item."""
+    items, why = change.items, change.why or ""
+    return not (
+        any(2 * len(items & other.items) > min(len(items), len(other.items)) for other in kept)
+        or any(sum(item in other.items for other in kept) >= _REPEATS for item in items)
+        or (why.startswith(FOLLOWS) and why != FOLLOWS_ALL and any(other.why == why for other in kept))
+    )
+
+
+def rows_per_pattern(result: ResultLike) -> int:
+    """The number of segments of a whole comparison that has rows. The first batch tells, as none splits a pattern."""
     return len(pc.unique(next(iter(result.encoded_batches()))["segment"]))
 
 
-def extent(result: Showable) -> str:
-    """Of a whole comparison."""
+def extent(result: ResultLike) -> str:
+    """How many patterns and segments a whole comparison has, in words."""
     if not len(result):
         return "0 patterns"
     width = rows_per_pattern(result)
     return f"{counted(len(result) // width, 'patterns')}, each measured in {counted(width, 'segments')}"
-
-
-def _head(result: Showable, most: int) -> pa.Table:
-    """Whole batches, until they have so many rows."""
-    batches: list[pa.RecordBatch] = []
-    for batch in result.encoded_batches():
-        batches.append(batch.cast(result.schema))
-        if sum(map(len, batches)) >= most:
-            break
-    return pa.Table.from_batches(batches, result.schema)

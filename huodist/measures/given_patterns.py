@@ -1,7 +1,8 @@
 """The patterns that a user brings, and their items in the terms of a database."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,12 +16,13 @@ from huodist.database.scope import Scope
 from huodist.database.signs import Negative, first_possible
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Codes, Counts, Flags, offsets_of, strings, to_arrow, to_numpy
-from huodist.model.columns import Catalog
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_arrow, to_numpy
+from huodist.model.columns import LISTS, Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
+from huodist.model.result_rows import item_codes, list_codes
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
@@ -28,6 +30,7 @@ from huodist.runtime.runner import Runner
 Value = TypeVar("Value")
 
 _BYTES_PER_PATTERN = 200
+_MLXTEND = {"itemsets": "items", "antecedents": "antecedent", "consequents": "consequent"}  # its columns, and ours
 _EXPECTED = "Give a result, its file, a frame with lists in `items`, or a list of lists of item ids."
 
 
@@ -46,7 +49,7 @@ class Given(Frozen, eq=False):
 
     @staticmethod
     def of(patterns: Any) -> "Given":
-        """From a result, a data frame or plain lists."""
+        """The patterns of a result, a data frame or plain lists."""
         if patterns is None:
             raise InputError(f"--patterns is missing. {_EXPECTED}")
         if isinstance(patterns, Given):
@@ -56,16 +59,12 @@ class Given(Frozen, eq=False):
         if isinstance(patterns, pa.Array | pa.ChunkedArray):
             patterns = pa.table({"items": patterns})
         if not hasattr(patterns, "columns"):
-            return from_lists([as_text_lists(patterns)], None)
-        if hasattr(patterns, "iloc"):  # pandas, whose cells can be sets, and whose other columns anything
-            names = list(patterns.columns)
-            lists = pa.chunked_array([as_text_lists(patterns[_item_column(names)])])
-            segments = pa.array(patterns["segment"]) if "segment" in names else None
-        else:
-            names = (table := pa.table(patterns)).column_names
-            lists, segments = table[_item_column(names)], table["segment"] if "segment" in names else None
-        compared = {"segment", "verdict"} <= set(names)
-        return _from_comparison(lists.combine_chunks()) if compared else from_lists(lists.chunks, segments)
+            rows = (row.get("items") if isinstance(row, Mapping) else row for row in _members(patterns, "--patterns"))
+            return from_lists([_id_lists(rows, "--patterns")], None)
+        table = as_table(patterns, ["items"], ["segment", "verdict"], "--patterns", _EXPECTED)
+        if {"segment", "verdict"} <= set(table.column_names):
+            return _from_comparison(table["items"].combine_chunks())
+        return from_lists(table["items"].chunks, table["segment"] if "segment" in table.column_names else None)
 
     @property
     def digest(self) -> str:
@@ -103,7 +102,7 @@ class Matched(Frozen, eq=False):
 
 
 def match(given: Given, data: Transactions) -> Matched:
-    """Ids are compared as text, so 7 is "7". They get the data's type if they all survive that."""
+    """Find the given items in the data. Ids compare as text, so 7 is "7", and take the data's type if all fit it."""
     texts = given.ids.cast(pa.string())
     ids = _typed(texts.unique(), data.item_ids.type).sort()
     entries = positions(texts, ids)[given.entries]
@@ -126,7 +125,10 @@ def segment_places(segments: pa.Array, ids: pa.Array) -> Counts:
 def by_segment(
     segments: pa.Array | None, data: Transactions, make: Callable[[Counts | None], Value]
 ) -> Callable[[Scope], Value]:
-    """What `make` gives for the rows that were mined in a scope's segment. None stands for all the rows."""
+    """A function that calls `make` with the positions of the rows that were mined in a scope's segment.
+
+    If the rows or the data have no segments, `make` is called once, with None for all the rows.
+    """
     if segments is None or (ids := data.segment_ids) is None or not len(ids):
         shared = make(None)
         return lambda scope: shared
@@ -152,7 +154,7 @@ def _typed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
-    """The runs with ascending and distinct entries."""
+    """Sort the entries of each pattern, and drop those that it has twice."""
     rises = entries[1:] > entries[:-1]
     rises[offsets[1:-1] - 1] = True
     if rises.all():
@@ -177,41 +179,54 @@ def _from_result(result: Result) -> Given:
 
 
 def _from_comparison(lists: pa.Array) -> Given:
-    """It has a row for each pattern in each segment, and its patterns belong to none."""
-    keys = pc.binary_join(lists.cast(pa.list_(pa.string())), strings(["\0"])[0])
-    firsts = np.unique(to_numpy(pc.index_in(keys, keys.unique())), return_index=True)[1]
+    """Each pattern of a comparison once. It has a row for each segment, but belongs to none of them."""
+    firsts = np.unique(list_codes(lists), return_index=True)[1]
     return replace(from_lists([lists.take(to_arrow(firsts))], None), compared=True)
 
 
 def from_lists(chunks: list[pa.Array], segments: Any, by: str = "occupancy", flag: str = "--patterns") -> Given:
+    """Check and encode the lists of ids that a user has given: patterns, or the sides of rules."""
     chunks = [chunk for chunk in chunks if len(chunk)]
     if not chunks:
         return Given(np.zeros(1, np.int64), np.empty(0, np.int32), pa.nulls(0, pa.string()), None, by)
     if not is_list(chunks[0].type) or pa.types.is_nested(chunks[0].type.value_type):
         raise InputError(f"{flag} has {chunks[0].type} where lists of item ids belong. {_EXPECTED}")
-    lengths = np.concatenate([np.diff(to_numpy(chunk.offsets)) for chunk in chunks])
-    items = pa.chunked_array([chunk.flatten() for chunk in chunks])
-    if not lengths.all() or items.null_count or any(chunk.null_count for chunk in chunks):
+    offsets, entries, ids = item_codes(chunks)
+    if not np.diff(offsets).all() or any(chunk.null_count or chunk.flatten().null_count for chunk in chunks):
         raise InputError(f"{flag} has a row with no item, or with a missing one. Leave it out.")
-    encoded = items.dictionary_encode().combine_chunks()
     segments = segments.combine_chunks() if isinstance(segments, pa.ChunkedArray) else segments
-    return Given(offsets_of(lengths), to_numpy(encoded.indices), encoded.dictionary, segments, by)
+    return Given(offsets, entries, ids, segments, by)
 
 
-def _item_column(names: list[str]) -> str:
-    for name in ("items", "itemsets"):  # the second is mlxtend's
-        if name in names:
-            return name
-    raise InputError(f"--patterns has no column `items`, only {', '.join(map(str, names))}. {_EXPECTED}")
+def as_table(rows: Any, sides: Sequence[str], others: Sequence[str], flag: str, fix: str) -> pa.Table:
+    """A frame of any library, or a list of dictionaries, with the `sides` and those of the `others` that it has.
+
+    Only these columns are converted, since the rest can hold anything.
+    """
+    if isinstance(rows, list):
+        columns = {name: [row.get(name) for row in rows] for name in rows[0]}
+    else:
+        frame = rows if hasattr(rows, "iloc") else pa.table(rows)
+        columns = {name: frame[name] for name in (frame.column_names if isinstance(frame, pa.Table) else frame.columns)}
+    known = {own: columns[theirs] for theirs, own in _MLXTEND.items() if theirs in columns} | columns
+    if missing := [side for side in sides if side not in known]:
+        raise InputError(f"{flag} has no column `{missing[0]}`, only {', '.join(map(str, columns))}. {fix}")
+    arrays = {name: known[name] for name in (*sides, *others) if name in known}
+    for name, cells in arrays.items():
+        if not isinstance(cells, pa.ChunkedArray):
+            arrays[name] = _id_lists(cells, flag) if name in LISTS else pa.array(cells)
+    return pa.table(arrays)
 
 
-def as_text_lists(patterns: Any) -> pa.Array:
-    rows = (row.get("items") if isinstance(row, Mapping) else row for row in _members(patterns))
-    lists = [[None if item is None else str(item) for item in _members(row)] for row in rows]
-    return pa.array(lists, pa.list_(pa.string()))
+def _id_lists(cells: Iterable[Any], flag: str) -> pa.Array:
+    """Lists, tuples or sets of ids as Arrow lists. The ids keep their type if they have one, and else become text."""
+    lists = [list(_members(cell, flag)) for cell in cells]
+    with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        return pa.array(lists, None if lists else pa.list_(pa.string()))
+    return pa.array([[None if item is None else str(item) for item in row] for row in lists], pa.list_(pa.string()))
 
 
-def _members(collection: Any) -> Iterable[Any]:
+def _members(collection: Any, flag: str) -> Iterable[Any]:
     if not isinstance(collection, Iterable) or isinstance(collection, str | bytes):
-        raise InputError(f"--patterns has {collection!r:.60} where a list belongs. {_EXPECTED}")
+        raise InputError(f"{flag} has {collection!r:.60} where a list belongs. {_EXPECTED}")
     return collection

@@ -10,18 +10,20 @@ import pyarrow as pa
 
 from huodist._kernels.common import ragged
 from huodist.errors import InputError
-from huodist.measures.given_patterns import Given, as_text_lists, from_lists
+from huodist.measures.given_patterns import Given, as_table, from_lists
 from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow, to_numpy
 from huodist.model.columns import NAMES_OF
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_number
 from huodist.model.measures import measures_of
+from huodist.model.result_rows import best_first
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
 
 _BYTES_PER_RULE = 500
 _SIDES = ("antecedent", "consequent")
+_OTHERS = (*(NAMES_OF[side] for side in _SIDES), "segment", *(measure.name for measure in measures_of("rules")))
 _FIX = "Give a result of `huodist rules`, its file, or a frame with lists in `antecedent` and `consequent`."
 
 
@@ -36,16 +38,17 @@ class GivenRules(Frozen, eq=False):
 
     @staticmethod
     def of(rules: Any, flag: str = "--rules") -> "GivenRules":
-        """From a result, in its own order, or from a frame or rows, in theirs. The frame can be mlxtend's."""
+        """The rules of a result, best first, or those of a frame or a list, as given. The frame can be mlxtend's."""
         if not are_rules(rules):
             holds = rules.about.kind if isinstance(rules, Result) else "no rules"
             instead = " To find the baskets that nearly hold a pattern, use `huodist match --missing 1`."
             raise InputError(f"{flag} holds {holds}. {_FIX}{instead if holds == 'patterns' else ''}")
         if not isinstance(rules, Result):
-            return _from_table(_table(rules), About("rules", "confidence"), flag)
+            return _from_table(as_table(rules, _SIDES, _OTHERS, flag, _FIX), About("rules", "confidence"), flag)
         require_memory(len(rules) * _BYTES_PER_RULE, f"The {len(rules):,} rules", "Give fewer, such as from --top.")
-        given = _from_table(rules.to_arrow(), rules.about, flag)
-        return given if rules.ordered else given.take(_best_first(given))
+        table = rules.to_arrow()
+        given = _from_table(table, rules.about, flag)
+        return given if rules.ordered else given.take(best_first(table, rules.about.by))
 
     @property
     def digest(self) -> str:
@@ -75,27 +78,7 @@ def are_rules(given: Any) -> bool:
     return any(str(name) in ("antecedent", "antecedents") for name in names)
 
 
-def _table(rules: Any) -> pa.Table:
-    if not hasattr(rules, "iloc"):
-        return pa.Table.from_pylist(rules) if isinstance(rules, list) else pa.table(rules)
-    rules = rules.rename(columns={f"{side}s": side for side in _SIDES})  # mlxtend's, whose cells are sets
-    lists = {name: _lists(rules[name]) for side in _SIDES for name in (side, NAMES_OF[side]) if name in rules}
-    others = ["segment", *(measure.name for measure in measures_of("rules"))]
-    return pa.table(lists | {name: pa.array(rules[name]) for name in others if name in rules})
-
-
-def _lists(cells: Any) -> pa.Array:
-    """The ids keep their type if they all have one."""
-    texts = as_text_lists(cells)
-    try:
-        return pa.array(list(map(list, cells))) if len(cells) else texts
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-        return texts
-
-
 def _from_table(table: pa.Table, about: About, flag: str) -> GivenRules:
-    if "consequent" not in table.column_names:
-        raise InputError(f"{flag} has no column `consequent`. {_FIX}")
     if table["antecedent"].type != table["consequent"].type:
         table = table.cast(
             pa.schema(f.with_type(pa.list_(pa.string())) if f.name in _SIDES else f for f in table.schema)
@@ -125,17 +108,3 @@ def _names(table: pa.Table, sides: Given) -> pa.Array | None:
     places = np.empty(len(sides.ids), np.int64)
     places[sides.entries] = np.arange(len(names))
     return names.take(to_arrow(places)).combine_chunks().cast(pa.string())
-
-
-def _best_first(rules: GivenRules) -> Counts:
-    """The order that the rules would have had in one file."""
-    import pyarrow.compute as pc
-
-    sides, count = rules.sides, len(rules)
-    ranks = np.argsort(to_numpy(pc.sort_indices(sides.ids)))[sides.entries] + 1
-    lengths, starts = np.diff(sides.offsets).reshape(2, count), sides.offsets[:-1].reshape(2, count)
-    keys = [-to_numpy(rules.measures[name]) for name in (rules.about.by, "support")] + [lengths.sum(axis=0)]
-    for length, start in zip(lengths, starts, strict=True):
-        places = range(length.max(initial=0))
-        keys += [np.where(at < length, ranks[np.minimum(start + at, len(ranks) - 1)], 0) for at in places]
-    return np.lexsort(keys[::-1])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from huodist._kernels.common import pool, ragged
+from huodist._kernels.select import ordering
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.frozen import Frozen
 
@@ -30,6 +31,10 @@ class Patterns(Frozen, eq=False):
         """The patterns at these positions, in this order."""
         measures = ragged.pick(self.support, rows), ragged.pick(self.score, rows)
         return Patterns(*ragged.take(self.offsets, self.items, rows), *measures)
+
+    def best_first(self, rows: Counts, highest_item: int) -> Counts:
+        """These rows in the order of a result: highest score, highest support, fewest items, and then by items."""
+        return ordering.order(self.offsets, self.items, self.support, self.score, rows, highest_item.bit_length())
 
     @staticmethod
     def join(blocks: list["Patterns"]) -> "Patterns":

@@ -1,8 +1,10 @@
-"""The Parquet files of a folder, each small enough to build in memory."""
+"""Folders of Parquet files, each small enough to build in memory: the parts of a result, and datasets of lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,14 +14,24 @@ from huodist.errors import InputError
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.results.formats.parquet import write_parquet
-from huodist.storage import Location, whole_file
+from huodist.runtime.progress import current_watcher
+from huodist.runtime.runner import Runner, Stop
+from huodist.storage import Location, new_folder, require_shared_folder, whole_file
+from huodist.storage.sharing import worker_without
+from huodist.storage.writing import discard
 
 PART_BYTES = 2**26  # of rows in memory
 
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
+_DATASET_NAME = re.compile(r"part-\d+(-\d+)?\.parquet")
+
+
+NamedTables = Iterable[tuple[str, pa.Table]]  # each becomes the file part-NAME.parquet
 
 
 class PartFile(Frozen):
+    """A part of a result, as a receipt or the marker lists it."""
+
     name: str
     rows: int
     size: int
@@ -68,6 +80,51 @@ class PartWriter:
                 write_parquet(stream, self._schema, self._held, self._about)
         self.parts.append(PartFile(file.name, rows, file.size))
         self._held, self._bytes = [], 0
+
+
+def write_dataset(
+    folder: Location,
+    phase: str,
+    tables_of: Callable[[int], NamedTables],
+    tasks: int,
+    runner: Runner,
+    encoding: dict[str, Any] | None = None,
+    driver_may_write: bool = False,
+) -> None:
+    """Fill a new folder with the tables that each task makes, or else leave no part in it.
+
+    `encoding` has options of Arrow's writer. If a worker doesn't see the folder, that is an error
+    unless `driver_may_write`.
+    """
+    done, watcher = 0, current_watcher()
+
+    def collect(task: int, value: None) -> list[int]:
+        nonlocal done
+        done += 1
+        watcher.advance(phase, done / tasks)
+        return []
+
+    with new_folder(folder):
+        if not driver_may_write:
+            require_shared_folder(runner, folder)
+        elif worker_without(runner, folder):
+            runner = runner.local
+        try:
+            runner.unfold(phase, partial(_write_tables, folder, encoding or {}), tables_of, range(tasks), collect)
+        except BaseException:  # so that the folder is free for another try
+            for name in filter(_DATASET_NAME.fullmatch, folder.contents()):
+                discard(folder / name)
+            raise
+
+
+def _write_tables(
+    folder: Location, encoding: dict[str, Any], tables_of: Callable[[int], NamedTables], task: int, stop: Stop
+) -> None:
+    for name, table in tables_of(task):
+        if stop[0]:  # the driver may have cleared the folder already
+            return
+        with whole_file(folder / f"part-{name}.parquet") as stream:
+            pq.write_table(table, stream, **encoding)
 
 
 def schema_of(file: Location) -> pa.Schema:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from huodist.display.showable import Showable
+from huodist.display.showable import ResultLike
 from huodist.model.arrays import Counts, to_arrow
 
 
@@ -27,7 +27,7 @@ def positions_of(key: object, rows: int) -> Counts:
     return chosen.astype(np.int64) % max(rows, 1)
 
 
-def rows_at(result: Showable, positions: Counts) -> pa.Table:
+def rows_at(result: ResultLike, positions: Counts) -> pa.Table:
     """These rows, in this order. The result is built only as far as the last of them."""
     order = np.argsort(positions, kind="stable")
     wanted, taken, start = positions[order], [], 0

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from huodist.display.showable import Showable, with_details
+from huodist.display.showable import ResultLike, with_details
 from huodist.model.columns import sides_of
 from huodist.model.measures import MEASURES, measures_in
 from huodist.results.folder import write_folder
@@ -16,7 +16,7 @@ from huodist.runtime.progress import current_watcher, phase
 from huodist.storage import Location, whole_file
 
 
-def write_result(result: Showable, location: Location, long: bool, threads: int | None) -> None:
+def write_result(result: ResultLike, location: Location, long: bool, threads: int | None) -> None:
     """Write the rows, whole or not at all."""
     check_result_output(location, result.about.origin.sources, long)
     schema = long_schema(result.schema) if long else result.schema
@@ -30,7 +30,7 @@ def write_result(result: Showable, location: Location, long: bool, threads: int 
             write_file(location, schema, batches, result.about, threads)
 
 
-def _watched(result: Showable, long: bool) -> Iterator[pa.RecordBatch]:
+def _watched(result: ResultLike, long: bool) -> Iterator[pa.RecordBatch]:
     if long:
         yield from long_batches(_watched(result, False))
         return
@@ -41,7 +41,7 @@ def _watched(result: Showable, long: bool) -> Iterator[pa.RecordBatch]:
         current_watcher().advance("write", done / max(len(result), 1))
 
 
-def _write_workbook(result: Showable, location: Location, long: bool) -> None:
+def _write_workbook(result: ResultLike, location: Location, long: bool) -> None:
     from huodist.results.formats.xlsx import check_workbook, workbook
 
     check_workbook(len(result))
@@ -56,7 +56,7 @@ def _write_workbook(result: Showable, location: Location, long: bool) -> None:
         stream.write(content)
 
 
-def _with_every_measure(table: pa.Table, result: Showable) -> pa.Table:
+def _with_every_measure(table: pa.Table, result: ResultLike) -> pa.Table:
     """The items and the segment, and then the measures that the rows have or the data can still give."""
     detailed = with_details(table, result, np.arange(len(table)))
     measures = [

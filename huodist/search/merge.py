@@ -1,10 +1,8 @@
 """What the driver does with the tasks' patterns: sorting them, and keeping the best or the closed ones."""
 
-from functools import partial
-
 import numpy as np
 
-from huodist._kernels.select import ordering, supersets
+from huodist._kernels.select import supersets
 from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
@@ -29,17 +27,17 @@ class OrderedPatterns(Frozen, eq=False):
 
 
 def result_order(patterns: Patterns, threads: Runner) -> Counts:
-    """The rows by score and support, highest first, then shorter first, then by items."""
+    """All the rows in the order of `Patterns.best_first`. Each thread sorts a range of scores."""
     if not len(patterns):
         return np.empty(0, np.int64)
-    item_bits = int(patterns.items.max()).bit_length()
-    order = partial(ordering.order, patterns.offsets, patterns.items, patterns.support, patterns.score)
+    highest_item = int(patterns.items.max())
     tasks = min(threads.cores, 1 + len(patterns) // _ROWS_PER_TASK)
     sample = np.sort(patterns.score[:: 1 + len(patterns) // 4096])
     cuts = [np.inf, *sample[np.arange(tasks - 1, 0, -1) * len(sample) // tasks], -np.inf]
 
     def sort_between(task: int) -> Counts:
-        return order(np.flatnonzero((patterns.score < cuts[task]) & (patterns.score >= cuts[task + 1])), item_bits)
+        rows = np.flatnonzero((patterns.score < cuts[task]) & (patterns.score >= cuts[task + 1]))
+        return patterns.best_first(rows, highest_item)
 
     return np.concatenate(threads.map("sort", sort_between, range(tasks)))
 

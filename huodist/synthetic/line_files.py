@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from huodist.errors import InputError
+from huodist.results.parts import NamedTables, write_dataset
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
-from huodist.storage import Location, check_output, new_folder, require_shared_folder, whole_file
-from huodist.storage.writing import discard
+from huodist.storage import Location, check_output, whole_file
 from huodist.synthetic.database import SCHEMA, Database
 
 Write = Callable[[pa.RecordBatch], None]
@@ -22,7 +23,10 @@ _PHASE = "generate"
 def write_database(database: Database, location: Location, runner: Runner) -> None:
     """Write one file, or a Parquet dataset if the path ends in a slash."""
     if location.is_folder_path:
-        _write_parts(database, location, runner)
+        check_output(location)
+        write_dataset(
+            location, _PHASE, partial(_named_block, database), len(database.blocks), runner, _encoding(SCHEMA)
+        )
     else:
         with open_lines(location, SCHEMA) as write:
             stream_blocks(database, runner, write)
@@ -58,50 +62,25 @@ def open_lines(location: Location, schema: pa.Schema) -> Iterator[Write]:
         yield writer.write_batch
 
 
-def _write_parts(database: Database, folder: Location, runner: Runner) -> None:
-    check_output(folder)
-    done: list[int] = []
-    watcher = current_watcher()
-
-    def collect(number: int, value: None) -> list[int]:
-        done.append(number)
-        watcher.advance(_PHASE, len(done) / len(database.blocks))
-        return []
-
-    with new_folder(folder):
-        require_shared_folder(runner, folder)
-        try:
-            runner.unfold(_PHASE, partial(_write_part, folder), database, database.blocks, collect)
-        except BaseException:  # so that the folder is free for another try
-            for name in set(folder.contents()).intersection(map(_part_name, database.blocks)):
-                discard(folder / name)
-            raise
-
-
 def _draw_block(database: Database, number: int, stop: Stop) -> pa.RecordBatch:
     return database.block(number)
 
 
-def _write_part(folder: Location, database: Database, number: int, stop: Stop) -> None:
-    block = database.block(number)
-    if not stop[0]:
-        with whole_file(folder / _part_name(number)) as stream, _parquet_writer(stream, SCHEMA) as writer:
-            writer.write_batch(block)
-
-
-def _part_name(number: int) -> str:
-    return f"part-{number:08}.parquet"
+def _named_block(database: Database, number: int) -> NamedTables:
+    yield f"{number:08}", pa.Table.from_batches([database.block(number)])
 
 
 def _parquet_writer(stream: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
-    # The transactions ascend, so their differences are small, and only their ranges can skip a row group.
-    return pq.ParquetWriter(
-        stream,
-        schema,
-        use_dictionary=[name for name in schema.names if name != "transaction"],
-        column_encoding={"transaction": "DELTA_BINARY_PACKED"},
-        write_statistics=["transaction"],
-    )
+    return pq.ParquetWriter(stream, schema, **_encoding(schema))
+
+
+def _encoding(schema: pa.Schema) -> dict[str, Any]:
+    """The transactions ascend, so their differences are small, and only their ranges let a reader skip a row group."""
+    return {
+        "use_dictionary": [name for name in schema.names if name != "transaction"],
+        "column_encoding": {"transaction": "DELTA_BINARY_PACKED"},
+        "write_statistics": ["transaction"],
+    }
 
 
 def _csv_writer(stream: pa.NativeFile, schema: pa.Schema) -> "pa.csv.CSVWriter":

@@ -142,7 +142,7 @@ cdef class Walker:
             root.merged.candidates = ~(<uint64_t> 0) >> (MASK_BITS - (root.end - root.first))
 
     cdef bint _rebuild(self, tuple frames, Stack stack) except -1:
-        """Borrow the frames' levels, or build them again. False if the frames, which can come from a file, don't fit."""
+        """Borrow the frames' levels, or build them again. False if frames from a file don't fit the lists."""
         cdef Level* level = self.levels
         cdef int32_t label, first, end, low, high
         cdef double score
