@@ -1,4 +1,4 @@
-"""The sources in bundles, each of which one task reads."""
+"""Dividing the sources into batches, each of which one task reads."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,29 +14,31 @@ from huodist.input.readers.source import Source
 from huodist.runtime.runner import Stop
 
 _FEW_FILES = 64
-_LARGEST_BUNDLE = 256  # files
+_LARGEST_BATCH = 256  # files
 
-Bundle = Sequence[tuple[int, Source]]  # sources or their pieces, each with the position of its source
+SourceBatch = Sequence[tuple[int, Source]]  # sources or pieces of them, each with its source's position
 
 
-def bundles_of(sources: Sequence[Source], plan: ReadPlan, cores: int) -> list[Bundle]:
-    """Many files are read in bundles, and a few in pieces."""
+def batches_of(sources: Sequence[Source], plan: ReadPlan, cores: int) -> list[SourceBatch]:
+    """Where there are many files, a batch is several of them. Otherwise it is one piece of a source."""
     numbered = list(enumerate(sources))
     if len(sources) > max(_FEW_FILES, 4 * cores):
-        size = min(math.ceil(len(sources) / (8 * cores)), _LARGEST_BUNDLE)
+        size = min(math.ceil(len(sources) / (8 * cores)), _LARGEST_BATCH)
         return [numbered[start : start + size] for start in range(0, len(sources), size)]
     return [[(number, piece)] for number, source in numbered for piece in source.pieces(plan)]
 
 
-def known_rows(bundles: Sequence[Bundle]) -> int:
-    return sum(piece.size for bundle in bundles for _, piece in bundle)
+def known_rows(batches: Sequence[SourceBatch]) -> int:
+    """The rows of the sources that know their size before they are read."""
+    return sum(piece.size for batch in batches for _, piece in batch)
 
 
-def read_bundle(plan: ReadPlan, bundle: Bundle, stop: Stop | None = None) -> Iterator[tuple[Lines, Survey]]:
-    blocks = ((position, block) for position, source in bundle for block in source.blocks(plan))
+def read_batch(plan: ReadPlan, batch: SourceBatch, stop: Stop | None = None) -> Iterator[tuple[Lines, Survey]]:
+    blocks = ((position, block) for position, source in batch for block in source.blocks(plan))
     wanted = takewhile(lambda _: not (stop and stop[0]), blocks)
-    return (to_lines(plan, rows) for rows in merged(of_input(block(), position) for position, block in wanted))
+    return (to_lines(plan, rows) for rows in merged(with_position(block(), position) for position, block in wanted))
 
 
-def of_input(rows: Rows, position: int) -> Rows:
+def with_position(rows: Rows, position: int) -> Rows:
+    """The rows, marked with their source's position in the input, since two sources can have one name."""
     return replace(rows, spans=tuple(replace(span, input=position) for span in rows.spans)) if position else rows

@@ -15,20 +15,24 @@ from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
     from huodist.input.spill.chunks import Chunk
-    from huodist.input.spill.read_space import Space
+    from huodist.input.spill.read_space import ReadSpace
 
 
-class Intake:
-    """Any thread of the driver can add to it."""
+class LineBuffer:
+    """The blocks of lines that have been read, by their place in the input. Any thread of the driver can add one.
+
+    Once it `spills`, all its blocks are in the scratch `space`, and it holds only a `Chunk` for each.
+    """
 
     def __init__(self, sources: Sequence[Source], options: Options, runner: Runner) -> None:
         self._sources, self._options, self._runner = sources, options, runner
         self._lock = threading.Lock()
-        self.space: Space | None = None
+        self.space: ReadSpace | None = None
         self.spills = False
         self.clear()
 
     def clear(self) -> None:
+        """Forget all lines, so that the input can be read again."""
         self.lines = self._needed = 0
         self._blocks: dict[Place, Lines] = {}
         self._chunks: dict[Place, Chunk] = {}
@@ -36,13 +40,13 @@ class Intake:
         if self.space:
             self.space.remove("lines")
 
-    def open(self, required: bool = True) -> "Space | None":
-        """The scratch space. Unless it is required, there is none where a worker doesn't see the default one."""
-        from huodist.input.spill.read_space import Space
+    def open(self, required: bool = True) -> "ReadSpace | None":
+        """Open the scratch space. If a worker doesn't see the default one, and it isn't required, give None."""
+        from huodist.input.spill.read_space import ReadSpace
         from huodist.storage.scratch import Scratch
 
         if not self.space and (scratch := (Scratch.open if required else Scratch.open_if_shared)(self._runner)):
-            self.space = Space.of(scratch, self._sources, self._options, self._runner)
+            self.space = ReadSpace.of(scratch, self._sources, self._options, self._runner)
         return self.space
 
     def spill(self, required: bool) -> None:
@@ -86,7 +90,7 @@ class Intake:
         return self._surveys.total()
 
     def blocks(self) -> Iterator[Lines]:
-        """In order. It lets go of them."""
+        """The blocks in memory, in the order of the input. The buffer lets go of each as it gives it."""
         return (self._blocks.pop(place) for place in sorted(self._blocks))
 
     def chunks(self) -> list["Chunk"]:

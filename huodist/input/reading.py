@@ -15,7 +15,7 @@ from huodist.input.group.assembly import assemble
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.labelling import labelled
 from huodist.input.group.ranges import OneRange, Ranges
-from huodist.input.intake import Intake
+from huodist.input.intake import LineBuffer
 from huodist.input.lines.survey import Survey
 from huodist.input.parse.amounts import settle_marks
 from huodist.input.plan.layout import Layout
@@ -40,47 +40,49 @@ _MANY_LINES = 10**6
 def read_transactions(given: Any, options: Options, runner: Runner) -> Transactions:
     with phase("read"), ExitStack() as cleanup:
         sources, paths = open_sources(given, options, runner.local.cores)
-        cleanup.callback((intake := Intake(sources, options, runner)).close)
+        cleanup.callback((buffer := LineBuffer(sources, options, runner)).close)
         with unchanged(source.location for source in sources):
             plan, joined = plan_reading(sources, options)
             origin = Origin(sources=(*paths, *joined), chosen=options.chosen)
             if plan.layout is None:
                 return _nothing(origin)
-            if runner.job and (space := intake.open(required=False)) and (data := space.recall("transactions")):
+            if runner.job and (space := buffer.open(required=False)) and (data := space.recall("transactions")):
                 cleanup.pop_all()
                 return replace(data, scratch=space.scratch)
-            survey, chunks = _read(sources, plan, intake, runner)
-        ranges = _ranges(survey, chunks, plan.layout, intake, runner)
+            survey, chunks = _read(sources, plan, buffer, runner)
+        ranges = _ranges(survey, chunks, plan.layout, buffer, runner)
         data = labelled(assemble(ranges, survey, plan.layout, options), ranges, survey, plan.layout, origin, runner)
-        if data.scratch and intake.space:
-            intake.space.once("transactions", lambda: replace(data, scratch=None))
+        if data.scratch and buffer.space:
+            buffer.space.once("transactions", lambda: replace(data, scratch=None))
             cleanup.pop_all()
         if survey.lines > _MANY_LINES:
             release_memory()  # of the lines, in pieces that the lists could not use
         return data
 
 
-def _read(sources: Sequence[Source], plan: ReadPlan, intake: Intake, runner: Runner) -> tuple[Survey, "list[Chunk]"]:
-    """The survey of all the lines, and their chunks if they are stored. Otherwise the intake has them."""
-    if intake.space and (found := intake.space.recall("read")):
+def _read(
+    sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, runner: Runner
+) -> tuple[Survey, "list[Chunk]"]:
+    """The survey of all the lines, and their chunks if they are stored. Otherwise the buffer has them."""
+    if buffer.space and (found := buffer.space.recall("read")):
         return found
-    intake.clear()
-    read_lines(sources, plan, intake, runner)
-    if marks := settle_marks(intake.survey().spellings):
-        intake.clear()
-        read_lines(sources, replace(plan, marks=marks), intake, runner)
-    return intake.survey(), intake.chunks()
+    buffer.clear()
+    read_lines(sources, plan, buffer, runner)
+    if marks := settle_marks(buffer.survey().spellings):
+        buffer.clear()
+        read_lines(sources, replace(plan, marks=marks), buffer, runner)
+    return buffer.survey(), buffer.chunks()
 
 
-def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, intake: Intake, runner: Runner) -> Ranges:
+def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, buffer: LineBuffer, runner: Runner) -> Ranges:
     catalogue = Catalogue.of(survey, layout)
-    if not intake.space or not any(chunk.outline.size for chunk in chunks):
-        return OneRange(intake.blocks(), layout, catalogue, runner.local)
+    if not buffer.space or not any(chunk.summary.size for chunk in chunks):
+        return OneRange(buffer.blocks(), layout, catalogue, runner.local)
 
     from huodist.input.spill.stored_ranges import StoredRanges
 
-    intake.space.once("read", lambda: (survey, chunks))
-    return StoredRanges(chunks, layout.keys, catalogue, intake.space, runner)
+    buffer.space.once("read", lambda: (survey, chunks))
+    return StoredRanges(chunks, layout.keys, catalogue, buffer.space, runner)
 
 
 def _nothing(origin: Origin) -> Transactions:

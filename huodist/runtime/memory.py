@@ -8,7 +8,8 @@ import pyarrow as pa
 from huodist.errors import InputError, RunError
 from huodist.runtime.machine import usable_memory
 
-LEAST_MEMORY = 300 * 10**6  # bytes: the interpreter, its libraries, and room for the smallest partitions
+FIXED_MEMORY = 200 * 10**6  # bytes for the interpreter, its libraries and their buffers, whatever the data
+LEAST_MEMORY = FIXED_MEMORY + 100 * 10**6  # with room for the smallest partitions
 SAFE_PART = 0.7  # of a limit. Dask pauses a worker at 0.8, and a machine has other work too.
 
 

@@ -3,12 +3,12 @@
 from huodist.database.transactions import Transactions
 from huodist.model.frozen import Frozen
 from huodist.model.question import By
+from huodist.runtime.memory import FIXED_MEMORY
 from huodist.runtime.runner import Runner
 from huodist.search.lists import MOST_CELLS, bytes_of
 
 MINOR_ENTRIES = 100_000  # a search of fewer is over before its tasks could reach a worker
 
-_LIBRARIES = 170 * 10**6  # bytes that the interpreter and its libraries take
 _BYTES_AN_ENTRY = 16  # of a partition in memory
 _SHARD_CELLS = 2**24  # a larger shard saves nothing
 _MOST_SLOTS = 2**24
@@ -28,8 +28,9 @@ class Sizes(Frozen):
     @staticmethod
     def of(data: Transactions, by: By, runner: Runner) -> "Sizes":
         held = (data.entries - data.entries_to_load) * _BYTES_AN_ENTRY
-        driver = max(runner.local.memory - _LIBRARIES - held, runner.local.memory // 8)
-        thread = min(runner.memory - _LIBRARIES, driver if not runner.client else runner.memory) // runner.threads
+        driver = max(runner.local.memory - FIXED_MEMORY - held, runner.local.memory // 8)
+        worker = max(runner.memory - FIXED_MEMORY, runner.memory // 8)
+        thread = (worker if runner.client else driver) // runner.threads
         label = min(thread // bytes_of(by, _COPIES), MOST_CELLS // 2)
         # Only a search of stored data must keep within a limit, so only it sets room aside for each thread's CUO-ILs.
         whole = min(driver // bytes_of(by, 1 + runner.local.cores * bool(data.entries_to_load)), MOST_CELLS)

@@ -13,7 +13,7 @@ from exports import as_text
 
 import huodist
 from huodist import InputError
-from huodist.input.batching import read_bundle
+from huodist.input.batching import read_batch
 from huodist.input.plan.options import Options
 from huodist.input.planning import plan_reading
 from huodist.input.sources import open_sources
@@ -154,7 +154,7 @@ def test_the_parts_of_a_text_file_have_the_lines_of_the_whole(write, name):
     plan, _ = plan_reading([source], options)
 
     def contents(sources):
-        blocks = [lines for part in sources for lines, _ in read_bundle(plan, [(0, part)])]
+        blocks = [lines for part in sources for lines, _ in read_batch(plan, [(0, part)])]
         return [it.ids["item"][at].as_py() for it in blocks for at in it.items.tolist()], sum(it.rows for it in blocks)
 
     assert len(parts := source.cut(plan, 300)) > 3

@@ -256,9 +256,9 @@ def test_a_resumed_job_repeats_no_finished_task(spilling, monkeypatch, tmp_path,
 
 
 def test_a_task_that_runs_twice_changes_nothing(spilling, monkeypatch, tmp_path):
-    def twice(shared, bundle, stop):
-        once(shared, bundle, stop)
-        return once(shared, bundle, stop)
+    def twice(shared, batch, stop):
+        once(shared, batch, stop)
+        return once(shared, batch, stop)
 
     lines, once = shop(draws := random.Random(3)), stored_ranges._once
     draws.shuffle(lines)

@@ -1,4 +1,4 @@
-"""Blocks of lines in scratch space, and the little that the driver knows of each."""
+"""Storing blocks of lines in scratch space. A stored block is a chunk, of which the driver keeps only a summary."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,27 +10,27 @@ import pyarrow.compute as pc
 from huodist.input.lines.block import Lines
 from huodist.input.lines.survey import Place
 from huodist.input.parse.cells import TEXT
-from huodist.input.spill.keys import edges, witnesses
-from huodist.input.spill.read_space import Space
+from huodist.input.spill.keys import edges, type_examples
+from huodist.input.spill.read_space import ReadSpace
 from huodist.model.arrays import narrowed, offsets_of, short_offsets, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Stored
 
-_SAMPLES = 256  # for each range, whose sizes then differ by about 6%
+_SAMPLES = 256  # keys that are sampled for each range, so that the sizes of the ranges differ by about 6%
 
 
-class Outline(Frozen):
-    """Of the keys of a block. Each array but the first is in a tuple, by column of the id."""
+class KeySummary(Frozen):
+    """What the driver needs of a block's keys in order to choose the ranges. A tuple has an array for each column."""
 
     size: int  # its lines, and its empty baskets
-    rows: int
+    rows: int  # of the source that were read to make it
     segments: pa.Array | None  # the lowest and the highest, and then those of the sample
-    edges: tuple[pa.Array, ...]  # the lowest and the highest, or none if it can't be told
+    edges: tuple[pa.Array, ...]  # the lowest and the highest, or empty if the order of the ids is not yet known
     sample: tuple[pa.Array, ...]
-    witnesses: tuple[pa.Array, ...]
+    examples: tuple[pa.Array, ...]  # see `type_examples`
 
     @classmethod
-    def of(cls, block: Lines, range_lines: int) -> "Outline":
+    def of(cls, block: Lines, range_lines: int) -> "KeySummary":
         size = max(len(block), block.runs)
         count = min(-(-size * _SAMPLES // range_lines), block.runs)
         runs = np.random.default_rng(size).integers(0, block.runs or 1, count)
@@ -42,31 +42,33 @@ class Outline(Frozen):
                 [ids.take(part) for part in (order[:1], order[-1:], to_arrow(block.tags["per"][runs]))]
             )
         sample = tuple(column.take(to_arrow(runs)) for column in block.keys)
-        return cls(size, block.rows, segments, tuple(map(edges, block.keys)), sample, tuple(map(witnesses, block.keys)))
+        return cls(
+            size, block.rows, segments, tuple(map(edges, block.keys)), sample, tuple(map(type_examples, block.keys))
+        )
 
 
 class Chunk(Frozen):
     """A stored block."""
 
-    name: str  # under which it is stored, with its neighbours
+    name: str  # of its file, which it can share with its neighbours
     stored: Stored
-    outline: Outline
+    summary: KeySummary
 
 
-def store(blocks: Iterable[Lines], space: Space, place: Place) -> list[Chunk]:
-    """In one file, with one block in memory at a time."""
-    name, outlines = "lines/" + "-".join(map(str, place)), []
+def store(blocks: Iterable[Lines], space: ReadSpace, place: Place) -> list[Chunk]:
+    """Store the blocks in one file, with only one of them in memory at a time."""
+    name, summaries = "lines/" + "-".join(map(str, place)), []
 
-    def outlined(block: Lines) -> Lines:
-        outlines.append(Outline.of(block, space.range_lines))
+    def summarized(block: Lines) -> Lines:
+        summaries.append(KeySummary.of(block, space.range_lines))
         return packed(block)
 
-    sections = space.scratch.put_each(space.name(name), map(outlined, blocks))
-    return [Chunk(name, *pair) for pair in zip(sections, outlines, strict=True)]
+    sections = space.scratch.put_each(space.name(name), map(summarized, blocks))
+    return [Chunk(name, *pair) for pair in zip(sections, summaries, strict=True)]
 
 
 def packed(block: Lines) -> Lines:
-    """In few bytes, with the lengths of its runs in the place of their starts."""
+    """The block in fewer bytes, for storing. `starts` then holds the lengths of the runs."""
     keys = (
         column.cast(pa.string()) if column.type == TEXT and column.nbytes < 2**31 else column for column in block.keys
     )

@@ -1,7 +1,7 @@
-"""Cutting stored blocks into ranges, and loading the lines of one range.
+"""Sorting stored lines into ranges of whole transactions, and loading the lines of one range.
 
-A block of sorted lines lies in one or two ranges, whose tasks load it as it is. Other blocks are dealt
-first: several are joined, and stored again as a section for each range.
+A chunk whose lines are in order lies in one or two ranges, whose tasks load it as it is. Other chunks are
+sorted first: several are joined, and stored again as a file with a section for each range.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,23 +14,25 @@ import pyarrow as pa
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.lines.block import Lines, Packed, positions_in
 from huodist.input.spill.chunks import Chunk, packed, unpacked
-from huodist.input.spill.keys import Form, Splitters
+from huodist.input.spill.keys import KeyType, Splitters
 from huodist.model.arrays import Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Scratch, Sections, Stored
 
 
-class StoredLines(Frozen):
-    """Stored lines that a task loads."""
+class RangePiece(Frozen):
+    """A chunk, or a section of sorted chunks, that a task loads."""
 
     stored: Stored
-    rows_before: int | None = None  # where rows are transactions
-    shared: bool = False  # with another range
+    rows_before: int | None = None  # in the input, where rows are transactions and their numbers are their ids
+    shared: bool = False  # whether it holds lines of another range too
 
 
-class Dealer(Frozen):
+class RangeSorter(Frozen):
+    """All that a task needs in order to tell the range of any line."""
+
     catalogue: Catalogue
-    forms: tuple[Form, ...]
+    key_types: tuple[KeyType, ...]
     splitters: Splitters
 
     @classmethod
@@ -41,35 +43,35 @@ class Dealer(Frozen):
         names: Sequence[str],
         catalogue: Catalogue,
         count: int,
-    ) -> tuple["Dealer", Counts]:
-        """A dealer for at most so many ranges, and the first and the last that each chunk can have lines in."""
-        outlines = [chunk.outline for chunk in chunks]
-        forms = [Form.of([it.witnesses[at] for it in outlines], name) for at, name in enumerate(names)]
-        forms = forms or [Form(pa.int64(), [], False)]
+    ) -> tuple["RangeSorter", Counts]:
+        """A sorter for at most `count` ranges, and the first and last range that each chunk can have lines in."""
+        summaries = [chunk.summary for chunk in chunks]
+        key_types = [KeyType.of([it.examples[at] for it in summaries], name) for at, name in enumerate(names)]
+        key_types = key_types or [KeyType(pa.int64(), [], False)]
         sample, ends = [], []
-        known = np.ones(len(chunks), np.bool_)  # whether a chunk's edges hold
+        known = np.ones(len(chunks), np.bool_)  # whether a chunk's lowest and highest key can be relied on
         if segments := catalogue.tags.get("per"):
-            codes = segments.codes([it.segments for it in outlines])
+            codes = segments.codes([it.segments for it in summaries])
             sample.append(to_arrow(np.concatenate([own[2:] for own in codes])))
             ends.append(to_arrow(np.concatenate([own[:2] for own in codes])))
             known &= segments.keeps_order
-        for at, form in enumerate(forms):
-            usable = [len(it.edges[at]) > 0 and form.keeps_order(it.edges[at].type) for it in outlines]
+        for at, key_type in enumerate(key_types):
+            usable = [len(it.edges[at]) > 0 and key_type.keeps_order(it.edges[at].type) for it in summaries]
             known &= usable
             edges = [
                 it.edges[at] if good else pa.repeat(it.sample[at][0], 2)
-                for it, good in zip(outlines, usable, strict=True)
+                for it, good in zip(summaries, usable, strict=True)
             ]
-            sample.append(_keys([it.sample[at] for it in outlines], before, form))
-            ends.append(_keys(edges, before, form))
-        sizes, counts = np.array([(it.size, len(it.sample[0])) for it in outlines]).T
+            sample.append(_keys([it.sample[at] for it in summaries], before, key_type))
+            ends.append(_keys(edges, before, key_type))
+        sizes, counts = np.array([(it.size, len(it.sample[0])) for it in summaries]).T
         splitters = Splitters.of(sample, np.repeat(sizes / counts, counts), count)
         spans = splitters.ranges_of(ends).reshape(-1, 2)
         spans[~known] = 0, len(splitters) - 1
-        return cls(catalogue, tuple(forms), splitters), spans
+        return cls(catalogue, tuple(key_types), splitters), spans
 
-    def deal(self, pieces: Sequence[StoredLines], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
-        """The sections, and the range and the lines of each."""
+    def sort(self, pieces: Sequence[RangePiece], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
+        """Store the lines again in sections. Gives those, and for each its range and its number of lines."""
         lines = self._joined(self._loaded(pieces))
         ranges = self._ranges_of(lines).astype(np.min_scalar_type(len(self.splitters)))
         lines = lines.take(np.argsort(ranges, kind="stable"))
@@ -79,7 +81,7 @@ class Dealer(Frozen):
         sections: Iterator[Lines] = (packed(lines.between(*ends)) for ends in pairwise(cuts.tolist()))
         return scratch.put_each(name, sections), np.column_stack([found, np.diff(lines.starts[cuts])])
 
-    def lines_of(self, number: int, pieces: Sequence[StoredLines]) -> list[Lines]:
+    def lines_of(self, number: int, pieces: Sequence[RangePiece]) -> list[Lines]:
         blocks = self._loaded(pieces)
         for at in (at for at, piece in enumerate(pieces) if piece.shared):
             runs = np.flatnonzero(self._ranges_of(blocks[at]) == number)
@@ -87,22 +89,22 @@ class Dealer(Frozen):
             blocks[at] = blocks[at].between(runs[0], runs[-1] + 1) if together else blocks[at].take(runs)
         return blocks
 
-    def _loaded(self, pieces: Sequence[StoredLines]) -> list[Lines]:
-        """With the codes and the types of the whole input. A section has had them since it was dealt."""
+    def _loaded(self, pieces: Sequence[RangePiece]) -> list[Lines]:
+        """The blocks with the codes and types of the whole input. Sections got those when they were sorted."""
         blocks = [unpacked(piece.stored.load()) for piece in pieces]
         raw = [at for at, block in enumerate(blocks) if block.ids]
         for at, block in zip(raw, self.catalogue.coded([blocks[at] for at in raw]), strict=True):
             block = block if (before := pieces[at].rows_before) is None else block.after(before)
-            blocks[at] = replace(block, keys=tuple(map(Form.conformed, self.forms, block.keys)))
+            blocks[at] = replace(block, keys=tuple(map(KeyType.converted, self.key_types, block.keys)))
         codes = np.arange(-1, self.catalogue.entry_codes, dtype=np.int32)
         return [block if block.item_codes is not None else _widened(block, codes) for block in blocks]
 
     def _ranges_of(self, lines: Lines) -> Counts:
         segments = [to_arrow(lines.tags["per"].astype(np.int32))] if "per" in lines.tags else []
-        return self.splitters.ranges_of([*segments, *map(Form.sortable, self.forms, lines.keys)])
+        return self.splitters.ranges_of([*segments, *map(KeyType.sortable, self.key_types, lines.keys)])
 
     def _joined(self, blocks: list[Lines]) -> Lines:
-        """One block, whose items are their codes plus 1."""
+        """The blocks as one. Its items are their codes plus 1, so that 0 can stand for no item."""
         count = self.catalogue.entry_codes + 1
         tables = (positions_in(count, block.item_codes + 1) for block in blocks if block.item_codes is not None)
         quantities = [block.quantities for block in blocks if block.quantities]
@@ -117,15 +119,17 @@ class Dealer(Frozen):
         )
 
 
-def _keys(parts: Sequence[pa.Array], before: Sequence[int | None], form: Form) -> pa.Array:
+def _keys(parts: Sequence[pa.Array], before: Sequence[int | None], key_type: KeyType) -> pa.Array:
+    """Some keys of each chunk as one array that can be sorted. Row numbers count through all the chunks."""
     if before[0] is None:
-        return form.sortable(pa.concat_arrays([form.conformed(part) for part in parts]))
+        return key_type.sortable(pa.concat_arrays([key_type.converted(part) for part in parts]))
     return to_arrow(
         np.concatenate([to_numpy(part) + np.int64(rows or 0) + 1 for part, rows in zip(parts, before, strict=True)])
     )
 
 
 def _widened(section: Lines, item_codes: np.ndarray) -> Lines:
+    """A section with its tags in the types that the kernels take, after they were narrowed for storing."""
     tags = {
         tag: cells.astype(np.int64 if tag == "time" else np.int32, copy=False) for tag, cells in section.tags.items()
     }

@@ -1,4 +1,4 @@
-"""The ids of transactions, which are too many to gather: their one type, and which range each is in."""
+"""The ids of transactions that are too many to gather: settling their type, and finding the range of each."""
 
 from collections.abc import Sequence
 
@@ -17,14 +17,17 @@ from huodist.model.kinds import is_text
 
 
 def edges(ids: pa.Array) -> pa.Array:
-    """The lowest and the highest. Text such as 12.0 may turn out to be another id, and then there are none."""
+    """The lowest and the highest id. There are none if text such as 12.0 may yet turn out to mean another id."""
     if not len(ids) or (is_text(ids.type) and not as_keys(ids).equals(ids)):
         return ids[:0]
     return pa.concat_arrays([pa.repeat(end, 1) for end in pc.min_max(ids).values()])
 
 
-def witnesses(ids: pa.Array) -> pa.Array:
-    """A few ids that bear on the type and the meaning of the whole column as all of these do."""
+def type_examples(ids: pa.Array) -> pa.Array:
+    """A few ids that can stand in for all of these when the type of the whole column is settled.
+
+    One word among numbers makes the column text, and one fraction keeps 1.0 apart from 1.
+    """
     if not len(ids) or not is_text(ids.type):
         fraction = [to_arrow(np.array([0.5])).cast(ids.type)] if len(ids) and pa.types.is_floating(ids.type) else []
         return pa.concat_arrays([edges(ids), *fraction])
@@ -33,27 +36,29 @@ def witnesses(ids: pa.Array) -> pa.Array:
     return pa.concat_arrays([ids[:1], strings([text for text, shown in traits.items() if shown])])
 
 
-class Form(Frozen):
-    """What the cells of a column of the id become, in all blocks."""
+class KeyType(Frozen):
+    """The type that one column of the transaction's id has in the whole input."""
 
     kind: pa.DataType
-    witnesses: list[pa.Array]  # that text needs beside it, to be read as in the whole column
-    fractions: bool
+    examples: list[pa.Array]  # a range's text is read together with these, so that it means the same everywhere
+    fractions: bool  # whether some id is text such as 1.5, so that 1.0 and 1 are different ids
 
     @classmethod
-    def of(cls, parts: Sequence[pa.Array], column: str) -> "Form":
+    def of(cls, parts: Sequence[pa.Array], column: str) -> "KeyType":
         ids = unify(parts, column)[0]
         if not is_text(ids.type):
             return cls(ids.type, [], False)
         texts = distinct(*(part.cast(TEXT) for part in parts)).values
-        traits = pa.concat_arrays([witnesses(texts), *[strings(["word"])] * (len({part.type for part in parts}) > 1)])
+        traits = pa.concat_arrays(
+            [type_examples(texts), *[strings(["word"])] * (len({part.type for part in parts}) > 1)]
+        )
         return cls(TEXT, [traits], has_fractions(texts))
 
-    def conformed(self, ids: pa.Array) -> pa.Array:
+    def converted(self, ids: pa.Array) -> pa.Array:
         return (as_keys(ids) if is_text(ids.type) and pa.types.is_integer(self.kind) else ids).cast(self.kind)
 
     def sortable(self, ids: pa.Array) -> pa.Array:
-        """Conformed ids, so that those which can be one are equal."""
+        """Converted ids in a form for sorting, in which spellings that can mean one id are equal."""
         return as_keys(ids) if self.kind == TEXT and not self.fractions else ids
 
     def keeps_order(self, kind: pa.DataType) -> bool:
@@ -61,13 +66,13 @@ class Form(Frozen):
 
 
 class Splitters(Frozen):
-    """The first key of each range but the first, by column."""
+    """The keys at which one range ends and the next begins, as in a sample sort. There is an array for each column."""
 
     columns: tuple[pa.Array, ...]
 
     @classmethod
     def of(cls, sample: Sequence[pa.Array], weights: np.ndarray, count: int) -> "Splitters":
-        """At most so many ranges of about equal weight. Each has a key of the sample."""
+        """Splitters for at most `count` ranges of about equal weight, each of which holds a key of the sample."""
         keys = np.zeros(len(weights), np.int64)
         for column in sample:
             keys = np.unique(keys * len(keys) + rank(column)[1], return_inverse=True)[1]
@@ -84,7 +89,7 @@ class Splitters(Frozen):
             return np.zeros(len(columns[0]), np.int64)
         own = keys = np.zeros(1, np.int64)
         for at, (bounds, cells) in enumerate(zip(self.columns, columns, strict=True)):
-            if at > 1:  # which keeps the numbers small
+            if at > 1:  # rank the combined keys so far, or they would overflow
                 own, keys = (_places_among(np.unique(own), each) for each in (own, keys))
             ids, codes = rank(bounds)
             own, keys = own * (2 * len(self)) + 2 * codes + 1, keys * (2 * len(self)) + _places(ids, cells)

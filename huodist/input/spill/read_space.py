@@ -15,23 +15,23 @@ from huodist.storage import expand, locate
 from huodist.storage.scratch import Scratch
 from huodist.version import __version__
 
-_FEWEST_LINES = 2**19  # of a range that is cut small only to give each core some
+_FEWEST_LINES = 2**19  # ranges are not cut smaller than this just to keep every core busy
 
 
-class Space(Frozen):
-    """A part of a scratch folder. In that of a job, a later read of the same input finds the same part."""
+class ReadSpace(Frozen):
+    """One read's subfolder of the scratch space. A resumed job finds the same one if its input is unchanged."""
 
     scratch: Scratch
-    part: str
-    range_lines: int  # that a task can hold
+    folder: str
+    range_lines: int  # the most lines that one task can hold
 
     @classmethod
-    def of(cls, scratch: Scratch, sources: Sequence[Source], options: Options, runner: Runner) -> "Space":
+    def of(cls, scratch: Scratch, sources: Sequence[Source], options: Options, runner: Runner) -> "ReadSpace":
         identity = _identity(sources, options) if scratch.kept else None
         return cls(scratch, f"read-{identity or os.urandom(8).hex()}", range_lines(runner))
 
     def name(self, name: str) -> str:
-        return f"{self.part}/{name}"
+        return f"{self.folder}/{name}"
 
     def remove(self, name: str) -> None:
         self.scratch.remove(self.name(name))
@@ -47,7 +47,7 @@ class Space(Frozen):
 
 
 def _identity(sources: Sequence[Source], options: Options) -> str | None:
-    """The same for unchanged files that are read in the same way. Data in memory has none."""
+    """A hash that is the same for unchanged files that are read in the same way. Data in memory has none."""
     tables = [join.table for join in options.joins]
     if not all(source.location for source in sources) or not all(isinstance(it, str | os.PathLike) for it in tables):
         return None
