@@ -57,7 +57,7 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
     files: dict[Hashable, Location] = {}
     for path in paths:
         place, within = _place(path, options)
-        found = expand(place)
+        found = expand(place, alone=len(paths) == 1)
         shown += [f"{name}/{within}" if within else str(name) for name in ([place] if place.exists else found)]
         for file in found:
             identity = _identity(file)

@@ -22,9 +22,12 @@ class NeedsItsEngine(Exception):
 
 
 class DeltaFile(Location):
-    """A data file, and what the table's columns hold where it lacks them: a partition's value, or else null."""
+    """A data file of a Delta table. It lacks the partition columns, and what the table gained after it was written."""
 
+    # For each flat column, its value if the file lacks it: that of the file's partition, or else null.
     constants: dict[str, str | None] = field(kw_only=True, repr=False, compare=False)
+    # For each nested column, its type in the table now. The fields that the file lacks are null.
+    nested: dict[str, pa.DataType] = field(kw_only=True, repr=False, compare=False)
 
 
 def live_files(root: Location) -> list[DeltaFile]:
@@ -38,27 +41,24 @@ def live_files(root: Location) -> list[DeltaFile]:
             table = DeltaTable(root.path if root.is_local else _copy_of_log(root, Path(folder)))
             _require_plain_files(table)
             actions = pa.table(table.get_add_actions(flatten=True))
+            schema = pa.schema(table.schema().to_arrow())
         except (InputError, NeedsItsEngine):
             raise
         except Exception as error:  # the library has many kinds
             raise InputError(f"Can't read the log of the Delta table {root}: {error}") from None
-    nulls = dict.fromkeys(column.name for column in table.schema().fields)
-    parts = {name: actions[f"partition.{name}"].cast(pa.string()).to_pylist() for name in _partitions(table, actions)}
-    return [
-        _file(root, unquote(path), nulls | {name: values[at] for name, values in parts.items()})
-        for at, path in enumerate(actions["path"].to_pylist())
-    ]
-
-
-def _partitions(table: Any, actions: pa.Table) -> list[str]:
-    return table.metadata().partition_columns if len(actions) else []
-
-
-def _file(root: Location, path: str, constants: dict[str, str | None]) -> DeltaFile:
-    if path.startswith("/") or ":/" in path:
-        raise NeedsItsEngine("files in other places")
-    file = root / path
-    return DeltaFile(file.filesystem, file.path, file.shown, file.secrets, constants=constants)
+    nested = {column.name: column.type for column in schema if pa.types.is_nested(column.type)}
+    nulls = dict.fromkeys(name for name in schema.names if name not in nested)
+    partition_columns = table.metadata().partition_columns if len(actions) else []
+    partitions = {name: actions[f"partition.{name}"].cast(pa.string()).to_pylist() for name in partition_columns}
+    files = []
+    for at, path in enumerate(map(unquote, actions["path"].to_pylist())):
+        if path.startswith("/") or ":/" in path:
+            raise NeedsItsEngine("files in other places")
+        file, constants = root / path, nulls | {name: values[at] for name, values in partitions.items()}
+        files.append(
+            DeltaFile(file.filesystem, file.path, file.shown, file.secrets, constants=constants, nested=nested)
+        )
+    return files
 
 
 def _require_plain_files(table: Any) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from huodist.errors import InputError
 from huodist.storage.location import Location
 
 _OF_TABLES = (".parquet", ".orc", ".avro", ".metadata.json")
+_LOGS = {"_delta_log", ".hoodie", "metadata"}  # the folders in which the three formats keep their logs
 _MANY_FOLDERS = 100
 
 
@@ -17,7 +18,7 @@ def without_deleted(place: Location, listing: Callable[[], list[Location]]) -> l
     """The files that `listing` gives for what the user named. In a Delta table, those that are part of it now."""
     files = listing()
     roots = {}
-    for folder in _folders_above([_real(file) for file in files if _may_be_in_a_table(file)]):
+    for folder in _possible_roots([_real(file) for file in files if _may_be_in_a_table(file)]):
         if _is_folder(folder / "_delta_log"):
             roots[folder.path] = folder
         elif not any(folder.path.startswith(f"{root}/") for root in roots):
@@ -54,17 +55,21 @@ def _real(file: Location) -> Location:
     return replace(file, path=os.path.realpath(file.path)) if file.is_local else file
 
 
-def _folders_above(files: list[Location]) -> Iterator[Location]:
-    """Each once, the outer ones first."""
+def _possible_roots(files: list[Location]) -> list[Location]:
+    """The folders above the files that could be a table's root, each once and the outer ones first."""
     folders: dict[str, Location] = {}
     for file in files:
         while (path := posixpath.dirname(file.path)).strip("/") and path not in folders:
             shown = file.parent.shown.rstrip("/")
             fits = posixpath.basename(shown) == posixpath.basename(path) or not file.is_local
             folders[path] = file = replace(file, path=path, shown=shown if fits else path)
-    for _, folder in sorted(folders.items()):
-        if folder.is_local or len(folders) < _MANY_FOLDERS or "=" not in folder.name:  # each costs three requests
-            yield folder
+    is_costly = len(folders) >= _MANY_FOLDERS and not files[0].is_local  # each takes several requests to look into
+    if is_costly and (top := folders.get(posixpath.commonpath(file.path for file in files))):
+        # One listing tells which of the folders below the common one have a log.
+        paths = [name.split("/") for name in top.contents(recursive=True)]
+        with_log = {"/".join([top.path, *path[:at]]) for path in paths for at in range(len(path)) if path[at] in _LOGS}
+        folders = {path: folders[path] for path in folders if path in with_log or not path.startswith(f"{top.path}/")}
+    return [folders[path] for path in sorted(folders)]
 
 
 def _is_folder(location: Location) -> bool:

@@ -73,7 +73,7 @@ class Lease:
 
     def _renew(self) -> None:
         while not self._released.wait(RENEW_EVERY):
-            with suppress(HuodistError):
+            with suppress(HuodistError, RuntimeError):  # no upload can start while Python exits
                 if not self.is_held:
                     return
                 self._write()

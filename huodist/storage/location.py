@@ -4,8 +4,8 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import field, replace
-from pathlib import Path
+from dataclasses import field, fields, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
@@ -33,9 +33,11 @@ class Location(Frozen):
         return self.shown
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Every field travels, also a subclass's. An S3 client goes as its options, or it would forget to retry."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         if self.filesystem.type_name == "s3":
-            return _in_s3, (options_of(self.filesystem), self.path, self.shown, self.secrets)
-        return Location, (self.filesystem, self.path, self.shown, self.secrets)
+            values["filesystem"] = options_of(self.filesystem)
+        return _unpickled, (type(self), values)
 
     def __truediv__(self, name: str) -> "Location":
         return replace(self, path=posixpath.join(self.path, name), shown=posixpath.join(self.shown, name))
@@ -101,11 +103,18 @@ class Location(Frozen):
 
     def contents(self, recursive: bool = False) -> dict[str, fs.FileInfo]:
         """What the folder holds, by path within it. A folder that doesn't exist holds nothing."""
+        # On Google's store, Arrow lists a folder only if it has a marker object, which most tools don't write.
+        # The folders are therefore taken from the paths of all the objects below this one.
+        on_google = self.filesystem.type_name == "gcs"
         with self.reading():
-            found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, recursive))
+            found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, recursive or on_google))
         # The folders come last, so that each replaces an empty object of its name.
         found.sort(key=lambda info: not info.is_file or info.size > 0)
         named = {info.path.removeprefix(self.path).strip("/"): info for info in found}
+        if on_google:
+            folders = {str(folder) for name in named for folder in PurePosixPath(name).parents[:-1]}
+            named |= {name: fs.FileInfo(posixpath.join(self.path, name), fs.FileType.Directory) for name in folders}
+            named = {name: info for name, info in named.items() if recursive or "/" not in name}
         return {name: info for name, info in named.items() if name and not name.endswith(_HADOOP_FOLDER)}
 
     @contextmanager
@@ -146,12 +155,14 @@ def locate(where: "str | os.PathLike[str] | Location") -> Location:
     with unopened.reading():
         filesystem, path = _open_url(text)
         if filesystem.type_name == "s3":
-            return _in_s3(options_of(filesystem), path.rstrip("/"), unopened.shown, unopened.secrets)
+            filesystem = client_for(options_of(filesystem), path)
     return replace(unopened, filesystem=filesystem, path=path.rstrip("/") or path)
 
 
-def _in_s3(options: dict[str, Any], path: str, shown: str, secrets: tuple[str, ...]) -> Location:
-    return Location(client_for(options, path.partition("/")[0]), path, shown, secrets)
+def _unpickled(kind: type[Location], values: dict[str, Any]) -> Location:
+    if isinstance(values["filesystem"], dict):
+        values["filesystem"] = client_for(values["filesystem"], values["path"])
+    return kind(**values)
 
 
 def _open_url(url: str) -> tuple[fs.FileSystem, str]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.runtime.threads import Threads
-from huodist.storage.listing import is_hidden
+from huodist.storage.listing import is_hidden, refuse_no_bytes
 from huodist.storage.location import Location
 from huodist.storage.scratch import Scratch
 
@@ -30,9 +30,6 @@ class Member(Location):
 
     archive: Location = field(kw_only=True, repr=False)
     within: str = field(kw_only=True)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _member, (self.archive, self.within)
 
     @property
     def stored(self) -> Location:
@@ -49,9 +46,6 @@ class Copy(Location):
     ending: str = ""  # for data that came without a name
     space: Scratch | None = field(default=None, compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _copy, (Location(self.filesystem, self.path, self.shown, self.secrets), self.ending)
-
     @property
     def name(self) -> str:
         return super().name + self.ending
@@ -59,22 +53,30 @@ class Copy(Location):
 
 def members(archive: Location, pattern: str = "") -> list[Member]:
     """The data files of a zip file, sorted: all, or those that a path or glob within it names."""
-    names = sorted(name for name in set(_directory(archive).namelist()) if not name.endswith("/"))
+    contents: dict[str, set[tuple[int, int]]] = {}  # the size and the checksum of each member of that name
+    for entry in _directory(archive).infolist():
+        contents.setdefault(entry.filename, set()).add((entry.file_size, entry.CRC))
+    names = sorted(name for name in contents if not name.endswith("/"))
     if any(re.search(r"(^|/)(_delta_log/|\.hoodie/|metadata/.*\.metadata\.json$)", name) for name in names):
         raise InputError(f"{archive} holds a Delta, Iceberg or Hudi table, with its deleted rows. Unpack it first.")
     data = [name for name in names if not any(map(is_hidden, name.split("/"))) and not _is_note(name)]
     chosen = [name for name in data if not pattern or fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")]
     if not (chosen := [pattern] if pattern in names else chosen):
         raise InputError(f"{archive} holds no {pattern or 'data file'}. It has: {', '.join(names[:20]) or 'nothing'}.")
-    return [_member(archive, name) for name in chosen]
-
-
-def _member(archive: Location, name: str) -> Member:
-    return Member(archive.filesystem, archive.path, f"{archive}/{name}", archive.secrets, archive=archive, within=name)
-
-
-def _copy(file: Location, ending: str) -> Copy:
-    return Copy(file.filesystem, file.path, file.shown, file.secrets, ending)
+    found = []
+    for name in chosen:
+        member = Member(
+            archive.filesystem, archive.path, f"{archive}/{name}", archive.secrets, archive=archive, within=name
+        )
+        if len(contents[name]) > 1:
+            raise InputError(
+                f"{archive} holds {len(contents[name])} different files called {name}, and one may replace or continue "
+                "another. Unpack it with `unzip -B`, which keeps them all, and name those that count."
+            )
+        if len(chosen) > 1 and contents[name] == {(0, 0)}:
+            refuse_no_bytes(member)
+        found.append(member)
+    return found
 
 
 def copied(stream: BinaryIO | pa.NativeFile, shown: str, scratch: Any) -> Copy:

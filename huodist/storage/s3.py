@@ -15,7 +15,7 @@ def options_of(filesystem: fs.FileSystem) -> dict[str, Any]:
     return filesystem.__reduce__()[1][0]
 
 
-def client_for(options: dict[str, Any], bucket: str) -> fs.S3FileSystem:
+def client_for(options: dict[str, Any], path: str) -> fs.S3FileSystem:
     """This process's client. It is patient only with a store that has answered, so a wrong address fails soon."""
     options = options | {"background_writes": False}  # which would hold any amount of data while the store is slow
     if "allow_delayed_open" in options:
@@ -23,12 +23,23 @@ def client_for(options: dict[str, Any], bucket: str) -> fs.S3FileSystem:
     key = repr(options)
     if key not in _clients:
         try:
-            _client(options, 0).get_file_info(bucket)
+            _client(options, 0).get_file_info(path.partition("/")[0])
         except OSError as error:
             if "NETWORK_CONNECTION" in str(error):
                 return _client(options, _HASTY)
         _clients[key] = _client(options, _PATIENT)
     return _clients[key]
+
+
+def for_upload_in_parts(filesystem: fs.FileSystem) -> fs.S3FileSystem:
+    """A client whose streams never complete an upload of which a part has failed.
+
+    Closing a stream completes its upload, and Arrow remembers a part's failure only if it wrote in the background.
+    If it delayed the start of the upload and that failed, closing would store an empty object.
+    """
+    options = options_of(filesystem) | {"background_writes": True}
+    options.pop("allow_delayed_open", None)
+    return _client(options, _PATIENT)
 
 
 def _client(options: dict[str, Any], retries: int) -> fs.S3FileSystem:

@@ -9,6 +9,8 @@ from huodist.errors import InputError
 from huodist.storage.location import Location
 
 _REQUESTS = 16  # at once
+# These change when an object is written. Other metadata, such as Azure's last access, can change when it is only read.
+_TAGS = ("ETag", "generation")
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def _version(file: Location) -> object:
             return status.st_ino, status.st_size, status.st_mtime_ns
         if file.is_in_bucket:
             with file.open() as stream:
-                return stream.size(), stream.metadata()
+                return stream.size(), [value for key, value in stream.metadata().items() if key in _TAGS]
         info = file.info
         return info.size, info.mtime_ns
     except (OSError, InputError):  # the reader has the words for that

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -12,9 +13,12 @@ import pyarrow as pa
 
 from huodist.errors import InputError, RunError
 from huodist.storage.location import Location, locate
+from huodist.storage.s3 import for_upload_in_parts
 from huodist.storage.urls import is_url, without_secrets
 
 _TEMPORARY = re.compile(r"\.huodist-[0-9a-f]{16}\.tmp")
+_ONE_REQUEST = 5 * 2**20  # bytes. S3 takes no smaller part, so a file up to this size goes in a single request.
+_IN_FLIGHT = 80 * 2**20  # bytes of an upload that Arrow may copy for sending in the background
 
 
 def temporary_in(folder: Location) -> Location:
@@ -48,7 +52,9 @@ def check_output(location: Location, inputs: Iterable[str] = ()) -> None:
 @contextmanager
 def whole_file(location: Location, private: bool = False) -> Iterator[pa.NativeFile]:
     """A stream whose bytes appear at the location when the block ends, unless it ends in an error."""
-    with writing_to(location), _in_memory(location) if location.is_in_bucket else _beside(location, private) as stream:
+    # S3 and Google's store replace an object when its upload ends. Elsewhere, opening a file empties it.
+    replaces_at_end = location.filesystem.type_name in ("s3", "gcs")
+    with writing_to(location), _in_memory(location) if replaces_at_end else _beside(location, private) as stream:
         yield stream
 
 
@@ -72,11 +78,22 @@ def discard_folder(location: Location) -> None:
 
 @contextmanager
 def _in_memory(location: Location) -> Iterator[pa.NativeFile]:
-    # An upload appears when it closes, which Arrow does even after an error. So it starts when all is there.
+    """Collect the bytes and then upload them, since Arrow completes an upload that is dropped after an error."""
     stream = pa.BufferOutputStream()
     yield stream
-    with location.filesystem.open_output_stream(location.path, compression=None) as upload:
-        upload.write(stream.getvalue())
+    with ThreadPoolExecutor(1) as thread:  # Ctrl-C is raised in the main thread only, so it can't cut the upload short
+        thread.submit(_upload, stream.getvalue(), location).result()
+
+
+def _upload(data: pa.Buffer, location: Location) -> None:
+    filesystem = location.filesystem
+    if filesystem.type_name == "s3" and data.size > _ONE_REQUEST:
+        filesystem = for_upload_in_parts(filesystem)
+    with filesystem.open_output_stream(location.path, compression=None) as upload:
+        for start in range(0, data.size, _IN_FLIGHT):
+            if start:
+                upload.flush()  # waits for the parts that are being sent
+            upload.write(data[start : start + _IN_FLIGHT])
 
 
 @contextmanager
@@ -84,13 +101,18 @@ def _beside(location: Location, private: bool) -> Iterator[pa.NativeFile]:
     if location.is_local:  # write through a link, and leave the link
         location = replace(location, path=os.path.realpath(location.path))
     filesystem, temporary = location.filesystem, temporary_in(location.parent)
-    filesystem.create_dir(location.parent.path)
+    if not location.is_in_bucket:
+        filesystem.create_dir(location.parent.path)
     try:
         with filesystem.open_output_stream(temporary.path) as stream:
             if location.is_local and (private or location.exists):  # a private file stays private
                 Path(temporary.path).chmod(0o600 if private else Path(location.path).stat().st_mode & 0o777)
             yield stream
-        filesystem.move(temporary.path, location.path)
+        if location.is_in_bucket:  # Azure can rename a file only in an account with a hierarchical namespace
+            filesystem.copy_file(temporary.path, location.path)
+            discard(temporary)
+        else:
+            filesystem.move(temporary.path, location.path)
     except BaseException:
         discard(temporary)
         raise

@@ -154,7 +154,15 @@ def test_other_values_get_a_message(source):
 def test_empty_input_has_no_transactions(write, tmp_path):
     pq.write_table(pa.table(lines_of([{1: 1}]))[:0], tmp_path / "rows.parquet")
     files = [write(name, "") for name in ("a.parquet", "a.csv", "a.txt")]
-    for source in ([], {}, [None], pd.DataFrame(), write("b.csv", "transaction,item,utility"), *files, tmp_path):
+    for source in (
+        [],
+        {},
+        [None],
+        pd.DataFrame(),
+        write("b.csv", "transaction,item,utility"),
+        *files,
+        tmp_path / "rows.*",
+    ):
         assert len(huodist.read(source)) == 0
         assert len(huodist.mine(source, min_support=1)) == 0
 

@@ -4,6 +4,7 @@ import json
 import os
 import struct
 import sys
+import zipfile
 
 import deltalake
 import pyarrow as pa
@@ -14,7 +15,7 @@ from contents import by_id
 import huodist
 from huodist import InputError
 from huodist.input import reading
-from huodist.storage import locate
+from huodist.storage import lakes, locate
 
 SALES = pa.table({"transaction": [1, 2, 3, 4], "item": [*"abcd"], "shop": ["x y/%z", "x y/%z", "w", None]})
 SAVED = "transaction,item,utility\n1,tea,5\n"
@@ -23,7 +24,7 @@ SAVED = "transaction,item,utility\n1,tea,5\n"
 def upload(folder, url):
     for file in filter(os.path.isfile, folder.rglob("*")):
         target = locate(url) / str(file.relative_to(folder))
-        with target.filesystem.open_output_stream(target.path) as stream:
+        with target.filesystem.open_output_stream(target.path, compression=None) as stream:
             stream.write(file.read_bytes())
 
 
@@ -55,6 +56,36 @@ def test_a_file_is_read_once_under_any_of_its_names(write, tmp_path):
     (tmp_path / "hard.csv").hardlink_to(path)
     for source in (tmp_path, tmp_path / "*.csv", [tmp_path / "hard.csv", path, tmp_path / "s*"]):
         assert by_id(huodist.read(source)) == {1: {"tea": 5}}
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_members_of_a_zip_file_with_one_name_are_refused_if_they_differ(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "all.zip", "w") as archive:
+        for name, text in [("a.csv", SAVED), ("a.csv", SAVED), ("b.csv", SAVED), ("b.csv", SAVED.replace("5", "6"))]:
+            archive.writestr(name, text)
+    assert by_id(huodist.read(path / "a.csv")) == {1: {"tea": 5}}
+    for source in (path, path / "b.csv"):
+        with pytest.raises(InputError, match=r"2 different files called b\.csv"):
+            huodist.read(source)
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.csv.gz", "part-00000.parquet"])
+def test_a_file_of_no_bytes_among_others_is_refused(write, tmp_path, bucket, name):
+    files = [write("in/a.csv", SAVED), write("in/SUCCESS", ""), write("in/part-00000-c000.csv", "")]
+    assert by_id(huodist.read(tmp_path / "in")) == {1: {"tea": 5}}
+    files.append(write(f"in/{name}", ""))
+    upload(tmp_path / "in", f"{bucket}/in")
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
+        for file in files:
+            archive.write(file, file.name)
+    for source in (tmp_path / "in", tmp_path / "in/*", files, tmp_path / "in.zip", f"{bucket}/in"):
+        with pytest.raises(InputError, match=f"{name} has no bytes"):
+            huodist.read(source)
+
+
+def test_a_file_of_no_bytes_that_is_not_in_a_delta_tables_log_does_no_harm(delta):
+    (delta / "failed.parquet").touch()
+    assert list(by_id(huodist.read(delta))) == [1, 3, 4]
 
 
 @pytest.mark.parametrize("where", ["here", "on workers", "in a bucket"])
@@ -96,10 +127,33 @@ def test_a_delta_table_in_a_bucket_or_on_workers(delta, bucket, cluster_client):
     assert list(by_id(huodist.read(delta, where="shop = x y/%z", client=cluster_client))) == [1]
 
 
-def test_a_column_that_a_delta_table_gained_is_null_in_its_older_files(delta):
+@pytest.mark.parametrize("source", ["lake", "lake/*/*/*.parquet", "lake/region=north"])
+def test_a_delta_table_is_found_among_many_folders_whatever_its_name(delta, bucket, monkeypatch, source):
+    monkeypatch.setattr(lakes, "_MANY_FOLDERS", 2)
+    upload(delta, f"{bucket}/lake/region=north")
+    plain = locate(f"{bucket}/lake/region=south/shop=v/a.parquet")
+    pq.write_table(pa.table({"transaction": [9], "item": ["z"]}), plain.path, filesystem=plain.filesystem)
+    others = {} if source.endswith("north") else {9: {"z": 1}}
+    assert by_id(huodist.read(f"{bucket}/{source}")) == {1: {"a": 1}, 3: {"c": 1}, 4: {"d": 1}} | others
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_a_nested_field_that_a_delta_table_gained_is_null_in_its_older_files(tmp_path, request, on_workers):
+    client = request.getfixturevalue("cluster_client") if on_workers else None
+    old = [{"transaction": 1, "buyer": {"id": 7}, "lines": [{"sku": "a"}, {"sku": "b"}]}]
+    new = [{"transaction": 2, "buyer": {"id": 8, "town": "x"}, "lines": [{"sku": "c", "deal": 5}], "van": {"id": 3}}]
+    for rows in (old, new):
+        deltalake.write_deltalake(tmp_path, pa.Table.from_pylist(rows), mode="append", schema_mode="merge")
+    for name in ("buyer.town", "lines.deal", "van.id"):
+        for test, expected in {"is null": {1: {"a": 1, "b": 1}}, "is not null": {2: {"c": 1}}}.items():
+            assert by_id(huodist.read(tmp_path, item="lines.sku", where=f"{name} {test}", client=client)) == expected
+
+
+def test_a_column_that_a_delta_table_gained_is_null_in_its_older_files(delta, cluster_client):
     later = pa.table({"transaction": [5], "item": ["e"], "shop": ["z"], "who": [7]})
     deltalake.write_deltalake(delta, later, mode="append", schema_mode="merge")
-    assert list(by_id(huodist.read(delta, where="who is null"))) == [1, 3, 4]
+    for client in (None, cluster_client):
+        assert list(by_id(huodist.read(delta, where="who is null", client=client))) == [1, 3, 4]
 
 
 def test_a_delta_table_that_lacks_a_file_or_its_library_is_refused(delta, monkeypatch):

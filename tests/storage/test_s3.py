@@ -5,9 +5,9 @@ import pytest
 from processes import free_port
 from throttle import throttled
 
-from huodist import InputError
+from huodist import InputError, RunError
 from huodist.runtime.choice import open_runner
-from huodist.storage import check_output, expand, locate, s3, whole_file
+from huodist.storage import check_output, expand, locate, s3, whole_file, writing
 
 
 @pytest.fixture
@@ -48,6 +48,25 @@ def test_a_worker_outlasts_a_busy_store(bucket, s3_endpoint, monkeypatch, cluste
         refusals += [True] * 6
         with open_runner(client=cluster_client) as runner:
             assert runner.map("busy", write_and_read, [file]) == [b"abc"] and not refusals
+
+
+@pytest.mark.parametrize("failing", ["?uploads", "partNumber=1", "partNumber=2", "partNumber=3"])
+def test_an_upload_that_fails_midway_leaves_the_old_file(bucket, s3_endpoint, put, monkeypatch, failing):
+    monkeypatch.setattr(s3, "_PATIENT", 0)
+    monkeypatch.setattr(writing, "_IN_FLIGHT", 12 * 2**20)
+    put("a.csv", b"good")
+    new, failures = bytes(range(256)) * 21 * 2**12, [True]
+    with throttled(s3_endpoint, lambda path: failing in path and failures and failures.pop()) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        with pytest.raises(RunError, match="Can't write"), whole_file(locate(f"{bucket}/a.csv")) as stream:
+            stream.write(new)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    file = locate(f"{bucket}/a.csv")
+    assert file.size == len(b"good")
+    if failing == "?uploads":  # once is enough
+        with whole_file(file) as stream:
+            stream.write(new)
+        assert file.read() == new
 
 
 def test_a_store_that_never_answered_is_not_waited_for(monkeypatch):

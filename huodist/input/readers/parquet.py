@@ -14,7 +14,7 @@ from huodist.errors import InputError
 from huodist.input.parse.cells import plain
 from huodist.input.parse.rows import BLOCK_ROWS, Rows
 from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves
+from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves, with_added_fields
 from huodist.input.readers.row_groups import row_groups_to_read
 from huodist.input.readers.source import Block, File, Source
 from huodist.runtime.runner import Runner
@@ -37,6 +37,7 @@ class ParquetFile(File):
         """A whole file, or with its footer a piece: some row groups, whether each is needed, and their first row."""
         super().__init__(location)
         self._footer, self._groups, self._first = footer, groups, first
+        self._nested: dict[str, pa.DataType] = getattr(location, "nested", {})  # as a Delta table's log gives them
         self.size = sum(footer.row_group(group).num_rows for group in groups or ()) if footer else 0
 
     def sample(self, plan: ReadPlan) -> Rows | None:
@@ -98,6 +99,11 @@ class ParquetFile(File):
             ]
         )
 
+    def pick(self, plan: ReadPlan, names: Sequence[str]) -> dict[str, int]:
+        """As for any file, except that it may lack the nested columns that its Delta table gained later."""
+        picked = super().pick(plan, [*names, *(name for name in self._nested if name not in names)])
+        return {name: at for name, at in picked.items() if at < len(names)}
+
     def _columns(self, plan: ReadPlan, file: pq.ParquetFile) -> dict[str, str]:
         names = file.schema_arrow.names
         return {name: names[at] for name, at in self.pick(plan, names).items()}
@@ -125,7 +131,7 @@ class ParquetFile(File):
 
     def _rows(self, plan: ReadPlan, columns: dict[str, str], table: pa.Table, first: int, passed_over: int = 0) -> Rows:
         arrays = {name: plain(table.column(own)) for name, own in columns.items()}
-        rows = self.rows(plan, arrays, first, table.num_rows)
+        rows = self.rows(plan, with_added_fields(arrays, self._nested, plan, table.num_rows), first, table.num_rows)
         return replace(rows, passed_over=passed_over) if passed_over else rows
 
     def _bytes(self, file: pq.ParquetFile) -> int:

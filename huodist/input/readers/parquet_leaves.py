@@ -44,6 +44,36 @@ def text_leaves(file: pq.ParquetFile, but: Collection[str]) -> list[str]:
     return [file.schema.column(at).path for at in wanted] if len(leaves) == file.metadata.num_columns else []
 
 
+def with_added_fields(
+    columns: dict[str, pa.Array], nested: dict[str, pa.DataType], plan: ReadPlan, rows: int
+) -> dict[str, pa.Array]:
+    """The columns of a file, with nulls for what the plan needs of its table's `nested` columns and the file lacks."""
+
+    def is_needed(name: str) -> bool:
+        needed = () if plan.layout is None else plan.layout.own
+        return plan.wants_all or any(f"{folded(own)}.".startswith(f"{folded(name)}.") for own in needed)
+
+    def widened(name: str, stored: pa.DataType, now: pa.DataType) -> pa.DataType:
+        if is_list(stored) and is_list(now):
+            values = widened(name, stored.value_type, now.value_type)
+            return stored if values == stored.value_type else pa.list_(values)
+        if not (pa.types.is_struct(stored) and pa.types.is_struct(now)):
+            return stored
+        fields = {field.name: field for field in stored}
+        for field in now:
+            if old := fields.get(field.name):
+                fields[field.name] = old.with_type(widened(f"{name}.{field.name}", old.type, field.type))
+            elif is_needed(f"{name}.{field.name}"):
+                fields[field.name] = field.with_nullable(True)
+        return pa.struct(fields.values())
+
+    return columns | {
+        name: columns[name].cast(widened(name, columns[name].type, kind)) if name in columns else pa.nulls(rows, kind)
+        for name, kind in nested.items()
+        if is_needed(name)
+    }
+
+
 def _leaves(name: str, kind: pa.DataType) -> Iterator[tuple[str, pa.DataType]]:
     """The dotted name and the type of each stored column, in the file's order. A map can only be read whole."""
     if is_list(kind):
