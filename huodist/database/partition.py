@@ -114,6 +114,11 @@ class Partition(Frozen, eq=False):
     def lengths(self) -> Counts:
         return np.diff(self.offsets)
 
+    @property
+    def sizes(self) -> Counts:
+        """How many items each basket has, with those that --focus took out of its entries."""
+        return self.lengths + self.columns["unfocused"] if "unfocused" in self.columns else self.lengths
+
     @cached_property
     def signed(self) -> bool:
         """Whether any value is negative."""

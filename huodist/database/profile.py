@@ -84,7 +84,7 @@ def sample_of(data: Transactions, entries: int, runner: Runner) -> Transactions:
 
 
 def _profile(items: int, customers: int, segments: int, partition: Partition) -> Profile:
-    lengths, totals = partition.lengths, partition.totals()
+    lengths, totals = partition.sizes, partition.totals()
     worthless = np.flatnonzero((totals == 0) & (lengths > 0))
     unlisted = Amounts() if partition.unlisted is None else Amounts.of(partition.unlisted)
     return Profile(

@@ -32,15 +32,25 @@ def about_input(origin: Origin) -> list[tuple[str, str]]:
     """The labelled lines of a summary that follow its first."""
     lines = [("Period", period(origin)), ("Zone", _zone(origin)), ("Columns", columns_used(origin))]
     lines += [("Where", condition) for condition in conditions(origin)]
-    lines += [("Focus", _focus(origin)), ("Note", _CUT if origin.cut_by_item else "")]
+    lines += [("Focus", _focus(origin)), ("Cut", _cut(origin)), ("Note", _CUT if origin.cut_by_item else "")]
     lines += [("Left out", part) for part in what_was_left_out(origin)]
     lines += [("Kept", part) for part in what_was_kept(origin)]
     return [line for line in lines if line[1]]
 
 
+def _cut(origin: Origin) -> str:
+    if not origin.cut_baskets:
+        return ""
+    flags = " or ".join(["--where"] * ("where" in origin.chosen) + ["--per"] * ("per" in origin.columns))
+    baskets = "at least " * origin.partly_unread + counted(origin.cut_baskets, "baskets")
+    return f"{baskets} whose lines differ for {flags}, so the measures are of parts of baskets"
+
+
 def _focus(origin: Origin) -> str:
     conditions = " and ".join(shortened(condition, 200) for condition in origin.chosen.get("focus", ()))
-    return conditions if origin.in_focus is None else f"{counted(origin.in_focus, 'items')} where {conditions}"
+    if origin.in_focus is None:
+        return conditions
+    return f"{counted(origin.in_focus, 'items')}{', on the lines' * origin.focus_by_line} where {conditions}"
 
 
 def period(origin: Origin) -> str:

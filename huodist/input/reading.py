@@ -70,7 +70,10 @@ def _read(
     read_lines(sources, plan, buffer, runner)
     if marks := settle_marks(buffer.survey().spellings):
         buffer.clear()
-        read_lines(sources, replace(plan, marks=marks), buffer, runner)
+        read_lines(sources, plan := replace(plan, marks=marks), buffer, runner)
+    if (survey := buffer.survey()).returns_to_match and survey.lacks_lines:  # any line may bear on a return
+        buffer.clear()
+        read_lines(sources, replace(plan, has_returns=True), buffer, runner)
     return buffer.survey(), buffer.chunks()
 
 

@@ -32,7 +32,7 @@ class SizeClasses(Frozen, eq=False):
 
 
 def _sizes(partition: Partition) -> Counts:
-    return np.bincount(partition.lengths, minlength=2)
+    return np.bincount(partition.sizes, minlength=2)
 
 
 def _plus(first: Counts, second: Counts) -> Counts:

@@ -75,7 +75,7 @@ class Tree:
 
     def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
         found = np.zeros((len(self._offsets) - 1, 2, len(classes.baskets)), np.uint32)
-        sizes = narrowed(holders.partition.lengths)  # narrow numbers sort in linear time
+        sizes = narrowed(holders.partition.sizes)  # narrow numbers sort in linear time
 
         def start(stop: Stop) -> SizeCounter:
             table = holders.table(None, False)

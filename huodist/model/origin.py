@@ -34,6 +34,9 @@ class Origin(Frozen):
     zone: str = ""  # of the periods and times, if the timestamps are instants
     cut_by_item: bool = False  # whether --where took items out of baskets, where --focus would have kept them whole
     in_focus: int | None = None  # how many items meet --focus
+    focus_by_line: bool = False  # whether only some of an item's lines meet it, so that the others count as no item's
+    cut_baskets: int = 0  # that --where took lines out of, or that --per spread over several segments
+    partly_unread: bool = False  # whether --where skipped rows unread, which may have cut more baskets
 
 
 def added_up(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:

@@ -167,3 +167,17 @@ def keep_sold(int64_t[::1] offsets, int32_t[::1] items, double[::1] values, cons
                 end += quantities[entry] > 0
                 entry += 1
             offsets[transaction] = end
+
+
+def text_keys(const int64_t[::1] offsets, const uint8_t[::1] text):
+    """A hash of each string, by FNV-1a."""
+    cdef uint64_t[::1] keys = np.empty(offsets.shape[0] - 1, np.uint64)
+    cdef Py_ssize_t row, at
+    cdef uint64_t key
+    with nogil:
+        for row in range(keys.shape[0]):
+            key = 0xCBF29CE484222325ULL
+            for at in range(offsets[row], offsets[row + 1]):
+                key = (key ^ text[at]) * 0x100000001B3ULL
+            keys[row] = key
+    return np.asarray(keys)

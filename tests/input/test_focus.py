@@ -39,13 +39,13 @@ def test_a_focus_gives_the_rows_of_all_the_data_whose_items_meet_it(baskets, lim
     ("focus", "items"),
     [
         ("aisle contains PASTA", ["penne", "pesto"]),
-        ("aisle not contains pasta", ["wine"]),
+        ("aisle not contains pasta", ["penne", "wine"]),
         (["aisle contains pasta", "price > 1"], ["pesto"]),
-        ("aisle is null", []),
+        ("aisle is null", ["penne"]),
         (pc.field("price") < 5, ["penne", "pesto"]),
     ],
 )
-def test_an_item_meets_a_condition_by_any_line_and_a_denial_by_all(tmp_path, focus, items):
+def test_an_item_is_mined_if_one_of_its_lines_meets_all_the_conditions(tmp_path, focus, items):
     for at, (start, length) in enumerate([(0, 3), (3, 4)]):
         pq.write_table(pa.table(SALES).slice(start, length), tmp_path / f"{at}.parquet")
     assert items_in(huodist.read(SALES, focus=focus)) == items_in(huodist.read(tmp_path, focus=focus)) == items
@@ -54,7 +54,7 @@ def test_an_item_meets_a_condition_by_any_line_and_a_denial_by_all(tmp_path, foc
 def test_a_focus_can_use_a_joined_table_and_choose_levels():
     products = {"item": ["penne", "pesto", "wine"], "shelf": ["low", "high", "high"], "food": [True, True, False]}
     assert items_in(huodist.read(SALES, products=products, focus="food = true")) == ["penne", "pesto"]
-    assert items_in(huodist.read(SALES, products=products, level="shelf", focus="food != false")) == ["low"]
+    assert items_in(huodist.read(SALES, products=products, level="shelf", focus="food != false")) == ["high", "low"]
 
 
 def test_an_item_that_is_asked_for_must_be_in_focus():

@@ -287,8 +287,8 @@ def test_with_no_shared_scratch_lines_that_outgrow_the_driver_are_refused_early(
     paths = written(tmp_path, lines, 12)
     monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
     asked = {"client": cluster_client, "room": 12 * len(lines)}
-    few = "transaction < 3"
-    assert everything(spilling(paths, where=few, **asked)) == everything(huodist.read(paths, where=few))
+    few = {"where": "transaction < 3", "returns": "ignore"}  # matching returns would need all the lines
+    assert everything(spilling(paths, **few, **asked)) == everything(huodist.read(paths, **few))
     with watching(tasks := Tasks()), pytest.raises(InputError, match="doesn't see the scratch folder"):
         spilling(paths, where="item != 99", **asked)
     assert tasks.done["read"] < 12

@@ -11,6 +11,7 @@ import numpy as np
 from huodist.database.partition import AnyPartition, Partition
 from huodist.errors import InputError
 from huodist.input.group.cancelling import cancel, with_cents
+from huodist.input.group.cuts import Cuts, cuts_across, cuts_within
 from huodist.input.group.entries import Mapper, Places
 from huodist.input.group.finishing import Account, Finishing
 from huodist.input.group.grouping import Draft, Evidence, Grouping
@@ -31,6 +32,7 @@ class Assembled(Frozen):
     decimals: int | None
     accounts: list[Account]
     counted: list[LeftOut]  # beside what the accounts have
+    cut_baskets: int
 
 
 def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Assembled:
@@ -38,16 +40,23 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         raise _merged_cells(survey, layout)
     grouping = _grouping(ranges, survey, layout, options)
     finishing = Finishing(
-        grouping.places, len(ranges.catalogue.items.ids), options.min_basket_items, ranges.catalogue.levels
+        grouping.places,
+        len(ranges.catalogue.items.ids),
+        options.min_basket_items,
+        ranges.catalogue.levels,
+        ranges.catalogue.marks_focus,
     )
     finishing = replace(finishing, loses_lines=grouping.latest)
-    plain = not (survey.has_returns or survey.has_unlisted)  # so no range depends on another
+    segmented = "per" in layout.columns
+    # Plain ranges are finished at once, because none of them depends on another.
+    plain = not (survey.has_returns or survey.has_unlisted or (segmented and survey.set_aside))
     held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
-    evidence, others = zip(*notes, strict=True)
+    evidence, others, within, sizes = zip(*notes, strict=True)
     longest = _check(evidence, ranges, survey, layout)
     counted = [part for each in evidence for part in each.repeated]
+    cuts = ranges.once("cuts", partial(cuts_across, ranges, held, sum(sizes))) if segmented else sum(within, Cuts())
     if plain:
-        return Assembled(list(held), grouping.places.values, list(others), counted)
+        return Assembled(list(held), grouping.places.values, list(others), counted, cuts.chosen)
 
     cut = any(part.reason in CUTTING for part in survey.left_out)
     subtotals = bool(layout.keys and layout.factors) and are_subtotals(
@@ -55,14 +64,17 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     )
     finishing = replace(finishing, subtotals=subtotals)
     count, cancelled = sum(part.count for part in others), list[Any]([None] * len(held))
-    if options.returns == "ignore" or not count:
+    across = options.returns != "ignore"
+    if not count or not (across or ranges.catalogue.marks_focus):
         counted += others
     else:
-        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors))
+        split = bool(cuts.baskets) or ranges.catalogue.marks_focus
+        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), split, across)
         cancelled, matches = ranges.once("returns", work)
-        finishing, counted = with_cents(finishing, cancelled, survey.values, longest), counted + matches
+        finishing = with_cents(finishing, cancelled, survey.values, longest)
+        counted += matches if across else others
     partitions, accounts = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
-    return Assembled(list(partitions), finishing.places.values, list(accounts), counted)
+    return Assembled(list(partitions), finishing.places.values, list(accounts), counted, cuts.chosen)
 
 
 def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
@@ -87,14 +99,18 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
 
 def _group(
     grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
-) -> tuple[Draft | Partition, tuple[Evidence, Any]]:
-    """A partition and its account, if it can be finished at once. Otherwise a draft, and a count of its returns."""
+) -> tuple[Draft | Partition, tuple[Evidence, Any, Cuts, int]]:
+    """A partition and its account, if it can be finished at once. Otherwise a draft, and a count of its returns.
+
+    With either come the baskets that were cut within the range, and the number of its transactions.
+    """
     draft, evidence = grouping.draft(blocks, each)
+    baskets = cuts_within(draft) if draft.partition.segments is None else Cuts(), len(draft.partition)
     if finishing:
         partition, account = finishing.finish(draft)
-        return partition, (evidence, account)
+        return partition, (evidence, account, *baskets)
     returned = draft.partition.values[draft.quantities < 0] if len(draft.quantities) else draft.quantities
-    return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit))
+    return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit), *baskets)
 
 
 def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:

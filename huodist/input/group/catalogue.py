@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from huodist._kernels.group.numbering import look_up
 from huodist.input.lines.block import Lines
+from huodist.input.lines.focus import partly_in_focus
 from huodist.input.lines.survey import IdPairs, Survey
 from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import distinct, split
 from huodist.input.plan.layout import Layout
-from huodist.model.arrays import Codes, Counts
+from huodist.model.arrays import Codes, Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_text
 
@@ -78,51 +79,72 @@ class Catalogue(Frozen):
     items: Dictionary
     tags: dict[str, Dictionary]
     articles: Articles | None
+    partly_in_focus: Flags | None = None  # by item, under --focus
 
     @classmethod
     def of(cls, survey: Survey, layout: Layout) -> "Catalogue":
         items = Dictionary.of(survey.ids.get("item", []), layout.mined)
+        partly = partly_in_focus(survey.ids, items.codes, len(items.ids)) if layout.focus else None
         tags = {tag: Dictionary.of(survey.ids.get(tag, []), layout.columns[tag]) for tag in _coded_tags(layout)}
         if sum(map(len, files := survey.ids.get("file", []))) > 1:
             tags["file"] = Dictionary.of(files, "of files")
         pairs = survey.pairs.get("product")
         if not pairs or not (survey.has_returns or survey.has_unlisted):
-            return cls(items, tags, None)
+            return cls(items, tags, None, partly)
         products = Dictionary.of([distinct(*alike).values for alike in _by_type(pairs)], layout.columns["item"])
         articles = Articles(products, np.empty(0, np.int64))
         sides = items.codes([part.left for part in pairs]), products.codes([part.right for part in pairs])
         keys = np.unique(articles.key_of(*map(np.concatenate, sides)))
-        return cls(items, tags, replace(articles, keys=keys[keys > 0]))
+        return cls(items, tags, replace(articles, keys=keys[keys > 0]), partly)
+
+    @property
+    def marks_focus(self) -> bool:
+        """Whether the codes of entries are doubled, with 1 added for the failing lines of an item partly in focus."""
+        return self.partly_in_focus is not None and bool(self.partly_in_focus.any())
 
     @property
     def entry_codes(self) -> int:
         """How many codes an entry can have."""
-        return len(self.items.ids if self.articles is None else self.articles.keys)
+        return len(self.items.ids if self.articles is None else self.articles.keys) * (1 + self.marks_focus)
 
     @property
     def levels(self) -> Codes | None:
         """The item of each code of an entry, unless they are the same."""
-        return self.articles.levels if self.articles else None
+        return self._by_entry(self.articles.levels if self.articles else None)
 
     @property
     def products(self) -> Codes | None:
         """The product of each code of an entry, unless they are the same."""
-        return self.articles.product_codes if self.articles else None
+        return self._by_entry(self.articles.product_codes if self.articles else None)
+
+    def _by_entry(self, codes: Codes | None) -> Codes | None:
+        if not self.marks_focus:
+            return codes
+        return np.repeat(np.arange(len(self.items.ids), dtype=np.int32) if codes is None else codes, 2)
+
+    def _marked(self, entries: Codes, items: Codes) -> Codes:
+        """For each of a block's items, the code of its lines that meet --focus and then of those that fail."""
+        assert self.partly_in_focus is not None
+        if self.marks_focus:
+            entries = np.where(entries < 0, entries, 2 * entries)
+        return np.column_stack([entries, entries + np.append(self.partly_in_focus, False)[items]]).ravel()
 
     def ids_of(self, tag: str) -> pa.Array | None:
         return self.tags[tag].ids if tag in self.tags else None
 
     def coded(self, blocks: Sequence[Lines]) -> list[Lines]:
         """The blocks with the codes of the whole input, in the place of their own ids."""
-        items = self.items.codes([block.ids["item"] for block in blocks])
+        items = levels = self.items.codes([block.ids["item"] for block in blocks])
         if self.articles:
             products = self.articles.products.codes([block.ids["product"] for block in blocks])
             items = list(map(self.articles.codes, items, products))
+        if self.partly_in_focus is not None:
+            items = list(map(self._marked, items, levels))
         tables = {tag: known.codes([block.ids[tag] for block in blocks]) for tag, known in self.tags.items()}
         coded = []
         for at, block in enumerate(blocks):
             tags = {tag: table[at][block.tags[tag]] for tag, table in tables.items()}
-            tags |= {"time": block.tags["time"]} if "time" in block.tags else {}
+            tags |= {tag: block.tags[tag] for tag in ("time", "aside") if tag in block.tags}
             coded.append(replace(block, tags=tags, ids={}, item_codes=items[at]))
         return coded
 

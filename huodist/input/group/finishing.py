@@ -40,6 +40,7 @@ class Finishing(Frozen):
     item_count: int
     least_items: int | None
     levels: Codes | None = None  # by article, if the drafts have those
+    marks_focus: bool = False  # see `Catalogue.marks_focus`
     subtotals: bool = False
     scale: float = 1.0  # from the drafts' units
     loses_lines: bool = False  # whether grouping can have dropped all the lines of an item
@@ -53,13 +54,17 @@ class Finishing(Frozen):
         if draft.unlisted and self.subtotals:
             counted.append(self._without_subtotals(partition, draft.unlisted))
         if len(draft.quantities):
-            counted.append(self._worth(NO_QUANTITY, partition.values[draft.quantities == 0]))
+            nothing = draft.quantities == 0
+            nothing &= True if draft.aside is None else ~partition.per_entry(draft.aside)
+            counted.append(self._worth(NO_QUANTITY, partition.values[nothing]))
             partition = self._sold(draft, cancelled)
         if self.levels is not None:
             partition = self._by_level(partition, self.levels)
 
-        lengths = partition.lengths
+        lengths = _distinct_items(partition) if self.marks_focus else partition.lengths
         staying = (lengths > 0) | draft.empty_baskets
+        if draft.aside is not None:
+            staying &= ~draft.aside
         if self.least_items and (small := staying & (lengths < self.least_items)).any():
             value = float(partition.values[partition.per_entry(small)].sum()) / self.places.unit
             counted.append(LeftOut(f"transactions with fewer than {self.least_items} items", int(small.sum()), value))
@@ -70,7 +75,8 @@ class Finishing(Frozen):
         partition = _only(partition, staying)
 
         lossy = len(draft.quantities) or self.least_items or self.levels is not None or self.loses_lines
-        return partition, Account(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
+        account = Account(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
+        return _in_focus(partition, lengths[staying]) if self.marks_focus else partition, account
 
     def _worth(self, reason: str, values: Floats) -> LeftOut:
         return LeftOut(reason, len(values), float(values.sum()) / self.places.unit)
@@ -98,7 +104,10 @@ class Finishing(Frozen):
 
     def _by_level(self, partition: Partition, levels: Codes) -> Partition:
         none = np.empty(0)
-        entries = Entries(partition.offsets, levels[partition.items], partition.values, none, none.astype(np.int32))
+        items = levels[partition.items]
+        if self.marks_focus:
+            items = np.where(items < 0, items, 2 * items + partition.items % 2)
+        entries = Entries(partition.offsets, items, partition.values, none, none.astype(np.int32))
         lengths, unlisted = (
             np.empty(len(partition), np.int32),
             none if partition.unlisted is None else partition.unlisted,
@@ -120,8 +129,31 @@ class Finishing(Frozen):
 
     def _used(self, partition: Partition, lossy: bool) -> tuple[np.ndarray | None, Codes | None]:
         segments = partition.segments
-        items = np.packbits(count_items(partition.items, self.item_count) > 0) if lossy else None
+        codes = partition.items // 2 if self.marks_focus else partition.items
+        items = np.packbits(count_items(codes, self.item_count) > 0) if lossy else None
         return items, None if segments is None else segments[np.flatnonzero(np.diff(segments, prepend=-1))]
+
+
+def _distinct_items(partition: Partition) -> Counts:
+    """By transaction, of entries with marks. An item counts once if it has lines both in and out of focus."""
+    items, owners = partition.items // 2, partition.per_entry(np.arange(len(partition)))
+    twice = (items[1:] == items[:-1]) & (owners[1:] == owners[:-1])
+    return partition.lengths - np.bincount(owners[1:][twice], minlength=len(partition))
+
+
+def _in_focus(partition: Partition, sizes: Counts) -> Partition:
+    """Without the marked entries. Their values go to the part of the total that no item has."""
+    kept = partition.items % 2 == 0
+    offsets = offsets_of(kept)[partition.offsets]
+    unlisted = partition.per_transaction(np.add, np.where(kept, 0, partition.values))
+    return replace(
+        partition,
+        offsets=offsets,
+        items=partition.items[kept] // 2,
+        values=partition.values[kept],
+        unlisted=unlisted if partition.unlisted is None else unlisted + partition.unlisted,
+        columns=partition.columns | {"unfocused": (sizes - np.diff(offsets)).astype(np.int32)},
+    )
 
 
 def _only(partition: Partition, staying: Flags) -> Partition:

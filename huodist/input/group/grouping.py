@@ -26,6 +26,7 @@ class Draft(Frozen):
     quantities: Floats  # per entry, or empty if no line is a return
     empty_baskets: Flags
     unlisted: Unlisted | None
+    aside: Flags | None = None  # by transaction, if any is set aside: it only serves to match returns
 
     def load(self) -> "Draft":
         return self
@@ -78,7 +79,7 @@ class Grouping(Frozen):
             empty &= ~is_copy(owners.files(blocks)[0], self.file_groups)
         entries = self._lay_out(blocks, owners, self._files_matter(owners, blocks), each)
         unlisted = np.zeros(len(owners.ids) if self.has_unlisted else 0)
-        done = each(partial(self._sum, entries, owners.lengths, unlisted), entries.stretches())
+        done = each(partial(self._sum, entries, owners.lengths, owners.aside, unlisted), entries.stretches())
         summed, likeness, lone, repeated, conflicts = ([it[at] for it in done if it[at] is not None] for at in range(5))
         entries = entries.gathered(summed, owners.lengths)
 
@@ -91,7 +92,7 @@ class Grouping(Frozen):
             unlisted if self.has_unlisted else None,
             {name: column for name, column in columns.items() if column is not None},
         )
-        draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None)
+        draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None, owners.aside)
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
         comparison = FileComparison.join(likeness) if likeness else None
         return draft, Evidence(longest, comparison, subtotals, (*replaced, *repeated), tuple(conflicts))
@@ -111,19 +112,26 @@ class Grouping(Frozen):
         )
 
     def _sum(
-        self, entries: Entries, lengths: Codes, unlisted: Floats, rows: slice
+        self, entries: Entries, lengths: Codes, aside: Flags | None, unlisted: Floats, rows: slice
     ) -> tuple[Entries, FileComparison | None, Unlisted | None, LeftOut | None, Counts | None]:
         lines = entries.of_transactions(rows)
         likeness = lone = repeated = conflicts = None
+        # Lines that are set aside are no cause to refuse files, and the summary has counted them already.
+        ignored = np.zeros(len(lines.files), np.bool_)
+        if aside is not None and len(lines.files):
+            ignored = np.repeat(aside[rows], np.diff(lines.offsets))
         if len(lines.files) and self.file_groups is None:
-            likeness = self._compare(lines)
+            likeness = self._compare(lines.without(ignored) if ignored.any() else lines)
         elif len(lines.files) and self.file_groups is not None:
             if self.names:
                 again, conflicts = repeated_lines(lines, self.file_groups)
+                conflicts = repeated_lines(lines.without(ignored), self.file_groups)[1] if ignored.any() else conflicts
             else:
                 again = is_copy(lines.files, self.file_groups)
-            repeated = LeftOut(REPEATED, int(again.sum()), float(lines.values[again].sum()) / self.places.unit)
+            counted = again & ~ignored
+            repeated = LeftOut(REPEATED, int(counted.sum()), float(lines.values[counted].sum()) / self.places.unit)
             lines = lines.without(again)
         if self.has_unlisted:
             lone = Unlisted.of(lines, rows.start, self.catalogue.levels, self.places.unit)
+            lone = lone if aside is None else lone[np.flatnonzero(~aside[lone.rows])]
         return lines.summed(lengths[rows], unlisted[rows], self.places.exact), likeness, lone, repeated, conflicts

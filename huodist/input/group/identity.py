@@ -17,12 +17,16 @@ from huodist.model.spelling import flat_ids
 
 
 class Owners(Frozen):
-    """Transactions, ascending by segment and id."""
+    """Transactions, ascending by segment and id.
+
+    The lines of a basket that are set aside make transactions of their own, one for each customer that they name.
+    """
 
     runs: list[Codes]  # by block: the transaction of each run
     ids: pa.Array
     segments: Codes | None
     lengths: Codes  # in lines
+    aside: Flags | None = None  # None if no transaction is set aside
 
     @classmethod
     def of(cls, blocks: Sequence[Lines], names: Sequence[str], elsewhere: Sequence[Sequence[pa.Array]]) -> "Owners":
@@ -42,7 +46,18 @@ class Owners(Frozen):
         fields = [ids.take(part) for (ids, _), part in zip(segment + columns, parts, strict=False)] or [distinct]
         segments = to_numpy(fields.pop(0)) if segment else None
         ids = fields[0] if len(fields) == 1 else pa.StructArray.from_arrays(fields, names=names)
-        owners = cls(split(runs, sizes), ids, segments, np.zeros(len(ids), np.int32))
+        aside = None
+        if any(block.tags["aside"].any() for block in blocks if "aside" in block.tags):
+            kinds = np.concatenate([it.tags["aside"] * (it.tags.get("customer", 0) + np.int64(2)) for it in blocks])
+            width = int(kinds.max()) + 1
+            distinct, runs = rank(to_arrow(runs * np.int64(width) + kinds))
+            baskets, kinds = np.divmod(to_numpy(distinct), width)
+            ids, segments, aside = (
+                ids.take(to_arrow(baskets)),
+                None if segments is None else segments[baskets],
+                kinds > 0,
+            )
+        owners = cls(split(runs, sizes), ids, segments, np.zeros(len(ids), np.int32), aside)
         for block, own in zip(blocks, owners.runs, strict=True):
             grouping.count_lines(block.starts, own, owners.lengths)
         return owners

@@ -120,6 +120,8 @@ def keep_latest(blocks: list[Lines], owners: Owners) -> list[LeftOut]:
     for at, (block, runs) in enumerate(zip(blocks, owners.runs, strict=True)):
         if (earlier := block.tags["file"] != last_files[runs]).any():
             old, blocks[at] = block.take(np.flatnonzero(earlier)), block.take(np.flatnonzero(~earlier))
+            if "aside" in old.tags:  # the summary has counted those lines already
+                old = old.take(np.flatnonzero(old.tags["aside"] == 0))
             replaced.append(LeftOut(REPLACED, len(old), float(old.values.floats().sum())))
     return replaced
 

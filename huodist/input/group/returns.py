@@ -2,15 +2,21 @@
 
 Each draft gives its returns, and then the sales that could match any. Only these two tables are matched.
 Their rows are in the order of the transactions, which doesn't depend on that of the input.
+
+Segments change that order, and `--per`, `--where` and `--focus` can split a basket's lines of one product
+into several entries. `match_parts` undoes both, so that choosing lines doesn't change what is cancelled.
 """
 
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 
 from huodist._kernels.group import returns as kernel
 from huodist.input.group.grouping import Draft
 from huodist.input.group.tables import InStep
 from huodist.input.lines.block import NO_TIME
-from huodist.input.parse.ranking import distinct
+from huodist.input.parse.ranking import distinct, rank
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
 from huodist.model.frozen import Frozen
 
@@ -26,9 +32,11 @@ class Trades(InStep, Frozen):
     times: Counts
     quantities: Floats  # above 0 for returns too
     values: Floats
+    chosen: Flags  # false for those that are set aside
+    ids: pa.Array  # of the transactions. They are null unless `match_parts` needs them.
 
     @classmethod
-    def of(cls, draft: Draft, entries: Counts, products: Codes | None) -> "Trades":
+    def of(cls, draft: Draft, entries: Counts, products: Codes | None, with_ids: bool) -> "Trades":
         partition = draft.partition
         owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
         return cls(
@@ -38,6 +46,8 @@ class Trades(InStep, Frozen):
             np.full(len(owners), NO_TIME) if partition.times is None else partition.times[owners],
             np.abs(draft.quantities[entries]),
             partition.values[entries],
+            np.ones(len(owners), np.bool_) if draft.aside is None else ~draft.aside[owners],
+            partition.ids.take(to_arrow(owners)) if with_ids else pa.nulls(len(owners)),
         )
 
     def __len__(self) -> int:
@@ -57,9 +67,9 @@ class Trades(InStep, Frozen):
         return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
 
 
-def returns_in(draft: Draft, products: Codes | None) -> Trades:
+def returns_in(draft: Draft, products: Codes | None, with_ids: bool) -> Trades:
     """`products` has the product of each code of an entry, unless they are the same."""
-    return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products)
+    return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products, with_ids)
 
 
 class Wanted(Frozen):
@@ -68,24 +78,72 @@ class Wanted(Frozen):
     by_customer: tuple[np.ndarray, np.ndarray]
     by_amount: tuple[np.ndarray, np.ndarray]
     products: Codes | None
+    with_ids: bool
+    in_full: Codes  # the products of which every sale is wanted
 
     @classmethod
-    def of(cls, returns: Trades, products: Codes | None) -> "Wanted":
+    def of(cls, returns: Trades, products: Codes | None, with_ids: bool, split: bool) -> "Wanted":
+        """If entries can be `split`, their amounts are not those that will be matched, and so they are no key."""
         by_customer, by_amount = returns.customer_keys[returns.customers >= 0], returns.amount_keys[_lone(returns)]
-        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), products)
+        in_full = np.unique(returns.products[(returns.customers < 0) & split])
+        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), products, with_ids, in_full)
 
     def sales_in(self, draft: Draft) -> Trades:
         partition = draft.partition
+        products = partition.items if self.products is None else self.products[partition.items]
         entries = kernel.find_sales(
             partition.offsets,
-            partition.items if self.products is None else self.products[partition.items],
+            products,
             partition.values,
             draft.quantities,
             np.empty(0, np.int32) if partition.customers is None else partition.customers,
             self.by_customer,
             self.by_amount,
         )
-        return Trades.of(draft, entries, self.products)
+        if len(self.in_full):
+            wanted = np.isin(products, self.in_full) & (draft.quantities > 0)
+            wanted[entries] = True
+            entries = np.flatnonzero(wanted)
+        return Trades.of(draft, entries, self.products, self.with_ids)
+
+
+def match_parts(sales: Trades, returns: Trades, valued: bool, across: bool) -> tuple[Floats, Floats, Flags]:
+    """The quantity and the value that are left of each sale, and whether each return found a sale.
+
+    The entries of one id, customer and product are summed first, and the sums are matched, unless returns
+    are not to be matched `across` baskets. The sales in a sum share what is left of it in proportion.
+    """
+    both, count = Trades.join([sales, returns]), len(sales)
+    owners = np.zeros(len(both), np.int32)
+    ids = both.ids.flatten() if pa.types.is_struct(both.ids.type) else [both.ids]
+    for column in (*(rank(column)[1] for column in ids), both.customers + 1, both.products):
+        owners = rank(to_arrow(owners * np.int64(column.max(initial=0) + 1) + column))[1]
+    members = np.empty(owners.max(initial=-1) + 1, np.int64)
+    members[owners] = np.arange(len(both))
+
+    def summed(amounts: np.ndarray) -> Floats:
+        return np.bincount(owners[: len(amounts)], amounts, len(members)).astype(np.float64, copy=False)
+
+    quantities = summed(np.append(sales.quantities, -returns.quantities))
+    times = np.full(len(members), _LAST_TIME)
+    np.minimum.at(times, owners, both.latest_times)
+    times[times == _LAST_TIME] = NO_TIME
+    sums = replace(both[members], times=times, quantities=np.abs(quantities), values=summed(both.values))
+    sold, returned = np.flatnonzero(quantities > 0), np.flatnonzero(quantities < 0)
+    left, worth, matched = np.maximum(quantities, 0), np.zeros(len(members)), np.zeros(len(members), np.bool_)
+    if across:
+        left[sold], matched[returned] = match(sums[sold], sums[returned])
+    worth[sold] = sums.values[sold] * left[sold] / quantities[sold]
+
+    own, whole_quantities, whole_values = owners[:count], summed(sales.quantities), summed(sales.values)
+    shares = sales.quantities / whole_quantities[own]
+    value_shares = np.divide(sales.values, whole_values[own], out=shares.copy(), where=whole_values[own] != 0)
+    untouched = (left == whole_quantities)[own]
+    return (
+        np.where(untouched, sales.quantities, left[own] * shares),
+        np.where(untouched | (not valued), sales.values, worth[own] * value_shares),
+        (matched | (whole_quantities > 0))[owners[count:]],
+    )
 
 
 def match(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:

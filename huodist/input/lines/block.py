@@ -71,8 +71,12 @@ class Packed(Frozen):
 class Lines(Frozen):
     """Lines in runs: neighbours that share their transaction and its tags. A run of none is an empty basket.
 
-    The tags are "per", "customer", "file" and "time". Items, and all tags but the time, are positions
-    in the block's own `ids`, until the catalogue has made them codes of the whole input.
+    The tags are "per", "customer", "file", "time" and "aside". Items and the first three tags are positions
+    in the block's own `ids`, until the catalogue has made them codes of the whole input. Under --focus, an
+    item is twice its position, plus 1 if the line fails.
+
+    A run is set aside if --where rules it out or it has no segment. It is kept only to match returns and to
+    count the baskets that are cut, so it has no lines unless the input has returns.
     """
 
     starts: Codes  # of the runs, and the end of the last

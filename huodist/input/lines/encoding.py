@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.lines.block import Lines, Packed, Precision
-from huodist.input.lines.focus import cuts_baskets, witnesses
+from huodist.input.lines.block import Lines, Packed, Precision, positions_in
+from huodist.input.lines.focus import cuts_baskets, judge
 from huodist.input.lines.reasons import FILTERED, INVALID, NO_ITEM, NO_SEGMENT, NO_TRANSACTION, UNJOINED
-from huodist.input.lines.runs import items_of, run_starts, span_of, tags_of
+from huodist.input.lines.runs import items_of, run_starts, span_of, tags_of, without_unreadable_times
 from huodist.input.lines.shapes import from_lists, reshape
 from huodist.input.lines.survey import Survey
 from huodist.input.parse.amounts import Numbers
@@ -23,6 +23,10 @@ from huodist.model.columns import EMPTY_BASKET
 from huodist.model.origin import LeftOut
 
 _HUGE = 1e140  # below it, no product or sum of amounts overflows
+
+# What becomes of a row. One that is not chosen can still be a return, or the sale that a return cancels.
+# If it can be neither, only its transaction's id is kept, which tells whether a basket was cut.
+_CHOSEN, _ASIDE, _ID_ONLY = range(3)
 
 
 def to_lines(plan: ReadPlan, rows: Rows) -> tuple[Lines, Survey]:
@@ -54,27 +58,38 @@ class _Block:
         self.unplaced = 0
         if (empty := self._empty_baskets()) is not None:
             self.amounts = {name: np.where(empty, 0, amounts) for name, amounts in self.amounts.items()}
+        self.fates: np.ndarray | None = None  # by row, once any is not chosen
+        self.unread = self.set_aside = bool(rows.passed_over)
+        quantity = plan.matched_quantity if self.layout.sets_aside else None
+        self.matches = plan.has_returns or (quantity is not None and bool((self.amounts[quantity] < 0).any()))
 
     def lines(self) -> tuple[Lines, Survey]:
-        cut = False
-        for condition in self.layout.where:
-            passed = self._holds(condition)
-            cut = cut or cuts_baskets(condition, passed, self.rows, self.layout)
-            self._leave_out(~passed, FILTERED)
+        cut = self._apply_where()
         self.rows = self.derive(self.rows, *self.layout.derived)
         if not self.layout.factors:  # such a line is no mention of an item, so it isn't worth 1
             lacking, empty = ~filled(self.rows.columns[self.layout.columns["item"]]), self._empty_baskets()
-            self._leave_out(lacking if empty is None else lacking & ~empty, NO_ITEM)
+            self._leave_out(self._chosen_among(lacking if empty is None else lacking & ~empty), NO_ITEM)
         starts, keys = self._runs()
         if self._leave_out_unplaced(starts, keys) | self._leave_out_invalid():
             starts, keys = self._runs()
         tags, ids = tags_of(self.rows, starts, keys, self.layout, self.options)
-        span = span_of(self.rows, starts, self.layout, self.options)
+        chosen_starts = starts
+        if self.layout.sets_aside:
+            tags["aside"] = np.zeros(len(starts) - 1, np.uint8)
+        if self.fates is not None:
+            tags["aside"][:] = self.fates[starts[:-1]] != _CHOSEN
+            chosen_starts = starts[np.append(tags["aside"] == 0, True)]
+        span = span_of(self.rows, chosen_starts, self.layout, self.options)
         numbers = () if self.layout.keys else (to_arrow(self.rows.positions[starts[:-1]].astype(np.int32)),)
-        if (empty := self._empty_baskets()) is not None:
+        empty = self._empty_baskets()
+        if self.fates is not None:
+            empty = (self.fates == _ID_ONLY) | (False if empty is None else empty)
+        if empty is not None and empty.any():
             starts = (starts - offsets_of(empty)[starts]).astype(np.int32)
             self._keep(np.flatnonzero(~empty))
-        items, own_ids, pairs = items_of(self.rows, self.layout)
+        chosen = None if self.fates is None or not self.fates.any() else self.fates == _CHOSEN
+        items, own_ids, pairs = items_of(self.rows, self.layout, chosen)
+        items, deciding = self._judged(items, own_ids["item"], chosen)
         factors = [self.amounts[name] for name in self.layout.factors] or [np.ones(len(self.rows), np.int8)]
         quantities = self.amounts.get(self.layout.columns.get("quantity", ""))
         lines = Lines(
@@ -88,22 +103,83 @@ class _Block:
             self.rows.read + self.rows.passed_over,
         )
         return lines, Survey(
-            len(lines),
+            len(lines) if chosen is None else int(chosen.sum()),
             self.read,
             self.unplaced,
             tuple(self.left_out),
             lines.values.digits,
             lines.quantities.digits if lines.quantities else Precision(),
-            lines.quantities is not None and bool(lines.quantities.cells.min(initial=1) <= 0),
-            {role: [known] for role, known in lines.ids.items() if role != "product"}
-            | witnesses(self.layout, self._holds, items, own_ids["item"]),
+            self.matches or (lines.quantities is not None and bool(lines.quantities.cells.min(initial=1) <= 0)),
+            {role: [known] for role, known in lines.ids.items() if role != "product"} | deciding,
             pairs,
             self.rows.labels,
             tuple(self.numbers.spellings),
             cut,
             span,
             zones_of(self.rows, self.layout.timed, self.options.clock),
+            self.set_aside,
+            self.set_aside and not self.matches,
+            self.unread,
+            self.matches,
         )
+
+    def _apply_where(self) -> bool:
+        """Set aside what --where rules out. Returns whether it took some items out of their baskets.
+
+        Each condition sees only the rows that passed those before it, so that it can't fail on the others.
+        """
+        if not self.layout.where:
+            return False
+        rows, amounts, cut = self.rows, self.amounts, False
+        passing, cutting = np.arange(len(rows)), np.zeros(len(rows), np.bool_)
+        for condition in self.layout.where:
+            passed = self._holds(condition)
+            cut = cut or cuts_baskets(condition, passed, self.rows, self.layout)
+            if self._leave_out(~passed, FILTERED):
+                # A condition on the id rules out whole baskets, so it cuts none.
+                cutting[passing[~passed]] = getattr(condition, "column", None) not in self.layout.keys
+                passing, self.set_aside = passing[passed], True
+        if self.set_aside and (self.matches or cutting.any()):
+            self.rows, self.amounts, ruled_out = rows, amounts, np.ones(len(rows), np.bool_)
+            ruled_out[passing] = False
+            self._set_aside(ruled_out, wanted=ruled_out if self.matches else cutting)
+        return cut
+
+    def _set_aside(self, lines: Flags, wanted: Flags) -> None:
+        """These rows are not chosen, so nothing in them may be an error. Only the `wanted` of them stay."""
+        self.set_aside = True
+        self.fates = np.zeros(len(self.rows), np.int8) if self.fates is None else self.fates
+        self.fates[lines] = _ID_ONLY
+        if self.matches:
+            usable = lines & filled(self.rows.columns[self.layout.columns["item"]])
+            for amounts in self.amounts.values():
+                usable &= np.abs(amounts) < _HUGE
+            self.fates[usable] = _ASIDE
+        elif all(name in self.rows.columns for name in self.layout.keys):  # one row of each run is enough
+            columns = [to_arrow(wanted.view(np.int8)), *(self.rows.columns[name] for name in self.layout.keys)]
+            firsts = np.zeros(len(wanted) + 1, np.bool_)
+            firsts[run_starts(self.rows, columns, by_row=not self.layout.keys)] = True
+            wanted = wanted & firsts[:-1]
+        if (unwanted := lines & ~wanted).any():
+            self._keep(np.flatnonzero(~unwanted))
+        dated = [parts[0] for parts in self.layout.derived.values() if len(parts) == 1]
+        for name in self.rows.columns.keys() & {*dated, self.layout.columns.get("time", "")}:
+            self.rows = without_unreadable_times(self.rows, name, self.fates != _CHOSEN, self.options.clock)
+
+    def _judged(
+        self, items: np.ndarray, ids: pa.Array, chosen: Flags | None
+    ) -> tuple[np.ndarray, dict[str, list[pa.Array]]]:
+        """The items with the marks of --focus, and those that decide the conditions on items."""
+        if not self.layout.on_items:
+            return items, {}
+        rows, lines = self.rows, slice(None) if chosen is None else chosen
+        self.rows = rows if chosen is None else rows.take(np.flatnonzero(chosen))
+        failing, deciding = judge(self.layout, self._holds, items[lines], ids)
+        self.rows = rows
+        if failing is not None:
+            items = 2 * positions_in(2 * len(ids), items)
+            items[lines] += failing
+        return items, deciding
 
     def _holds(self, condition: Condition | Expression) -> Flags:
         self.rows = self.derive(self.rows, getattr(condition, "column", None))
@@ -132,14 +208,22 @@ class _Block:
     def _leave_out(self, lines: Flags, reason: str) -> bool:
         if not lines.any():
             return False
-        counted = lines & ~self._blank() if self.rows.untyped else lines
-        self.read -= int(lines.sum() - counted.sum())
-        self._note(reason, counted)
+        self._count_out(lines, reason)
         self._keep(np.flatnonzero(~lines))
         return True
 
+    def _count_out(self, lines: Flags, reason: str) -> None:
+        lines = self._chosen_among(lines)  # the others have been counted
+        counted = lines & ~self._blank() if self.rows.untyped else lines
+        self.read -= int(lines.sum() - counted.sum())
+        self._note(reason, counted)
+
+    def _chosen_among(self, lines: Flags) -> Flags:
+        return lines if self.fates is None else lines & (self.fates == _CHOSEN)
+
     def _keep(self, lines: Counts) -> None:
         self.rows = self.rows.take(lines)
+        self.fates = None if self.fates is None else self.fates[lines]
         self.amounts = {name: amounts[lines] for name, amounts in self.amounts.items()}
 
     def _blank(self) -> Flags:
@@ -154,7 +238,8 @@ class _Block:
         others = [self.layout.columns[role] for role in ("per", "customer") if role in self.layout.columns]
         columns = {name: self.rows.columns[name] for name in (*self.layout.keys, *others)}
         times = [self.rows.columns[self.layout.columns["time"]]] if "time" in self.layout.columns else []
-        starts = run_starts(self.rows, [*columns.values(), *times], by_row=not self.layout.keys)
+        fates = [] if self.fates is None else [to_arrow(self.fates)]
+        starts = run_starts(self.rows, [*columns.values(), *times, *fates], by_row=not self.layout.keys)
         firsts = to_arrow(starts[:-1])
         keys = {name: self.layout.nulled(name, cells.take(firsts)) for name, cells in columns.items()}
         return starts, {name: clean(cells, name in self.rows.untyped) for name, cells in keys.items()}
@@ -168,9 +253,12 @@ class _Block:
         if not any(keys[name].null_count for name in (*self.layout.keys, per) if name in keys):
             return False
         no_transaction, no_segment = lacking(*self.layout.keys), lacking(per)
-        self.unplaced = int((no_transaction & filled(self.rows.columns[self.layout.columns["item"]])).sum())
+        has_item = filled(self.rows.columns[self.layout.columns["item"]])
+        self.unplaced = int(self._chosen_among(no_transaction & has_item).sum())
         self._leave_out(no_transaction, NO_TRANSACTION)
-        self._leave_out(no_segment[~no_transaction], NO_SEGMENT)
+        if (no_segment := self._chosen_among(no_segment[~no_transaction])).any():
+            self._count_out(no_segment, NO_SEGMENT)
+            self._set_aside(no_segment, wanted=no_segment)
         return True
 
     def _leave_out_invalid(self) -> bool:
@@ -179,7 +267,7 @@ class _Block:
             amounts = self.amounts[name]
             if amounts.dtype.kind != "f" or np.abs([amounts.min(initial=0), amounts.max(initial=0)]).max() < _HUGE:
                 continue
-            invalid = ~(np.abs(amounts) < _HUGE)
+            invalid = self._chosen_among(~(np.abs(amounts) < _HUGE))
             refused = np.flatnonzero(invalid & filled(self.rows.columns[self.layout.columns["item"]]))
             if len(refused) and not self.options.skip_invalid:
                 raise self._invalid(int(refused[0]), name)

@@ -1,4 +1,11 @@
-"""Conditions on items, as of `--focus`. An item meets one if any of its lines does, and a denial if all do."""
+"""The conditions that choose items and keep baskets whole: `--focus`, and those on the sides of a rule.
+
+`--focus` is judged line by line. An item with no line in focus is simply excluded from the search. Where
+an item has lines of both kinds, the failing ones are marked, and in the end they count as no item's.
+
+A side of a rule is judged by item. An item meets a condition if any of its lines in focus does, and it
+meets a denial such as `!=` if all of them do.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -13,37 +20,63 @@ from huodist.input.plan.expressions import Expression
 from huodist.input.plan.layout import Layout
 from huodist.model.arrays import Codes, Flags, to_arrow
 
+FOCUS = "--focus"
+OUT_OF_FOCUS = "out of focus"  # the key in a survey for the items that have a line which fails --focus
+
 _EVIDENCE = 2**14  # lines
 _ODD_ITEMS = 0.02  # the part of the items whose lines can disagree in a column that describes them
 
+Coder = Callable[[Sequence[pa.Array]], list[Codes]]
 
-def witnesses(
+
+def judge(
     layout: Layout, holds: Callable[[Condition | Expression], Flags], positions: np.ndarray, ids: pa.Array
-) -> dict[str, list[pa.Array]]:
-    """For each condition on items, the ids of a block's items that have a line which meets it, or which it denies."""
-    found = {}
-    for number, condition in enumerate(layout.on_items):
+) -> tuple[Flags | None, dict[str, list[pa.Array]]]:
+    """Which of a block's lines fail --focus, if it is given, and for the survey the items that decide each condition.
+
+    `positions` has each line's place in `ids`.
+    """
+
+    def items_of(lines: Flags) -> list[pa.Array]:
         seen = np.zeros(len(ids), np.bool_)
-        seen[positions[holds(condition.opposite or condition)]] = True
-        found[_role(number)] = [ids.take(to_arrow(np.flatnonzero(seen)))]
-    return found
+        seen[positions[lines]] = True
+        return [ids.take(to_arrow(np.flatnonzero(seen)))]
 
-
-def items_meeting(
-    layout: Layout, ids: dict[str, list[pa.Array]], codes: Callable[[Sequence[pa.Array]], list[Codes]], count: int
-) -> dict[str, Flags]:
-    """By flag and item code: whether it meets all the flag's conditions. `ids` has the witnesses of all blocks."""
-    meeting: dict[str, Flags] = {}
+    failing, found = None, {}
+    if layout.focus:
+        failing = ~np.logical_and.reduce([holds(condition) for condition in layout.focus])
+        found = {FOCUS: items_of(~failing), OUT_OF_FOCUS: items_of(failing)}
     for number, condition in enumerate(layout.on_items):
-        seen = np.zeros(count + 1, np.bool_)  # the last is for no item
-        for part in codes(ids.get(_role(number), [])):
-            seen[part] = True
-        meeting[condition.flag] = meeting.get(condition.flag, np.True_) & (seen[:-1] != bool(condition.opposite))
+        if condition.flag != FOCUS:
+            deciding = holds(condition.opposite or condition)
+            found[_key(number)] = items_of(deciding if failing is None else deciding & ~failing)
+    return failing, found
+
+
+def items_meeting(layout: Layout, ids: dict[str, list[pa.Array]], codes: Coder, count: int) -> dict[str, Flags]:
+    """By flag and item code: whether the item meets all the flag's conditions. `ids` is the whole input's survey."""
+    meeting = {FOCUS: _among(ids.get(FOCUS, []), codes, count)} if layout.focus else {}
+    for number, condition in enumerate(layout.on_items):
+        if condition.flag != FOCUS:
+            meets = _among(ids.get(_key(number), []), codes, count) != bool(condition.opposite)
+            meeting[condition.flag] = meeting.get(condition.flag, np.True_) & meets
     return meeting
 
 
-def _role(number: int) -> str:
-    return f"witnesses {number}"
+def partly_in_focus(ids: dict[str, list[pa.Array]], codes: Coder, count: int) -> Flags:
+    """By item code: whether some of its lines meet --focus and others don't."""
+    return _among(ids.get(FOCUS, []), codes, count) & _among(ids.get(OUT_OF_FOCUS, []), codes, count)
+
+
+def _among(ids: list[pa.Array], codes: Coder, count: int) -> Flags:
+    seen = np.zeros(count + 1, np.bool_)  # the last is for no item
+    for part in codes(ids):
+        seen[part] = True
+    return seen[:-1]
+
+
+def _key(number: int) -> str:
+    return f"condition {number}"
 
 
 def cuts_baskets(condition: Condition | Expression, passed: Flags, rows: Rows, layout: Layout) -> bool:

@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.errors import InputError
 from huodist.input.lines.block import NO_TIME, positions_in
 from huodist.input.lines.names import mentions
 from huodist.input.lines.survey import IdPairs, distinct_pairs
-from huodist.input.parse.cells import flags, present, strings
+from huodist.input.parse.cells import decoded, flags, only_where, present, strings
 from huodist.input.parse.ids import encode
 from huodist.input.parse.ranking import Coded, distinct
-from huodist.input.parse.rows import BLOCK_ROWS, Rows
-from huodist.input.parse.times import times
+from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
+from huodist.input.parse.times import Clock, times
 from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
 from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
@@ -56,7 +57,7 @@ def tags_of(
 
 def span_of(rows: Rows, starts: Codes, layout: Layout, options: Options) -> tuple[int, ...]:
     """The first and the last time of the runs, if their segments are periods of a timestamp."""
-    if layout.columns.get("per") not in layout.derived or not len(rows):
+    if layout.columns.get("per") not in layout.derived or len(starts) < 2:
         return ()
     moments = to_numpy(_times(rows, starts, layout.derived[layout.columns["per"]][0], options))
     return int(moments.min()), int(moments.max())
@@ -67,12 +68,37 @@ def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array
     return times(firsts, column, options.clock)
 
 
-def items_of(rows: Rows, layout: Layout) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
-    """Each line's position in the block's items, their ids, and their pairs with names and products."""
+def without_unreadable_times(rows: Rows, column: str, lines: Flags, clock: Clock) -> Rows:
+    """The rows with null in the place of each cell of these lines that is no date or time."""
+
+    def readable(cells: pa.Array) -> Flags:
+        try:
+            times(Rows({column: cells}, (Span("", 1, len(cells)),)), column, clock)
+        except InputError:
+            half = len(cells) // 2
+            return np.append(readable(cells[:half]), readable(cells[half:])) if half else np.zeros(len(cells), np.bool_)
+        return np.ones(len(cells), np.bool_)
+
+    cells = rows.columns[column]
+    if pa.types.is_temporal(cells.type):
+        return rows
+    coded, usable = distinct(decoded(cells.take(to_arrow(np.flatnonzero(lines))))), ~lines
+    usable[lines] = readable(coded.values)[coded.positions]
+    return rows.adding({column: only_where(cells, usable)})
+
+
+def items_of(
+    rows: Rows, layout: Layout, chosen: Flags | None
+) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
+    """Each line's position in the block's items, their ids, and their pairs with names and products.
+
+    If only some lines are `chosen`, the others give no names.
+    """
     coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
     items, pairs = Coded(coded.positions, _showable(coded.values)), {}
     if name := layout.columns.get("name"):
-        pairs["name"] = [mentions(items, rows.columns[name], name in rows.untyped)]
+        names = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
+        pairs["name"] = [mentions(items, names, name in rows.untyped)]
     if layout.mined == (product := layout.columns["item"]):
         return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
     products = encode(rows.columns[product], product in rows.untyped)

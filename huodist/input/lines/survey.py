@@ -63,6 +63,10 @@ class Survey(Frozen):
     cut_by_item: bool = False  # whether --where took some items out of a basket
     span: tuple[int, ...] = ()  # the first and the last time of the timestamp that --per takes a period of
     zones: frozenset[str] = frozenset()  # in which timestamps that are instants were read
+    set_aside: bool = False  # whether any line is not chosen
+    lacks_lines: bool = False  # whether such lines were dropped, by a block that knew of no return
+    unread: bool = False  # whether such lines were skipped unread
+    returns_to_match: bool = False  # whether any line is a return, chosen or not, and returns are not ignored
 
     @property
     def has_unlisted(self) -> bool:
@@ -100,6 +104,10 @@ class Survey(Frozen):
             any(survey.cut_by_item for survey in surveys),
             (min(moments), max(moments)) if moments else (),
             frozenset().union(*(survey.zones for survey in surveys)),
+            any(survey.set_aside for survey in surveys),
+            any(survey.lacks_lines for survey in surveys),
+            any(survey.unread for survey in surveys),
+            any(survey.returns_to_match for survey in surveys),
         )
 
 

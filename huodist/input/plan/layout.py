@@ -43,6 +43,15 @@ class Layout(Frozen):
         return {*map(timestamp_of, [*self.derived, *tested]), self.columns.get("time", "")}
 
     @property
+    def focus(self) -> tuple[Condition | Expression, ...]:
+        return tuple(condition for condition in self.on_items if condition.flag == "--focus")
+
+    @property
+    def sets_aside(self) -> bool:
+        """Whether some lines may not be chosen, because --where rules them out or they have no segment."""
+        return bool(self.where) or "per" in self.columns
+
+    @property
     def roles(self) -> dict[str, str]:
         named = {"transaction": ", ".join(self.keys), **self.columns}
         return {role: named[role] for role in ROLES if named.get(role)}

@@ -21,6 +21,12 @@ class ReadPlan(Frozen):
     tables: tuple[JoinedTable, ...] = ()
     large: bool = False  # whether skipping row groups is worth loading Arrow's code for it, and with that pandas
     marks: dict[str, str] = field(default_factory=dict)  # the decimal marks that an earlier pass settled
+    has_returns: bool = False  # whether an earlier pass met a return, so that the lines which are ruled out matter
+
+    @property
+    def matched_quantity(self) -> str | None:
+        """The column whose negative cells are returns that are to be matched with sales."""
+        return self.layout.columns.get("quantity") if self.layout and self.options.returns != "ignore" else None
 
     @property
     def wants_all(self) -> bool:

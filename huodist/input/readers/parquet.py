@@ -115,7 +115,7 @@ class ParquetFile(File):
             return dict.fromkeys(groups, True)
         schema = file.schema_arrow
         fields = {name: schema.field(at) for name, at in self.pick(plan, schema.names).items()}
-        wanted = row_groups_to_read(self.location, len(groups), fields, self.partitions, plan)
+        wanted = row_groups_to_read(self.location, file.metadata, fields, self.partitions, plan)
         return {group: group in wanted for group in groups}
 
     def _stretches(self, plan: ReadPlan, file: pq.ParquetFile) -> Iterator[tuple[list[int], int, int]]:

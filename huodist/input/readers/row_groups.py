@@ -1,4 +1,8 @@
-"""The row groups of a Parquet file that `--where` rules out: by its folders, or as Arrow finds from its statistics."""
+"""The row groups of a Parquet file that `--where` rules out: by its folders, or as Arrow finds from its statistics.
+
+A return cancels its sale even if `--where` rules it out. So a row group is skipped only if its statistics show
+that it has no return, and none is skipped once a return has been met.
+"""
 
 import math
 import operator
@@ -10,6 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.periods import PERIODS, period_of, timestamp_of
@@ -17,14 +22,38 @@ from huodist.input.parse.rows import Rows, Span
 from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.read_plan import ReadPlan
-from huodist.model.kinds import is_text
+from huodist.model.kinds import is_number, is_text
 from huodist.storage import Location
 
 
 def row_groups_to_read(
+    location: Location,
+    footer: pq.FileMetaData,
+    fields: dict[str, pa.Field],
+    constants: dict[str, pa.Array],
+    plan: ReadPlan,
+) -> set[int]:
+    """`fields` are the file's columns that are read, and `constants` those of its path."""
+    groups = set(range(footer.num_row_groups))
+    if plan.has_returns:
+        return groups
+    wanted = _not_ruled_out(location, len(groups), fields, constants, plan)
+    if wanted == groups or (quantity := plan.matched_quantity) is None:
+        return wanted
+    if quantity not in fields or not is_number(fields[quantity].type):
+        return groups
+    at = [column.path for column in footer.schema].index(fields[quantity].name)
+    return wanted | {group for group in groups - wanted if _may_be_negative(footer.row_group(group).column(at))}
+
+
+def _may_be_negative(column: pq.ColumnChunkMetaData) -> bool:
+    known = column.statistics
+    return known is None or not known.has_min_max or not known.min >= 0
+
+
+def _not_ruled_out(
     location: Location, count: int, fields: dict[str, pa.Field], constants: dict[str, pa.Array], plan: ReadPlan
 ) -> set[int]:
-    """Of `count` groups. `fields` are the file's columns that are read, and `constants` those of its path."""
     groups = set(range(count))
     if plan.layout is None or plan.wants_all or any(pa.types.is_nested(field.type) for field in fields.values()):
         return groups  # lines in lists can't be counted unread
@@ -44,7 +73,7 @@ def row_groups_to_read(
 
 
 def _implied(condition: Condition | Expression, fields: dict[str, pa.Field], plan: ReadPlan) -> pc.Expression | None:
-    """An Arrow expression that each line meets which meets the condition, if there is one."""
+    """An Arrow expression that follows from the condition, if there is one. It may let more lines through."""
     assert plan.layout is not None
     if isinstance(condition, Expression):  # Arrow overlooks that statistics leave NaN out
         used = condition.columns_among(fields)

@@ -12,7 +12,7 @@ from huodist.input.lines.survey import Place
 from huodist.input.parse.cells import TEXT
 from huodist.input.spill.keys import edges, type_examples
 from huodist.input.spill.read_space import ReadSpace
-from huodist.model.arrays import narrowed, offsets_of, short_offsets, to_arrow
+from huodist.model.arrays import narrowed, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.storage.scratch import Stored
 
@@ -37,7 +37,7 @@ class KeySummary(Frozen):
         segments = None
         if "per" in block.ids and count:
             ids = block.ids["per"]
-            order = pc.sort_indices(ids)
+            order = to_arrow(np.roll(to_numpy(pc.sort_indices(ids)), ids.null_count))  # null first, as its code is -1
             segments = pa.concat_arrays(
                 [ids.take(part) for part in (order[:1], order[-1:], to_arrow(block.tags["per"][runs]))]
             )
