@@ -10,6 +10,7 @@ from huodist._kernels.database.summing import count_items
 from huodist.database.items import ItemTable
 from huodist.database.partition import AnyPartition, Partition, Step
 from huodist.database.summary import Amounts
+from huodist.errors import InputError
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut, Origin
@@ -124,6 +125,14 @@ class Transactions(Frozen, eq=False):
     def out_of_focus(self) -> list[int]:
         """The codes of the items that count in their transactions, and can't be in a pattern."""
         return self.items.failing("--focus")
+
+    def require_all_lines(self, command: str) -> None:
+        """Raise an error if --focus took lines from their items, since the command would write them with no item."""
+        if self.origin.focus_by_line:
+            raise InputError(
+                f"{command} writes every line with its item, and --focus chooses only some lines of an item. "
+                "Leave --focus out, or drop the other lines with --where."
+            )
 
     def with_ids(self, column: str, ids: "pa.Array | None") -> "Transactions":
         """With other ids for the codes of one column. With None, a run takes no notice of that column."""

@@ -54,6 +54,7 @@ class HideRequest(Frozen):
         return HideRequest(items, rules, numbers.whole("--seed", seed, least=0) or 0)
 
     def promise(self, data: Transactions) -> Promise:
+        data.require_all_lines("hide")
         if data.segment_ids is not None:
             raise InputError(
                 "hide doesn't take --per: a rule that is hidden in each segment can show in their union. "

@@ -1,3 +1,5 @@
+import random
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -77,3 +79,46 @@ def test_a_job_does_not_resume_with_another_focus(tmp_path):
 )
 def test_the_summary_names_focus_when_where_cuts_baskets_by_item(where, named):
     assert ("--focus" in str(about_input(huodist.read(SALES, where=where).origin))) == named
+
+
+COUPONS = {
+    "transaction": [1, 1, 1, 2, 2, 3, 3, 4, 4],
+    "item": ["tea", "tea", "mug", "tea", "mug", "tea", "mug", "tea", "mug"],
+    "utility": [3, 4, 1, 5, 5, 2, 2, 1, 1],
+    "coupon": [1, 0, 0, 0, 1, 0, 0, 1, 1],
+}
+
+
+def test_a_line_that_fails_is_in_no_pattern_and_counts_in_its_basket():
+    data = huodist.read(COUPONS, focus="coupon > 0")
+    found = {"+".join(row["items"]): (row["support"], row["occupancy"]) for row in huodist.mine(data, min_support=1)}
+    assert found == {"tea": (2, (3 / 8 + 1 / 2) / 2), "mug": (2, 0.5), "mug+tea": (1, 1)}
+    assert data.whole().sizes.tolist() == [2, 2, 2, 2]
+
+
+def test_chance_counts_a_line_that_fails_in_the_size_of_its_basket():
+    """It must be as if that line were of another item, which no pattern may have."""
+    draws = random.Random(0)
+    lines = [
+        (basket, item, draws.random() < 0.7)
+        for basket in range(300)
+        for item in draws.sample(range(9), draws.randint(1, 6))
+    ]
+    table = dict(zip(["transaction", "item", "coupon"], map(list, zip(*lines, strict=True)), strict=True))
+    renamed = table | {"item": [item if coupon else item + 100 for _, item, coupon in lines]}
+    found, expected = (
+        list(huodist.mine(huodist.read(each, focus="coupon = true"), min_support=5, min_length=2, details=True))
+        for each in (table, renamed)
+    )
+    assert [row["items"] for row in found] == [row["items"] for row in expected]
+    assert [row["adjusted_lift"] for row in found] == pytest.approx(
+        [row["adjusted_lift"] for row in expected], rel=0.02
+    )
+
+
+def test_lines_that_a_focus_took_from_their_items_are_not_written(tmp_path):
+    data = huodist.read(COUPONS, focus="coupon > 0")
+    with pytest.raises(InputError, match="convert writes every line"):
+        huodist.convert(data, tmp_path / "out.csv")
+    with pytest.raises(InputError, match="hide writes every line"):
+        huodist.hide(data, sensitive="tea", min_support=1, min_confidence=0.5)
