@@ -1,4 +1,4 @@
-"""The first offers or matches on a terminal. They have no best, so they stand in their own order."""
+"""The first offers or matches on a terminal. They are not ranked, so they keep their order."""
 
 from rich import box
 from rich.console import Console, NewLine

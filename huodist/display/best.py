@@ -18,7 +18,7 @@ from huodist.model.result_rows import best_first, item_codes, list_codes, row_by
 
 OVERLAP = Fraction(1, 2)  # rows that share more than this of the shorter one are near-copies
 
-_POSITION = "position"  # in the result, which is how `explain` knows a row
+_POSITION = "position"  # a column with each row's position in the result, which `explain` needs
 
 
 class Room(NamedTuple):

@@ -11,7 +11,7 @@ from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.model.text import listed, printable
 
-_TELLING_ROWS = 5  # among fewer, a shared item is no sign of anything
+_FEWEST_ROWS = 5  # among fewer rows, a common item or a near-copy is not worth a caution
 _SIGNIFICANCE = 0.05
 
 
@@ -22,7 +22,7 @@ class Caution(Frozen):
 
 
 def cautions_for(rows: Sequence[Row], distinct: int, about: About) -> list[Caution]:
-    """Caution on rows that are numbered from 1. `distinct` of those with several items are no near-copies."""
+    """The cautions for these rows, which are shown numbered from 1. `distinct` counts their distinct bundles."""
     bundles = [row for row in rows if len(row.items) > 1]
     on_rows = [*_one_transaction(rows, about), *_one_customer(rows), *_chance(rows, about)]
     if not about.ranked:  # the user chose these rows, and `evaluate` has none of the options
@@ -35,7 +35,7 @@ def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
     asked = {str(item) for key in ("include", "antecedent", "consequent") for item in about.given(key)}
     uses = Counter(item for row in bundles for item in row.items if asked.isdisjoint((item.id, item.label)))
     count = max(uses.values(), default=0)
-    if len(bundles) >= _TELLING_ROWS and count > len(bundles) / 2:
+    if len(bundles) >= _FEWEST_ROWS and count > len(bundles) / 2:
         common = [item for item, used in uses.most_common(3) if used == count]
         verb, them = ("is", "it") if len(common) == 1 else ("are each", "them")
         yield Caution(
@@ -48,7 +48,7 @@ def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
 
 def _near_copies(bundles: int, distinct: int, about: About) -> Iterator[Caution]:
     unfiltered = about.kind == "patterns" and not about.given("max_overlap")
-    if unfiltered and bundles >= _TELLING_ROWS and distinct <= bundles / 2:
+    if unfiltered and bundles >= _FEWEST_ROWS and distinct <= bundles / 2:
         yield Caution(
             f"{bundles - distinct} of these {bundles} bundles are near-copies of a better one.",
             f"--max-overlap {float(OVERLAP)}",

@@ -12,7 +12,7 @@ from huodist.model.measures import MEASURES
 from huodist.model.text import shortened
 
 _SIZES = {"1 item": "#9aa5b1", "2 items": "#2a7ab9", "3 items": "#1b9e77", "4 or more": "#d98e04"}
-_LINES = 8  # of items, in a point's tooltip
+_LINES = 8  # the most lines of items in a point's tooltip
 _STYLE = {
     "template": "none",
     "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#33404d"},

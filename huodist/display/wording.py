@@ -96,11 +96,11 @@ def _worder(layout: str) -> Callable[[Any], str]:
 
 
 def segment_column(about: About) -> str:
-    """What the segments are values of."""
+    """The name of the column that `--per` divided the data by."""
     return shortened(about.origin.columns.get("per", "segment"), 60)
 
 
 def percentage(part: float) -> str:
-    """With two digits that tell, however small it is."""
+    """The fraction as a percentage with at least two significant digits, however small it is."""
     places = max(1, -1 - math.floor(math.log10(part))) if part > 0 else 1
     return f"{part:.{places}%}"

@@ -1,7 +1,7 @@
 """The rows of a result in CSV: as we write it, as a spreadsheet saves it again, or as someone types it.
 
 The header, the separator and the numbers are found as in any input. The cells go through Arrow's
-reader, which keeps what quotes tell here: text from a number, and empty text from a null.
+reader, because here quotes have a meaning: they tell text from a number, and empty text from a null.
 """
 
 import json
@@ -52,13 +52,13 @@ def read_csv(text: pa.Buffer) -> pa.Table:
 def _below_header(text: pa.Buffer) -> tuple[str, list[str], pa.Buffer]:
     """The separator, the names of the columns, and the text of the rows."""
     head = text[:_HEAD_BYTES].to_pybytes()
-    plan = ReadPlan(Options(columns={"transaction": _COLUMNS}))  # the one role that can ask for several columns
+    plan = ReadPlan(Options(columns={"transaction": _COLUMNS}))  # `transaction` can name several columns
     separator, header = best_header(head.decode("utf-8-sig", "replace").encode(), plan)
     if header is None:
         raise ValueError("it is empty")
     start = split(head, separator, header.rows)[1][header.rows]
     names = [name.lower() if name.lower() in _COLUMNS else name for name in header.names]
-    return separator if len(names) > 1 else "\t", names, text[start:]  # so that lists alone need no quotes
+    return separator if len(names) > 1 else "\t", names, text[start:]  # a lone list column isn't split at commas
 
 
 def _cells(body: pa.Buffer, separator: str, names: list[str], types: dict[str, pa.DataType]) -> pa.Table:
@@ -94,7 +94,7 @@ def _quoted(body: pa.Buffer, separator: str, names: list[str], ids: list[str]) -
 
 
 def _with_numbers(table: pa.Table, separator: str) -> pa.Table:
-    """The table with numbers for what a spreadsheet shows, such as 1,234.50 or 1 234,50, and 82.6%."""
+    """Parse the measures from the text that a spreadsheet saves, such as 1,234.50 or 1 234,50 or 82.6%."""
     cells = {
         name: pc.replace_substring_regex(table[name].cast(TEXT), r"[\s\p{Z}]*%", "e-2").combine_chunks()
         for name in table.column_names

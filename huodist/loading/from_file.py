@@ -43,7 +43,7 @@ def read_result(location: Location) -> Result:
             raise InputError(f"{location} is damaged, or is not a result: {cause}. {_FIX}") from None
     check_columns(table, location, _FIX)
     table = table.cast(decoded(table.schema))
-    return Result.of(table, about or evident(table))
+    return Result.of(table, about or inferred_about(table))
 
 
 def check_columns(table: pa.Table, source: object, fix: str) -> None:
@@ -64,8 +64,8 @@ def _is_filled_list(column: pa.ChunkedArray) -> bool:
     return is_list(column.type) and not column.null_count
 
 
-def evident(table: pa.Table) -> About:
-    """What the rows themselves tell: their kind, and the measure that they are sorted by."""
+def inferred_about(table: pa.Table) -> About:
+    """The record for rows that were stored without one: their kind, and the measure that they seem sorted by."""
     kind = kind_of(table.schema)
     sorters = ("confidence", "lift", "leverage", "support") if kind == "rules" else ("occupancy", "utility", "support")
     present = [name for name in sorters if name in table.column_names]
@@ -73,7 +73,7 @@ def evident(table: pa.Table) -> About:
 
 
 def rises(column: pa.ChunkedArray) -> float:
-    """How often a row is above the one before it."""
+    """How many values exceed the one before them. It is 0 for a column that is sorted highest first."""
     if column.null_count:
         return float("inf")
     return pc.sum(pc.greater(column[1:], column[: max(len(column) - 1, 0)]), min_count=0).as_py()

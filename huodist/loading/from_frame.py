@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.loading.from_file import check_columns, evident, rises
+from huodist.loading.from_file import check_columns, inferred_about, rises
 from huodist.model.columns import IDS, LISTS, TYPES, decoded
 from huodist.results import metadata
 from huodist.results.result import Result
@@ -16,12 +16,12 @@ _FIX = "Give a result, its file, or rows of its to_pandas() or to_arrow()."
 
 
 def read_frame(frame: Any) -> Result:
-    """The frame's rows. A pandas frame remembers what they answer, through filtering and sorting."""
+    """The frame as a result. A pandas frame keeps the record of its run in `attrs`, also when filtered or sorted."""
     table = _table(frame)
     check_columns(table, "The frame", _FIX)
     table = table.cast(decoded(table.schema))
     notes = getattr(frame, "attrs", {})
-    about = metadata.decode(notes[RECORD], "The frame") if RECORD in notes else evident(table)
+    about = metadata.decode(notes[RECORD], "The frame") if RECORD in notes else inferred_about(table)
     if len(table) < notes.get(ROWS, 0):
         about = replace(about, picked_from=about.picked_from or notes[ROWS])
     ordered = about.by in table.column_names and not rises(table[about.by])

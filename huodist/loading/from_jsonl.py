@@ -34,7 +34,7 @@ def read_jsonl(text: pa.Buffer) -> pa.Table:
 
 
 def _with_infinity(values: pa.ChunkedArray, confidence: pa.ChunkedArray | None) -> pa.ChunkedArray:
-    """JSON has null for infinity too. A rule with no confidence has no other measure."""
+    """Turn null back into infinity, which JSON lacks. In a rule whose confidence is null too, it stays null."""
     filled = values.fill_null(math.inf)
     return filled if confidence is None else pc.if_else(confidence.is_valid(), filled, values)
 

@@ -20,7 +20,7 @@ from huodist.storage import Location, new_folder, require_shared_folder, whole_f
 from huodist.storage.sharing import worker_without
 from huodist.storage.writing import discard
 
-PART_BYTES = 2**26  # of rows in memory
+PART_BYTES = 2**26  # a part is written once its rows take this much memory
 
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
 _DATASET_NAME = re.compile(r"part-\d+(-\d+)?\.parquet")
@@ -37,7 +37,7 @@ class PartFile(Frozen):
     size: int
 
     def __post_init__(self) -> None:
-        if not is_part(self.name):  # it can come from a file, and must not lead out of the folder
+        if not is_part(self.name):  # the name can come from a file, and must not lead out of the folder
             raise ValueError(f"{self.name!r} is not the name of a part")
 
     def is_in(self, contents: dict[str, FileInfo]) -> bool:

@@ -10,11 +10,11 @@ from huodist.storage import Location, whole_file
 from huodist.storage.unfinished import require_still_writer
 from huodist.version import __version__
 
-FOLDER_VERSION = 1  # of a finished folder, which every later release must read
+FOLDER_VERSION = 1  # of a finished folder's layout, which every later release must be able to read
 
 
 def write_record(file: Location, record: dict[str, Any]) -> None:
-    """Write it whole, unless this run has lost the folder that it is in, or below."""
+    """Write the record whole. It is an error if another run has taken over the job's folder meanwhile."""
     for folder in (file.parent, file.parent.parent):
         require_still_writer(folder)
     with whole_file(file) as stream:
@@ -23,7 +23,7 @@ def write_record(file: Location, record: dict[str, Any]) -> None:
 
 @contextmanager
 def record_in(file: Location) -> Iterator[dict[str, Any]]:
-    """What `write_record` wrote. A field that the block finds missing or wrong means a damaged file."""
+    """The record in a file. If the `with` block fails on a missing or wrong field, the file is reported as damaged."""
     text = file.read()
     try:
         record = json.loads(text)

@@ -1,4 +1,4 @@
-"""A result's report, on its way to a file."""
+"""Making a result's HTML report, and writing it to a file."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING

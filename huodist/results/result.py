@@ -67,9 +67,9 @@ class Result:
     ) -> None:
         self.schema = decoded(schema)
         self.about = about
-        self.encoded_batches = batches  # as they were built: text can be dictionary-encoded
-        self.explain = explain  # the details of the rows at some positions, while the data is at hand
-        self.ordered = ordered  # false for the parts that workers wrote
+        self.encoded_batches = batches  # gives the rows as they are built, with text still dictionary-encoded
+        self.explain = explain  # measures the details of the rows at some positions; None if the data is gone
+        self.ordered = ordered  # whether the rows are best first, which the parts that workers write are not
         self._rows = rows
         self._block: tuple[int, pa.Table] | None = None  # the rows around the last one that was asked for
 

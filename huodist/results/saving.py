@@ -1,4 +1,4 @@
-"""A result on its way to a file or a folder, in the form that was asked for."""
+"""Writing a result to a file or a folder, in the form that was asked for."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -31,6 +31,7 @@ def write_result(result: ResultLike, location: Location, long: bool, threads: in
 
 
 def _watched(result: ResultLike, long: bool) -> Iterator[pa.RecordBatch]:
+    """The batches to write. Drawing them advances the progress bar."""
     if long:
         yield from long_batches(_watched(result, False))
         return

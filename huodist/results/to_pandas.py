@@ -99,7 +99,7 @@ def _each(container: type, lists: pa.ChunkedArray) -> np.ndarray:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Python would search millions of new containers for cycles again and again, and find none."""
+    """Pause the garbage collector, which would search millions of new containers for cycles again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:

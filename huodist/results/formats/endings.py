@@ -15,7 +15,7 @@ from huodist.storage import Location, check_output, whole_file
 
 Batches = Callable[[], Iterable[pa.RecordBatch]]
 
-STREAMED = (".parquet", ".csv", ".jsonl", ".txt")  # batch by batch, for any number of rows
+STREAMED = (".parquet", ".csv", ".jsonl", ".txt")  # these are written batch by batch, so any number of rows fits
 ENDINGS = (*STREAMED, ".xlsx")
 
 

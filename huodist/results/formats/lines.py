@@ -14,11 +14,11 @@ from huodist.results.formats.overlap import overlapped
 
 Spell = Callable[[pa.Array], pa.StringArray]
 
-_PIECE_BYTES = 1 << 22  # of columns, to turn into text at a time
+_PIECE_BYTES = 1 << 22  # rows that take about this much memory are turned into text at a time
 _MOST_THREADS = 8  # more would wait for the disk
 
-# JSON allows these as they are. But a terminal obeys the controls, and a spreadsheet that splits
-# lines at semicolons would start a formula.
+# These characters are escaped although JSON allows them: a terminal would obey the controls, and a
+# spreadsheet that splits lines at semicolons would start a formula.
 _RISKY = re.compile(r"[\x7f-\x9f\u2028\u2029]|;(?=\s*[=+\-@])")
 
 

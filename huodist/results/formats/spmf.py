@@ -54,7 +54,7 @@ def _names_by_id(batches: Iterable[pa.RecordBatch]) -> dict[Any, str | None]:
 
 
 def _label(item: Any, name: str | None, numbered: bool) -> str:
-    """An id that gives way to a number stays in the label."""
+    """The text of an `@ITEM` line. If the item's id is replaced by a number, the id follows its name."""
     if name is None or name == item:
         return printable(str(item))
     return printable(name if numbered else f"{name} ({item})")
@@ -74,7 +74,7 @@ def _lines(spell: Spell, tagged: list[str], batch: pa.RecordBatch) -> pa.StringA
 
 
 def _tagged(columns: list[str], about: About) -> list[str]:
-    """As in SPMF, a rule has its lift only if that was asked for, and a utility alone has no support beside it."""
+    """The columns to write. As in SPMF, a rule has a lift only on request, and a high-utility itemset no support."""
     detailed = any(name in columns for name in ("adjusted_lift", "customers"))
     asked = detailed or about.by == "lift" or about.given("min_lift") or about.given("details")
     left_out = "lift" if "confidence" in columns and not asked else None
