@@ -6,16 +6,17 @@ from typing import Any
 from huodist.api.config import configurable
 from huodist.api.load import loaded
 from huodist.api.read import Column
-from huodist.comparison.steps import NO_SEGMENTS, comparison
+from huodist.comparison.steps import NO_SEGMENTS, Comparison
 from huodist.comparison.terms import Terms
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
-from huodist.input.given import Input, paths_of
+from huodist.input.given import Input
 from huodist.measures.given_patterns import Given
 from huodist.model.numbers import Number
 from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import EXECUTION, run, taken
+from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
 
@@ -112,8 +113,5 @@ def compare(
     if isinstance(transactions, Input) and "per" not in transactions.options.columns:
         raise InputError(NO_SEGMENTS)
     patterns, sources = loaded(patterns)
-    destination.check((*paths_of(transactions), *sources))
-    terms = Terms.of(None if patterns is None else Given.of(patterns), **options)
-    with opened(transactions, execution, per, window=window) as (data, runner):
-        destination.check(data.origin.sources)
-        return destination.deliver(comparison(data, terms, runner), runner)
+    comparison = Comparison(Terms.of(None if patterns is None else Given.of(patterns), **options))
+    return run(comparison, Store(destination, sources), transactions, per, window, **execution)

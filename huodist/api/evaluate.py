@@ -5,17 +5,11 @@ from typing import Any
 
 from huodist.api.config import configurable
 from huodist.api.load import loaded
-from huodist.database.segments import without_small_segments
+from huodist.applying.evaluation import Evaluation
 from huodist.database.signs import Negative
-from huodist.errors import InputError
-from huodist.input.given import paths_of
-from huodist.measures.evaluation import evaluation
-from huodist.measures.given_patterns import Given
-from huodist.measures.given_rules import GivenRules, are_rules
-from huodist.measures.rule_evaluation import rule_evaluation
-from huodist.model import numbers
 from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import RUN, run, taken
+from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
 
@@ -81,14 +75,4 @@ def evaluate(
     """
     options = dict(locals())
     destination, (patterns, sources) = Destination(**taken(options, DESTINATION)), loaded(patterns)
-    destination.check((*paths_of(transactions), *sources))
-    given = GivenRules.of(patterns, "--patterns") if are_rules(patterns) else Given.of(patterns)
-    if negative and isinstance(given, GivenRules):
-        raise InputError("Rules don't look at values, so they take no --negative. Leave it out.")
-    least = numbers.whole("--min-segment", min_segment)
-    with opened(transactions, taken(options, EXECUTION), per, window=window) as (data, runner):
-        data = data if isinstance(given, GivenRules) else given.counted(data, negative, runner)
-        data = without_small_segments(data, least, runner) if least else data
-        if isinstance(given, GivenRules):
-            return destination.deliver(rule_evaluation(data, given, runner), runner)
-        return destination.deliver(evaluation(data, given, {"negative": negative} if negative else {}, runner), runner)
+    return run(Evaluation(patterns, negative, min_segment), Store(destination, sources), **taken(options, RUN))

@@ -1,9 +1,9 @@
 """Rows that each come from one transaction, for the run. They can be as many as the transactions, or more."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,13 @@ from huodist.database.partition import AnyPartition, Partition
 from huodist.database.scope import Scope
 from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
-from huodist.errors import TooManyPatterns
 from huodist.measures.filters import flag_of
+from huodist.model.about import About
 from huodist.model.arrays import Codes, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import flat_ids
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, Miner, Stage
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Miner, Rows, TaskSet
 from huodist.runtime.runner import Runner, Stop
-from huodist.search.request import Request
 from huodist.search.sizes import Sizes
 
 Hits = tuple[Codes, Codes]  # for each row, its transaction in a piece and its offer or pattern
@@ -58,10 +57,17 @@ class Finder(Frozen, ABC, eq=False):
 class Applier(Miner):
     """Its rows are in the order of the transactions, and are never all in memory."""
 
-    request = Request(max_patterns=2**62)
+    def __init__(self, asked: About) -> None:
+        self._asked = asked
 
-    def __init__(self, given: dict[str, Any]) -> None:
-        self.given, self.identity = given, {flag_of(name): str(value) for name, value in given.items()}
+    @property
+    def asked(self) -> About:
+        return self._asked
+
+    @property
+    def max_rows(self) -> int:
+        """The rows take no memory, so they need no limit."""
+        return sys.maxsize
 
     @abstractmethod
     def finder(self, scope: Scope) -> Finder: ...
@@ -71,7 +77,9 @@ class Applier(Miner):
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         layout = [len(part) for part in data.partitions]  # a task is a piece of one of these
-        return super().identify(data, runner) | {
+        options = {flag_of(name): str(value) for name, value in self.asked.options.items()}
+        return options | {
+            "the input": data.digest,
             "the ids of the transactions or customers": data.digest_with_ids(runner),
             "--memory": f"{len(layout)} {hash(tuple(layout))}",
         }
@@ -81,14 +89,16 @@ class Applier(Miner):
 
     def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
         counting = partial(_found, self.finder(scope), 0)
-        return sum(n for n, _ in scope.data.runner_for(runner).map(self.kind, counting, self.pieces(scope, runner)))
+        return sum(
+            n for n, _ in scope.data.runner_for(runner).map(self.asked.kind, counting, self.pieces(scope, runner))
+        )
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
         """The hits are kept if they are few enough, and else are found again as the rows are asked for."""
         finder, pieces = self.finder(scope), self.pieces(scope, runner)
         share = len(scope.data) / max(len(scope.database), 1) / max(len(pieces), 1)
         finding = partial(_found, finder, int(runner.local.memory * _MOST_KEPT * share) // _BYTES_A_HIT)
-        found = scope.data.runner_for(runner).map(self.kind, finding, pieces)
+        found = scope.data.runner_for(runner).map(self.asked.kind, finding, pieces)
 
         def batches(data: Transactions) -> Iterator[pa.RecordBatch]:  # `data` keeps its scratch from being removed
             for piece, (count, kept) in zip(pieces, found, strict=True):
@@ -96,23 +106,19 @@ class Applier(Miner):
                     partition = piece.load()
                     yield from (finder.batch(partition, hits) for hits in kept or finder.hits(partition))
 
-        return Findings(sum(count for count, _ in found), partial(batches, scope.data), None)
+        return Rows(sum(count for count, _ in found), partial(batches, scope.data), None)
 
     def streams(self, data: Transactions) -> bool:
         return True
 
-    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+    def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         pieces = self.pieces(scope, runner)
-        yield Stage(
-            self.kind,
+        yield TaskSet(
+            self.asked.kind,
             lambda cores: list(map(str, range(len(pieces)))),
-            lambda: partial(_work, self.finder(scope), pieces),
-            lambda task: 1.0,
-            scope.data.runner_with_access(runner),
+            lambda: partial(_run_task, self.finder(scope), pieces),
+            runner=scope.data.runner_with_access(runner),
         )
-
-    def too_many(self, limit: int) -> TooManyPatterns:
-        return TooManyPatterns(f"There are more than {limit:,} {self.kind}.")
 
 
 def pieces_of(data: Transactions) -> Sequence[AnyPartition]:
@@ -134,7 +140,7 @@ def _found(finder: Finder, most_kept: int, piece: Loadable) -> tuple[int, list[H
     return count, kept
 
 
-def _work(finder: Finder, pieces: Sequence[Loadable], task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _run_task(finder: Finder, pieces: Sequence[Loadable], task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     partition, count = pieces[int(task)].load(), 0
     for hits in finder.hits(partition):
         if stop[0]:

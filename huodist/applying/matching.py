@@ -19,6 +19,7 @@ from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import with_nulls
 from huodist.measures.given_patterns import Given, by_segment, match, positions
 from huodist.model import numbers
+from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
@@ -76,12 +77,11 @@ class MatchFinder(Finder, eq=False):
 
 
 class Matching(Applier):
-    kind = "matches"
-
     def __init__(self, patterns: Given, missing: Number | None, by_customer: bool, negative: Negative | None) -> None:
         self._missing = numbers.whole("--missing", missing, least=0, most=ANY_LENGTH) or 0
-        self._patterns, self._negative, self.by = patterns, negative, "customer" if by_customer else "transaction"
-        super().__init__(as_given({"missing": self._missing or None, "by_customer": by_customer, "negative": negative}))
+        self._patterns, self._negative = patterns, negative
+        options = as_given({"missing": self._missing or None, "by_customer": by_customer, "negative": negative})
+        super().__init__(About("matches", "customer" if by_customer else "transaction", options))
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         return super().identify(data, runner) | {"--patterns": self._patterns.digest}
@@ -90,7 +90,7 @@ class Matching(Applier):
         data = replace(data, windows=None)  # a basket belongs to the window that its own period ends
         if not data.origin.unnamed_values:
             data = self._patterns.counted(data, self._negative, runner)
-        if self.by == "customer":
+        if self.asked.by == "customer":
             data = noting_strangers(data, runner)
         matched = match(self._patterns, data)
         self._catalog, self._codes = matched.catalog, positions(data.item_ids, matched.catalog.item_ids)
@@ -106,11 +106,11 @@ class Matching(Applier):
     def finder(self, scope: Scope) -> MatchFinder:
         data = scope.data
         unit = None if data.origin.unnamed_values else data.unit
-        customer_ids = data.customer_ids if self.by == "customer" else None
+        customer_ids = data.customer_ids if self.asked.by == "customer" else None
         return MatchFinder(scope.segment, self._index(scope), self._catalog, self._codes, unit, customer_ids)
 
     def pieces(self, scope: Scope, runner: Runner) -> Sequence[Loadable]:
-        if self.by == "customer":
+        if self.asked.by == "customer":
             return purchases(scope.data, self._codes >= 0, runner)
         return super().pieces(scope, runner)
 
@@ -120,5 +120,5 @@ class Matching(Applier):
         if (self._codes < 0).all():
             return "The data has none of these items. They are matched by id: give the --item or --level that they had."
         if self._missing:
-            return f"No {self.by} has a part of a pattern and lacks so few of its items."
-        return f"No {self.by} holds a whole pattern. --missing 1 gives those that lack one item."
+            return f"No {self.asked.by} has a part of a pattern and lacks so few of its items."
+        return f"No {self.asked.by} holds a whole pattern. --missing 1 gives those that lack one item."

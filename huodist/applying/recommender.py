@@ -15,6 +15,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures.given_patterns import by_segment, positions
 from huodist.measures.given_rules import GivenRules
+from huodist.model.about import About
 from huodist.model.arrays import Codes
 from huodist.model.origin import LeftOut
 from huodist.runtime.runner import Runner
@@ -38,10 +39,8 @@ class OfferFinder(Finder, eq=False):
 
 
 class Recommender(Applier):
-    kind, by = "offers", "rank"
-
     def __init__(self, rules: GivenRules, top: int) -> None:
-        super().__init__({"top": top})
+        super().__init__(About("offers", "rank", {"top": top}))
         self.rules, self.top, self._index = rules, top, RuleIndex.of(rules)
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:

@@ -6,20 +6,20 @@ from functools import partial
 import numpy as np
 
 from huodist.applying.applier import pieces_of
+from huodist.applying.evaluation import reproduces
 from huodist.applying.recommender import OfferFinder, Recommender
 from huodist.database.partition import Partition
-from huodist.database.scope import Scope, scopes
+from huodist.database.scope import Scope
 from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures.given_rules import GivenRules
-from huodist.measures.rule_evaluation import reproduces
 from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.text import counted
-from huodist.pipeline.miner import Miner
-from huodist.pipeline.sinks import Sink, about
+from huodist.pipeline.segment_order import Segments
+from huodist.pipeline.sinks import Sink
 from huodist.runtime.folding import fold
 from huodist.runtime.runner import Runner
 
@@ -58,19 +58,21 @@ class HitRates(Frozen):
         return "\n".join(filter(None, [*lines, self.caution]))
 
 
-class Trial(Sink[HitRates], Frozen):
+class Trial(Sink[Recommender, HitRates], Frozen):
     """Scores a recommender's offers, in place of listing them."""
 
     seed: int
 
-    def take(self, miner: Miner, data: Transactions, runner: Runner) -> HitRates:
-        assert isinstance(miner, Recommender)
-        counts = sum(self._score(miner.finder(scope), scope, runner) for scope in scopes(data, runner))
-        baskets, hits, bestseller_hits, offered = np.asarray(counts).tolist()
+    def take(self, analysis: Recommender, data: Transactions, runner: Runner) -> HitRates:
+        scores: list[Counts] = []
+        Segments(data, runner).visit(
+            lambda scope: self._score(analysis.finder(scope), scope, runner), None, lambda _, own: scores.append(own)
+        )
+        baskets, hits, bestseller_hits, offered = np.sum(scores, axis=0).tolist()
         if not baskets:
             raise InputError("--test hides an item of each basket, and no basket has two. Check --transaction.")
-        caution = _caution(miner.rules, data, runner)
-        return HitRates(miner.top, baskets, hits, bestseller_hits, offered, caution, about(miner, data, runner))
+        caution = _caution(analysis.rules, data, runner)
+        return HitRates(analysis.top, baskets, hits, bestseller_hits, offered, caution, analysis.about(data, runner))
 
     def _score(self, finder: OfferFinder, scope: Scope, runner: Runner) -> Counts:
         pieces, runner = pieces_of(scope.data), scope.data.runner_for(runner)
@@ -119,4 +121,12 @@ def _caution(rules: GivenRules, data: Transactions, runner: Runner) -> str | Non
     wider = {*mined.chosen.get("where", ())} < {*tested.chosen.get("where", ())}
     if {*mined.sources} & {*tested.sources} and (wider or {*mined.sources} > {*tested.sources}):
         return f"The rules came from data that includes this, so their rate is too good. {_FIX}"
+    if mined.period and tested.period:
+        first, last = max(mined.period[0], tested.period[0]), min(mined.period[1], tested.period[1])
+        if first <= last:
+            days = f"on {first[:10]}" if first[:10] == last[:10] else f"from {first[:10]} to {last[:10]}"
+            return (
+                f"The period of the rules overlaps this one {days}. "
+                f"If they came from some of these baskets, their rate is too good. {_FIX}"
+            )
     return None

@@ -13,33 +13,36 @@ from huodist._kernels.rules.rules import sides
 from huodist.association import derivation as deriving
 from huodist.association.against_chance import AgainstChance
 from huodist.association.derivation import Derivation
-from huodist.association.in_groups import rules_in_group
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
 from huodist.association.request import ZERO, RuleQuestion, RuleRequest
 from huodist.association.side_conditions import SIDES, within_conditions
-from huodist.database.groups import SegmentGroup
-from huodist.database.scope import Scope
+from huodist.database.groups import SegmentGroup, by_member
+from huodist.database.scope import Members, Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator, with_nulls
 from huodist.measures.filters import flag_of
 from huodist.measures.sides import of_supports
+from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, GroupRows, Miner, Stage
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, Rows, SearchMiner, TaskSet
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.accumulator import Accumulator
+from huodist.search.grouped import LEFT, questions_of, search_group
 from huodist.search.merge import result_order
 from huodist.search.request import options_set
 from huodist.search.sizes import Sizes
 
 _FIRST_BAND = 1 << 12  # itemsets
 _MOST_WORK = 1 << 25  # possible rules in a job's task, which bounds what a lost worker costs
+_MOST_IN_MEMBER = 20_000  # possible rules of a member of a group. One with more is mined alone.
+_MOST_IN_GROUP = 4_000_000
 _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, --consequent or --exclude."
 _EXPLAINED = ("customers", "largest_customer")
 
@@ -48,42 +51,43 @@ class RuleRows(Frozen, eq=False):
     """Turns a block of one scope's rules, as `kernels/rules/rules.pyx` encodes them, into rows."""
 
     catalog: Catalog
-    segment: pa.Scalar | None
+    members: Members
     lattice: Lattice
     details: AgainstChance | None
-    transactions: Counts | None = None  # by rule, if they are not those of the lattice
 
     def __call__(self, rules: Patterns, runner: Runner) -> pa.RecordBatch:
         antecedents, consequents = sides(rules.offsets, rules.items)
         supports = self.lattice.itemsets.support
         left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
-        total = self.lattice.transactions if self.transactions is None else self.transactions
-        measures = of_supports(rules.support, left, right, total)
+        members = self.members.of_items(antecedents[1][antecedents[0][:-1]])
+        measures = of_supports(rules.support, left, right, self.members.sizes[members])
         columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
         columns |= {name: to_arrow(values) for name, values in measures.items()}
         if self.details:
             columns |= {name: with_nulls(values) for name, values in self.details.measure(rules, runner).items()}
-        if self.segment is not None:
-            columns["segment"] = pa.repeat(self.segment, len(rules))
-        return pa.record_batch(columns)
+        return pa.record_batch(columns | self.members.column(members))
 
 
-class RuleMiner(Miner):
-    kind, takes_groups = "rules", True
-
+class RuleMiner(SearchMiner):
     def __init__(self, request: RuleRequest, details: bool = False) -> None:
-        self._rules, self.request, self.given, self._details = request, request.shared, request.given, details
-        self.by = request.by
-        self.identity = request.shared.identity | options_set(request) | ({"--details": "True"} if details else {})
-        self.identity |= {flag_of(name): str(value) for name, value in request.chance.items()}
+        self._rules, self.request, self._given, self._details = request, request.shared, request.given, details
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "RuleMiner":
         """From the keywords of `huodist.rules` that shape the rows."""
         return RuleMiner(RuleRequest.of(**options), details)
 
+    @property
+    def asked(self) -> About:
+        return About("rules", self._rules.by, self._given)
+
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        identity = {"the input": data.digest} | self.request.identity | options_set(self._rules)
+        chance = {flag_of(name): str(value) for name, value in self._rules.chance.items()}
+        return identity | ({"--details": "True"} if self._details else {}) | chance
+
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
-        self.given = self.given | {name: data.origin.chosen[name] for name in SIDES if name in data.origin.chosen}
+        self._given = self._given | {name: data.origin.chosen[name] for name in SIDES if name in data.origin.chosen}
         return super().prepare(data, runner)
 
     def schema(self, scope: Scope) -> pa.Schema:
@@ -95,7 +99,7 @@ class RuleMiner(Miner):
             return self.find(scope, limit, runner).count
         return deriving.count_rules(next(self._derivations(scope, runner)), limit, runner)
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
         if self.request.top is None:
             derivation = next(self._derivations(scope, runner))
             rules = deriving.list_rules(derivation, limit, runner)
@@ -118,30 +122,55 @@ class RuleMiner(Miner):
             columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
-        if self._details and scope.data.runner_for(runner).client:  # while the workers are there
-            return Findings(len(rows), list(batches()).__iter__, explain)
-        return Findings(len(rows), batches, explain)
+        if self._details:  # measuring takes passes over the data, so it is done now, while the workers are there
+            return Rows(len(rows), list(batches()).__iter__, explain)
+        return Rows(len(rows), batches, explain)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        needs_chance = bool(self._details or self._rules.chance)
-        found = rules_in_group(group, self.request, self._question(group.whole), needs_chance, thread)
-        batch = RuleRows(group.catalog, None, found.lattice, None, group.sizes[found.owners])(found.rules, thread)
-        return GroupRows(found.counts, batch.append_column("segment", group.segments(found.owners)))
+        """One search finds the itemsets of all the members. Then those of one size derive their rules together."""
+        question, members, evaluator = self._question(Scope.of(group.database)), group.members, Evaluator(group)
+        asked = question.itemsets
+        questions = questions_of(group, self.request, replace(asked, min_length=1, include=()))
+        itemsets, counts = search_group(group, questions, 0, True, thread)
+        itemsets = self.request.filters.applied(evaluator, itemsets, thread)
+        owners = members.of_patterns(itemsets)
+        wanted = (itemsets.lengths >= max(2, asked.min_length)) & group.holding(itemsets, asked.include)
+        possible = np.bincount(owners, wanted * 2.0**itemsets.lengths, len(counts))
+        heavy = possible > _MOST_IN_MEMBER
+        counts[heavy | (np.cumsum(possible * ~heavy) > _MOST_IN_GROUP)] = LEFT
+
+        left, right = (np.flatnonzero(group.standing_for(side)) for side in (question.only_left, question.only_right))
+        question = replace(question, only_left=tuple(left.tolist()), only_right=tuple(right.tolist()))
+        blocks: list[Patterns] = []
+        sizes = np.where(counts == LEFT, 0, members.sizes)[owners]
+        for size in sorted({*sizes[wanted].tolist()} - {0}):  # a lattice has one number of transactions
+            own = np.flatnonzero(sizes == size)
+            lattice = Lattice.of([itemsets.take(own)], group.scope_of(owners[own[0]]))
+            derivation = Derivation.of(lattice, 1 + np.flatnonzero(wanted[own]), question)
+            derivation.derive(slice(None), blocks.append, bytearray(1))
+        rules = Patterns.join(blocks)
+        if self._rules.chance:
+            rules = self._chance(group).passing(rules, thread)
+
+        (offsets, antecedents), _ = sides(rules.offsets, rules.items)
+        rows, owners = result_order(rules, thread), members.of_items(antecedents[offsets[:-1]])
+        rows = rows[by_member(owners[rows], self.request.top)]
+        batch = self._rows(group, Lattice.of([itemsets], group))(rules.take(rows), thread)
+        return GroupRows(np.where(counts == LEFT, LEFT, np.bincount(owners[rows], minlength=len(counts))), batch)
 
     def streams(self, data: Transactions) -> bool:
         measures = self._details or self._rules.chance
         return not (self.request.top or self._rules.representative or (measures and data.entries_to_load))
 
-    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+    def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         derivation = next(self._derivations(scope, runner))
         deriving.count_rules(derivation, limit, runner)  # a small part of the time of writing spares the disk a refusal
         # The search's tasks end in any order, and a stored task must mean the same itemsets in the next run.
         derivation = replace(derivation, rows=derivation.rows[np.argsort(derivation.lattice.keys[derivation.rows])])
-        yield Stage(
+        yield TaskSet(
             "rules",
             lambda cores: [f"{task.start} {task.stop}" for task in derivation.tasks(cores, _MOST_WORK)],
-            lambda: partial(_work, derivation, self._rows(scope, derivation.lattice)),
-            lambda task: 1.0,
+            lambda: partial(_run_task, derivation, self._rows(scope, derivation.lattice)),
         )
 
     def hint(self, scope: Scope, runner: Runner) -> str:
@@ -159,7 +188,7 @@ class RuleMiner(Miner):
         relaxed = replace(question, min_confidence=ZERO, representative=False, by="confidence")
         deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None, chance=None), runner)
         if top.last is None:
-            flags = [flag_of(name) for name in ("min_lift", "min_improvement", *SIDES) if name in self.given]
+            flags = [flag_of(name) for name in ("min_lift", "min_improvement", *SIDES) if name in self._given]
             return f"No rule fits at any confidence. Loosen {' or '.join([*flags, '--min-support'])}."
         percent = f"{math.floor(top.last.score * 10_000) / 100:g}%"
         return f"The most confident rule has {percent}. Lower --min-confidence to that, or lower --min-support."
@@ -186,11 +215,10 @@ class RuleMiner(Miner):
         return AgainstChance(Evaluator(scope), self._rules.chance)
 
     def _rows(self, scope: Scope, lattice: Lattice) -> RuleRows:
-        catalog = Catalog(scope.data.item_ids, scope.data.names)
-        return RuleRows(catalog, scope.segment, lattice, self._chance(scope) if self._details else None)
+        return RuleRows(scope.catalog, scope.members, lattice, self._chance(scope) if self._details else None)
 
 
-def _work(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _run_task(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     counts = []
 
     def sink(rules: Patterns) -> None:

@@ -45,7 +45,7 @@ def bundles(source: Input, execution: dict[str, Any], **options: Any) -> None:
         names = listed([shortened(name, 40) for name in miner.charges], 10)
         show_fact("Charges", f"Kept out of the bundles, as no products: {names}.")
     show_fact("Command", "This gives the same rows, and you can change any choice in it:")
-    note(f"  {_as_mine(reading, miner.given, (*output, *miner.given, 'details'))}")
+    note(f"  {_as_mine(reading, miner.request.given, (*output, *miner.request.given, 'details'))}")
 
 
 def _as_mine(reading: Reading, given: dict[str, Any], left_out: tuple[str, ...]) -> str:

@@ -2,26 +2,31 @@
 
 from dataclasses import replace
 from decimal import Context
-from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.common import ragged
 from huodist.comparison.terms import Terms
-from huodist.database.scope import Scope, scopes
+from huodist.database.groups import SegmentGroup
+from huodist.database.scope import Scope
+from huodist.database.segments import scope_sizes
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.findings import find
+from huodist.itemsets.findings import find, find_in_group
 from huodist.measures.chance import log_tests
 from huodist.measures.given_patterns import Given, Matched, match
-from huodist.model.arrays import Codes, Counts, Floats
+from huodist.model.arrays import Codes, Counts, Flags, Floats
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Threshold
 from huodist.model.question import MOST_PATTERNS
 from huodist.model.text import counted
-from huodist.runtime.runner import Runner
+from huodist.pipeline.segment_order import Segments
+from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
+from huodist.search.grouped import LEFT
 from huodist.search.request import Request
 
 _LEAST_SUPPORT = 3  # that a percentage comes to in a tiny segment, where every subset of one basket would reach it
@@ -42,28 +47,49 @@ class Candidates(Frozen):
         return Candidates(replace(self.patterns, offsets=offsets, entries=entries), self.log_tests[rows], self.notes)
 
 
+class _RaisedSupport(Threshold):
+    """A percentage that comes to at least a few transactions in the segments that are smaller than `tiny`."""
+
+    tiny: float
+
+    def count_of(self, transactions: int) -> int:
+        return max(super().count_of(transactions), _LEAST_SUPPORT * (transactions < self.tiny))
+
+
 def searched(data: Transactions, terms: Terms, supports: Counts, runner: Runner) -> Candidates:
     """Those that reach the thresholds in some segment. `supports` are the items', in all the data."""
-    request, places = terms.miner.request, [scope for scope in scopes(data, runner) if len(scope.data)]
-    sizes = [len(scope.data) for scope in places]
-    tiny = sum(size**2 for size in sizes) / max(sum(sizes), 1) / _TINY if terms.significance < 1 else 0
-    requests = [_raised(request, size) if size < tiny else request for size in sizes]
-    limit, found, waiting = request.max_patterns or MOST_PATTERNS, _as_keys(np.zeros(1, np.int64), supports[:0]), []
-    for scope, own in zip(places, requests, strict=True):
-        waiting.append(_search(scope, own, limit, runner))
-        if sum(map(len, waiting)) > max(len(found), limit // 4) or scope is places[-1]:
-            found, waiting = pa.chunked_array([found, *waiting]).unique(), []
-        if len(found) > limit:
+    request, sizes = terms.miner.request, scope_sizes(data, runner)
+    places = np.flatnonzero(sizes)
+    sizes, counts, raised = sizes[places], [1], 0
+    if asked := request.min_support:
+        tiny = sum(size**2 for size in sizes.tolist()) / int(sizes.sum()) / _TINY
+        least = _RaisedSupport(asked.value, asked.relative, tiny if asked.relative and terms.significance < 1 else 0)
+        distinct, repeats = np.unique(sizes, return_counts=True)
+        request, counts = replace(request, min_support=least), list(map(least.count_of, distinct.tolist()))
+        raised = int(repeats[np.not_equal(counts, list(map(asked.count_of, distinct.tolist())))].sum())
+
+    limit, found = request.max_patterns or MOST_PATTERNS, [_as_keys(np.zeros(1, np.int64), supports[:0])]
+
+    def merge() -> None:
+        found[:] = [pa.chunked_array(found).unique()]
+        if len(found[0]) > limit:
             raise _too_many(limit, "in all the segments together")
-    offsets, codes = _from_keys(found)
+
+    def keep(_: Counts, keys: pa.Array) -> None:
+        found.append(keys)
+        if sum(map(len, found[1:])) > max(len(found[0]), limit // 4):
+            merge()
+
+    alone = partial(_search, request, limit, runner)
+    Segments(data, runner, request.min_support).visit(alone, partial(_search_group, request), keep, places)
+    merge()
+    offsets, codes = _from_keys(found[0])
     patterns = Matched(offsets, codes, Catalog(data.item_ids, data.names), np.arange(len(supports), dtype=np.int32))
-    counts = [own.min_support.count_of(size) for own, size in zip(requests, sizes, strict=True) if own.min_support]
-    raised = sum(own is not request for own in requests)
     note = (
         f"In {counted(raised, 'very small segments')}, --min-support comes to under {_LEAST_SUPPORT} transactions. "
         f"A candidate needs {_LEAST_SUPPORT} there."
     )
-    return Candidates(patterns, _layered(offsets, supports >= min(counts, default=1)), (note,) if raised else ())
+    return Candidates(patterns, _layered(offsets, supports >= min(counts)), (note,) if raised else ())
 
 
 def brought(data: Transactions, given: Given, supports: Counts) -> Candidates:
@@ -97,14 +123,12 @@ def _layered(offsets: Counts, eligible: np.ndarray) -> Floats:
     return np.array([log_tests(int(eligible.sum()), length) + log_of(2) for length in lengths.tolist()])[layers]
 
 
-def _raised(request: Request, size: int) -> Request:
-    least = request.min_support
-    if not least or not least.relative or least.count_of(size) >= _LEAST_SUPPORT:
-        return request
-    return replace(request, min_support=Threshold(Fraction(_LEAST_SUPPORT), relative=False))
+def _search_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[pa.Array, Flags]:
+    patterns, counts = find_in_group(group, request, Threads(1))
+    return _as_keys(patterns.offsets, group.originals[patterns.items]).unique(), counts != LEFT
 
 
-def _search(scope: Scope, request: Request, limit: int, runner: Runner) -> pa.Array:
+def _search(request: Request, limit: int, runner: Runner, scope: Scope) -> pa.Array:
     try:
         patterns = find(scope, request, limit, runner).take(slice(None))
     except TooManyPatterns:

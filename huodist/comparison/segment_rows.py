@@ -7,19 +7,30 @@ import pyarrow.compute as pc
 from huodist._kernels.common import ragged
 from huodist._kernels.measure.measures import SUMS, occupancies
 from huodist.comparison.causes import reasons_for
-from huodist.comparison.contingency import Contingency, whole_numbers
 from huodist.comparison.shapes_of_change import STEADY, shapes_of
 from huodist.comparison.surprise import Rates, Series, Stretches
 from huodist.database.scope import Scope, segment_spans
-from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import can_give, with_nulls
 from huodist.measures.given_patterns import Matched
+from huodist.measures.scanner import Scanner, whole_numbers
 from huodist.model.arrays import Counts, Floats, offsets_of, strings, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.verdicts import THROUGH, VERDICTS
+from huodist.runtime.runner import Runner
 
 
-class Block(Frozen, eq=False):
+def by_segment(scanner: Scanner, patterns: Matched, weighs: bool, runner: Runner) -> np.ndarray:
+    """The scanner's table of supports or sums. A pattern with an item that the data lacks has only zeros."""
+    known = patterns.in_data(np.flatnonzero(patterns.known))
+    found = scanner.by_segment(known.offsets, known.items, weighs, runner)
+    if patterns.known.all():
+        return found
+    table = np.zeros((len(patterns.known), found.shape[1]), found.dtype)
+    table[patterns.known] = found
+    return table
+
+
+class ComparedRows(Frozen, eq=False):
     """Some patterns with their measures. Their lists of items are repeated only when a batch is asked for."""
 
     patterns: Matched
@@ -40,12 +51,13 @@ class Block(Frozen, eq=False):
         )
 
 
-class BlockMaker:
+class RowMaker:
     """The rows are of the windows, if there are any. A verdict is of the periods, which share no transaction."""
 
-    def __init__(self, data: Transactions, sizes: Counts, series: Series, tally: Contingency, level: float) -> None:
+    def __init__(self, scanner: Scanner, sizes: Counts, series: Series, level: float) -> None:
+        data = scanner.scope.database
         assert data.segment_ids is not None
-        self._data, self._series, self._tally, self._level = data, series, tally, level
+        self._data, self._series, self._scanner, self._level = data, series, scanner, level
         self._filled = np.flatnonzero(sizes)
         self._labels = data.segment_ids.take(to_arrow(self._filled)).cast(pa.string())
         firsts, ends = np.array([(span.start, span.stop) for span in segment_spans(data)]).T
@@ -59,10 +71,10 @@ class BlockMaker:
         """The rows of a pattern."""
         return len(self._sizes)
 
-    def block(self, patterns: Matched, p_values: Floats) -> Block:
-        sums = self._tally.sums(patterns)
-        supports = sums["support"][:, self._filled]
-        return Block(patterns, self._by_segment, self._by_row(sums), self._by_pattern(patterns, supports, p_values))
+    def rows(self, patterns: Matched, p_values: Floats, runner: Runner) -> ComparedRows:
+        sums = by_segment(self._scanner, patterns, True, runner)
+        by_pattern = self._by_pattern(patterns, sums["support"][:, self._filled], p_values, runner)
+        return ComparedRows(patterns, self._by_segment, self._by_row(sums), by_pattern)
 
     def _by_row(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         totals = sums["support"].sum(axis=1, keepdims=True)
@@ -79,10 +91,10 @@ class BlockMaker:
         own = Rates(tables["support"], self._sizes)
         return tables | {"change": own.over(Rates(totals, self._series.sizes.sum(keepdims=True)).without(own))}
 
-    def _by_pattern(self, patterns: Matched, supports: Counts, p_values: Floats) -> dict[str, pa.Array]:
+    def _by_pattern(self, patterns: Matched, supports: Counts, p_values: Floats, runner: Runner) -> dict[str, pa.Array]:
         shapes, changes = shapes_of(supports, self._series), p_values <= self._level
         used, rows = np.unique(np.maximum(patterns.codes[patterns.entries], 0), return_inverse=True)
-        items = self._tally.of_items(used)[:, self._filled]
+        items = self._scanner.by_segment(np.arange(len(used) + 1), used, False, runner)[:, self._filled].astype(int)
         findings = {
             "standout": self._named(shapes.standouts),
             "standout_change": with_nulls(shapes.inside.over(shapes.outside)),

@@ -16,7 +16,7 @@ _OF_ANY_CANDIDATES = ("significance", "max_overlap", "max_repeats", "top", "min_
 
 
 class Terms(Frozen):
-    request: Request  # with all the options. Its `top` and its overlap choose among the compared patterns.
+    request: Request  # all the options. --top and --max-overlap apply after the test, and not to each search.
     significance: float  # 1 keeps every pattern
     given: Given | None = None  # the candidates, unless they are searched for
 
@@ -46,6 +46,6 @@ class Terms(Frozen):
 
     @property
     def miner(self) -> PatternMiner:
-        """Of the candidates in one segment."""
+        """The miner that finds the candidates of each segment."""
         filters = Filters({name: value for name, value in self.request.filters.items() if name != "significance"})
         return PatternMiner(replace(self.request, filters=filters, top=None, max_overlap=None, max_repeats=None))

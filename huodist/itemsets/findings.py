@@ -1,14 +1,24 @@
-"""From a request to its rows: the search, and then the filters in the order that users are promised."""
+"""From a request to its patterns: the search, and then the filters in the order that users are promised.
+
+A group of small segments takes the same steps, each for all its members at once.
+"""
 
 from dataclasses import replace
 
+import numpy as np
+
+from huodist.database.groups import SegmentGroup, by_member
 from huodist.database.scope import Scope
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.sifting import Sifter, TooFewPass
+from huodist.itemsets.sifting import FilteredSearch, TooFewPass, distinct
+from huodist.measures.evaluator import Evaluator
+from huodist.model.arrays import Counts
 from huodist.model.question import MOST_PATTERNS, Question
 from huodist.runtime.runner import Runner
 from huodist.search.driver import count_patterns
 from huodist.search.gather import Ordered, all_in_order
+from huodist.search.grouped import LEFT, GroupPatterns, questions_of, search_group
+from huodist.search.merge import condense, result_order
 from huodist.search.pruning import for_customers
 from huodist.search.request import Request
 from huodist.search.task import Search, too_many
@@ -43,6 +53,33 @@ def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner
         raise _advised(error, scope, question, request, limit, runner) from None
 
 
+def find_in_group(group: SegmentGroup, request: Request, thread: Runner) -> GroupPatterns:
+    """The patterns that `find` gives for each member, one member after another."""
+    questions = questions_of(group, request, request.question(Scope.of(group.database)))
+    top = 0 if request.narrows or request.condensed else request.top or 0
+    patterns, counts = search_group(group, questions, top, True, thread)
+    if request.condensed:
+        patterns = patterns.take(condense(patterns, request.condensed, bytearray(1)))
+    patterns = request.filters.applied(Evaluator(group), patterns, thread)
+    rows = distinct(patterns, result_order(patterns, thread), request, None)
+    patterns = patterns.take(rows[by_member(group.members.of_patterns(patterns)[rows], request.top)])
+    found = np.bincount(group.members.of_patterns(patterns), minlength=len(counts))
+    if request.by == "utility":
+        lowest = np.array([question.min_score for question in questions])
+        lowest[found == request.top] = patterns.score[np.cumsum(found)[found == request.top] - 1]
+        group.require_precision(lowest[(counts != LEFT) & (group.members.sizes > 0)].min(initial=np.inf))
+    return GroupPatterns(patterns, np.where(counts == LEFT, LEFT, found))
+
+
+def count_in_group(group: SegmentGroup, request: Request, thread: Runner) -> Counts:
+    if request.filters or request.compares_rows or request.include:
+        return find_in_group(group, request, thread).counts
+    questions = questions_of(group, request, request.question(Scope.of(group.database)))
+    if request.by == "utility":
+        group.require_precision(min(question.min_score for question in questions))
+    return search_group(group, questions, 0, False, thread).counts
+
+
 def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
     top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
     listed = None if request.narrows or question.condensed else top
@@ -53,8 +90,8 @@ def _search(scope: Scope, question: Question, request: Request, limit: int | Non
         limit = max(limit, MOST_PATTERNS)
     if top and request.narrows and request.max_patterns is None and _is_tiny(scope, request, question):
         limit = _MOST_IN_TINY_SEGMENT
-    sifter = Sifter(scope, request, search, limit, runner)
-    return sifter.best(top) if top else sifter.every()
+    filtered = FilteredSearch(scope, request, search, limit, runner)
+    return filtered.best(top) if top else filtered.every()
 
 
 def _is_tiny(scope: Scope, request: Request, question: Question) -> bool:

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from huodist.database.groups import SegmentGroup
-from huodist.database.scope import Scope
+from huodist.database.scope import Members, Scope
 from huodist.database.signs import for_measure
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.findings import count_rows, find
-from huodist.itemsets.in_groups import count_in_group, find_in_group
+from huodist.itemsets.findings import count_in_group, count_rows, find, find_in_group
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
 from huodist.measures.filters import Filters, flag_of
+from huodist.model.about import About
 from huodist.model.arrays import Counts
 from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Findings, GroupRows, Miner, Stage
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, Rows, SearchMiner, TaskSet, slices
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -44,7 +44,7 @@ class PatternRows(Frozen, eq=False):
 
     catalog: Catalog
     by: By
-    segment: pa.Scalar | None
+    members: Members
     details: bool
     filters: Filters
     evaluator: Evaluator | None  # only if it is needed, since it carries the transactions
@@ -55,22 +55,25 @@ class PatternRows(Frozen, eq=False):
             patterns = self.filters.applied(self.evaluator, patterns, runner)
         if self.evaluator and self.details:
             extra = self.evaluator.measure(patterns, [name for name in DETAILS if name != self.by], runner)
-        if self.segment is not None:
-            extra["segment"] = pa.repeat(self.segment, len(patterns))
-        return pattern_batch(self.catalog, patterns, self.by, extra)
+        segments = self.members.column(self.members.of_patterns(patterns))
+        return pattern_batch(self.catalog, patterns, self.by, extra | segments)
 
 
-class PatternMiner(Miner):
-    kind, takes_groups = "patterns", True
-
+class PatternMiner(SearchMiner):
     def __init__(self, request: Request, details: bool = False) -> None:
-        self.request, self.by, self.given, self._details = request, request.by, request.given, details
-        self.identity = request.identity | ({"--details": "True"} if details else {})
+        self.request, self._details = request, details
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "PatternMiner":
         """From the keywords of `huodist.mine` that shape the rows."""
         return PatternMiner(Request.of(**options), details)
+
+    @property
+    def asked(self) -> About:
+        return About("patterns", self.request.by, self.request.given)
+
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        return {"the input": data.digest} | self.request.identity | ({"--details": "True"} if self._details else {})
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         return super().prepare(for_measure(data, self.request.by, self.request.negative, runner), runner)
@@ -81,56 +84,50 @@ class PatternMiner(Miner):
     def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
         return count_rows(scope, self.request, limit, runner)
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
         rows, make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
-        # The more patterns are measured at once, the more work they share.
-        detailed = cache(lambda: make(rows.take(slice(None)), runner))
 
         def batches() -> Iterator[pa.RecordBatch]:
-            slices = [slice(start, start + BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS)]
-            if self._details:
-                yield from (detailed()[own] for own in slices)
-                return
-            for start in range(0, len(slices), cores := runner.local.cores):
+            cuts = [slice(start, start + BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS)]
+            for start in range(0, len(cuts), cores := runner.local.cores):
                 with watching(Watcher()):  # whoever takes the rows shows the progress
-                    made = runner.local.map("rows", lambda own: make(rows.take(own), runner), slices[start:][:cores])
+                    made = runner.local.map("rows", lambda own: make(rows.take(own), runner), cuts[start:][:cores])
                 yield from made
 
         def explain(places: Counts) -> pa.Table:
             return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
 
-        if self._details and scope.data.runner_for(runner).client:  # while the workers are there
-            detailed()
-        return Findings(len(rows), batches, explain)
+        if self._details:  # all the patterns are measured at once, since they then share the most work
+            return Rows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
+        return Rows(len(rows), batches, explain)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        patterns, counts = find_in_group(group, self.request, self._details, thread)
-        segments = {"segment": group.segments(group.owners_of(patterns))}
-        return GroupRows(counts, pattern_batch(group.catalog, patterns, self.request.by, segments))
+        patterns, counts = find_in_group(group, self.request, thread)
+        return GroupRows(counts, self._rows(group, Filters())(patterns, thread))
 
-    def count_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        return GroupRows(count_in_group(group, self.request, thread))
+    def count_in_group(self, group: SegmentGroup, thread: Runner) -> Counts:
+        return count_in_group(group, self.request, thread)
 
     def streams(self, data: Transactions) -> bool:
         """Each task would need a pass over stored transactions to measure its rows."""
         measures = self._details or self.request.filters
         return not (self.request.compares_rows or (measures and data.entries_to_load))
 
-    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
+    def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         question, make = self.request.question(scope), self._rows(scope, self.request.filters)
         if question.by == "utility":
             scope.require_precision(question.min_score)
         search = replace(Search.of(scope, question, runner, sizes=sizes), limit=limit)
 
-        def stage(wave: Wave) -> Stage:
-            return Stage(
+        def of_wave(wave: Wave) -> TaskSet:
+            return TaskSet(
                 wave.name,
                 lambda cores: [task.to_json() for task in plan(wave.shards(), _TASKS_PER_CORE * cores, _FIRST_BUDGET)],
-                lambda: partial(_work, search.within(wave), make),
+                lambda: partial(_run_task, search.within(wave), make),
                 lambda task: SearchTask.from_json(task).part,
             )
 
-        return map(stage, search.waves)
+        return map(of_wave, search.waves)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
         from huodist.advice import hints
@@ -145,14 +142,11 @@ class PatternMiner(Miner):
         return too_many(limit)
 
     def _rows(self, scope: Scope, filters: Filters) -> PatternRows:
-        catalog, evaluator = Catalog(scope.data.item_ids, scope.data.names), Evaluator(scope)
-        measures = self._details or filters
-        return PatternRows(
-            catalog, self.request.by, scope.segment, self._details, filters, evaluator if measures else None
-        )
+        evaluator = Evaluator(scope) if self._details or filters else None
+        return PatternRows(scope.catalog, self.request.by, scope.members, self._details, filters, evaluator)
 
 
-def _work(search: Search, make: PatternRows, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _run_task(search: Search, make: PatternRows, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     """Budgets double, so that the work spreads quickly and a long search has few parts."""
     task, thread = SearchTask.from_json(text), Threads(1)
     walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))

@@ -37,8 +37,8 @@ class TooFewPass(TooManyPatterns):
     """The filters have turned down as many patterns as a run looks at."""
 
 
-class Sifter:
-    """Of one search. It looks at no more than about `limit` patterns."""
+class FilteredSearch:
+    """A search whose patterns must also pass the filters. It looks at no more than about `limit` of them."""
 
     def __init__(self, scope: Scope, request: Request, search: Search, limit: int | None, runner: Runner) -> None:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner

@@ -8,22 +8,29 @@ allows for every pattern that could have been tried.
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from math import ceil
 from statistics import median_low
 from typing import Any
 
 import numpy as np
 
+from huodist.database.groups import SegmentGroup
 from huodist.database.partition import Partition
-from huodist.database.scope import Scope, scopes
+from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.findings import count_rows
+from huodist.itemsets.findings import count_in_group, count_rows
 from huodist.measures.chance import SHORT
+from huodist.measures.filters import Filters
 from huodist.model import numbers
+from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
-from huodist.runtime.runner import Runner
+from huodist.pipeline.segment_order import Segments
+from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
 from huodist.search.driver import count_patterns
+from huodist.search.grouped import LEFT, questions_of, search_group
 from huodist.search.request import Request
 from huodist.search.task import Search
 
@@ -42,7 +49,7 @@ _PART_OF_CUSTOMERS = 5  # where there are few, no more than one in so many is as
 
 def chosen(asked: Keywords, data: Transactions, runner: Runner) -> Keywords:
     """The keywords of `mine` that were asked for, with the thresholds that they leave open."""
-    trials = _Trials(asked, list(scopes(data, runner)), _known_part(data, runner), runner)
+    trials = _Trials(asked, data, Segments(data, runner), _known_part(data, runner), runner)
     best, most = None, -1
     for options in trials.descending():
         found = trials.rows(options)
@@ -67,7 +74,8 @@ def lowest_support(options: Keywords, data: Transactions) -> int:
 
 class _Trials(Frozen):
     asked: Keywords
-    scopes: list[Scope]
+    data: Transactions
+    segments: Segments
     known: float  # the part of the transactions that have a customer
     runner: Runner
 
@@ -86,8 +94,14 @@ class _Trials(Frozen):
             yield customers | self._options(support, lengths[0])
 
     def rows(self, options: Keywords) -> int:
-        request = Request.of(**options)
-        return sum(count_rows(scope, request, None, self.runner) for scope in self._searched(options))
+        request, counts = Request.of(**options), list[int]()
+        self.segments.visit(
+            lambda scope: count_rows(scope, request, None, self.runner),
+            partial(_rows_in_group, request),
+            lambda places, count: counts.append(count),
+            self._searched(options),
+        )
+        return sum(counts)
 
     def enough(self, options: Keywords) -> int:
         """A full list, or as many rows as full lists for half of the segments."""
@@ -95,11 +109,11 @@ class _Trials(Frozen):
 
     @property
     def _segmented(self) -> bool:
-        return self.scopes[0].segment is not None
+        return self.data.segment_ids is not None
 
     @property
     def _usual_size(self) -> int:
-        sizes = [len(scope.data) for scope in self.scopes]
+        sizes = self.segments.sizes.tolist()
         return median_low([size for size in sizes if size >= _LEAST_SEGMENT] or [max(sizes)])
 
     def _supports(self) -> tuple[list[Any], int]:
@@ -132,23 +146,39 @@ class _Trials(Frozen):
         customers = min(
             _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS,
             round(max(count / _VISITS, _FEW_CUSTOMERS) * self.known),
-            len(self.scopes[0].data.customer_ids or ()) // _PART_OF_CUSTOMERS,
+            len(self.data.customer_ids or ()) // _PART_OF_CUSTOMERS,
         )
         return {"min_customers": customers} if customers > 1 else {}
 
-    def _searched(self, options: Keywords) -> list[Scope]:
+    def _searched(self, options: Keywords) -> Counts:
         least = numbers.whole("--min-segment", options.get("min_segment")) or 0
-        return [scope for scope in self.scopes if len(scope.data) >= least]
+        return np.flatnonzero(self.segments.sizes >= least)
 
     def _fits(self, options: Keywords) -> bool:
-        request = Request.of(**options)
+        """Whether no segment has too many patterns before the filters."""
+        request = replace(Request.of(**options), condensed=None, filters=Filters())
+
+        def alone(scope: Scope) -> None:
+            search = Search.of(scope, request.question(scope), self.runner)
+            count_patterns(replace(search, limit=_MOST_PATTERNS), self.runner)
+
         try:
-            for scope in self._searched(options):
-                search = Search.of(scope, replace(request.question(scope), condensed=None), self.runner)
-                count_patterns(replace(search, limit=_MOST_PATTERNS), self.runner)
+            self.segments.visit(alone, partial(_fit_in_group, request), lambda *_: None, self._searched(options))
         except TooManyPatterns:
             return False
         return True
+
+
+def _rows_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[int, Flags]:
+    counts = count_in_group(group, request, Threads(1))
+    return int(counts[counts != LEFT].sum()), counts != LEFT
+
+
+def _fit_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:
+    """This count ignores --include, so a member that seems to have too many is counted again alone."""
+    questions = questions_of(group, request, request.question(Scope.of(group.database)))
+    counts = search_group(group, questions, 0, False, Threads(1)).counts
+    return None, (counts != LEFT) & (counts <= _MOST_PATTERNS)
 
 
 def _known_part(data: Transactions, runner: Runner) -> float:

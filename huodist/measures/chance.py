@@ -3,6 +3,8 @@
 Large baskets hold everything, so a basket is compared with those of its size. For a split into the sides A
 and B, each basket that holds A adds the rate of B among the baskets that are as large as the rest of it.
 The expectation is the highest that any split gives, either way round. `docs/bundles.md` has an example.
+
+The scope can be a group of small segments. Each pattern then belongs to one member, and only its baskets count.
 """
 
 from collections.abc import Callable
@@ -47,7 +49,8 @@ def expected_of_patterns(scanner: Scanner, offsets: Counts, labels: Codes, runne
             picks += [(starts[length], labels, side) for side in (masks, masks ^ _ALL >> np.uint64(64 - length))]
         numbers, histograms = _counted(scanner, picks, runner)
         for group, lefts, rights in zip(groups.values(), numbers[::2], numbers[1::2], strict=True):
-            expected[group] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets)
+            members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[group]]])
+            expected[group] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets, members)
 
     sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
     _in_batches(fill, sides, lengths, scanner, runner)
@@ -67,18 +70,21 @@ def expected_of_rules(scanner: Scanner, antecedents: Runs, consequents: Runs, ru
             for offsets, labels in sides
         ]
         (lefts, rights), histograms = _counted(scanner, picks, runner)
-        expected[own] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets)
+        members = scanner.scope.members.of_items(antecedents[1][antecedents[0][own]])
+        expected[own] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets, members)
 
     _in_batches(fill, np.full(len(rows), 2), lengths[rows], scanner, runner)
     return expected
 
 
-def p_values(support: Counts, expected: Floats, lengths: Counts, items: int, of_rules: bool = False) -> Floats:
-    """Poisson's upper tail, corrected for all that could have been tried among so many items."""
-    longest = min(int(lengths.max(initial=0)), LONGEST)
-    tests = np.array([log_tests(items, length, of_rules) for length in range(longest + 1)])
+def p_values(
+    support: Counts, expected: Floats, lengths: Counts, items: Counts, members: Counts, of_rules: bool = False
+) -> Floats:
+    """Poisson's upper tail, corrected for all that could have been tried among the `items` of each row's member."""
+    longest, (counts, kinds) = min(int(lengths.max(initial=0)), LONGEST), np.unique(items, return_inverse=True)
+    tests = np.array([[log_tests(count, size, of_rules) for size in range(longest + 1)] for count in counts.tolist()])
     tails = poisson.log_upper_tail(np.ascontiguousarray(support), expected)
-    return poisson.exp(np.minimum(tails + tests[np.minimum(lengths, longest)], 0))
+    return poisson.exp(np.minimum(tails + tests[kinds[members], np.minimum(lengths, longest)], 0))
 
 
 @lru_cache(4096)
@@ -133,7 +139,7 @@ def _in_batches(
 
     if not len(sides):
         return
-    needs = np.cumsum(sides * (8 * len(scanner.classes(runner).baskets) + 4 * lengths + 64))
+    needs = np.cumsum(sides * (8 * scanner.classes(runner).count + 4 * lengths + 64))
     room = min(_MOST_BYTES, *(each.memory // each.threads // _PART_OF_MEMORY for each in (runner, runner.local)))
     cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
     batches = [slice(*ends) for ends in pairwise([*cuts, len(sides)])]

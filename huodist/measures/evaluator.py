@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.measure.measures import occupancies
-from huodist.database.groups import SegmentGroup
 from huodist.database.transactions import Transactions
 from huodist.measures import chance
 from huodist.measures.scanner import Scanner
-from huodist.measures.tree import PatternSums, Tree, Work
+from huodist.measures.tree import Extras, PatternSums, Tree
 from huodist.model.arrays import Codes, Counts, Floats, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
@@ -28,24 +27,17 @@ class Evaluator(Scanner):
 
     def transactions(self, patterns: Patterns) -> Counts:
         """By pattern: the transactions that its lift is among."""
-        return np.broadcast_to(len(self.scope.data), len(patterns))
+        return self.scope.members.sizes[self.scope.members.of_patterns(patterns)]
 
-    def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
-        """Those of the columns that the data can give, in step with the patterns."""
+    def values(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, np.ndarray]:
+        """Those of the columns that the data can give, in step with the patterns. NaN stands for null."""
         columns = [name for name in columns if can_give(self.scope.data, name)]
         measured = Measured(self, patterns, columns, runner)
-        return {name: with_nulls(measured[name]) for name in columns}
+        return {name: measured[name] for name in columns}
 
-
-class GroupEvaluator(Evaluator):
-    """Of all measures but those of chance."""
-
-    def __init__(self, group: SegmentGroup) -> None:
-        super().__init__(group.scope)
-        self._group = group
-
-    def transactions(self, patterns: Patterns) -> Counts:
-        return self._group.sizes[self._group.owners_of(patterns)]
+    def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
+        """The same as Arrow arrays."""
+        return {name: with_nulls(values) for name, values in self.values(patterns, columns, runner).items()}
 
 
 class Measured:
@@ -61,7 +53,7 @@ class Measured:
         self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
         needs = {need for name in columns for need in FORMULAS[name].needs}
         weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
-        self._work = Work(
+        self._extras = Extras(
             self.scope.scale if weighs else None, *(n in needs for n in ("rests", "customers", "largest"))
         )
 
@@ -76,7 +68,7 @@ class Measured:
 
     @cached_property
     def found(self) -> PatternSums:
-        return self._sums(np.arange(len(self.patterns)), 0, self._work)
+        return self._sums(np.arange(len(self.patterns)), 0, self._extras)
 
     @cached_property
     def expected(self) -> Counts:
@@ -90,7 +82,7 @@ class Measured:
         starts, lengths = self.patterns.offsets[:-1], self.patterns.lengths
         known = np.maximum.reduceat(supports * self.found.rests, starts)
         first, second = supports[starts], supports[starts + (lengths > 1)]
-        rests = self._sums(np.flatnonzero((lengths > 2) & (first * second > known)), 1, Work()).sums["support"]
+        rests = self._sums(np.flatnonzero((lengths > 2) & (first * second > known)), 1, Extras()).sums["support"]
         return np.maximum(known, first * np.where(lengths == 2, second, rests))
 
     @cached_property
@@ -98,14 +90,14 @@ class Measured:
         """The support that baskets of the same sizes would give."""
         return chance.expected_of_patterns(self.evaluator, self.patterns.offsets, self.labels, self.runner)
 
-    def _sums(self, rows: Counts, skip: int, work: Work) -> PatternSums:
+    def _sums(self, rows: Counts, skip: int, extras: Extras) -> PatternSums:
         tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
-        return self.evaluator.sums(tree, work, self.runner) if len(rows) else tree.empty(work)
+        return self.evaluator.sums(tree, extras, self.runner) if len(rows) else tree.empty(extras)
 
 
 class Formula(Frozen):
     of: Callable[[Measured], np.ndarray]
-    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest": see `Work`
+    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest": see `Extras`
 
 
 def _ratio(numerators: Counts, denominators: Counts) -> Floats:
@@ -117,8 +109,11 @@ def _largest(part: str, measured: Measured) -> Floats:
 
 
 def _p_value(measured: Measured) -> Floats:
-    items = int(np.count_nonzero(measured.evaluator.supports(measured.runner)))
-    return chance.p_values(measured["support"], measured.by_chance, measured.patterns.lengths, items)
+    evaluator, patterns = measured.evaluator, measured.patterns
+    members = evaluator.scope.members.of_patterns(patterns)
+    return chance.p_values(
+        measured["support"], measured.by_chance, patterns.lengths, evaluator.item_counts(measured.runner), members
+    )
 
 
 # How each measure of `model/measures.py` is found. The last two are the parts of a pattern's utility that come

@@ -22,7 +22,7 @@ _PIECES = 8  # that the patterns with one first item can be cut into, by their s
 _Kernel = Measurer | SizeCounter | SegmentCounter
 
 
-class Work(Frozen):
+class Extras(Frozen):
     """What a pass finds out beside the support. Each part costs time."""
 
     scale: float | None = None  # to sum shares and utilities
@@ -32,7 +32,7 @@ class Work(Frozen):
 
 
 class PatternSums(NamedTuple):
-    """Of some patterns, as `kernels/measure/measures.pyx` says. What the work didn't ask for is empty or 0."""
+    """Of some patterns, as `kernels/measure/measures.pyx` says. An extra that wasn't asked for is empty or 0."""
 
     sums: np.ndarray
     rests: Counts
@@ -58,28 +58,28 @@ class Tree:
         pieces = np.flatnonzero(sizes)
         self._heads, self._sizes = pieces // _PIECES, sizes[pieces]
 
-    def empty(self, work: Work) -> PatternSums:
+    def empty(self, extras: Extras) -> PatternSums:
         count = len(self._offsets) - 1
-        rests = np.zeros(len(self._labels) * work.rests, np.int64)
-        return PatternSums(np.zeros(count, SUMS), rests, np.zeros(count * work.largest, LARGEST))
+        rests = np.zeros(len(self._labels) * extras.rests, np.int64)
+        return PatternSums(np.zeros(count, SUMS), rests, np.zeros(count * extras.largest, LARGEST))
 
-    def measure(self, work: Work, holders: Holders, threads: Runner) -> PatternSums:
-        found = self.empty(work)
+    def measure(self, extras: Extras, holders: Holders, threads: Runner) -> PatternSums:
+        found = self.empty(extras)
 
         def start(stop: Stop) -> Measurer:
-            table = holders.table(work.scale, work.customers)
+            table = holders.table(extras.scale, extras.customers)
             return Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
 
         self._walk(start, holders, threads)
         return found
 
     def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
-        found = np.zeros((len(self._offsets) - 1, 2, len(classes.baskets)), np.uint32)
-        sizes = narrowed(holders.partition.sizes)  # narrow numbers sort in linear time
+        found = np.zeros((len(self._offsets) - 1, 2, classes.count), np.uint32)
+        sizes = narrowed(classes.keys(holders.partition))  # narrow numbers sort in linear time
 
         def start(stop: Stop) -> SizeCounter:
             table = holders.table(None, False)
-            return SizeCounter(table, self._offsets, self._labels, sizes, classes.by_size, found, stop)
+            return SizeCounter(table, self._offsets, self._labels, sizes, classes.by_key, found, stop)
 
         self._walk(start, holders, threads)
         return found

@@ -5,16 +5,22 @@ and the receipts of finished tasks form a tree, whose missing children are the w
 """
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
+from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope, scopes
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
+from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
-from huodist.pipeline.miner import Miner, Stage, Work
+from huodist.model.question import MOST_PATTERNS_IN_FOLDER
+from huodist.pipeline.miner import Emit, Miner, RunTask, SearchMiner, TaskSet, slices
 from huodist.pipeline.segment_order import Segments
 from huodist.results.finished import JOB, RECEIPTS
 from huodist.results.folder import start_again
@@ -22,6 +28,8 @@ from huodist.results.parts import PartFile, PartWriter
 from huodist.results.records import record_in, write_record
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
+from huodist.search.grouped import LEFT
 from huodist.search.sizes import Sizes
 from huodist.storage import Location, require_shared_folder
 from huodist.storage.sharing import unshared
@@ -35,19 +43,20 @@ class Receipt(Frozen):
     found: int  # rows, before any filter
     parts: list[PartFile]
     followers: list[str]
+    left: list[int] | None = None  # only for a group of small segments: the members that it left to be mined alone
 
 
 class _Files(Frozen, eq=False):
-    """Where the tasks of one stage write."""
+    """Where the tasks of one set write."""
 
     folder: Location
-    stage: str
+    name: str
     schema: pa.Schema
     about: About
 
     def series(self, task: str | None) -> str:
         """The name of a task's files, or for None that of the plan."""
-        return hashlib.sha256(f"{self.stage} {task}".encode()).hexdigest()[:20]
+        return hashlib.sha256(f"{self.name} {task}".encode()).hexdigest()[:20]
 
     def receipt(self, task: str | None) -> Location:
         return self.folder / RECEIPTS / f"{self.series(task)}.json"
@@ -60,11 +69,16 @@ class _Ledger:
     earlier: dict[str, Receipt]  # by file name
     miner: Miner
     limit: int
+    sizes: Sizes
+    started: bool = False  # whether the folder has a record of the sizes
     found: int = 0
     parts: list[PartFile] = field(default_factory=list)
 
     def enter(self, files: _Files, receipt: Receipt) -> list[str]:
         """Count a receipt in, with those of its followers that an earlier run finished. Gives the others."""
+        if not self.started:  # not sooner, so that a job that is refused at once leaves its folder free
+            write_record(files.folder / RECEIPTS / _SIZES, asdict(self.sizes))
+            self.started = True
         receipts, left = [receipt], []
         while receipts:
             receipt = receipts.pop()
@@ -81,27 +95,28 @@ class _Ledger:
 
 
 def write_parts(
-    folder: Location, miner: Miner, data: Transactions, about: About, limit: int, runner: Runner
+    folder: Location, miner: Miner, data: Transactions, about: About, runner: Runner
 ) -> tuple[list[PartFile], pa.Schema]:
     """Run what is left of a job in a folder that `open_folder` has made ready. Gives all its parts."""
     require_shared_folder(runner, folder)
-    sizes = _sizes(folder, Sizes.of(data, miner.request.by, runner))
-    ledger = _Ledger(_earlier_receipts(folder, runner.local), miner, limit)
-    schema, segments = miner.schema(next(scopes(data, runner, [0]))), Segments(miner, data, None, runner)
+    limit, sizes = miner.max_rows or MOST_PATTERNS_IN_FOLDER, _sizes(folder, miner.sizes(data, runner))
+    earlier = _earlier_receipts(folder, runner.local)
+    ledger, schema = _Ledger(earlier, miner, limit, sizes, bool(earlier)), miner.schema(next(scopes(data, runner, [0])))
+    of_groups = _Files(folder, "groups", schema, about)
 
-    def finish(name: str, stage: Stage) -> None:
-        _finish(stage, _Files(folder, name, schema, about), sizes, ledger, stage.runner or runner)
+    def alone(scope: Scope) -> Receipt | None:
+        for tasks in miner.tasks(scope, limit, runner, sizes):
+            _finish(tasks, replace(of_groups, name=f"{scope.place} {tasks.name}"), ledger, tasks.runner or runner)
+        return None  # its tasks' receipts are in the ledger already
 
-    def write(number: int, scope: Scope) -> int:
-        for stage in miner.stages(scope, limit, runner, sizes):
-            finish(f"{number} {stage.name}", stage)
-        return 0
+    def keep(places: Counts, receipt: Receipt | None) -> None:
+        if receipt:
+            ledger.enter(of_groups, receipt)
 
+    finished_groups = {name: receipt for name, receipt in earlier.items() if receipt.left is not None}
+    in_group = partial(_write_group, miner, of_groups, finished_groups) if isinstance(miner, SearchMiner) else None
     try:
-        with segments.watched():
-            if segments.groups:
-                finish("groups", segments.stage_of_groups())
-            segments.one_by_one(write)
+        Segments(data, runner, miner.min_support).visit(alone, in_group, keep)
     except TooManyPatterns as error:
         raise TooManyPatterns(
             f"{error} To go on from here, raise that limit and add --resume. "
@@ -110,29 +125,53 @@ def write_parts(
     return ledger.parts, schema
 
 
-def _finish(stage: Stage, files: _Files, sizes: Sizes, ledger: _Ledger, runner: Runner) -> None:
+def _finish(tasks: TaskSet, files: _Files, ledger: _Ledger, runner: Runner) -> None:
     if not (planned := ledger.earlier.get(files.receipt(None).name)):
-        planned = Receipt(0, [], stage.plan(runner.cores))
-        if not ledger.earlier:
-            write_record(files.folder / RECEIPTS / _SIZES, asdict(sizes))
+        planned = Receipt(0, [], tasks.plan(runner.cores))
         _write_receipt(files.receipt(None), planned)
-    if not (tasks := ledger.enter(files, planned)):
+    if not (waiting := ledger.enter(files, planned)):
         return
-    watcher, whole = current_watcher(), sum(map(stage.part, planned.followers)) or 1
-    to_do = sum(map(stage.part, tasks))
+    watcher, whole = current_watcher(), sum(map(tasks.weight, planned.followers)) or 1
+    to_do = sum(map(tasks.weight, waiting))
 
     def collect(task: str, receipt: Receipt) -> list[str]:
         nonlocal to_do
         more = ledger.enter(files, receipt)
-        to_do += sum(map(stage.part, more)) - stage.part(task)
-        watcher.advance("search", 1 - to_do / whole, f"{ledger.found:,} {ledger.miner.kind}")
+        to_do += sum(map(tasks.weight, more)) - tasks.weight(task)
+        watcher.advance("search", 1 - to_do / whole, f"{ledger.found:,} {files.about.kind}")
         return more
 
-    runner.unfold("search", _write_task, (files, stage.work()), tasks, collect)
+    runner.unfold("search", _write_task, (files, tasks.function()), waiting, collect)
 
 
-def _write_task(shared: tuple[_Files, Work], task: str, stop: Stop) -> Receipt:
-    files, work = shared
+def _write_task(shared: tuple[_Files, RunTask], task: str, stop: Stop) -> Receipt:
+    files, run_task = shared
+
+    def find(emit: Emit) -> Receipt:
+        found, followers = run_task(task, emit, stop)
+        return Receipt(found, [], followers)
+
+    return _written(files, task, find, stop)
+
+
+def _write_group(
+    miner: SearchMiner, files: _Files, finished: dict[str, Receipt], group: SegmentGroup, stop: Stop
+) -> tuple[Receipt | None, Flags]:
+    """A group is one task, which is named by its first member."""
+
+    def find(emit: Emit) -> Receipt:
+        rows = miner.find_in_group(group, Threads(1))
+        for batch in slices(rows.batch):
+            emit(batch)
+        return Receipt(len(rows.batch), [], [], np.flatnonzero(rows.counts == LEFT).tolist())
+
+    task = str(group.places[0])
+    receipt = finished.get(files.receipt(task).name) or _written(files, task, find, stop)
+    return receipt, ~np.isin(np.arange(len(group.places)), receipt.left or [])
+
+
+def _written(files: _Files, task: str, find: Callable[[Emit], Receipt], stop: Stop) -> Receipt:
+    """Write the rows that `find` emits as the task's parts, and then the task's receipt."""
     if not (files.folder / JOB).exists:  # a worker that joined late hasn't proved that it sees the folder
         raise unshared(files.folder, "A worker")
     writer = PartWriter(files.folder, files.series(task), files.schema, files.about)
@@ -141,8 +180,7 @@ def _write_task(shared: tuple[_Files, Work], task: str, stop: Stop) -> Receipt:
         if not stop[0]:  # a block that was cut short must not reach a part
             writer.add(batch)
 
-    found, followers = work(task, emit, stop)
-    receipt = Receipt(found, [], followers)
+    receipt = find(emit)
     if not stop[0]:
         receipt = replace(receipt, parts=writer.finish())
         _write_receipt(files.receipt(task), receipt)
@@ -166,7 +204,8 @@ def _write_receipt(file: Location, receipt: Receipt) -> None:
 
 def _read_receipt(file: Location) -> Receipt:
     with record_in(file) as record:
-        return Receipt(int(record["found"]), [PartFile(**part) for part in record["parts"]], list(record["followers"]))
+        parts = [PartFile(**part) for part in record["parts"]]
+        return Receipt(int(record["found"]), parts, list(record["followers"]), record.get("left"))
 
 
 def _earlier_receipts(folder: Location, threads: Runner) -> dict[str, Receipt]:

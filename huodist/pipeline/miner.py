@@ -1,73 +1,104 @@
-"""What the run needs from an algorithm. There is one each for patterns, rules, offers and matches."""
+"""What `run` needs from a command.
+
+An `Analysis` turns transactions into a result. Most are a `Miner`, whose result is the rows of one segment after
+another, so they can also be counted or written to a folder by the workers.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from huodist.database.groups import SegmentGroup
-from huodist.database.scope import Scope
-from huodist.database.segments import without_small_segments
+from huodist.database.scope import Scope, scopes
+from huodist.database.segments import largest_scope, recorded_sizes, without_small_segments
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.model.about import Kind
-from huodist.model.arrays import Counts
+from huodist.model.about import About
+from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
+from huodist.model.numbers import Threshold
+from huodist.model.question import MOST_PATTERNS
+from huodist.pipeline.segment_order import Segments
+from huodist.results.result import Result
 from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
+from huodist.search.grouped import LEFT
 from huodist.search.request import Request
 from huodist.search.sizes import Sizes
 
 BATCH_ROWS = 1 << 17
 
 Emit = Callable[[pa.RecordBatch], None]
-# Runs a task, and gives its rows to `emit`. It returns how many it has found before any filter, and its followers.
-Work = Callable[[str, Emit, Stop], tuple[int, list[str]]]
+# Runs a task, and gives its rows to `emit`. It returns how many it has found before any filter, and its followers:
+# the tasks that finish what it has left undone.
+RunTask = Callable[[str, Emit, Stop], tuple[int, list[str]]]
 
 
-class Findings(Frozen):
+class Rows(Frozen):
     """The rows of one scope, best first. They are built a batch at a time, which saves a copy of them all."""
 
     count: int
     batches: Callable[[], Iterator[pa.RecordBatch]]
-    explain: Callable[[Counts], pa.Table] | None  # further measures of the rows at some places
+    explain: Callable[[Counts], pa.Table] | None  # further measures of the rows at some positions
 
 
 class GroupRows(NamedTuple):
     """The rows of a group of small segments."""
 
-    counts: Counts  # by member, or `LEFT` for one that must be mined on its own
-    batch: pa.RecordBatch = None  # by member, and best first. A count has none.
+    counts: Counts  # by member, or `LEFT` for one that must be mined alone
+    batch: pa.RecordBatch  # by member, and best first
 
 
-class Stage(Frozen):
+class TaskSet(Frozen):
     """Tasks that give rows in no order. A task is text, and has the same rows and followers wherever it runs."""
 
     name: str
     plan: Callable[[int], list[str]]  # the first tasks, for so many cores
-    work: Callable[[], Work]  # it travels to the workers, and is not asked for if no task is left
-    part: Callable[[str], float]  # about the fraction of the stage that a task and its followers are
-    runner: Runner | None = None  # where its tasks must run, if that is not for the run to choose
+    function: Callable[[], RunTask]  # makes what travels to the workers. It isn't called if no task is left.
+    weight: Callable[[str], float] = lambda task: 1.0  # of a task with its followers, for the bar of progress
+    runner: Runner | None = None  # where the tasks must run, if that is not for the run to choose
 
 
-class Miner(ABC):
+class Analysis(ABC):
+    """What a command does with the transactions, once they are read."""
+
+    @property
+    @abstractmethod
+    def asked(self) -> About:
+        """The kind of the rows, the column that sorts them, and the options as the user gave them."""
+
+    @abstractmethod
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        """The transactions as this analysis counts them. The other methods get only these."""
+
+    @abstractmethod
+    def result(self, data: Transactions, runner: Runner) -> Result: ...
+
+    def about(self, data: Transactions, runner: Runner) -> About:
+        return replace(self.asked, transactions=len(data), items=len(data.item_ids), origin=data.origin)
+
+
+class Miner(Analysis):
     """Finds the rows of one scope at a time. `limit` is the most that there may be."""
 
-    kind: Kind
-    by: str  # the column that sorts the rows
-    request: Request  # the options that all miners have
-    given: dict[str, Any]  # all the options that shape the result, as the user gave them
-    identity: dict[str, str]  # the same by flag and by value, so that 30% is 0.3
-    takes_groups = False  # whether it has `find_in_group`
+    @property
+    def max_rows(self) -> int | None:
+        """The limit on the rows, unless it is the usual one."""
+        return None
 
+    @property
+    def min_support(self) -> Threshold | None:
+        return None
+
+    @abstractmethod
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
-        """All that decides a job's rows."""
-        return {"the input": data.digest, **self.identity}
-
-    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
-        """The transactions as this miner counts them."""
-        self.request.filters.check(data)
-        return without_small_segments(data, self.request.min_segment, runner) if self.request.min_segment else data
+        """All that decides a job's rows, by the name that a user knows it by. So 30% must be the same as 0.3."""
 
     @abstractmethod
     def schema(self, scope: Scope) -> pa.Schema: ...
@@ -77,26 +108,136 @@ class Miner(ABC):
         """The number of rows that `find` gives, without listing them where no option needs that."""
 
     @abstractmethod
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Findings: ...
-
-    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        """The rows that `find` gives for each member. It leaves the same members wherever it runs."""
-        raise NotImplementedError
-
-    def count_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        return self.find_in_group(group, thread)
+    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows: ...
 
     @abstractmethod
     def streams(self, data: Transactions) -> bool:
         """Whether a task can tell that a row is in the result, without the driver."""
 
     @abstractmethod
-    def stages(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[Stage]:
-        """The rows as tasks, if it `streams`."""
+    def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
+        """The rows as sets of tasks that run one after another, if the miner `streams`."""
 
     @abstractmethod
     def hint(self, scope: Scope, runner: Runner) -> str:
         """What to try if there are no rows."""
 
+    def too_many(self, limit: int) -> TooManyPatterns:
+        return TooManyPatterns(f"There are more than {limit:,} {self.asked.kind}.")
+
+    def sizes(self, data: Transactions, runner: Runner) -> Sizes:
+        """Those of the pieces that a job's search can work on."""
+        return Sizes.of(data, "support", runner)
+
+    def about(self, data: Transactions, runner: Runner) -> About:
+        least = self.min_support.count_of(len(data)) if self.min_support else 1
+        return replace(super().about(data, runner), min_support=least, segment_sizes=recorded_sizes(data, runner))
+
+    def with_hint(self, about: About, data: Transactions, runner: Runner) -> About:
+        """For a result with no rows. The hint is judged by the largest segment."""
+        return replace(about, find_hint=lambda: self.hint(largest_scope(data, runner), runner.local))
+
+    def count_all(self, data: Transactions, runner: Runner) -> int:
+        limit, total = self.max_rows, 0
+
+        def keep(places: Counts, count: int) -> None:
+            nonlocal total
+            total = self._within(limit, total + count)
+
+        in_group = partial(_count_in_group, self) if isinstance(self, SearchMiner) else None
+        Segments(data, runner, self.min_support).visit(lambda scope: self.count(scope, limit, runner), in_group, keep)
+        return total
+
+    def result(self, data: Transactions, runner: Runner) -> Result:
+        """The rows in the order of the segments."""
+        limit, total, found = self.max_rows or MOST_PATTERNS, 0, dict[int, Rows]()
+
+        def keep(places: Counts, rows: Rows | GroupRows) -> None:
+            nonlocal total
+            runs = {int(places[0]): rows} if isinstance(rows, Rows) else self._runs(data, limit, runner, places, rows)
+            total = self._within(limit, total + sum(run.count for run in runs.values()))
+            found.update(runs)
+
+        in_group = partial(_find_in_group, self) if isinstance(self, SearchMiner) else None
+        Segments(data, runner, self.min_support).visit(lambda scope: self.find(scope, limit, runner), in_group, keep)
+        runs, about = [found[place] for place in sorted(found)], self.about(data, runner)
+        explain = partial(_explained, np.array([run.count for run in runs]), lambda at: [runs[n].explain for n in at])
+        return Result(
+            self.schema(next(scopes(data, runner, [0]))),
+            total,
+            lambda: (batch for run in runs for batch in run.batches()),
+            about if total else self.with_hint(about, data, runner),
+            explain if runs[0].explain else None,
+        )
+
+    def _runs(self, data: Transactions, limit: int, runner: Runner, places: Counts, rows: GroupRows) -> dict[int, Rows]:
+        """A group's rows, cut wherever another segment comes between two members. The key is a run's first place."""
+
+        def explainers(own: Counts, members: list[int]) -> list:
+            # People see few rows, so the segments of those rows are mined again, each alone.
+            alone = scopes(data, runner.local, own[members].tolist())
+            return [self.find(scope, limit, runner.local).explain for scope in alone]
+
+        counts, runs = rows.counts[rows.counts != LEFT], {}
+        starts = offsets_of(counts)
+        for first, end in pairwise(np.flatnonzero(np.diff(places, prepend=-2, append=-2) != 1)):
+            batch = rows.batch[starts[first] : starts[end]]
+            explain = partial(_explained, counts[first:end], partial(explainers, places[first:end]))
+            runs[int(places[first])] = Rows(len(batch), partial(slices, batch), explain)
+        return runs
+
+    def _within(self, limit: int | None, count: int) -> int:
+        if limit is not None and count > limit:
+            raise self.too_many(limit)
+        return count
+
+
+class SearchMiner(Miner):
+    """A miner of patterns or rules. It has a search's options, and can search a group of small segments at once."""
+
+    request: Request
+
+    @property
+    def max_rows(self) -> int | None:
+        return self.request.max_patterns
+
+    @property
+    def min_support(self) -> Threshold | None:
+        return self.request.min_support
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        self.request.filters.check(data)
+        return without_small_segments(data, self.request.min_segment, runner) if self.request.min_segment else data
+
+    def sizes(self, data: Transactions, runner: Runner) -> Sizes:
+        return Sizes.of(data, self.request.by, runner)
+
     @abstractmethod
-    def too_many(self, limit: int) -> TooManyPatterns: ...
+    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        """The rows that `find` gives for each member. It leaves out the same members wherever it runs."""
+
+    def count_in_group(self, group: SegmentGroup, thread: Runner) -> Counts:
+        return self.find_in_group(group, thread).counts
+
+
+def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    return (batch[start : start + BATCH_ROWS] for start in range(0, len(batch), BATCH_ROWS))
+
+
+def _find_in_group(miner: SearchMiner, group: SegmentGroup, stop: Stop) -> tuple[Rows | GroupRows, Flags]:
+    rows = miner.find_in_group(group, Threads(1))
+    return rows, rows.counts != LEFT
+
+
+def _count_in_group(miner: SearchMiner, group: SegmentGroup, stop: Stop) -> tuple[int, Flags]:
+    counts = miner.count_in_group(group, Threads(1))
+    return int(counts[counts != LEFT].sum()), counts != LEFT
+
+
+def _explained(counts: Counts, explainers: Callable[[list[int]], Sequence[Any]], positions: Counts) -> pa.Table:
+    """The further measures of some rows. The rows lie in runs of these counts, and each run has its own explainer."""
+    starts = offsets_of(counts)
+    owners = np.searchsorted(starts, positions, side="right") - 1
+    runs = sorted({*owners.tolist()}) or [0]
+    tables = [explain(positions[owners == at] - starts[at]) for at, explain in zip(runs, explainers(runs), strict=True)]
+    return pa.concat_tables(tables).take(to_arrow(np.argsort(np.argsort(owners, kind="stable"))))

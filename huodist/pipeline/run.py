@@ -1,4 +1,4 @@
-"""The run: read, prepare, and hand each scope's rows to a sink."""
+"""The run: read the transactions, let the analysis prepare them, and hand both to a sink."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 from huodist.database.transactions import Transactions
 from huodist.input.given import as_transactions, paths_of
-from huodist.pipeline.miner import Miner
+from huodist.pipeline.miner import Analysis
 from huodist.pipeline.sinks import Sink
 from huodist.runtime.choice import open_runner
 from huodist.runtime.runner import Runner
 from huodist.storage import Location
 from huodist.storage.scratch import remove_abandoned
 
+Taken = TypeVar("Taken", bound=Analysis)
 Outcome = TypeVar("Outcome")
 Keywords = dict[str, Any]
 
@@ -21,12 +22,17 @@ RUN = ("transactions", "per", "window", *EXECUTION)
 
 
 def run(
-    miner: Miner, sink: Sink[Outcome], transactions: Any, per: Any = None, window: Any = None, **execution: Any
+    analysis: Taken,
+    sink: Sink[Taken, Outcome],
+    transactions: Any,
+    per: Any = None,
+    window: Any = None,
+    **execution: Any,
 ) -> Outcome:
     sink.check(paths_of(transactions))
-    with opened(transactions, execution, per, sink.job, window) as (data, runner):
+    with opened(transactions, execution, per, sink.job(analysis), window) as (data, runner):
         sink.check(data.origin.sources)
-        return sink.take(miner, miner.prepare(data, runner), runner)
+        return sink.take(analysis, analysis.prepare(data, runner), runner)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from itertools import count
+from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ from huodist.results import metadata
 from huodist.results.finished import JOB, MARKER, RECEIPTS, Folder, first_lost, read_folder
 from huodist.results.parts import PartFile, PartWriter, is_part
 from huodist.results.records import record_in, write_record
+from huodist.runtime.progress import current_watcher
 from huodist.storage import Location
 from huodist.storage.scratch.owner import close_finished
 from huodist.storage.unfinished import (
@@ -36,7 +39,6 @@ from huodist.version import __version__
 CHECKPOINT_VERSION = 3
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
-Differences = Callable[[Folder], list[str]]  # the names of those in which a finished result differs from a job
 
 
 def check_folder(location: Location, resume: bool) -> None:
@@ -52,23 +54,20 @@ def check_folder(location: Location, resume: bool) -> None:
 
 
 @contextmanager
-def open_folder(
-    location: Location, identity: Identity, resume: bool = False, differences: Differences = lambda folder: []
-) -> Iterator[Folder | None]:
-    """Make the folder ready for this job's parts. If a resumed job has finished already, give its result.
-
-    `differences` judges a finished result whose identity is of another checkpoint version.
-    """
+def open_folder(location: Location, identity: Identity, resume: bool = False) -> Iterator[Folder | None]:
+    """Make the folder ready for this job's parts. If a resumed job has finished already, give its result."""
     check_folder(location, resume)
-    if (location / MARKER).exists:
-        yield _finished(location, identity, differences)
+    if finished := _finished(location, identity):
+        yield finished
         return
     with only_writer(location):
         if (location / JOB).exists and not resume:  # another run has come and gone meanwhile
             raise _taken(location)
-        if (location / MARKER).exists:
-            yield _finished(location, identity, differences)
+        if finished := _finished(location, identity):
+            yield finished
             return
+        if (location / MARKER).exists:
+            _set_aside(location)
         _start(location, identity)
         try:
             yield None
@@ -129,12 +128,34 @@ def write_folder(
         return fill_folder(location, schema, batches, about, ordered)
 
 
-def _finished(location: Location, identity: Identity, differences: Differences) -> Folder:
-    """The result of a job that needs no resuming. Identities compare only within a checkpoint version."""
+def _set_aside(location: Location) -> None:
+    """Copy another release's finished result to a folder beside its own, so that the job can start again there.
+
+    Its identity can't be compared with this job's, so it may answer another question, and must not be lost.
+    """
+    folder, names = (
+        read_folder(location),
+        (f"{PurePosixPath(location.path).name}-earlier-{number}" for number in count(1)),
+    )
+    copy = next(each for name in names if not (each := location.parent / name).exists)
+    write_folder(copy, folder.schema, folder.batches(), folder.about, folder.ordered)
+    current_watcher().remark(
+        f"Another release wrote {location}, so the job starts again. That result is now in {copy}."
+    )
+    mark_unfinished(location)
+    remove(location / MARKER)
+
+
+def _finished(location: Location, identity: Identity) -> Folder | None:
+    """The result, if this job has finished. Identities compare only within a checkpoint version."""
+    if not (location / MARKER).exists:
+        return None
     with record_in(location / JOB) as job:
-        changed = _changed(job, identity) if job.get("checkpoint_version") == CHECKPOINT_VERSION else None
+        if job.get("checkpoint_version") != CHECKPOINT_VERSION:
+            return None
+        changed = _changed(job, identity)
     folder = read_folder(location)
-    _refuse_changes(location, differences(folder) if changed is None else changed)
+    _refuse_changes(location, changed)
     if (location / UNFINISHED).exists:  # its run was killed at the very end
         _tidy(location)
     return folder

@@ -1,7 +1,7 @@
 """The searches of a group of small segments, which share one set of lists and one walker.
 
 Each member's items have neighbouring labels, so its search is the walk of those labels under its own threshold.
-A member whose search proves long is left, to get the tasks, the limits and the advice of a search of its own.
+A member whose search proves long is left out of the group. It is then searched alone, with tasks, limits and advice.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ from huodist.search.request import Request
 from huodist.search.techniques import ALL_TECHNIQUES
 from huodist.search.walkers import walker_of
 
-LEFT = -1  # in the place of a member's count
+LEFT = -1  # stands for the count of a member that is left out, to be searched alone
 
 _MOST_WORK = WORK_PER_SECOND // 200  # for a member
 _MOST_FOUND = 5_000  # that are listed for a member
@@ -51,11 +51,11 @@ def questions_of(group: SegmentGroup, request: Request, shared: Question) -> lis
     def of_size(size: int) -> Question:
         return for_customers(replace(shared, min_support=least.count_of(size) if least else 1), request)
 
-    questions = list(map(of_size, group.sizes.tolist()))
+    questions = list(map(of_size, group.members.sizes.tolist()))
     if not (request.min_utility and request.min_utility.relative):
         return questions
-    rows, unit = group.scope.data.whole(), group.scope.data.unit
-    spans = pairwise(rows.offsets[offsets_of(group.sizes)].tolist())
+    rows, unit = group.data.whole(), group.data.unit
+    spans = pairwise(rows.offsets[offsets_of(group.members.sizes)].tolist())
     scores = (request.least_utility(Amounts.of(rows.values[start:end]), unit) for start, end in spans)
     return [replace(question, min_score=score) for question, score in zip(questions, scores, strict=True)]
 
@@ -67,12 +67,12 @@ def search_group(
 
     With `top`, each member has at least so many of its best patterns, unless that is more than it has.
     """
-    asked, scope = questions[0], group.scope
+    asked = questions[0]
     if asked.by == "utility":
-        scope.require_exact_sums()
-    lists, unit = _lists(group, questions, thread), scope.unit if asked.by == "utility" else 1.0
-    starts = 1 + group.owners[lists.items[1:]].searchsorted(np.arange(len(questions) + 1))
-    longest, end = int(scope.data.whole().lengths.max(initial=1)), len(lists.items)
+        group.require_exact_sums()
+    lists, unit = _lists(group, questions, thread), group.unit if asked.by == "utility" else 1.0
+    starts = 1 + group.members.of_items(lists.items[1:]).searchsorted(np.arange(len(questions) + 1))
+    longest, end = int(group.data.whole().lengths.max(initial=1)), len(lists.items)
     blocks: list[Patterns] = []
     writer = ItemWriter(Blocks(lambda *arrays: blocks.append(Patterns(*arrays)), longest), longest) if listing else None
     rest = asked.min_length, asked.max_length, bool(asked.condensed), unit, 0 if asked.include else top, None, None
@@ -92,20 +92,21 @@ def search_group(
     if writer is not None:
         writer.flush()
     patterns = Patterns.join(blocks)
-    wanted = counts[group.owners_of(patterns)] != LEFT
+    wanted = counts[group.members.of_patterns(patterns)] != LEFT
     if asked.include:
         wanted &= group.holding(patterns, asked.include)
     return GroupPatterns(patterns.take(np.flatnonzero(wanted)), counts)
 
 
 def _lists(group: SegmentGroup, questions: Sequence[Question], thread: Runner) -> IndexedLists:
-    by, rows = questions[0].by, group.scope.data.whole()
-    scale = group.scope.scale if by == "utility" else 1.0
-    census = count_items(by, len(group.owners), scale, rows)
-    least = np.array([question.min_support for question in questions])[group.owners]
-    codes = np.flatnonzero((census.supports >= least) & ~group.codes_of(questions[0].exclude))
-    codes = codes[np.lexsort((-census.rank[codes], group.owners[codes]))]
-    labels = np.full(len(group.owners), -1, np.int32)
+    by, rows = questions[0].by, group.data.whole()
+    scale = group.scale if by == "utility" else 1.0
+    members = group.members.of_items(np.arange(len(group.pairs)))
+    census = count_items(by, len(members), scale, rows)
+    least = np.array([question.min_support for question in questions])[members]
+    codes = np.flatnonzero((census.supports >= least) & ~group.standing_for(questions[0].exclude))
+    codes = codes[np.lexsort((-census.rank[codes], members[codes]))]
+    labels = np.full(len(members), -1, np.int32)
     labels[codes] = np.arange(1, len(codes) + 1)
     items, supports = np.concatenate([[0], codes], dtype=np.int32), np.append(0, census.supports[codes])
     order = ItemOrder(by, items, 1, supports, items[1:], labels, np.empty(0, np.int32), len(rows), scale)

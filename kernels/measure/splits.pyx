@@ -102,24 +102,31 @@ cdef void _branches(const double* ties, int64_t length, uint64_t* out) noexcept 
 
 
 def highest_expectations(
-    const int32_t[:, ::1] lefts, const int32_t[:, ::1] rights, const uint32_t[:, :, ::1] histograms, baskets
+    const int32_t[:, ::1] lefts,
+    const int32_t[:, ::1] rights,
+    const uint32_t[:, :, ::1] histograms,
+    baskets,
+    const int64_t[:] members,
 ):
     """For each row of splits, the most transactions that chance gives to the two sides of one, or NaN for none.
 
-    The sides are rows of `histograms`, as `histograms.pyx` counts them. `baskets` has the size of each class.
+    The sides are rows of `histograms`, as `histograms.pyx` counts them. `members` has each row's segment, and
+    `baskets` the size of each class in each segment.
     """
     result = np.empty(lefts.shape[0])
     cdef double[::1] out = result
-    cdef const double[::1] shares = 1 / np.maximum(baskets, 1)
+    cdef const double[:, ::1] all_shares = 1 / np.maximum(baskets, 1)
+    cdef const double[::1] halves = 0.5 / np.maximum(baskets.sum(axis=1), 1)
+    cdef const double* shares
     cdef const double[::1] supports = np.asarray(histograms)[:, 0].sum(axis=1, dtype=np.float64)
-    cdef double highest, forth, back, half = 0.5 / max(baskets.sum(), 1)
+    cdef double highest, forth, back, half
     cdef int64_t row, at, kind, left, right
     with nogil:
         for row in range(lefts.shape[0]):
-            highest = 0
+            highest, shares, half = 0, &all_shares[members[row], 0], halves[members[row]]
             for at in range(lefts.shape[1]):
                 left, right, forth, back = lefts[row, at], rights[row, at], 0, 0
-                for kind in range(shares.shape[0]):
+                for kind in range(all_shares.shape[1]):
                     forth += histograms[left, 1, kind] * (histograms[right, 0, kind] * shares[kind])
                     back += histograms[right, 1, kind] * (histograms[left, 0, kind] * shares[kind])
                 # Rare sides can miss each other's classes, which doesn't show that they could never meet.

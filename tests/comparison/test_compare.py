@@ -16,7 +16,7 @@ from weeks import MONDAY, SALES, lines, weekly_windows
 import huodist
 from huodist import InputError, TooManyPatterns
 from huodist._kernels.measure import contrasts
-from huodist.comparison import contingency
+from huodist.comparison import steps
 from huodist.synthetic.shop import shop_lines
 
 
@@ -45,7 +45,7 @@ def brute_force(sales, length, least):
 def test_the_rows_equal_a_brute_force_in_each_segment_and_window(sales, window, percent, layout, room):
     assume(len(weekly_windows(sales, 1)) > 1)
     data, options = huodist.read(lines(sales), per="day:week"), {"min_support": f"{percent}%", "significance": 1}
-    with laid_out(data, layout) as parts, patch.object(contingency, "_MOST_BYTES", 3000 * room):
+    with laid_out(data, layout) as parts, patch.object(steps, "_MOST_BYTES", 3000 * room):
         rows = list(huodist.compare(parts, window=window, **options))
     measures = ("transactions", "support", "occupancy", "utility", "change")
     found = {(tuple(row["items"]), row["segment"]): tuple(row[name] for name in measures) for row in rows}

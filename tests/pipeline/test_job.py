@@ -146,21 +146,19 @@ def test_a_job_of_another_release_starts_again(sales, expected, folder, monkeypa
     assert same_rows(huodist.load(folder), expected) and pq.read_table(folder).num_rows == len(expected)
 
 
-def test_a_folder_that_was_finished_in_version_1_answers_only_its_own_question(stored, sales, tmp_path):
-    asked = {"min_support": 20, "min_occupancy": 0.2, "exclude": 1, "details": True}
-    before = {file: file.read_bytes() for file in tmp_path.glob("*/*.*")}
-    into = {"output": f"{tmp_path}/done/", "resume": True, "threads": 1}
-    assert len(list(huodist.mine(stored, **asked, **into))) == len(huodist.mine(stored, **asked)) == 15
-    rules = huodist.rules(stored, min_support=10, min_confidence="50%", **into | {"output": f"{tmp_path}/rules/"})
-    assert len(list(rules)) == 52
-    for data, change, message in [
-        (stored, {"min_support": 21}, r"in --min-support\."),
-        (stored, {"details": False}, r"in --details\."),
-        (sales, {}, r"in the input\."),
-    ]:
-        with pytest.raises(InputError, match=message):
-            huodist.mine(data, **asked | change, **into)
-    assert before == {file: file.read_bytes() for file in tmp_path.glob("*/*.*")}
+def test_a_folder_that_was_finished_in_version_1_opens_and_is_kept_when_its_job_starts_again(stored, tmp_path):
+    asked, done = {"min_support": 20, "min_occupancy": 0.2, "exclude": 1, "details": True}, f"{tmp_path}/done/"
+    before = huodist.load(done).to_arrow()
+    assert len(before) == len(huodist.mine(stored, **asked)) == 15
+    assert len(list(huodist.load(f"{tmp_path}/rules/"))) == 52
+    with pytest.raises(InputError, match="holds a finished result"):
+        huodist.mine(stored, **asked, output=done)
+    (tmp_path / "done-earlier-1").write_text("mine")
+    for _ in range(2):
+        huodist.mine(stored, min_support=25, output=done, resume=True, threads=1)
+        assert same_rows(huodist.load(done), huodist.mine(stored, min_support=25))
+    assert huodist.load(f"{tmp_path}/done-earlier-2/").to_arrow().equals(before)
+    assert len(list(tmp_path.glob("done*"))) == 3 and (tmp_path / "done-earlier-1").read_text() == "mine"
 
 
 def test_lost_and_damaged_work_is_done_again(sales, expected, folder, tmp_path):

@@ -7,5 +7,5 @@ class Sides:
 
 def branches(ties: np.ndarray, length: int) -> np.ndarray: ...
 def highest_expectations(
-    lefts: np.ndarray, rights: np.ndarray, histograms: np.ndarray, baskets: np.ndarray
+    lefts: np.ndarray, rights: np.ndarray, histograms: np.ndarray, baskets: np.ndarray, members: np.ndarray
 ) -> np.ndarray: ...
