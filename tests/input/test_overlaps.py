@@ -2,6 +2,7 @@
 
 import random
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from contents import baskets_of, bits_of, by_id, left_out
@@ -130,3 +131,10 @@ def test_a_file_of_returns_does_not_overlap_its_sales():
 def test_of_copies_of_a_file_of_baskets_the_latest_counts(write):
     paths = [write(name, text) for name, text in {"a.txt": "1 2\n3\n", "b.txt": "4\n", "c.txt": "1 2\n3\n"}.items()]
     assert baskets_of(huodist.read(paths, duplicates="latest")) == baskets_of(huodist.read(paths[1:]))
+
+
+def test_the_latest_sheet_is_the_last_that_is_named(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "sales.xlsx") as book:
+        for sheet, value in {"March": 5, "Corrections": 4}.items():
+            pd.DataFrame({"transaction": [1], "item": "a", "utility": value}).to_excel(book, sheet_name=sheet)
+    assert by_id(huodist.read(path, sheet=["March", "Corrections"], duplicates="latest")) == {1: {"a": 4}}

@@ -180,6 +180,20 @@ def test_a_corrected_export_is_the_same_in_every_layout(spilling, tmp_path, clus
     assert len(errors) == 2
 
 
+@pytest.mark.parametrize("options", [{"per": "shop"}, {"per": "kind"}, {"where": "shop = S0"}, {"where": "price < 5"}])
+@pytest.mark.parametrize("returns", [False, True])
+def test_the_latest_version_counts_whatever_is_chosen_from_it(spilling, tmp_path, monkeypatch, options, returns):
+    monkeypatch.setattr("huodist.input.planning._LARGE", 0)  # so that row groups could be skipped
+    old, others = (shop(random.Random(seed), returns=returns) for seed in (0, 1))
+    new = [line | {"shop": "S2"} for line in others if 5 <= line["transaction"] < 15]
+    right = new + [line for line in old if not 5 <= line["transaction"] < 15]
+    for name, lines in {"old": old, "new": new, "right": right}.items():
+        pq.write_table(pa.Table.from_pylist(lines), tmp_path / f"{name}.pq")
+    paths, expected = [tmp_path / "old.pq", tmp_path / "new.pq"], huodist.read(tmp_path / "right.pq", **options)
+    for read in (huodist.read, partial(spilling, lines=8)):
+        assert everything(read(paths, duplicates="latest", **options))[:2] == everything(expected)[:2]
+
+
 @pytest.mark.parametrize(("longest", "decimals"), [(2, 0), (10, None)])
 def test_huge_amounts_are_exact_if_no_transaction_has_many(spilling, longest, decimals):
     lines = pa.table({"transaction": [0] * longest + [*range(1, 50)], "item": range(longest + 49)})

@@ -1,4 +1,8 @@
-"""From ranges of lines to partitions. Each rule is work within a range, and a small table that all share."""
+"""From ranges of lines to partitions.
+
+Each range is first grouped into a draft. The driver then decides what depends on the whole input: overlapping
+files, subtotals and returns. With those decisions, which are small tables, each draft is finished on its own.
+"""
 
 import shlex
 from collections.abc import Sequence
@@ -15,7 +19,7 @@ from huodist.input.group.cuts import Cuts, cuts_across, cuts_within
 from huodist.input.group.entries import Mapper, Places
 from huodist.input.group.finishing import Account, Finishing
 from huodist.input.group.grouping import Draft, Evidence, Grouping
-from huodist.input.group.overlaps import FileComparison, refuse_conflicts
+from huodist.input.group.overlaps import FileComparison, LastFiles, refuse_conflicts
 from huodist.input.group.ranges import Ranges
 from huodist.input.group.unlisted import are_subtotals
 from huodist.input.lines.block import Lines
@@ -31,7 +35,7 @@ class Assembled(Frozen):
     partitions: list[AnyPartition]
     decimals: int | None
     accounts: list[Account]
-    counted: list[LeftOut]  # beside what the accounts have
+    counted: list[LeftOut]  # what was left out, beside what the accounts hold
     cut_baskets: int
 
 
@@ -45,8 +49,8 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         options.min_basket_items,
         ranges.catalogue.levels,
         ranges.catalogue.marks_focus,
+        loses_lines=grouping.latest is not None,
     )
-    finishing = replace(finishing, loses_lines=grouping.latest)
     segmented = "per" in layout.columns
     # Plain ranges are finished at once, because none of them depends on another.
     plain = not (survey.has_returns or survey.has_unlisted or (segmented and survey.set_aside))
@@ -78,6 +82,8 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
 
 
 def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
+    """Settle the decimal places and what to do with repeated transactions. Either can take a pass over the lines."""
+
     def places(terms: int) -> Places:
         return Places(
             survey.values.exact_places(terms), survey.quantities.exact_places(terms) if survey.has_returns else 0
@@ -91,10 +97,24 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
         return grouping
     latest = options.duplicates == "latest"
     if latest and layout.keys:
-        return replace(grouping, latest=True)
+        return replace(grouping, latest=_disputed(ranges, grouping))
     if parts := [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]:
         return replace(grouping, file_groups=FileComparison.join(parts).groups(by_last=latest))
     return grouping
+
+
+def _disputed(ranges: Ranges, grouping: Grouping) -> LastFiles:
+    """The baskets whose segments are in different ranges and end in different files, with the last file of each.
+
+    The driver compares hashes of the ids, in as many rounds as its memory needs.
+    """
+    found = [LastFiles(np.empty(0, np.uint64), np.empty(0, np.int32))]
+    rounds = ranges.lines // (4 * ranges.most_trades) + 1 if "per" in ranges.catalogue.tags else 0
+    for at in range(rounds):
+        parts = ranges.of_lines(f"latest-{at}-of-{rounds}", partial(grouping.last_files, at, rounds))
+        found.append(LastFiles.join(parts).disputed())
+    disputed = LastFiles.join(found)
+    return disputed[np.argsort(disputed.hashes)]
 
 
 def _group(

@@ -10,15 +10,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from huodist._kernels.group.repeats import mix_in
-from huodist._kernels.group.returns import text_keys
 from huodist.database.partition import Partition
 from huodist.input.group.grouping import Draft
+from huodist.input.group.identity import id_hashes
 from huodist.input.group.ranges import Ranges
-from huodist.input.parse.cells import TEXT, text_buffers
-from huodist.model.arrays import to_numpy
 from huodist.model.frozen import Frozen
 
 _IDS_A_TRADE = 8  # hashes that the driver can sort in the memory that it has for one sale or return
@@ -49,14 +45,7 @@ def cuts_across(ranges: Ranges, held: Sequence[Any], transactions: int) -> Cuts:
 def _keys(remainder: int, modulus: int, part: Draft | Partition) -> np.ndarray:
     """The hashes of the ids that belong to one round. The lowest bit says that a transaction is set aside."""
     ids, aside = (part.partition.ids, part.aside) if isinstance(part, Draft) else (part.ids, None)
-    keys = np.zeros(len(ids), np.uint64)
-    for column in () if not len(ids) else ids.flatten() if pa.types.is_struct(ids.type) else [ids]:
-        if pa.types.is_integer(column.type):
-            mix_in(keys, to_numpy(column).astype(np.int64))
-        else:
-            texts = column.view(TEXT) if column.type == pa.large_binary() else column.cast(TEXT)
-            mix_in(keys, text_keys(*text_buffers(texts)).view(np.int64))
-    keys <<= 1
+    keys = id_hashes(ids) << 1
     if aside is not None:
         keys |= aside
     return keys if modulus == 1 else keys[(keys >> 1) % modulus == remainder]

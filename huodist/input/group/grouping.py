@@ -9,8 +9,8 @@ import pyarrow as pa
 from huodist.database.partition import Partition
 from huodist.input.group.catalogue import Catalogue
 from huodist.input.group.entries import Entries, Mapper, Places
-from huodist.input.group.identity import Owners
-from huodist.input.group.overlaps import FileComparison, is_copy, keep_latest, repeated_lines
+from huodist.input.group.identity import Owners, id_hashes
+from huodist.input.group.overlaps import FileComparison, LastFiles, is_copy, keep_latest, last_files, repeated_lines
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPEATED
@@ -43,7 +43,7 @@ class Evidence(Frozen):
 
 
 class Grouping(Frozen):
-    """All that a task needs in order to group any blocks as the others are."""
+    """The settings of the whole input that a task needs in order to group the lines of any range."""
 
     names: tuple[str, ...]  # of the columns of a transaction's id
     catalogue: Catalogue
@@ -52,9 +52,10 @@ class Grouping(Frozen):
     has_unlisted: bool
     elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
     file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
-    latest: bool = False  # whether only the last file's version of a transaction counts
+    latest: LastFiles | None = None  # if only the last file's version of a transaction counts. See `keep_latest`.
 
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
+        """The most lines that a transaction has."""
         return int(Owners.of(blocks, self.names, self.elsewhere).lengths.max(initial=0))
 
     def likeness(self, blocks: list[Lines], each: Mapper) -> FileComparison | None:
@@ -65,12 +66,16 @@ class Grouping(Frozen):
         parts = each(lambda rows: self._compare(entries.of_transactions(rows)), entries.stretches())
         return FileComparison.join(parts) if parts else None
 
+    def last_files(self, remainder: int, modulus: int, blocks: list[Lines], each: Mapper) -> LastFiles:
+        """The last file of each basket whose hash leaves this remainder."""
+        baskets = self._baskets(blocks)
+        found = LastFiles(id_hashes(baskets.ids), last_files(blocks, baskets))
+        return found[np.flatnonzero(found.hashes % modulus == remainder)]
+
     def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, Evidence]:
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
+        replaced = keep_latest(blocks, self._baskets(blocks), self.latest) if self.latest is not None else []
         owners = Owners.of(blocks, self.names, self.elsewhere)
-        replaced = keep_latest(blocks, owners) if self.latest else []
-        if replaced:
-            owners = Owners.of(blocks, self.names, self.elsewhere)
         known = self.catalogue.ids_of("customer")
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
@@ -97,7 +102,12 @@ class Grouping(Frozen):
         comparison = FileComparison.join(likeness) if likeness else None
         return draft, Evidence(longest, comparison, subtotals, (*replaced, *repeated), tuple(conflicts))
 
+    def _baskets(self, blocks: list[Lines]) -> Owners:
+        """The transactions by their ids alone, before `--per` and `--where` cut them into parts."""
+        return Owners.of([replace(block, tags={}) for block in blocks], self.names, self.elsewhere)
+
     def _files_matter(self, owners: Owners, blocks: list[Lines]) -> bool:
+        """Whether files could overlap here: some transaction is in two of them, or there are no ids to tell."""
         return "file" in self.catalogue.tags and (not self.names or owners.files(blocks)[1])
 
     def _lay_out(self, blocks: list[Lines], owners: Owners, files: bool, each: Mapper) -> Entries:
@@ -114,6 +124,7 @@ class Grouping(Frozen):
     def _sum(
         self, entries: Entries, lengths: Codes, aside: Flags | None, unlisted: Floats, rows: slice
     ) -> tuple[Entries, FileComparison | None, Unlisted | None, LeftOut | None, Counts | None]:
+        """Sum one stretch of transactions, after comparing its files or dropping the lines that they repeat."""
         lines = entries.of_transactions(rows)
         likeness = lone = repeated = conflicts = None
         # Lines that are set aside are no cause to refuse files, and the summary has counted them already.

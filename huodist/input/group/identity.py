@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.group import grouping
+from huodist._kernels.group.repeats import mix_in
+from huodist._kernels.group.returns import text_keys
 from huodist.errors import InputError
 from huodist.input.lines.block import NO_TIME, Lines
-from huodist.input.parse.cells import shown
+from huodist.input.parse.cells import TEXT, shown, text_buffers
 from huodist.input.parse.ids import unify
 from huodist.input.parse.ranking import rank, split
 from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
@@ -94,3 +96,15 @@ class Owners(Frozen):
         files = np.full(len(self.ids), -1, np.int32)
         others = [grouping.agree(runs, it.tags["file"], files) for it, runs in zip(blocks, self.runs, strict=True)]
         return files, max(others) >= 0
+
+
+def id_hashes(ids: pa.Array) -> np.ndarray:
+    """A hash of each transaction's id, by which the driver finds the parts of a basket that are in several ranges."""
+    hashes = np.zeros(len(ids), np.uint64)
+    for column in () if not len(ids) else ids.flatten() if pa.types.is_struct(ids.type) else [ids]:
+        if pa.types.is_integer(column.type):
+            mix_in(hashes, to_numpy(column).astype(np.int64))
+        else:
+            texts = column.view(TEXT) if column.type == pa.large_binary() else column.cast(TEXT)
+            mix_in(hashes, text_keys(*text_buffers(texts)).view(np.int64))
+    return hashes

@@ -14,7 +14,8 @@ import pyarrow as pa
 from huodist._kernels.group.repeats import compare_versions, mix_in
 from huodist.errors import InputError
 from huodist.input.group.entries import Entries
-from huodist.input.group.identity import Owners
+from huodist.input.group.identity import Owners, id_hashes
+from huodist.input.group.tables import InStep
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPLACED
 from huodist.model.arrays import Codes, Counts, Flags
@@ -112,13 +113,37 @@ class FileComparison(Frozen):
         return np.where(np.isin(files, pairs), lasts[firsts] if by_last else firsts, -1).astype(np.int32)
 
 
-def keep_latest(blocks: list[Lines], owners: Owners) -> list[LeftOut]:
-    """Leave in `blocks` only the last file's version of each transaction. They are in the order of the input."""
-    last_files, replaced = np.empty(len(owners.ids), np.int32), []
-    for block, runs in zip(blocks, owners.runs, strict=True):
-        last_files[runs] = block.tags["file"]
-    for at, (block, runs) in enumerate(zip(blocks, owners.runs, strict=True)):
-        if (earlier := block.tags["file"] != last_files[runs]).any():
+class LastFiles(InStep, Frozen):
+    """The last file that has each of some transactions, which are known by the hashes of their ids."""
+
+    hashes: np.ndarray
+    files: Codes
+
+    def disputed(self) -> "LastFiles":
+        """The transactions for which the rows name different files, with the last of those, by ascending hash."""
+        rows = self[np.lexsort((self.files, self.hashes))]
+        _, firsts, counts = np.unique(rows.hashes, return_index=True, return_counts=True)
+        lasts = firsts + counts - 1
+        return rows[lasts[rows.files[firsts] != rows.files[lasts]]]
+
+
+def last_files(blocks: Sequence[Lines], baskets: Owners) -> Codes:
+    """By basket: the last file that has it in these blocks."""
+    files = np.zeros(len(baskets.ids), np.int32)
+    for block, runs in zip(blocks, baskets.runs, strict=True):
+        np.maximum.at(files, runs, block.tags["file"])
+    return files
+
+
+def keep_latest(blocks: list[Lines], baskets: Owners, disputed: LastFiles) -> list[LeftOut]:
+    """Leave in `blocks` only the last file's version of each basket. For the `disputed`, another range may have it."""
+    files, replaced = last_files(blocks, baskets), []
+    if len(disputed.hashes):
+        hashes = id_hashes(baskets.ids)
+        places = disputed.hashes.searchsorted(hashes).clip(max=len(disputed.hashes) - 1)
+        files = np.where(disputed.hashes[places] == hashes, disputed.files[places], files)
+    for at, (block, runs) in enumerate(zip(blocks, baskets.runs, strict=True)):
+        if (earlier := block.tags["file"] != files[runs]).any():
             old, blocks[at] = block.take(np.flatnonzero(earlier)), block.take(np.flatnonzero(~earlier))
             if "aside" in old.tags:  # the summary has counted those lines already
                 old = old.take(np.flatnonzero(old.tags["aside"] == 0))

@@ -115,8 +115,8 @@ def items_of(
 def _files(rows: Rows) -> tuple[list[str], Counts]:
     """Each file of the rows as its number and name, the row at which it begins, and the end of the last."""
     names, ends = [], [0]
-    for (number, name), spans in groupby(rows.spans, lambda span: (span.input, span.source)):
-        names.append(f"{number:010} {name}")
+    for (number, sheet, name), spans in groupby(rows.spans, lambda span: (span.input, span.sheet, span.source)):
+        names.append(f"{number:010}.{sheet:05} {name}")
         ends.append(ends[-1] + sum(span.count for span in spans))
     return names, np.array(ends) if rows.picked is None else np.searchsorted(rows.picked, ends)
 

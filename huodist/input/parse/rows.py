@@ -22,6 +22,7 @@ class Span(Frozen):
     input: int = 0  # the position of its source among all, some of which can have one name
     partition: int = 0  # of a Dask frame, from 1. Its rows are numbered within that.
     numbers: Counts | None = None  # of each row, if they don't simply count up from the first
+    sheet: int = 0  # its position among the sheets that are read from a workbook
 
 
 class Rows(Frozen):

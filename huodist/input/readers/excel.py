@@ -25,7 +25,7 @@ class Workbook(File):
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
         with self._open() as book:
             sheets = self._sheets(book, plan)
-            for sheet, (cells, header) in sheets.items():
+            for number, (sheet, (cells, header)) in enumerate(sheets.items()):
                 header.check(f"{self.location}, sheet {sheet}")
                 picked = self.pick(plan, header.names)
                 columns = {name: cells.column(at)[header.rows :] for name, at in picked.items()}
@@ -34,7 +34,7 @@ class Workbook(File):
                     for name in amounts:
                         columns[name] = _with_numbers(columns[name], *(load.column(picked[name]) for load in loads))
                 rows = self.text_rows(plan, columns, header.rows + 1, len(cells) - header.rows, None)
-                span = replace(rows.spans[0], source=f"{self.location}, sheet {sheet}")
+                span = replace(rows.spans[0], source=f"{self.location}, sheet {sheet}", sheet=number)
                 typed = {name for name in amounts if not is_text(columns[name].type)}
                 yield partial(replace, rows, spans=(span,), untyped=rows.untyped - typed)
 

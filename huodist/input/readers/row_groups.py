@@ -35,7 +35,7 @@ def row_groups_to_read(
 ) -> set[int]:
     """`fields` are the file's columns that are read, and `constants` those of its path."""
     groups = set(range(footer.num_row_groups))
-    if plan.has_returns:
+    if plan.has_returns or plan.options.duplicates == "latest":  # a version that is ruled out replaces older ones too
         return groups
     wanted = _not_ruled_out(location, len(groups), fields, constants, plan)
     if wanted == groups or (quantity := plan.matched_quantity) is None:
