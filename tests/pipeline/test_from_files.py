@@ -6,9 +6,10 @@ command in `COMMANDS`. To try more seeds than the suite does, set HUODIST_SEEDS=
 
 import os
 import random
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
@@ -41,8 +42,10 @@ READING = {
     "transaction": maybe(["store", "transaction"]),
     "min_basket_items": maybe(2),
     "returns": maybe("ignore", chance=0.15),
-    "where": maybe("item != I3", "store != S2", chance=0.2),
-    "focus": maybe("kind != K1", chance=0.2),
+    "where": maybe("item != I3", "store != S2", "quantity > 0", "at < 2024-03-08"),
+    "focus": maybe("kind != K1", "quantity >= 2", "price > 1"),
+    "duplicates": maybe("drop", "latest"),  # the first file is then sent again
+    "timezone": maybe("Pacific/Auckland", "America/Los_Angeles"),  # the times are then stored as instants
 }
 SEARCH = {
     "min_support": always(2, 3, "5%"),
@@ -52,8 +55,14 @@ SEARCH = {
     "min_customers": maybe(2, chance=0.15),
 }
 COMMANDS = {
-    "mine": SEARCH | {"by": maybe("utility", "support"), "details": maybe(True), "negative": always("drop", "zero")},
-    "rules": SEARCH | {"min_confidence": always(0.3), "details": maybe(True)},
+    "mine": SEARCH
+    | {
+        "by": maybe("utility", "support"),
+        "closed": maybe(True, chance=0.15),
+        "details": maybe(True),
+        "negative": always("drop", "zero"),
+    },
+    "rules": SEARCH | {"min_confidence": always(0.3), "details": maybe(True), "consequent_in": maybe("item != I4")},
     "evaluate": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
     "compare": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
     "match": {"patterns": always(PATTERNS), "missing": maybe(1), "by_customer": maybe(True, chance=0.7)},
@@ -72,7 +81,7 @@ def drawn(seed, table):
     return keywords
 
 
-def dirty_lines(draws, divisor):
+def dirty_lines(draws, divisor, zone):
     """Each store has favourite items. The first has only a return, and the second only baskets of one item.
 
     Two days have no sales. There are returns, repeated lines, lines with no item and unknown customers.
@@ -82,7 +91,7 @@ def dirty_lines(draws, divisor):
     def add(number, store, day, buyer, item, quantity):
         lines.append({
             "transaction": spell(number), "store": f"S{store}", "buyer": buyer,
-            "at": datetime(2024, 3, 1, 9) + timedelta(days=day, minutes=7 * number),
+            "at": datetime(2024, 3, 1, 9, tzinfo=zone) + timedelta(days=day, minutes=7 * number),
             "item": None if item is None else f"I{item}", "label": None if item is None else f"Product {item}",
             "kind": None if item is None else f"K{item % 5}",
             "quantity": quantity, "price": draws.choice([100, 250, 1999, 333]) / divisor,
@@ -100,14 +109,17 @@ def dirty_lines(draws, divisor):
     return lines
 
 
-def dirty_files(draws, folder, divisor):
-    lines = dirty_lines(draws, divisor)
+def dirty_files(draws, folder, reading, divisor):
+    lines = dirty_lines(draws, divisor, UTC if "timezone" in reading else None)
     if draws.random() < 0.5:
         draws.shuffle(lines)
     table, (count, ending) = pa.Table.from_pylist(lines), draws.choice([(1, "parquet"), (3, "parquet"), (2, "csv")])
-    paths = [folder / f"{number}.{ending}" for number in range(count)]
-    for number, path in enumerate(paths):
-        part = table[number * len(table) // count : (number + 1) * len(table) // count]
+    parts = [table[number * len(table) // count : (number + 1) * len(table) // count] for number in range(count)]
+    if "duplicates" in reading:
+        prices = pc.multiply(parts[0]["price"], 2 if reading["duplicates"] == "latest" else 1)
+        parts.append(parts[0].drop_columns("price").append_column("price", prices))
+    paths = [folder / f"{number}.{ending}" for number in range(len(parts))]
+    for part, path in zip(parts, paths, strict=True):
         (pq.write_table if ending == "parquet" else pyarrow.csv.write_csv)(part, path)
     return paths
 
@@ -135,7 +147,6 @@ def check_layouts(paths, reading, command, options, client):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HUODIST_SEEDS", "18"))))
 def test_a_drawn_command_gives_the_same_bits_in_every_layout(seed, tmp_path, cluster_client):
     draws, command = random.Random(seed), list(COMMANDS)[seed % len(COMMANDS)]
-    paths = dirty_files(draws, tmp_path, divisor=draws.choice([100, 7]))  # sevenths are summed as floats
     reading, options = drawn(seed, READING), drawn(seed, COMMANDS[command])
     if command == "compare":
         reading.setdefault("per", "store")
@@ -143,6 +154,7 @@ def test_a_drawn_command_gives_the_same_bits_in_every_layout(seed, tmp_path, clu
         options.pop("min_segment", None)
     if "level" in reading and "patterns" in options:
         options["patterns"] = [["K0", "K1"], ["K2", "K3"], ["K4"]]
+    paths = dirty_files(draws, tmp_path, reading, divisor=draws.choice([100, 7]))  # sevenths are summed as floats
     check_layouts(paths, reading, command, options, cluster_client)
 
 
@@ -155,4 +167,4 @@ KNOWN_FAULTS = {
 
 @pytest.mark.parametrize("case", KNOWN_FAULTS)
 def test_a_case_that_once_differed_gives_the_same_bits(case, tmp_path, cluster_client):
-    check_layouts(dirty_files(random.Random(0), tmp_path, divisor=7), *KNOWN_FAULTS[case], cluster_client)
+    check_layouts(dirty_files(random.Random(0), tmp_path, {}, divisor=7), *KNOWN_FAULTS[case], cluster_client)
