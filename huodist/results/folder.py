@@ -34,8 +34,8 @@ from huodist.storage.unfinished import (
 from huodist.storage.writing import discard, discard_folder, is_temporary, remove
 from huodist.version import __version__
 
-# Of what a job needs only to go on: its identity, its receipts, and what a stored task means. Raise it
-# freely, since a job with another one, or of another release, starts again.
+# The version of what only an unfinished job needs: its identity, its receipts and its stored tasks. Raising it
+# is safe, since an unfinished job of another version or release starts again.
 CHECKPOINT_VERSION = 3
 
 Identity = dict[str, str]  # all that decides the rows, each under the name that a user knows it by
@@ -90,7 +90,7 @@ def start_again(location: Location) -> None:
 def seal_folder(
     location: Location, parts: list[PartFile], schema: pa.Schema, about: About, ordered: bool = False
 ) -> Folder:
-    """Write the marker, once the driver has seen these parts and no others."""
+    """Finish the folder by writing its marker. It must hold exactly these parts, as the driver sees it."""
     if not parts:  # readers still need the columns
         empty = PartWriter(location, "0", schema, about)
         empty.write_part()
@@ -162,7 +162,7 @@ def _finished(location: Location, identity: Identity) -> Folder | None:
 
 
 def _start(location: Location, identity: Identity) -> None:
-    """Record a new job, unless the folder has this one's work so far."""
+    """Clear the folder and record a new job, unless it holds unfinished work of this same job."""
     versions = {"huodist": __version__, "checkpoint_version": CHECKPOINT_VERSION}
     continues = False
     if (location / JOB).exists:
