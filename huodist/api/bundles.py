@@ -1,25 +1,17 @@
 """`huodist.bundles`."""
 
-import inspect
+from dataclasses import replace
 from typing import Any
 
-from huodist.api.config import configurable
-from huodist.api.read import read
-from huodist.database.transactions import Transactions
-from huodist.errors import InputError
+from huodist.api.calls import Call, public
 from huodist.input.given import Input
 from huodist.input.guess.completion import complete
-from huodist.input.plan.options import Options
+from huodist.input.guess.readings import Reading
 from huodist.itemsets.bundles import BundleMiner
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import EXECUTION, RUN, run, taken
-from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
-_READING = tuple(name for name in inspect.signature(read).parameters if name not in ("source", "config", *EXECUTION))
 
-
-@configurable
+@public
 def bundles(transactions: Any, **options: Any) -> Result:
     """Find the best distinct bundles that beat chance, with no threshold to give.
 
@@ -54,12 +46,13 @@ def bundles(transactions: Any, **options: Any) -> Result:
     >>> [(row["items"], row["support"]) for row in found]
     [(['gin', 'tonic'], 30)]
     """
-    sink, execution = Store(Destination(**taken(options, DESTINATION))), taken(options, EXECUTION)
-    reading = {name: value for name, value in taken(options, _READING).items() if value is not None}
-    miner = BundleMiner(**options)
-    if not isinstance(transactions, Transactions):
-        found = complete(transactions, Options.of(**reading, scratch=execution.get("scratch")))
-        return run(miner, sink, Input(found.source, found.options), **execution)
-    if late := reading.keys() - set(RUN):
-        raise InputError(f"These transactions are read already. Give {min(late)}= to `read`.")
-    return run(miner, sink, transactions, **reading, **execution)
+    call, miner, _ = prepared(transactions, **options)
+    return call.store(miner)
+
+
+def prepared(transactions: Any, **options: Any) -> tuple[Call, BundleMiner, Reading]:
+    """The call with the columns that were found, its miner, and how the input is read. The command prints all three."""
+    call = Call.of({"transactions": transactions, **options})
+    miner, given = BundleMiner(**call.options), call.source
+    reading = Reading(given.inputs, given.options, {}) if given.is_read else complete(given.inputs, given.options)
+    return replace(call, source=Input(reading.source, reading.options)), miner, reading

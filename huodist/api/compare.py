@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.api.read import Column
 from huodist.comparison.steps import NO_SEGMENTS, Comparison
@@ -11,16 +11,12 @@ from huodist.comparison.terms import Terms
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
-from huodist.input.given import Input
 from huodist.measures.given_patterns import Given
 from huodist.model.numbers import Number
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import EXECUTION, run, taken
-from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
 
-@configurable
+@public
 def compare(
     transactions: Any,
     *,
@@ -57,12 +53,13 @@ def compare(
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Result:
     """Find the patterns whose rate differs between periods, stores or any other segments.
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
     per : str
         The column of the segments, or a period such as `"Time:month"`. Transactions that are read already get it
         from `read`.
@@ -80,6 +77,8 @@ def compare(
     min_segment, negative, max_patterns, output, long, report, config
     threads, workers, scheduler, client, memory, scratch
         As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -107,11 +106,9 @@ def compare(
     ['ice'] 2025-05 5 0.2 rising
     ['ice'] 2025-06 20 5.0 rising
     """
-    options = dict(locals())
-    taken(options, ("transactions", "per", "window", "patterns", "config"))
-    execution, destination = taken(options, EXECUTION), Destination(**taken(options, DESTINATION))
-    if isinstance(transactions, Input) and "per" not in transactions.options.columns:
+    call = Call.of(locals())
+    if not call.source.is_read and per is None:
         raise InputError(NO_SEGMENTS)
-    patterns, sources = loaded(patterns)
-    comparison = Comparison(Terms.of(None if patterns is None else Given.of(patterns), **options))
-    return run(comparison, Store(destination, sources), transactions, per, window, **execution)
+    patterns, sources = loaded(call.options.pop("patterns"))
+    terms = Terms.of(None if patterns is None else Given.of(patterns), **call.options)
+    return call.store(Comparison(terms), sources)

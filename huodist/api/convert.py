@@ -3,25 +3,28 @@
 from os import PathLike
 from typing import Any
 
+from huodist.api.calls import Call, public
 from huodist.database.export import check_transactions_output, write_transactions
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.given import paths_of
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import opened
 from huodist.runtime.progress import phase
 from huodist.storage import locate
 
 
+@public
 def convert(
     transactions: Any,
     output: str | PathLike[str],
     *,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Transactions:
     """Write transactions as a clean table, or as text that SPMF accepts. They mine to the same patterns.
 
@@ -31,8 +34,10 @@ def convert(
     output : path or URL
         A ``.parquet`` or ``.csv`` file, or a Parquet dataset if the path ends in ``/``, with the default
         column names. Or a ``.txt`` file for SPMF, with integer ids, ``@ITEM`` names and whole utilities.
-    threads, workers, scheduler, client, memory, scratch
-        Where the reading runs, as for `mine`.
+    config, threads, workers, scheduler, client, memory, scratch
+        As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -57,9 +62,9 @@ def convert(
     1 2:95:60 35
     2:70:70
     """
-    execution = taken(dict(locals()), EXECUTION)
-    check_transactions_output(location := locate(output), paths_of(transactions))
-    with opened(transactions, execution) as (data, runner):
+    call = Call.of(locals())
+    check_transactions_output(location := locate(output), call.source.paths)
+    with opened(call.source, **call.execution) as (data, runner):
         if data.origin.unnamed_values:
             raise InputError(data.origin.unnamed_values)
         with phase("write"):

@@ -5,27 +5,29 @@ from os import PathLike
 from typing import Any, get_args
 
 from huodist.advice.description import Description, description
+from huodist.api.calls import Call, public
 from huodist.database.signs import Negative, first_possible
-from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.given import Input
-from huodist.input.plan.options import Options
 from huodist.model.question import By
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import opened
 from huodist.search.request import Request
 
 
+@public
 def describe(
     transactions: Any,
     *,
     by: str | None = None,
     negative: Negative | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Description:
     """Profile the data: its size, what could mislead a search, and the patterns at some thresholds.
 
@@ -39,8 +41,10 @@ def describe(
         The measure whose thresholds are tried. By default the first of these that the data allows.
     negative : {"drop", "zero"}
         Leave out the items with a negative utility, or count them as 0.
-    threads, workers, scheduler, client, memory, scratch
-        Where the data is read, as for `mine`. Patterns are counted on this process's threads.
+    config, threads, workers, scheduler, client, memory, scratch
+        As for `mine`. Patterns are counted on this process's threads.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -63,20 +67,19 @@ def describe(
     >>> huodist.describe([{"bill": 1, "sku": "tea"}, {"bill": 1, "sku": "jam"}, {"bill": 2, "sku": "tea"}]).options
     {'transaction': 'bill', 'item': 'sku'}
     """
-    execution = taken(dict(locals()), EXECUTION)
+    call = Call.of(locals())
     measures = get_args(By) if by is None else (Request.of(by=by, min_support=1).by,)
 
-    def profile(given: Transactions | Input) -> Description:
-        with opened(given, execution) as (data, runner):
+    def profile(source: Input) -> Description:
+        with opened(source, **call.execution) as (data, runner):
             return description(*first_possible(data, measures, negative, runner), runner)
 
-    if isinstance(transactions, Transactions):
-        return profile(transactions)
+    if call.source.is_read:
+        return profile(call.source)
 
     from huodist.input.guess.completion import readings
 
-    given = transactions if isinstance(transactions, Input) else Input(transactions, Options(scratch=scratch))
-    best, *rivals = readings(given.inputs, given.options)
+    best, *rivals = readings(call.source.inputs, call.source.options)
     if not best.found:
         return profile(Input(best.source, best.options))
     try:

@@ -3,17 +3,14 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.applying.evaluation import Evaluation
 from huodist.database.signs import Negative
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import RUN, run, taken
-from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
 
-@configurable
+@public
 def evaluate(
     transactions: Any,
     patterns: Any = None,
@@ -32,6 +29,7 @@ def evaluate(
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Result:
     """Measure given patterns or rules on any transactions, such as those of another period.
 
@@ -44,7 +42,7 @@ def evaluate(
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
         If they were read with `per`, each pattern is measured in every segment, or only in its own
         if it was mined in one.
     patterns : Result, path, data frame or list of lists
@@ -54,6 +52,8 @@ def evaluate(
         Leave out the items with a negative utility, or count them as 0.
     per, window, min_segment, output, long, report, config, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -73,6 +73,6 @@ def evaluate(
     ['milk', 'tea'] 2 0.75 6.0 1.0
     ['figs', 'tea'] 0 None None None
     """
-    options = dict(locals())
-    destination, (patterns, sources) = Destination(**taken(options, DESTINATION)), loaded(patterns)
-    return run(Evaluation(patterns, negative, min_segment), Store(destination, sources), **taken(options, RUN))
+    call = Call.of(locals())
+    patterns, sources = loaded(patterns)
+    return call.store(Evaluation(patterns, negative, min_segment), sources)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from huodist.api.calls import public
 from huodist.model.numbers import Number
 from huodist.runtime.choice import open_runner
 from huodist.runtime.memory import require_memory
@@ -13,12 +14,14 @@ from huodist.synthetic.database import SCHEMA, Database
 from huodist.synthetic.line_files import stream_blocks, write_database
 
 
+@public
 def generate(
     name: str,
     *,
     items: Number | None = None,
     seed: Number = 0,
     output: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -40,8 +43,8 @@ def generate(
         The same seed gives the same lines on any number of threads or workers.
     output : path or URL, optional
         A ``.parquet`` or ``.csv`` file, or a Parquet dataset if the path ends in ``/``.
-    threads, workers, scheduler, client, memory, scratch
-        Where the tasks run, as for `mine`.
+    config, threads, workers, scheduler, client, memory, scratch
+        As for `mine`.
 
     Returns
     -------

@@ -4,19 +4,20 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from huodist.api.calls import Call, public
 from huodist.database.export import check_transactions_output, write_transactions
 from huodist.database.lookup import Items
 from huodist.hiding.audit import audit
 from huodist.hiding.outcome import Hidden
 from huodist.hiding.promise import HideRequest
 from huodist.hiding.turns import edit
-from huodist.input.given import paths_of
 from huodist.model.numbers import Number
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import opened
 from huodist.runtime.progress import phase
 from huodist.storage import locate
 
 
+@public
 def hide(
     transactions: Any,
     *,
@@ -27,12 +28,14 @@ def hide(
     seed: int = 0,
     max_patterns: int | None = None,
     output: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
     threads: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Hidden:
     """Edit transactions so that no rule with a sensitive item, on either side, reaches both thresholds.
 
@@ -41,7 +44,7 @@ def hide(
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
     sensitive : item or list of items
         Ids or names. A name stands for every item that has it.
     min_support, min_confidence : int, float or str
@@ -55,8 +58,10 @@ def hide(
         The most frequent itemsets to hold, if 20 million are too few.
     output : str or path
         Also write the transactions, as `convert` does.
-    threads, workers, scheduler, client, memory, scratch
-        Where the searches run, as for `mine`.
+    config, threads, workers, scheduler, client, memory, scratch
+        As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -86,12 +91,12 @@ def hide(
     >>> len(huodist.rules(hidden.transactions, min_support=2, min_confidence=0.7))
     0
     """
-    execution = taken(dict(locals()), EXECUTION)
+    call = Call.of(locals())
     request = HideRequest.of(sensitive, min_support, min_confidence, method, seed, max_patterns)
     location = None if output is None else locate(output)
     if location:
-        check_transactions_output(location, paths_of(transactions))
-    with opened(transactions, execution) as (data, runner):
+        check_transactions_output(location, call.source.paths)
+    with opened(call.source, **call.execution) as (data, runner):
         data = replace(data, partitions=(data.whole("hide holds all the transactions in memory, and these"),))
         if location:
             check_transactions_output(location, data.origin.sources)

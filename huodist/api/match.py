@@ -3,18 +3,15 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.applying.matching import Matching
 from huodist.database.signs import Negative
 from huodist.measures.given_patterns import Given
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import RUN, run, taken
-from huodist.pipeline.sinks import Store
 from huodist.results.result import Result
 
 
-@configurable
+@public
 def match(
     transactions: Any,
     patterns: Any = None,
@@ -33,12 +30,13 @@ def match(
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Result:
     """Find the transactions or the customers that hold some patterns, or nearly do.
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
     patterns : Result, path, data frame or list of lists
         As for `evaluate`. Items are matched by id.
     missing : int
@@ -51,6 +49,8 @@ def match(
         Match a pattern only in its own segment, if it was mined with `per`.
     output, long, resume, config, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -72,7 +72,6 @@ def match(
     >>> list(huodist.match(lines, [["tea", "cup"]], missing=1))
     [{'items': ['cup', 'tea'], 'transaction': 2, 'missing': ['cup'], 'occupancy': 0.75, 'utility': 3.0}]
     """
-    options = dict(locals())
+    call = Call.of(locals())
     patterns, sources = loaded(patterns)
-    sink = Store(Destination(**taken(options, DESTINATION)), sources)
-    return run(Matching(Given.of(patterns), missing, by_customer, negative), sink, **taken(options, RUN))
+    return call.store(Matching(Given.of(patterns), missing, by_customer, negative), sources)

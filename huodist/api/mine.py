@@ -3,19 +3,17 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.api.read import Column
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.itemsets.miner import PatternMiner
 from huodist.model.numbers import Number
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import RUN, run, taken
-from huodist.pipeline.sinks import Count, Store
+from huodist.pipeline.sinks import Counted
 from huodist.results.result import Result
 
 
-@configurable
+@public
 def mine(
     transactions: Any,
     *,
@@ -53,12 +51,13 @@ def mine(
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Result:
     """Find the patterns that reach the thresholds, exactly, best first.
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
     min_support : int, float or str
         `50` is a count. `0.005` and `"0.5%"` are fractions of the transactions.
     min_occupancy : float or str
@@ -106,7 +105,7 @@ def mine(
     report : str or path
         Also write an HTML report.
     config : path
-        A TOML file whose keys are these keywords, or those of `read`. Those in the call win.
+        A TOML file whose keys are keywords. Those in the call win.
     threads, workers, scheduler, client
         Where tasks run: on this many threads (all cores by default), on a new local cluster of
         this many processes, or on a running cluster. An active Dask `Client` is the default.
@@ -114,6 +113,8 @@ def mine(
         What one process may use, such as `"2GB"`: by default a safe part of its limit. Larger data is partitioned.
     scratch : str or path
         The folder or bucket for the partitions, which is the system's temporary folder by default.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -138,13 +139,11 @@ def mine(
     >>> list(huodist.mine(baskets, by="utility", top=1))
     [{'items': ['milk', 'tea'], 'support': 2, 'utility': 12.0}]
     """
-    options = dict(locals())
-    del options["config"]
-    sink, own = Store(Destination(**taken(options, DESTINATION))), taken(options, RUN)
-    return run(PatternMiner.of(**options), sink, **own)
+    call = Call.of(locals())
+    return call.store(PatternMiner.of(**call.options))
 
 
-@configurable
+@public
 def count(transactions: Any, **options: Any) -> int:
     """The number of rows that `mine` would give with these options, with no limit by default.
 
@@ -171,5 +170,10 @@ def count(transactions: Any, **options: Any) -> int:
     >>> huodist.count([range(70)], min_support=1) == 2**70 - 1
     True
     """
-    own = taken(options, RUN)
-    return run(PatternMiner.of(**options), Count(), transactions, **own).rows
+    return count_with_record(transactions, **options).rows
+
+
+def count_with_record(transactions: Any, **options: Any) -> Counted:
+    """The count together with a record of the run, from which the command prints its summary."""
+    call = Call.of({"transactions": transactions, **options})
+    return call.count(PatternMiner.of(**call.options))

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.database.transactions import Transactions
-from huodist.input.given import Input
-from huodist.input.plan.options import Options
-from huodist.pipeline.run import EXECUTION, opened, taken
+from huodist.pipeline.run import opened
 
 Column = str | int
 
 
-@configurable
+@public
 def read(
     source: Any,
     *,
@@ -150,7 +148,6 @@ def read(
     >>> len(sales), sales.origin.left_out[0].count
     (1, 1)
     """
-    options = {name: value for name, value in locals().items() if name != "config"}
-    execution = taken(options, EXECUTION)
-    with opened(Input(options.pop("source"), Options.of(**options)), execution) as (data, _):
+    call = Call.of({"transactions" if name == "source" else name: value for name, value in locals().items()})
+    with opened(call.source, **call.execution) as (data, _):
         return data

@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from huodist.api.calls import public
 from huodist.api.load import load
 from huodist.loading.from_frame import read_frame
 from huodist.results.reporting import check_report_output, make_report
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 Place = str | PathLike[str] | Location
 
 
-def report(result: Any, output: Place | None = None, *, title: str | None = None) -> "Page":
+@public
+def report(
+    result: Any, output: Place | None = None, *, title: str | None = None, config: Place | None = None
+) -> "Page":
     """Make one HTML page that shows a result and works offline. It stays under 10 MB.
 
     Parameters
@@ -27,6 +31,8 @@ def report(result: Any, output: Place | None = None, *, title: str | None = None
         Write the page to this path or URL, which ends in `.html`.
     title : str, optional
         The page's heading.
+    config : path, optional
+        As for `mine`.
 
     Returns
     -------

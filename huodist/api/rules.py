@@ -3,19 +3,19 @@
 from os import PathLike
 from typing import Any
 
-from huodist.api.config import configurable
+from huodist.api.calls import Call, public
 from huodist.api.read import Column
 from huodist.association.miner import RuleMiner
-from huodist.association.side_conditions import SIDES, with_conditions
+from huodist.association.side_conditions import with_conditions
 from huodist.database.lookup import Items
+from huodist.database.transactions import Transactions
 from huodist.model.numbers import Number
-from huodist.pipeline.destination import DESTINATION, Destination
-from huodist.pipeline.run import RUN, run, taken
-from huodist.pipeline.sinks import Count, Store
+from huodist.model.options import SIDES
+from huodist.pipeline.sinks import Counted
 from huodist.results.result import Result
 
 
-@configurable
+@public
 def rules(
     transactions: Any,
     *,
@@ -54,12 +54,13 @@ def rules(
     client: Any = None,
     memory: int | str | None = None,
     scratch: str | PathLike[str] | None = None,
+    **reading: Any,
 ) -> Result:
     """Find the association rules that reach the thresholds, exactly, best first.
 
     Parameters
     ----------
-    transactions : Transactions, or anything that `read` takes with no options
+    transactions : Transactions, or anything that `read` takes
     min_support : int, float or str
         Of both sides together. `50` is a count. `0.005` and `"0.5%"` are fractions of the transactions.
     min_confidence : float or str
@@ -102,6 +103,8 @@ def rules(
         Raise `TooManyPatterns` past this many rules: 20 million by default, and 10 billion for a folder.
     output, long, resume, report, config, threads, workers, scheduler, client, memory, scratch
         As for `mine`.
+    **reading
+        The keywords of `read`, such as `transaction` or `where`, for data that is not read yet.
 
     Returns
     -------
@@ -121,13 +124,11 @@ def rules(
     ...     print(rule["antecedent"], rule["consequent"], rule["confidence"], round(rule["lift"], 2))
     ['milk'] ['tea'] 1.0 1.33
     """
-    options = dict(locals())
-    del options["config"]
-    sink, own = Store(Destination(**taken(options, DESTINATION))), _run_keywords(options)
-    return run(RuleMiner.of(**options), sink, **own)
+    call = _call(dict(locals()))
+    return call.store(RuleMiner.of(**call.options))
 
 
-@configurable
+@public
 def count_rules(transactions: Any, **options: Any) -> int:
     """The number of rows that `rules` would give with these options, with no limit by default.
 
@@ -152,13 +153,17 @@ def count_rules(transactions: Any, **options: Any) -> int:
     >>> count_rules([range(12)], min_support=1, min_confidence=1) == 3**12 - 2**13 + 1
     True
     """
-    options["transactions"] = transactions
-    own = _run_keywords(options)
-    return run(RuleMiner.of(**options), Count(), **own).rows
+    return count_with_record(transactions, **options).rows
 
 
-def _run_keywords(options: dict[str, Any]) -> dict[str, Any]:
-    own = taken(options, RUN)
-    return own | {
-        "transactions": with_conditions(own["transactions"], taken(options, SIDES), own.get("per"), own.get("window"))
-    }
+def count_with_record(transactions: Any, **options: Any) -> Counted:
+    """The count together with a record of the run, from which the command prints its summary."""
+    call = _call({"transactions": transactions, **options})
+    return call.count(RuleMiner.of(**call.options))
+
+
+def _call(arguments: dict[str, Any]) -> Call:
+    """The read applies the conditions on the sides. If it is over, they are applied to the transactions here."""
+    if isinstance(data := arguments["transactions"], Transactions):
+        arguments["transactions"] = with_conditions(data, {name: arguments.pop(name, None) for name in SIDES})
+    return Call.of(arguments)

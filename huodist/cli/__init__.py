@@ -1,4 +1,4 @@
-"""The command line. Each command is the function of its own name in the module of that name."""
+"""The command line. This file starts it, and turns errors into messages and exit codes."""
 
 import errno
 import gc
@@ -6,33 +6,14 @@ import io
 import os
 import signal
 import sys
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import click
 
-from huodist.cli.arguments import CONFIG, completed
-from huodist.cli.help import format_options
+from huodist.api import COMMANDS
 from huodist.errors import HuodistError, InputError
 from huodist.runtime.allocator import reuse_freed_memory
 from huodist.version import __version__
-
-COMMANDS = (
-    "bundles",
-    "mine",
-    "compare",
-    "describe",
-    "evaluate",
-    "rules",
-    "recommend",
-    "match",
-    "hide",
-    "report",
-    "convert",
-    "generate",
-    "demo",
-)
 
 
 class _Commands(click.Group):
@@ -46,23 +27,12 @@ class _Commands(click.Group):
             return None
         # Imports make many objects and no garbage. Looking through them would be a fifth of a small run.
         gc.disable()
-        module = import_module(f"huodist.cli.{cmd_name}")
+        from huodist.cli.commands import command
+
+        found = command(cmd_name)
         gc.freeze()
         gc.enable()
-        command = getattr(module, cmd_name)
-        command.params += [] if CONFIG in command.params else [CONFIG]
-        command.short_help = command.help.splitlines()[0]  # Click would cut it off
-        command.format_options = partial(format_options, command)
-        return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, command, arguments = super().resolve_command(ctx, args)
-        if command is None or ctx.resilient_parsing:
-            return name, command, arguments
-        commands = {each: partial(self.get_command, ctx, each) for each in COMMANDS}
-        return name, command, completed(click.Context(command, ctx, name), arguments, commands)
+        return found
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -8,6 +8,19 @@ import click
 
 from huodist.model.text import printable
 
+_INDENT = " " * 10
+
+
+def note(line: str) -> None:
+    """Say one line on standard error."""
+    click.echo(printable(line), err=True)
+
+
+def show_fact(label: str, text: str) -> None:
+    """Say one line of the summary, such as `Found     8 patterns`."""
+    lines = wrapped(text, len(_INDENT))
+    click.echo(click.style(label.ljust(len(_INDENT)), dim=True) + f"\n{_INDENT}".join(lines), err=True)
+
 
 def show_error(message: str) -> None:
     """An indented line is a command to copy, and stays whole."""
@@ -16,7 +29,7 @@ def show_error(message: str) -> None:
 
 
 def wrapped(text: str, indent: int) -> list[str]:
-    """The printable text. A terminal would break it within a word or a flag."""
+    """The printable text, in lines that fit. A terminal itself would break a line within a word or a flag."""
     if not sys.stderr.isatty():
         return [printable(text)]
     width = max(shutil.get_terminal_size().columns - indent, 20)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from huodist.cli.summary import note as say
+from huodist.cli.messages import note as say
 from huodist.model.text import printable
 from huodist.runtime.progress import Watcher
 

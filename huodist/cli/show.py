@@ -2,10 +2,16 @@
 
 import os
 import sys
+from decimal import Decimal
 
-from huodist.cli.summary import show_fact, show_input
+import click
+
+from huodist.cli.messages import show_fact
+from huodist.display.facts import about_input, what_was_read
 from huodist.errors import RunError
+from huodist.model.origin import Origin
 from huodist.model.text import counted
+from huodist.pipeline.sinks import Counted
 from huodist.results.formats.endings import write_text
 from huodist.results.long import long_batches, long_schema
 from huodist.results.result import Result
@@ -35,6 +41,18 @@ def show(
         _pipe(result, threads, long)
     if report is not None:
         show_fact("Wrote", without_secrets(str(report)))
+
+
+def show_count(counted: Counted) -> None:
+    show_input(counted.about.origin, counted.about.transactions or 0, counted.about.items)
+    click.echo(Decimal(counted.rows))  # `str` refuses an integer of over 4,300 digits
+
+
+def show_input(origin: Origin, transactions: int, items: int | None) -> None:
+    """Say what was read, through which columns, and what was left out."""
+    show_fact("Read", what_was_read(origin, transactions, items))
+    for label, text in about_input(origin):
+        show_fact(label, text)
 
 
 def _summarize(result: Result) -> None:

@@ -7,37 +7,49 @@ from huodist.errors import InputError
 from huodist.input.advised import read_advised
 from huodist.input.calendar import in_windows
 from huodist.input.plan.headings import folded
-from huodist.input.plan.options import LONGEST_WINDOW, Options
+from huodist.input.plan.options import Options
 from huodist.model.frozen import Frozen
-from huodist.model.numbers import whole
+from huodist.model.options import check
 from huodist.runtime.runner import Runner
 
 
-class Input(Frozen):
-    """What to read, and the options to read it with. The command line gives this, so that a run reads for itself."""
+class CommandLine(Frozen):
+    """What a command passes as its transactions, so that advice on reading them comes as a command too."""
 
-    inputs: Any
+    paths: tuple[str, ...]
+    words: tuple[str, ...]  # the command as it was typed, without the flags that name columns
+
+
+class Input(Frozen):
+    """What a run is to read, and the options to read it with."""
+
+    inputs: Any  # anything that `huodist.read` takes, or transactions that are read already
     options: Options
 
+    @staticmethod
+    def of(given: Any, **reading: Any) -> "Input":
+        """From the first argument of a public function, and the keywords of `huodist.read`."""
+        if isinstance(given, CommandLine):
+            return Input(given.paths, Options.of(given.words, **reading))
+        if not isinstance(given, Transactions):
+            return Input(given, Options.of(**reading))
+        per, window = reading.pop("per", None), reading.pop("window", None)
+        options = Options.of(**reading)
+        if late := [*options.columns, *options.chosen]:
+            raise InputError(f"These transactions are read already. Give {min(late)}= to `read`.")
+        if per is not None and folded(str(per)) != folded(given.origin.columns.get("per", "")):
+            raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
+        return Input(given, Options(window=check("window", window)))
 
-def paths_of(given: Any) -> tuple[str, ...]:
-    """The files that are known to be read before the reading starts: those on a command line."""
-    typed = isinstance(given, Input) and given.options.command
-    return (*given.inputs, *(join.table for join in given.options.joins)) if typed else ()
+    @property
+    def is_read(self) -> bool:
+        return isinstance(self.inputs, Transactions)
 
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files that are known to be read before the reading starts: those on a command line."""
+        return (*self.inputs, *(join.table for join in self.options.joins)) if self.options.command else ()
 
-def as_transactions(given: Any, runner: Runner, per: str | int | None = None, window: Any = None) -> Transactions:
-    """Transactions as they are, and anything else but an `Input` as `read` reads it with no other option."""
-    length = given.options.window if isinstance(given, Input) else whole("--window", window, most=LONGEST_WINDOW)
-    data = _read(given, runner, per)
-    return in_windows(data, length, runner) if length else data
-
-
-def _read(given: Any, runner: Runner, per: str | int | None) -> Transactions:
-    if isinstance(given, Input):
-        return read_advised(given.inputs, given.options, runner)
-    if not isinstance(given, Transactions):
-        return read_advised(given, Options.of(per=per), runner)
-    if per is not None and folded(str(per)) != folded(given.origin.columns.get("per", "")):
-        raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
-    return given
+    def read(self, runner: Runner) -> Transactions:
+        data = self.inputs if self.is_read else read_advised(self.inputs, self.options, runner)
+        return in_windows(data, self.options.window, runner) if self.options.window else data

@@ -10,7 +10,7 @@ from planted import PLANTED, planted_sales
 from rich.console import Console
 
 import huodist
-from huodist.cli.compare import compare
+from huodist.cli import huodist as command
 from huodist.cli.sparklines import show_sparklines
 
 
@@ -44,13 +44,13 @@ def test_a_line_has_the_verdict_the_change_and_rates_in_the_place_of_counts():
 def test_the_command_pipes_the_rows_of_the_function_and_takes_them_back_as_patterns(tmp_path):
     pq.write_table(planted_sales(0), path := tmp_path / "sales.parquet")
     flags = [str(path), "--per", "day:week", "--window", "2"]
-    done = CliRunner().invoke(compare, [*flags, "--min-support", "5%", "--top", "3"])
+    done = CliRunner().invoke(command, ["compare", *flags, "--min-support", "5%", "--top", "3"])
     expected = huodist.compare(path, per="day:week", window=2, min_support="5%", top=3)
     assert [int(row["support"]) for row in csv.DictReader(io.StringIO(done.stdout))] == [r["support"] for r in expected]
     assert "3 patterns, each measured in 53 segments" in done.stderr
     assert "covers only 5 of the 7 days of the first week" in done.stderr
     (tmp_path / "found.csv").write_text(done.stdout)
-    again = CliRunner().invoke(compare, [*flags, "--patterns", str(tmp_path / "found.csv")])
+    again = CliRunner().invoke(command, ["compare", *flags, "--patterns", str(tmp_path / "found.csv")])
     assert [line.split(",")[:6] for line in again.stdout.splitlines()] == [
         line.split(",")[:6] for line in done.stdout.splitlines()
     ]

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from huodist.cli import COMMANDS, huodist
-from huodist.cli.help import GROUPS
+from huodist.model.options import GROUPS
 
 
 def _help(*command):
@@ -14,7 +14,10 @@ def _help(*command):
 
 def _flags(name):
     options = huodist.get_command(click.Context(huodist), name).params
-    return ["help", *(max(each.opts, key=len)[2:] for each in options if isinstance(each, click.Option))]
+    return [
+        "help",
+        *(max(each.opts, key=len)[2:] for each in options if isinstance(each, click.Option) and not each.hidden),
+    ]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -26,11 +29,16 @@ def test_the_common_options_come_first():
     text = _help("mine")
     places = [text.index(f"{word} ") for word in ("\n  --min-support", "\n  --top", "--output", "\n  --encoding")]
     assert places == sorted(places)
-    assert re.findall(r"^(\S.*):$", text, re.MULTILINE) == ["Options", *GROUPS]
+    assert re.findall(r"^(\S.*):$", text, re.MULTILINE) == list(GROUPS)
 
 
-def test_each_flag_of_a_group_exists():
-    assert set(" ".join(GROUPS.values()).split()) <= {flag for name in COMMANDS for flag in _flags(name)}
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_short_help_has_about_a_dozen_options_and_all_that_are_required(name):
+    text = CliRunner().invoke(huodist, [name, "-h"], catch_exceptions=False).output
+    shown = set(re.findall(r"^  (?:-\w, )?--([\w-]+)", text, re.MULTILINE))
+    assert "help" in shown
+    assert 2 < len(shown) <= 14
+    assert text.count("required]") == _help(name).count("required]")
 
 
 def test_the_commands_open_with_bundles_and_are_not_cut_off():

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import huodist
 from huodist import InputError
-from huodist.cli.report import report
+from huodist.cli import huodist as command
 from huodist.results.result import Result
 
 
@@ -183,7 +183,7 @@ def test_a_large_result_stays_under_10_mb_and_says_what_it_shows(tmp_path, resul
 
 def test_the_command_writes_the_page_and_wants_its_ending(tmp_path):
     shop().write(stored := str(tmp_path / "found.parquet"))
-    assert CliRunner().invoke(report, [stored, "-o", str(tmp_path / "page.html")]).exit_code == 0
+    assert CliRunner().invoke(command, ["report", stored, "-o", str(tmp_path / "page.html")]).exit_code == 0
     assert "saucer" in (tmp_path / "page.html").read_text("utf-8")
     with pytest.raises(InputError, match=r"must end in \.html"):
         huodist.report(stored, stored)

@@ -1,10 +1,7 @@
-import inspect
-
 import pyarrow as pa
 import pytest
 
 import huodist
-from huodist.cli.mine import mine as command
 
 SALES = pa.table(
     {
@@ -55,9 +52,3 @@ def test_an_unknown_item_gets_the_closest_matches(typed):
 def test_a_wrong_call_says_how_to_mend_it(options, message):
     with pytest.raises(huodist.InputError, match=message):
         huodist.mine(SALES, **options)
-
-
-def test_each_flag_is_a_keyword():
-    keywords = {*inspect.signature(huodist.mine).parameters, *inspect.signature(huodist.read).parameters}
-    flags = {flag[2:].replace("-", "_") for option in command.params for flag in option.opts if flag[:2] == "--"}
-    assert flags - keywords == {"count"}
