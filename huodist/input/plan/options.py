@@ -69,10 +69,6 @@ class Options(Frozen):
             raise InputError("--ignore needs --format attributes, wide or onehot. Other shapes use only named columns.")
         if self.item_separator and self.format not in (None, "lines"):
             raise InputError(f"--item-separator splits the column of --item, so it takes no --format {self.format}.")
-
-    @property
-    def clock(self) -> Clock:
-        return Clock(self.date_format, self.timezone)
         self.clock.check()
 
     @property
