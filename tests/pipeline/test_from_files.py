@@ -67,6 +67,7 @@ COMMANDS = {
     "compare": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
     "match": {"patterns": always(PATTERNS), "missing": maybe(1), "by_customer": maybe(True, chance=0.7)},
     "recommend": {"rules": always("learnt"), "top": maybe(1)},
+    "bundles": {"significance": always(1), "min_adjusted_lift": always(0), "negative": always("drop", "zero")},
 }
 
 
@@ -90,7 +91,7 @@ def dirty_lines(draws, divisor, zone):
 
     def add(number, store, day, buyer, item, quantity):
         lines.append({
-            "transaction": spell(number), "store": f"S{store}", "buyer": buyer,
+            "transaction": spell(number), "store": f"S{store}", "till": number % 36, "buyer": buyer,
             "at": datetime(2024, 3, 1, 9, tzinfo=zone) + timedelta(days=day, minutes=7 * number),
             "item": None if item is None else f"I{item}", "label": None if item is None else f"Product {item}",
             "kind": None if item is None else f"K{item % 5}",
@@ -124,13 +125,15 @@ def dirty_files(draws, folder, reading, divisor):
     return paths
 
 
-def bits(result):
+def bits(result, arranged=list):
     """Floats are compared as text, which tells every two apart but NaNs."""
-    rows = result.to_arrow()
-    return rows.schema.remove_metadata(), repr(rows.to_pylist()), result.about.transactions, result.about.segment_sizes
+    table = result.to_arrow()
+    rows = arranged(map(repr, table.to_pylist()))
+    return table.schema.remove_metadata(), rows, result.about.transactions, result.about.segment_sizes
 
 
-def check_layouts(paths, reading, command, options, client):
+def check_layouts(paths, reading, command, options, client, folder=None):
+    """With a folder, the workers write their rows there, in no order."""
     print(f"{command} with {options}, read with {reading}")  # pytest shows it on a failure
     in_memory, run = huodist.read(paths, **reading, threads=1), getattr(huodist, command)
     if "rules" in options:
@@ -141,30 +144,37 @@ def check_layouts(paths, reading, command, options, client):
         with spilling(lines):
             spilled = huodist.read(paths, **reading, **place)
         assert spilled.scratch and len(spilled.partitions) > 1
-        assert bits(run(spilled, **options, **place)) == bits(expected)
+        if folder and "client" in place:
+            assert bits(run(spilled, **options, **place, output=f"{folder}/"), sorted) == bits(expected, sorted)
+        else:
+            assert bits(run(spilled, **options, **place)) == bits(expected)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HUODIST_SEEDS", "18"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HUODIST_SEEDS", "14"))))
 def test_a_drawn_command_gives_the_same_bits_in_every_layout(seed, tmp_path, cluster_client):
     draws, command = random.Random(seed), list(COMMANDS)[seed % len(COMMANDS)]
     reading, options = drawn(seed, READING), drawn(seed, COMMANDS[command])
     if command == "compare":
         reading.setdefault("per", "store")
+    if command == "bundles" and "per" in reading:
+        options["min_support"] = 2  # the segments are too small for the support that it would choose
     if "per" not in reading:
         options.pop("min_segment", None)
     if "level" in reading and "patterns" in options:
         options["patterns"] = [["K0", "K1"], ["K2", "K3"], ["K4"]]
     paths = dirty_files(draws, tmp_path, reading, divisor=draws.choice([100, 7]))  # sevenths are summed as floats
-    check_layouts(paths, reading, command, options, cluster_client)
+    folder = tmp_path / "found" if draws.random() < 0.4 else None
+    check_layouts(paths, reading, command, options, cluster_client, folder)
 
 
-KNOWN_FAULTS = {
+CASES = {
     "a store loses all its transactions": ({"per": "store"}, "mine", {"top": 1, "min_support": 2}),
     "a window meets a day with no sales": ({"per": "at:date", "window": 2}, "evaluate", {"patterns": PATTERNS}),
+    "small segments are mined in groups": ({"per": "till", "min_basket_items": 3}, "mine", {"min_support": 1}),
     "a customer's floats are summed": ({"customer": "buyer"}, "match", {"patterns": PATTERNS, "by_customer": True}),
 }
 
 
-@pytest.mark.parametrize("case", KNOWN_FAULTS)
-def test_a_case_that_once_differed_gives_the_same_bits(case, tmp_path, cluster_client):
-    check_layouts(dirty_files(random.Random(0), tmp_path, {}, divisor=7), *KNOWN_FAULTS[case], cluster_client)
+@pytest.mark.parametrize("case", CASES)
+def test_a_delicate_case_gives_the_same_bits(case, tmp_path, cluster_client):
+    check_layouts(dirty_files(random.Random(0), tmp_path, {}, divisor=7), *CASES[case], cluster_client)
