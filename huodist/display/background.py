@@ -23,7 +23,7 @@ def background(about: About) -> dict[str, list[str]]:
     origin = replace(about.origin, sources=tuple(dict.fromkeys(map(file_name, about.origin.sources))))
     sentences = {
         "Data": [facts.what_was_read(origin, about.transactions, about.items)],
-        "Period": [_period(origin)],
+        "Period": [_period(origin), origin.zone and f"Time zone: {origin.zone}"],
         "Filters": data_filters(origin),
         "Left out": [*facts.what_was_left_out(origin), *(_NEGATIVES.get(way, "") for way in about.given("negative"))],
         "Kept": facts.what_was_kept(origin),

@@ -1,4 +1,4 @@
-"""From what the user gave to the readers for it."""
+"""Opening the input: a reader for each file, frame or list that the user gave."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
 
 
 def reusable(given: Any, options: Options) -> Any:
-    """The input in a form that can be opened again, as an iterator or a database's cursor can't."""
+    """The input in a form that can be read twice. An iterator or a database's cursor is fetched into memory."""
     if hasattr(given, "read") or not (isinstance(given, Iterator) or hasattr(given, "fetchall")):
         return given
     return as_frame(given, options, threads=1) or (list(given) if isinstance(given, Iterator) else given)
@@ -61,7 +61,8 @@ def _open_files(paths: list[Any], options: Options) -> tuple[list[Source], list[
         shown += [f"{name}/{within}" if within else str(name) for name in ([place] if place.exists else found)]
         for file in found:
             identity = _identity(file)
-            for part in _unpacked(file, within):  # of two names, the one with folders that give columns counts
+            # If a file has two names, the one with more key=value folders counts, since those give columns.
+            for part in _unpacked(file, within):
                 key = identity, getattr(part, "within", "")
                 files[key] = max(files.get(key, part), part, key=lambda name: str(name).count("="))
     if not files:
@@ -99,7 +100,7 @@ def _unpacked(file: Location, within: str) -> list[Location]:
 
 
 def _seekable(file: Location, options: Options) -> Location:
-    """Parquet is read from its end and in pieces, which a packed file doesn't allow."""
+    """The file, or a copy if it is Parquet within a zip file, since reading Parquet needs random access."""
     if file.stored is file or ending_of(file) not in PARQUET:
         return file
     from huodist.storage.packed import copied
@@ -109,7 +110,7 @@ def _seekable(file: Location, options: Options) -> Location:
 
 
 def _identity(file: Location) -> Hashable:
-    """A file that has two names, by a link or a glob, is read once, or its values would double.
+    """A key that is the same for all names of one file, so that a link or a glob doesn't double its values.
 
     Two URLs can differ only in what isn't shown, such as `?month=2`.
     """

@@ -51,7 +51,7 @@ def survey(const double[::1] values):
 
 
 def small_units(const double[::1] values, int places):
-    """The values in units of this decimal place, if all are whole numbers of those below 2^31. Else None.
+    """The values as 32-bit counts of this decimal place, or None if one is no whole count or is too large.
 
     The loop has no branch, so that the compiler does several values at once.
     """

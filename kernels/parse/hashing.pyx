@@ -1,4 +1,4 @@
-"""A hash index of a column of text. It is a plain array, so threads share it and it can travel."""
+"""A hash index of a column of text. It is a plain array, so threads can share it and workers can be sent it."""
 
 import numpy as np
 

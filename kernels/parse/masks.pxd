@@ -22,7 +22,7 @@ cdef extern from * nogil:
 
 
 cdef inline const uint8_t* block_at(const uint8_t* text, Py_ssize_t at, Py_ssize_t end, uint8_t* spare) noexcept nogil:
-    """64 bytes. The last ones are copied to `spare`, and filled up with a byte that UTF-8 never has."""
+    """The 64 bytes from `at`. Near the end they are copied to `spare`, and padded with a byte that UTF-8 lacks."""
     if end - at >= 64:
         return text + at
     memset(spare, 255, 64)

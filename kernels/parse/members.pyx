@@ -9,7 +9,10 @@ from .masks cimport block_at, equal_bytes
 
 
 def cut_after(const int64_t[::1] offsets, const uint8_t[::1] text, uint8_t separator):
-    """Each cell's first member, and the offsets of the members. All but the last of a cell end in the separator."""
+    """The position of each cell's first member, and the offsets of the members in the text.
+
+    Every member but the last of its cell includes the separator that follows it.
+    """
     cdef Py_ssize_t cell, at, end, count = 0, cells = offsets.shape[0] - 1
     cdef uint8_t[64] spare
     cdef uint64_t marks

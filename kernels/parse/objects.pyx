@@ -28,9 +28,9 @@ cdef inline Py_ssize_t past_value(const uint8_t* text, Py_ssize_t at, Py_ssize_t
 
 
 def whole_values(uint8_t[::1] text):
-    """0 and the end of each whole object or array at the text's start, and the line breaks before each and in all.
+    """Find the whole objects or arrays at the start of the text, and turn the commas between them into spaces.
 
-    The commas between them become spaces.
+    Returns their offsets (0, and the end of each), the count of line breaks before each, and that of all of them.
     """
     cdef Py_ssize_t at = 0, count = 0, end = text.shape[0]
     cdef int64_t breaks = 0, whole_breaks = 0

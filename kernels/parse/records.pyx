@@ -59,32 +59,32 @@ cdef inline Py_ssize_t line_end(const uint8_t* text, Py_ssize_t at, Py_ssize_t e
     return at
 
 
-cdef struct Look:  # of a line, with a bit for each cell
+cdef struct LineShape:  # each mask has a bit for each cell of the line
     Py_ssize_t cells
-    uint64_t filled  # and without the stray quote
+    uint64_t filled  # not empty, and not the cell with the stray quote
     uint64_t digits
     uint64_t indented
 
 
-cdef Look look_of(
+cdef LineShape shape_of(
     const uint8_t* text, Py_ssize_t start, Py_ssize_t stray, Py_ssize_t end, uint8_t separator
 ) noexcept nogil:
-    """The line from `start` through the quote at `stray`, if that were a character like any other."""
-    cdef Look look = Look(1, 0, 0, 0)
-    cdef uint64_t cell = 1, spoilt = 0
+    """The shape of the line at `start`, with the quote at `stray` taken as an ordinary character."""
+    cdef LineShape shape = LineShape(1, 0, 0, 0)
+    cdef uint64_t cell = 1, has_stray = 0
     cdef bint quoted = False
     cdef Py_ssize_t at
     for at in range(start, line_end(text, stray, end)):
         quoted ^= text[at] == QUOTE and at != stray
         if text[at] == separator and not quoted:
-            look.cells, cell = look.cells + 1, cell << 1
+            shape.cells, cell = shape.cells + 1, cell << 1
             continue
-        look.indented |= cell * (text[at] == c" " and not look.filled & cell)
-        look.digits |= cell * is_digit(text[at])
-        look.filled |= cell
-        spoilt |= cell * (at == stray)
-    look.filled &= ~spoilt
-    return look
+        shape.indented |= cell * (text[at] == c" " and not shape.filled & cell)
+        shape.digits |= cell * is_digit(text[at])
+        shape.filled |= cell
+        has_stray |= cell * (at == stray)
+    shape.filled &= ~has_stray
+    return shape
 
 
 cdef bint swallows_rows(
@@ -103,12 +103,13 @@ cdef bint swallows_rows(
     cdef Py_ssize_t start = close
     while not is_break(text[start - 1]):
         start -= 1
-    if not width:  # baskets have no shape to go by, so it takes an inch mark, or a separator that no space follows
+    if not width:  # Baskets have no fixed width. The sign is an inch mark, or a separator with no space after it.
         start = find(text, separator, opening, close)
         while start < close and not is_digit(text[close - 1]) and text[start + 1] <= c" ":
             start = find(text, separator, start + 1, close)
         return start < close
-    cdef Look first = look_of(text, record, opening, end, separator), last = look_of(text, start, close, end, separator)
+    cdef LineShape first = shape_of(text, record, opening, end, separator)
+    cdef LineShape last = shape_of(text, start, close, end, separator)
     cdef uint64_t both = first.filled & last.filled
     if not both or first.cells != width or last.cells != width or (first.indented ^ last.indented) & both:
         return False
@@ -145,9 +146,9 @@ def starts_a_line(const uint8_t[::1] bytes_, const uint8_t[::1] start):
 def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
     """Where the whole records end, how many line breaks end one, and whether a quoted cell is padded.
 
-    The record with a quote that doesn't close isn't whole. Nor is one whose quote closes lines later
-    in the middle of a cell, which is what the next quote makes of a stray one, or that has swallowed rows
-    of `width` cells. Baskets have the width 0.
+    The whole records end before the first one with a stray quote. A quote is stray if it never closes, if it
+    closes in the middle of a cell on a later line, or if it encloses what look like rows of `width` cells.
+    Baskets have the width 0.
     """
     cdef const uint8_t* text = &bytes_[0]
     cdef Py_ssize_t end = bytes_.shape[0], at = 0, whole = 0, count = 0, quote, before, after, found
@@ -187,7 +188,7 @@ def scan(const uint8_t[::1] bytes_, uint8_t separator, Py_ssize_t width):
 
 
 cdef bint is_plain(const uint8_t* text, Py_ssize_t end, uint8_t separator) noexcept nogil:
-    """Whether each quoted cell opens at its first byte and closes in its line. It has a bit for each byte."""
+    """Whether each quoted cell opens at its first byte and closes in its line. The masks have a bit per byte."""
     cdef uint8_t[64] spare
     cdef const uint8_t* block
     cdef uint64_t quotes, line_ends, marks, quoted = 0, after_mark = 1, was_quoted

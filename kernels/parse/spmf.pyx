@@ -26,9 +26,9 @@ cdef enum:
 cdef class Parser:
     """Gives a list of items and a list of values for each line. Blank lines and comments have empty ones.
 
-    The part of a stated total that no item has is one more entry, with the item -1. So is a line that
-    is skipped for its fault, with the value NaN. If items are `named`, `items` has where each ends in `names`.
-    A tab parts names, and so does a space unless they are `tabbed`.
+    If a stated total exceeds the sum of the values, the rest is one more entry, with the item -1. A faulty line
+    that is skipped has one entry too, with the item -1 and the value NaN. If items are `named`, `items` holds the
+    offset at which each ends in `names`. A tab separates names, and so does a space unless they are `tabbed`.
     """
 
     cdef const uint8_t[::1] text

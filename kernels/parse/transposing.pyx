@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 
 def deal(const int64_t[::1] rows, int32_t item, int64_t[::1] free, int32_t[::1] items):
-    """Put the item in the free place of each of these rows, which then moves on by one."""
+    """Write the item at the next free position of each of these rows, and advance that position."""
     cdef Py_ssize_t at
     with nogil:
         for at in range(rows.shape[0]):

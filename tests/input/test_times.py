@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import csv
 
 import huodist
 from huodist import InputError
@@ -88,7 +89,7 @@ def test_an_instant_shows_the_same_time_in_every_form(zone):
 
 
 def test_the_summary_names_the_zone_of_the_periods(write, tmp_path):
-    csv = write("a.csv", f"transaction,item,at\n1,a,{INSTANT.isoformat()}\n")
+    text = write("a.csv", f"transaction,item,at\n1,a,{INSTANT.isoformat()}\n")
     parquet = tmp_path / "a.parquet"
     pq.write_table(pa.table({"transaction": [2], "item": ["a"], "at": [INSTANT.astimezone(UTC)]}), parquet)
 
@@ -96,15 +97,25 @@ def test_the_summary_names_the_zone_of_the_periods(write, tmp_path):
         read = huodist.read(source, per="at:month", **options)
         return read.segment_ids.to_pylist(), dict(about_input(read.origin)).get("Zone", "").split(";")[0]
 
-    assert months(csv) == (["2024-03"], "the offsets in the text")
+    assert months(text) == (["2024-03"], "the offsets in the text")
     assert months(parquet) == (["2024-04"], "UTC")
-    assert months([csv, parquet]) == (["2024-03", "2024-04"], "UTC and the offsets in the text")
-    assert months([csv, parquet], timezone="America/Chicago") == (["2024-03"], "America/Chicago")
+    assert months([text, parquet]) == (["2024-03", "2024-04"], "UTC and the offsets in the text")
+    assert months([text, parquet], timezone="America/Chicago") == (["2024-03"], "America/Chicago")
     assert months(write("z.csv", "transaction,item,at\n1,a,2024-04-01T04:30:00Z\n")) == (["2024-04"], "UTC")
     naive = write("b.csv", "transaction,item,at\n1,a,2024-04-01 00:30\n")
     assert months(naive) == (["2024-04"], "")
     assert months(naive, timezone="UTC")[1].endswith("--timezone changed nothing")
     assert len(huodist.read(parquet, where="at < 2024-04-01", timezone="-05:00")) == 1
+
+
+def test_a_timestamp_with_an_offset_can_be_an_id(tmp_path):
+    lines = pa.table({"at": pa.array([INSTANT], pa.timestamp("s", "+02:00")), "item": ["tea"]})
+    huodist.mine(huodist.read(lines, transaction="at", per="at"), min_support=1).write(tmp_path / "a.csv")
+    assert csv.read_csv(tmp_path / "a.csv")["segment"].to_pylist() == [INSTANT]
+
+
+def test_a_condition_on_words_has_no_zone(read_text):
+    assert not read_text("transaction,item,slot\n1,a,10:30-12:00\n", where="slot = 10:30-12:00").origin.zone
 
 
 def test_a_zone_that_is_not_known_is_refused():

@@ -30,21 +30,21 @@ _RESPELLINGS = (
 
 
 class Spelling(Frozen):
-    """What the cells of a column, in one block, showed about its decimal mark."""
+    """What the cells of one column in one block show about its decimal mark."""
 
     column: str
-    tried: str
+    tried: str  # the mark that the block was read with
     needed: frozenset[str]  # the marks without which some cell can't be read
     doubt: str | None  # the place and text of a cell that can be read with either
-    usual: bool  # whether it would be read as tried by anyone who opened the file
+    usual: bool  # whether a decimal point is the safe default: the column has no comma, nor the file a semicolon
 
 
 @dataclass
 class Numbers:
-    """Reads the numbers of one block, and notes how they were spelled."""
+    """Reads the numbers of one block, and records the evidence about each column's decimal mark."""
 
-    decimal: str | None  # as the user gave it
-    marks: dict[str, str]  # by column, from an earlier pass
+    decimal: str | None  # the value of --decimal
+    marks: dict[str, str]  # the decimal mark of each column, if an earlier read settled it
     spellings: list[Spelling] = field(default_factory=list)
 
     def of(self, rows: Rows, column: str) -> np.ndarray:
@@ -75,7 +75,11 @@ class Numbers:
 
 
 def read_text(array: pa.Array, mark: str, strict: bool) -> tuple[Floats, frozenset[str], int]:
-    """The numbers, the marks that some cell needs, and the first cell that either mark fits, or -1."""
+    """The numbers in the cells, with NaN where there is none.
+
+    Also returns the decimal marks without which some cell can't be read, and the position of the first cell that can be
+    read with either mark, or -1. With `strict`, only the given mark is tried.
+    """
     values, needs_mark, needs_other, doubtful = numbers(*text_buffers(array), ord(mark), strict)
     if len(unread := np.flatnonzero(np.isnan(values))):
         respelled = array.take(to_arrow(unread)).dictionary_encode(null_encoding="encode")
@@ -93,7 +97,7 @@ def read_text(array: pa.Array, mark: str, strict: bool) -> tuple[Floats, frozens
 
 
 def settle_marks(spellings: Iterable[Spelling]) -> dict[str, str]:
-    """The marks to read with again, or nothing if each cell in doubt was read as it was meant.
+    """The decimal mark of each column for a second read, or nothing if the first read used the right marks.
 
     A cell such as 1,234 is read like the rest of its column, or else like the other columns.
     """

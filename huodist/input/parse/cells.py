@@ -12,18 +12,8 @@ from huodist.model.arrays import Flags, offsets_of, to_arrow, to_numpy
 from huodist.model.kinds import is_list, is_text
 
 TEXT = pa.large_string()
-_NULLS = (
-    "NULL",
-    "null",
-    "NA",
-    "N/A",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NaT",
-    "\\N",
-)  # of SQL, R, pandas and Excel
+# SQL, R, pandas and Excel write these words for a missing value.
+_NULLS = ("NULL", "null", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NaT", "\\N")
 
 
 def strings(texts: Sequence[str]) -> pa.Array:
@@ -69,7 +59,7 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         chunks = column.chunks or [pa.nulls(0, column.type)]
         column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if isinstance(column, pa.UuidArray):
-        return _spelled_uuids(column.storage)
+        return _uuids_as_text(column.storage)
     if isinstance(column, pa.ExtensionArray):
         return plain(column.storage)
     if is_list(column.type) and column.type.value_type == pa.uuid():
@@ -82,8 +72,8 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column if kind == column.type else column.cast(kind)
 
 
-def _spelled_uuids(uuids: pa.Array) -> pa.Array:
-    """As a CSV file of the same table has them."""
+def _uuids_as_text(uuids: pa.Array) -> pa.Array:
+    """The UUIDs as their usual text, so that they match a CSV file of the same table."""
     raw = (uuids.buffers()[1] or pa.py_buffer(b""))[16 * uuids.offset : 16 * (uuids.offset + len(uuids))]
     digits = np.frombuffer(raw.to_pybytes().hex().encode(), np.uint8).reshape(-1, 32)
     text = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).ravel()
@@ -138,7 +128,7 @@ def filled(array: pa.Array) -> Flags:
 
 
 def known(array: pa.Array, but: str = "") -> Flags:
-    """Where a cell is filled, and not with a word for null such as `NULL` or `NA`, `but` for one that is a value."""
+    """Where a cell is filled, and not with a word for null such as `NULL`. The word `but` counts as a value."""
     words = strings([word for word in _NULLS if word != but])
 
     def test(values: pa.Array) -> Flags:
@@ -158,7 +148,7 @@ def without_nulls(array: pa.Array, but: str = "") -> pa.Array:
 
 
 def _has_an_n(texts: pa.Array) -> bool:
-    """Each word for null has one, and most ids have none."""
+    """Whether any text has the letter n. Every word for null has one, so most columns of ids need no closer look."""
     return bool((text_buffers(texts)[1] | 32 == ord("n")).any())
 
 

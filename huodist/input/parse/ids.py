@@ -20,7 +20,7 @@ _FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"
 
 
 def encode(array: pa.Array, untyped: bool) -> Coded:
-    """The column's ids. Two cells that differ can be one id, which is then among the values twice."""
+    """The column's ids, as positions in its distinct values. Cells such as 7 and 7.0 give the same value twice."""
     if pa.types.is_dictionary(array.type):
         used = distinct(array.indices)
         return Coded(used.positions, clean(array.dictionary.take(used.values), untyped))
@@ -39,6 +39,8 @@ def clean(array: pa.Array, untyped: bool) -> pa.Array:
         return _cast_if_all(array, pa.int64())
     if pa.types.is_decimal(array.type):
         return _cast_if_all(array, pa.int64())
+    if pa.types.is_timestamp(array.type) and array.type.tz:
+        return _in_a_known_zone(array)
     if _is_binary(array.type):
         array = _cast_if_all(array.cast(pa.large_binary()), TEXT)
     if untyped:
@@ -71,7 +73,7 @@ def as_keys(ids: pa.Array) -> pa.Array:
 
 
 def has_fractions(ids: pa.Array) -> bool:
-    """Whether some text is like 1.5. Beside it, 1.0 is a size or a version, and no whole number."""
+    """Whether some id is text such as 1.5. In such a column 1.0 is a size or a version, and differs from 1."""
     return is_text(ids.type) and _has_marks(ids) and bool(flags(pc.match_substring_regex(ids, _FRACTION)).any())
 
 
@@ -81,7 +83,10 @@ def _has_marks(texts: pa.Array) -> bool:
 
 
 def _whole(ids: pa.Array) -> pa.Array:
-    """A column's distinct ids, with 123 for 123.0. Among words, that takes a 123 in the column."""
+    """A column's distinct ids, with 123 in place of 123.0.
+
+    If the column also has words, 123.0 changes only where 123 occurs too. If it has a fraction, nothing changes.
+    """
     if not is_text(ids.type) or (bare := as_keys(ids)).equals(ids) or has_fractions(ids):
         return ids
     return bare if _integers_if_all(bare) is not bare else pc.if_else(pc.is_in(bare, value_set=ids), bare, ids)
@@ -98,13 +103,22 @@ def _integers_if_all(array: pa.Array) -> pa.Array:
 
 
 def composed(texts: pa.Array) -> pa.Array:
-    """An accent is the same whether it is a part of its letter or, as macOS can store it, follows it."""
+    """The texts in Unicode's composed form (NFC), since macOS can store a letter and its accent separately."""
     if text_buffers(texts)[1].max(initial=0) < 0xCC:
         return texts
     apart = pc.match_substring_regex(texts, "[\u0300-\u036f\u1161-\u11c2\u3099\u309a]")
     return pc.replace_with_mask(
         texts, apart, strings([normalize("NFC", text) for text in texts.filter(apart).to_pylist()])
     )
+
+
+def _in_a_known_zone(instants: pa.Array) -> pa.Array:
+    """Older versions of Arrow can't print a timestamp whose zone is an offset such as +02:00. It then gets UTC."""
+    try:
+        instants[:1].cast(TEXT)
+    except pa.ArrowInvalid:
+        return instants.cast(pa.timestamp(instants.type.unit, "UTC"))
+    return instants
 
 
 def _cast_if_all(array: pa.Array, kind: pa.DataType) -> pa.Array:

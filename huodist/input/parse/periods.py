@@ -19,10 +19,10 @@ _TICK = timedelta(microseconds=1)
 
 class Period(Frozen):
     name: str
-    example: str  # of a label
+    example: str  # a label, for messages
     form: str  # the labels, as a regular expression
-    labels: Callable[[np.ndarray], pa.Array]  # of an array of datetime64
-    months: int = 0  # its length
+    labels: Callable[[np.ndarray], pa.Array]  # gives the label of each datetime64 in an array
+    months: int = 0  # its length is in months or in days, and it has neither if it recurs
     days: int = 0
 
     @property
@@ -66,16 +66,16 @@ class Period(Frozen):
 
 
 def _count(moments: np.ndarray, unit: str) -> Counts:
-    """The whole units since 1970."""
+    """How many whole units, such as days or months, each moment lies after the start of 1970."""
     if unit in "YM":  # calendar arithmetic is slow, and there are few days
         days = distinct(to_arrow(_count(moments, "D")))
         return to_numpy(days.values).view("M8[D]").astype(f"M8[{unit}]").view(np.int64)[days.positions]
     return moments.view(np.int64) // (np.timedelta64(1, unit) // np.timedelta64(1, "us"))  # type: ignore[call-overload]
 
 
-def _spelled(numbers: Counts, spell: Callable[[int], str]) -> pa.Array:
+def _labelled(numbers: Counts, label: Callable[[int], str]) -> pa.Array:
     coded = distinct(to_arrow(numbers))
-    return pa.DictionaryArray.from_arrays(to_arrow(coded.positions), strings([*map(spell, coded.values.to_pylist())]))
+    return pa.DictionaryArray.from_arrays(to_arrow(coded.positions), strings([*map(label, coded.values.to_pylist())]))
 
 
 def _week(number: int) -> str:
@@ -90,19 +90,19 @@ def _dates(moments: np.ndarray) -> pa.Array:
 
 
 def _weeks(moments: np.ndarray) -> pa.Array:
-    return _spelled((_count(moments, "D") + THURSDAY) // 7, _week)
+    return _labelled((_count(moments, "D") + THURSDAY) // 7, _week)
 
 
 def _months(moments: np.ndarray) -> pa.Array:
-    return _spelled(_count(moments, "M"), lambda month: str(np.datetime64(month, "M")))
+    return _labelled(_count(moments, "M"), lambda month: str(np.datetime64(month, "M")))
 
 
 def _quarters(moments: np.ndarray) -> pa.Array:
-    return _spelled(_count(moments, "M") // 3, lambda quarter: f"{1970 + quarter // 4:04}-Q{quarter % 4 + 1}")
+    return _labelled(_count(moments, "M") // 3, lambda quarter: f"{1970 + quarter // 4:04}-Q{quarter % 4 + 1}")
 
 
 def _weekdays(moments: np.ndarray) -> pa.Array:
-    return _spelled((_count(moments, "D") + THURSDAY) % 7, _WEEKDAYS.__getitem__)
+    return _labelled((_count(moments, "D") + THURSDAY) % 7, _WEEKDAYS.__getitem__)
 
 
 PERIODS = {

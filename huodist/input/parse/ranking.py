@@ -15,7 +15,7 @@ from huodist.model.kinds import is_text
 
 
 class Coded(Frozen):
-    """Cells as positions in `values`, each of which occurs. One of them can be null."""
+    """Cells as positions in `values`. Every value occurs in some cell, and one of the values can be null."""
 
     positions: Codes
     values: pa.Array
@@ -48,7 +48,7 @@ def split(codes: Codes, lengths: Sequence[int]) -> list[Codes]:
 
 
 def _dense(parts: Sequence[pa.Array]) -> Coded | None:
-    """Integers that lie close together need a table, and no hashing or sorting."""
+    """Number integers through a lookup table, with no hashing or sorting. None if their range is too wide."""
     size = sum(map(len, parts))
     if not pa.types.is_integer(parts[0].type) or any(part.null_count for part in parts) or not size:
         return None

@@ -9,19 +9,19 @@ import pyarrow as pa
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.frozen import Frozen
 
-BLOCK_ROWS = 2**18  # enough to hide the cost of Python, and few enough to stay in the cache
-_ROW_BYTES = 64  # a row that is wider, or holds lists, counts as several
+BLOCK_ROWS = 2**18  # enough rows to hide the cost of Python, and few enough to stay in the cache
+_ROW_BYTES = 64  # towards a block's size, a row counts once for every so many of its bytes
 
 
 class Span(Frozen):
     """Neighbouring rows of one source."""
 
     source: str
-    first: int  # the number of the first, from 1, as a spreadsheet would show it
+    first: int  # the number of its first row, from 1, as a spreadsheet would show it
     count: int
-    input: int = 0  # the position of its source among all, some of which can have one name
-    partition: int = 0  # of a Dask frame, from 1. Its rows are numbered within that.
-    numbers: Counts | None = None  # of each row, if they don't simply count up from the first
+    input: int = 0  # the position of its source among all sources, whose names need not differ
+    partition: int = 0  # the partition of a Dask frame, from 1, within which the rows are numbered
+    numbers: Counts | None = None  # the number of each row, if they don't count up from `first`
     sheet: int = 0  # its position among the sheets that are read from a workbook
 
 
@@ -30,8 +30,8 @@ class Rows(Frozen):
     spans: tuple[Span, ...]
     untyped: frozenset[str] = frozenset()  # the columns from a format that holds everything as text
     separator: str | None = None  # of a text file
-    labels: dict[int, str] = field(default_factory=dict)  # item names that the source gives apart
-    passed_over: int = 0  # rows before these that --where ruled out unread
+    labels: dict[int, str] = field(default_factory=dict)  # the items' names, from SPMF's @ITEM lines
+    passed_over: int = 0  # how many rows before these were skipped unread, because --where ruled them out
     picked: Counts | None = None  # each row's position in the spans, unless they are all there, in order
     joined: dict[str, str] = field(default_factory=dict)  # the columns from other tables, and the flag of each
 

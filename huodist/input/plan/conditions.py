@@ -82,6 +82,10 @@ class Condition(Frozen):
         """Whether text is compared as text, and not as the numbers or dates that it spells."""
         return not any(_NUMBER.fullmatch(value) or _DATE.match(value) for value in self.values)
 
+    @property
+    def is_about_dates(self) -> bool:
+        return bool(self.values) and all(map(_DATE.match, self.values))
+
     def _possible(self, kind: pa.DataType) -> tuple[str, ...]:
         """Ids can be integers in one file and text in another, so a word is no mistake there."""
         among_ids = self.test == "in" and pa.types.is_integer(kind)
@@ -104,7 +108,7 @@ class Condition(Frozen):
             return replace(self, values=self._possible(kind))._compare_numbers(cells)
         if pa.types.is_boolean(kind):
             return replace(self, values=tuple(map(self._truth, self.values)))._compare_words(array)
-        if is_text(kind) and all(map(_DATE.match, self.values)):
+        if is_text(kind) and self.is_about_dates:
             return self._compare_times(times(rows, self.column, clock))
         if self.test == "in" and self.column in rows.untyped and {*map(str.lower, self.values)} <= {"true", "false"}:
             return self._compare_words(array, any_case=True)  # each program has its own way to write them

@@ -38,8 +38,8 @@ class Layout(Frozen):
 
     @property
     def timed(self) -> set[str]:
-        """The columns that may be read as times: that of --time, those with a period, and those of conditions."""
-        tested = (it.column for it in self.where + self.on_items if isinstance(it, Condition))
+        """The columns that are read as times: that of --time, those with a period, and those compared with a date."""
+        tested = (it.column for it in self.where + self.on_items if isinstance(it, Condition) and it.is_about_dates)
         return {*map(timestamp_of, [*self.derived, *tested]), self.columns.get("time", "")}
 
     @property

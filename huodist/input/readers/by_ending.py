@@ -20,7 +20,7 @@ _SPMF = (".txt", ".dat", ".spmf")
 _TABLES = (".csv", ".tsv")
 _UNREADABLE = (*PARQUET, *_WORKBOOKS, ".zip", ".xz", ".tar", ".tgz", ".7z", ".feather", ".arrow", ".orc")
 
-_WAYS_IN = {
+_EXPORT_ADVICE = {
     (".sqlite", ".sqlite3"): "an SQLite database. Save a table or a query as CSV, and read that:\n"
     "  sqlite3 -header -csv {path} 'select * from TABLE' > sales.csv",
     (".duckdb", ".ddb"): "a DuckDB database. In Python, give `huodist.read` the result of a query. Or save a table as "
@@ -30,7 +30,7 @@ _WAYS_IN = {
     (".arff",): "ARFF, Weka's format. Save it as CSV in Weka, with an empty cell for each ?, and read that with "
     "--format attributes.",
 }
-_STARTS = {
+_SIGNATURES = {
     ".parquet": rb"PAR1",
     ".xlsx": rb"PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|xl/|docProps/|mimetype)",
     ".zip": rb"PK\x03\x04",
@@ -40,7 +40,7 @@ _STARTS = {
     ".duckdb": rb".{8}DUCK..\0\0",
     ".mdb": rb"\0\x01\0\0Standard (?:Jet|ACE) DB",
 }
-_TEXT_STARTS = {
+_TEXT_SIGNATURES = {
     ".arff": rb"(?i)(?:\s*%[^\r\n]*[\r\n])*+\s*@relation\b",
     ".json": rb'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:|\s*\[\s*\[',
     ".txt": rb"\s*@(?:CONVERTED|ITEM=)|\s*\d+(?: +-?\d+)+ *(?:[\r\n]|$)",
@@ -58,11 +58,11 @@ def ending_of(file: Location) -> str:
         return ending
     with file.open() as stream, file.reading():
         start = stream.read(64)
-    return next((found for found, mark in _STARTS.items() if re.match(mark, start, re.DOTALL)), ending)
+    return next((found for found, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), ending)
 
 
 def readers_for(files: list[Location], options: Options) -> list[Source]:
-    """The first file with each ending stands for the others, where text must be seen to tell its kind."""
+    """A reader for each file. Where content must show the kind of text, the first file of an ending decides."""
     seen: dict[str, str] = {}
     return [_reader(file, options, seen) for file in files]
 
@@ -97,19 +97,22 @@ def _reader(file: Location, options: Options, seen: dict[str, str]) -> Source:
 
 
 def _kind_of_text(file: Location, ending: str, options: Options) -> str:
-    """PAMI publishes SPMF's lines in files that end in .csv."""
+    """The ending that the file's first lines call for. PAMI, for one, publishes SPMF text in files named .csv."""
     from huodist.input.readers.text_files import characters
 
     with closing(characters(file, ReadPlan(options), 2**13)) as texts:
         start = next(texts, b"")
-    starts = {".arff": _TEXT_STARTS[".arff"]} if ending in (*_SPMF, *_TABLES) else _TEXT_STARTS
+    starts = {".arff": _TEXT_SIGNATURES[".arff"]} if ending in (*_SPMF, *_TABLES) else _TEXT_SIGNATURES
     if found := next((found for found, mark in starts.items() if re.match(mark, start)), None):
         return found
     return ".txt" if re.match(_UTILITY_LINE, start) and _adds_up(start) else ending
 
 
 def _adds_up(text: bytes) -> bool:
-    """Whether most lines state the sum of all or of the positive utilities. A time of day doesn't."""
+    """Whether most lines have a total that is the sum of their utilities, or of the positive ones.
+
+    This tells SPMF text from a table with times such as 10:30:15.
+    """
     sums = []
     for total, field in re.findall(rb"(?=:[ \t]*(-?\d+\.?\d*)[ \t]*:([-\d. \t]+))", text):
         parts = list(map(float, re.findall(rb"-?\d+\.?\d*", field)))
@@ -123,6 +126,6 @@ def _refuse_unreadable(file: Location, ending: str) -> None:
             f"{file} is in no format that huodist reads. Give Parquet, CSV, TSV, xlsx, JSON or SPMF text, "
             "or a zip file of those."
         )
-    for endings, way in _WAYS_IN.items():
+    for endings, advice in _EXPORT_ADVICE.items():
         if ending in endings:
-            raise InputError(f"{file} is {way.format(path=shlex.quote(str(file)))}")
+            raise InputError(f"{file} is {advice.format(path=shlex.quote(str(file)))}")

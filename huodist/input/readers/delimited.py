@@ -24,9 +24,9 @@ from huodist.input.readers.source import Block
 from huodist.input.readers.text_files import SEPARATORS, Records, TextFile, split, whole_records
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
-_COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # at the top of a file of baskets; an item can be "#1 mug"
+_COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # only at the top, and "#1 mug" is an item
 _TITLE_ROWS = 6
-_HEAD_CELLS = 50_000  # in which the header is looked for
+_HEAD_CELLS = 50_000  # the header is looked for among so many cells
 _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than the parsing
 
 
@@ -75,7 +75,10 @@ class TableFile(TextFile):
         return self.text_rows(plan, {name: columns[at] for name, at in picked.items()}, part.first, count, separator)
 
     def _wide_rows(self, plan: ReadPlan, lists: pa.Array, picked: dict[str, int], first: int, separator: str) -> Rows:
-        """Ragged rows keep their items as lists, so a long one costs the others nothing, and can pass the header."""
+        """The rows of a wide table, with their items as lists.
+
+        One long row then adds no columns to the others, and a row can be longer than the header.
+        """
         items = set(item_columns(list(picked), plan.options, str(self.location)))
         others = {name: at for name, at in picked.items() if name not in items}
         cells = _ragged(lists, list(others.values()))
@@ -102,14 +105,14 @@ class TableFile(TextFile):
 
 
 def _ragged(lists: pa.Array, positions: list[int]) -> dict[int, pa.Array]:
-    """For what Arrow's reader refuses: rows that end early or in spare separators, and padded quotes."""
+    """The columns of rows that Arrow's reader refuses: those of unequal length, or with spaces before a quote."""
     offsets, cells = to_numpy(lists.offsets), lists.values
     starts, lengths = offsets[:-1], np.diff(offsets)
     return {at: cells.take(to_arrow(starts + at, lengths > at)) for at in positions}
 
 
 def _regular(text: bytes, separator: str, positions: list[int], width: int) -> dict[int, pa.Array]:
-    """Every cell is read as text, because a type that fits a million rows need not fit the next."""
+    """The columns through Arrow's reader, all as text, since a type that fits a million rows need not fit the next."""
     names = list(map(str, positions))
     table = csv.read_csv(
         pa.py_buffer(text),
@@ -126,7 +129,7 @@ def best_header(text: bytes, plan: ReadPlan) -> tuple[str, Header | None]:
     separators = options.separator or [mark for mark in SEPARATORS if mark.encode() in text[: 2**16]] or ","
     if not options.separator and (inner := (options.item_separator or "").strip()) in list(separators):
         separators = _outer_separators(text, [*(mark for mark in separators if mark != inner), inner], options)
-    if plan.layout and not plan.wants_all and not options.no_header:  # the usual case, for each of many files
+    if plan.layout and not plan.wants_all and not options.no_header:  # a short cut: the first row is the header
         for separator in separators:
             header = find_header(split(text, separator, 1)[0].to_pylist(), options)
             if header and set(plan.layout.own) <= set(header.names):
@@ -134,7 +137,7 @@ def best_header(text: bytes, plan: ReadPlan) -> tuple[str, Header | None]:
     headers = {mark: _header(text, mark, options) for mark in separators}
     if not all(headers.values()):
         return ",", None
-    return max(headers.items(), key=lambda pair: pair[1].merit if pair[1] else ())
+    return max(headers.items(), key=lambda pair: pair[1].score if pair[1] else ())
 
 
 def _header(text: bytes, separator: str, options: Options) -> Header | None:
@@ -143,7 +146,10 @@ def _header(text: bytes, separator: str, options: Options) -> Header | None:
 
 
 def _outer_separators(text: bytes, marks: list[str], options: Options) -> list[str]:
-    """The last mark parts the items within a cell. It parts the cells too only if no other shows the items' column."""
+    """The candidates for the separator of cells, where the last of `marks` separates the items within a cell.
+
+    That one is a candidate only if no other gives a header with the column of the items.
+    """
     others = marks[:-1] or [next(mark for mark in SEPARATORS if mark not in marks)]
     headers = {mark: _header(text, mark, options) for mark in others}
     item = options.asked("item")[0]
@@ -163,7 +169,7 @@ class BasketFile(TextFile):
             yield partial(self._parse, plan, separator, item, part)
 
     def _refuse_title(self, text: bytes, separator: str) -> None:
-        """Words that stand alone above an empty row, and occur nowhere else, are more likely a title than a basket."""
+        """Refuse what looks like a title: several words in one cell above an empty row, which occur nowhere else."""
         rows = without_blanks(split(text, separator, _TITLE_ROWS)[0])
         shape = "".join(map(str, np.minimum(np.diff(to_numpy(rows.offsets)), 2)))
         if found := re.match("0*(1+)0+[12]", shape):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from huodist.errors import InputError
 from huodist.input.parse.cells import filled, flags, only_where, present, strings
+from huodist.input.plan.conditions import Condition
 from huodist.input.plan.headings import find, folded
 from huodist.input.plan.missing import listed
 from huodist.input.plan.options import ROLES, VALUE_ROLES
@@ -90,7 +91,8 @@ def _amounts(columns: dict[str, pa.Array], plan: ReadPlan) -> list[str]:
         return []  # a sample does well enough with text, and each load parses the whole sheet again
     words = [name for role in ROLES if role not in VALUE_ROLES for name in options.asked(role)]
     words += [join.column for join in options.joins if join.column]
-    words += [it.column for it in options.where + options.on_items if "contains" in getattr(it, "test", "")]
+    conditions = [it for it in options.where + options.on_items if isinstance(it, Condition)]
+    words += [condition.column for condition in conditions if condition.test.endswith("contains")]
     others = set() if options.format in ("wide", "attributes") else set(map(folded, columns)) - set(map(folded, words))
     return [
         name

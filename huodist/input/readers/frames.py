@@ -19,7 +19,7 @@ from huodist.runtime.runner import Runner, Value
 LABEL = "the table"
 _BLOCK_BYTES = 2**24
 
-Stream = Callable[[list[str], int | None], Iterable[pa.Table]]  # these columns, and how many rows are enough
+Stream = Callable[[list[str], int | None], Iterable[pa.Table]]  # takes columns, and how many rows are enough
 
 
 class FrameSource(Source):
@@ -48,7 +48,7 @@ class Query(FrameSource):
     """A table that is computed as it is read, and so can be larger than memory."""
 
     def __init__(self, names: Sequence[str], empty: Callable[[list[str]], pa.Table], stream: Stream) -> None:
-        """Both take the columns' names. A plan needs only their types, and a query's first rows can be costly."""
+        """`empty` and `stream` take the names of columns. A sample has no rows, because a query's can be costly."""
         super().__init__(names, lambda columns, rows: empty([names[at] for at in columns]))
         self._stream = stream
 
@@ -90,7 +90,7 @@ def _on_partition(function: Callable[[int, FrameSource], Value], at: int, part: 
 
 
 def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Small ones are joined, until they make a block."""
+    """The tables, with small ones joined until they are the size of a block."""
     waiting, rows, size = [], 0, 0
     for table in filter(len, tables):
         waiting.append(table)
@@ -102,7 +102,7 @@ def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _blocks(names: dict[str, int], table: pa.Table, before: int, partition: int = 0) -> Iterator[Block]:
-    """They have fewer rows if those are wide, or hold long lists."""
+    """The table in blocks, which have fewer rows if the rows are wide or hold long lists."""
     size = max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
     for start in range(0, max(len(table), 1), size):
         yield partial(_rows, names, table.slice(start, size), before + start, partition)
@@ -166,13 +166,13 @@ def _with_one_level(frame: Any) -> Any:
 
 
 def _with_index(frame: Any, options: Options) -> Any:
-    """An index that says something is a column too. One without a name is called `index`."""
+    """The frame with its index as a column, unless that only numbers the rows. A nameless one is called `index`."""
     names = [name or "index" for name in frame.index.names]
-    silent = frame.index.names == [None] and frame.index.is_unique and frame.index.dtype.kind in "iu"
-    if options.spread and not set(names) & {*options.mentioned, *options.ignore}:  # else it would be an item
+    only_numbers = frame.index.names == [None] and frame.index.is_unique and frame.index.dtype.kind in "iu"
+    if options.spread and not set(names) & {*options.mentioned, *options.ignore}:  # it must not become an item
         is_id = len(names) == 1 and frame.index.is_unique and "transaction" not in options.columns
-        names, silent = ["transaction"], silent or not is_id
-    if silent or set(names) & set(frame.columns) or len(set(names)) < len(names):
+        names, only_numbers = ["transaction"], only_numbers or not is_id
+    if only_numbers or set(names) & set(frame.columns) or len(set(names)) < len(names):
         return frame
     return frame.reset_index(names=names)
 

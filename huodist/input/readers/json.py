@@ -27,16 +27,16 @@ from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
 
 _BLOCK, _SAMPLE = 2**22, 2**20  # characters
-_HEAD = 2**16  # bytes, whose types are tried on the whole file
+_HEAD = 2**16  # bytes at the start, whose types are tried first for every block
 _LONGEST = 2**27  # bytes of one record
 _ARRAY_OF_RECORDS = re.compile(rb"\s*\[(?=\s*(?:[{\[]|\]\s*$))")
-_BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # which Arrow would round
+_BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # Arrow would round such a number
 
 
 class _Records(Frozen):
     text: bytes | memoryview
     offsets: np.ndarray
-    numbers: np.ndarray  # of their lines, or of their places in an array
+    numbers: np.ndarray  # each record's line, or its position in an array
     leading: bool  # whether they are the file's first
 
     def __len__(self) -> int:
@@ -92,7 +92,7 @@ class JsonFile(TextFile):
         return None
 
     def _parse(self, plan: ReadPlan, schema: pa.Schema | None, part: _Records) -> Rows:
-        """JSON leaves out fields that have no value, so a block can lack any column but that of the items."""
+        """The rows of a block. JSON can omit a field, so a missing column is null, unless it is that of the items."""
         rows = self._rows(plan, self._table(plan, schema, part), part.numbers)
         if plan.layout is None or plan.wants_all:
             return rows
@@ -103,7 +103,7 @@ class JsonFile(TextFile):
             and find(item := plan.layout.columns["item"], names) is None
             and item.split(".")[0] not in names
         ):
-            self.pick(plan, names)  # which names what the file lacks
+            self.pick(plan, names)  # raises the error that names the missing column
         found = {name: find(name, names) for name in plan.layout.own}
         columns = {name: pa.nulls(len(rows)) if at is None else rows.columns[names[at]] for name, at in found.items()}
         return replace(rows, columns=columns)
@@ -113,7 +113,11 @@ class JsonFile(TextFile):
         return replace(rows, spans=(replace(rows.spans[0], first=int(numbers[:1].sum()), numbers=numbers),))
 
     def _table(self, plan: ReadPlan, schema: pa.Schema | None, part: _Records) -> pa.Table:
-        """Arrow needs one type for each field. Python's parser takes what is left, and names a faulty record."""
+        """The records as a table.
+
+        Arrow's parser is tried first, and needs one type for each field. Python's parser reads the blocks that Arrow's
+        can't, and names a faulty record.
+        """
         if schema is not None:
             with suppress(pa.ArrowInvalid):
                 return _read(part, schema)
@@ -148,7 +152,11 @@ def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
 
 
 def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:
-    """Before version 27, Arrow can lose the nulls at the start of a list. The check raises ArrowInvalid for that."""
+    """The records through Arrow's parser.
+
+    Before version 27 it can lose the nulls at the start of a list. Validating raises ArrowInvalid for that, as for any
+    other block that it can't read.
+    """
     table = pyarrow.json.read_json(
         pa.BufferReader(part.text),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(part.text) + 1),
@@ -161,7 +169,10 @@ def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:
 
 
 def _wanted(schema: pa.Schema, plan: ReadPlan) -> pa.Schema:
-    """The fields to parse. Text stays text though it looks like a time, and a whole price may precede a fraction."""
+    """The schema of the fields to parse.
+
+    Text stays text even if it looks like a time. Values are floats, since a whole price can precede a fraction.
+    """
     own = None if plan.layout is None or plan.wants_all else list(map(folded, plan.layout.own))
     factors = list(map(folded, plan.layout.factors)) if plan.layout else []
 

@@ -17,7 +17,7 @@ from huodist.model.arrays import lists_of, offsets_of, to_arrow
 
 
 def is_matrix(data: Any, options: Options) -> bool:
-    """An array of text is a list of baskets, and so is one of ids with `format="baskets"`."""
+    """Whether the data is a numeric matrix. An array of text, or of ids with `format="baskets"`, is baskets."""
     if type(data).__module__.startswith("scipy.sparse"):
         return True
     is_numeric = isinstance(data, np.ndarray) and data.ndim >= 2 and data.dtype.kind in "biuf"
@@ -25,7 +25,7 @@ def is_matrix(data: Any, options: Options) -> bool:
 
 
 def as_matrix(rows: list, options: Options) -> np.ndarray | None:
-    """Lists of 0 and 1 as the matrix that they are. With three cells or more in each, no one means them as baskets."""
+    """The lists as a matrix, if they hold only 0 and 1. With three cells or more, they can hardly be baskets."""
     first = rows[0] if rows and isinstance(rows[0], list | tuple | np.ndarray) else ()
     if options.format not in (None, "onehot") or len(first) < (1 if options.format else 3):
         return None
@@ -71,7 +71,10 @@ def from_matrix(matrix: Any, options: Options) -> pa.Table:
 
 
 def split_sparse(frame: Any, options: Options, label: str) -> tuple[list[int], dict[str, pa.Array]] | None:
-    """If a one-hot frame is sparse: the positions of its columns that are no items, and the others as lists."""
+    """A sparse one-hot frame in two parts, or None for any other frame.
+
+    The parts are the positions of the columns that hold no items, and the items and quantities as lists.
+    """
     names = list(map(str, frame.columns))
     if options.format != "onehot" or len(set(names)) < len(names) or not any(map(_is_sparse, frame.dtypes)):
         return None

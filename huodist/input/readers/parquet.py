@@ -21,7 +21,8 @@ from huodist.runtime.runner import Runner
 from huodist.storage import Location
 
 _SMALL = 4096  # rows, below which a dictionary saves less than it costs
-_AT_ONCE, _BUFFER = 2**26, 2**22  # bytes: the most that are fetched whole, and how many at a time of more
+_AT_ONCE = 2**26  # the most bytes of row groups that are fetched whole
+_BUFFER = 2**22  # the bytes that are fetched at a time from larger ones
 
 
 class ParquetFile(File):
@@ -119,7 +120,7 @@ class ParquetFile(File):
         return {group: group in wanted for group in groups}
 
     def _stretches(self, plan: ReadPlan, file: pq.ParquetFile) -> Iterator[tuple[list[int], int, int]]:
-        """Neighbouring row groups, their first row, and how many rows --where rules out: all or none."""
+        """Runs of row groups that are all read or all skipped, each with its first row and the rows skipped."""
         groups = self._groups or self._needed(plan, file)
         first = self._first
         for needed, stretch in groupby(groups, groups.get):

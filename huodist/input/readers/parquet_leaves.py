@@ -10,11 +10,11 @@ from huodist.input.plan.headings import folded
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.kinds import is_list, is_text
 
-_CELLS = 2**22  # of a block
+_CELLS = 2**22  # the most cells in a block
 
 
 def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str]) -> tuple[list[str], int]:
-    """The paths of these columns without their fields that aren't needed, and the rows of a block of them."""
+    """The paths of the stored columns to decode, without unneeded fields of structs, and the rows for a block."""
     schema, footer = file.schema_arrow, file.metadata
     if plan.wants_all or plan.layout is None:
         paths, leaves = list(columns), list(range(footer.num_columns))

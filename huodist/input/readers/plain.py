@@ -24,7 +24,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}\b")
 
 
 def table_of(data: Mapping | Sequence, options: Options) -> pa.Table:
-    """Baskets in a list or under their ids; or else a table, as a dict of columns or a list of records."""
+    """The data as a table. It is baskets (a list, or a dict by id), a dict of columns, or a list of dicts."""
     if isinstance(data, Mapping):
         if _names_columns(data, options):
             return _from_columns(data)
@@ -118,7 +118,7 @@ def _names_columns(data: Mapping, options: Options) -> bool:
 
 
 def _is_record(row: Mapping, options: Options) -> bool:
-    """A basket can hold an item that is called `item`, so that key alone doesn't make a record."""
+    """Whether the dict is a row of a table. The key `item` alone is no proof, since a basket can hold that item."""
     cells = {folded(str(key)): value for key, value in row.items()}
     item, transaction = (folded(options.asked(role)[0]) for role in ("item", "transaction"))
     named = not {"item", "transaction"}.isdisjoint(options.columns)
@@ -141,9 +141,9 @@ def _from_baskets(baskets: Sequence, options: Options) -> pa.Table:
             f"--format {options.format} needs the columns' names. Give a data frame, or a dict of columns."
         )
     item = options.asked("item")[0]
-    if {list, tuple, set, frozenset}.issuperset(map(type, baskets)):  # which spares the slow checks of each
+    if {list, tuple, set, frozenset}.issuperset(map(type, baskets)):  # these need no slow check of each basket
         return pa.table({item: without_blanks(_lists(baskets))})
-    if any(missing := list(map(_is_missing, baskets))):  # unlike an empty basket, that is no transaction
+    if any(missing := list(map(_is_missing, baskets))):  # None is no transaction, though an empty basket is
         table = _from_baskets([() if gap else basket for basket, gap in zip(baskets, missing, strict=True)], options)
         return table.take(to_arrow(np.arange(len(table)), ~np.array(missing)))
     if odd := [number for number, basket in enumerate(baskets, 1) if not _is_basket(basket)]:

@@ -26,7 +26,7 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
-        """The blocks in order. The slow part of reading one is left to the call, on any thread."""
+        """The blocks in order. Each is a function that does the slow part of the reading, and can run on any thread."""
 
     def sample(self, plan: ReadPlan) -> Rows | None:
         """The first rows, with every column. None if the source is empty, without even a header."""
@@ -45,7 +45,10 @@ class Source(ABC):
         return [self]
 
     def cut(self, plan: ReadPlan, size: int) -> Sequence["Source"]:
-        """Parts of about so many bytes, for workers. Unlike pieces, they can fail where the whole would not."""
+        """Parts of about so many bytes, for workers.
+
+        A cut can fall within a record, so reading the parts can fail where reading the whole source would not.
+        """
         return [self]
 
 
@@ -59,7 +62,7 @@ class File(Source):
 
     @cached_property
     def partitions(self) -> dict[str, pa.Array]:
-        """One cell for each such column."""
+        """The columns that the file's path gives, each as an array of one cell."""
         folders = [folder.partition("=") for folder in str(self.location).split("/")[:-1]]
         values = {
             unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

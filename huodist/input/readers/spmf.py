@@ -43,10 +43,10 @@ _FAULTS = {
 class _Dialect(Frozen):
     """How a file's lines are written, as its first ones show."""
 
-    valued: bool
+    valued: bool  # whether the lines have utilities
     timed: bool  # whether a time ends the line
-    time_first: bool  # as PAMI writes it
-    tabbed: bool  # whether only tabs part the items, so that a name can hold a space
+    time_first: bool  # whether a time starts the line, as PAMI writes it
+    tabbed: bool  # whether only tabs separate the items, so that a name can hold a space
     takes_names: bool  # whether a word is an item, and not a sign that this is other text
 
     @classmethod
@@ -55,12 +55,12 @@ class _Dialect(Frozen):
         valued = b":" in first
         tabbed = any(b"\t" in field.strip() for line in lines for field in line.split(b":")[:2])
         mark = b"\t" if tabbed else None
-        time_first = _leads_with_time(
+        time_first = _starts_with_time(
             [[field.strip().split(mark) for field in line.split(b":")] for line in lines], tabbed
         )
         timed = first.count(b":") > 2 if valued else bool(re.fullmatch(rb"[^|]* [^|]*\|[ \t]*\d+\s*", first))
         worded = any(re.search(rb"[^\d\s|-]", word) for word in words[0])
-        recurring = not set(words[0]).isdisjoint(chain.from_iterable(words[1:]))  # as a title's or a header's don't
+        recurring = not set(words[0]).isdisjoint(chain.from_iterable(words[1:]))  # a header's words would not recur
         return cls(
             valued,
             timed and not time_first,
@@ -70,7 +70,7 @@ class _Dialect(Frozen):
         )
 
 
-def _leads_with_time(lines: list[list[list[bytes]]], tabbed: bool) -> bool:
+def _starts_with_time(lines: list[list[list[bytes]]], tabbed: bool) -> bool:
     """Whether the lines, each as the words of its fields, are those of PAMI's temporal files."""
     if not all(line[0] and line[0][0].isdigit() and len(line) == len(lines[0]) for line in lines):
         return False
@@ -158,7 +158,7 @@ def _times(times: np.ndarray) -> pa.Array:
 
 
 def _is_table(text: bytes, first_line: bytes, plan: ReadPlan) -> bool:
-    """Spreadsheets also save tables as .txt."""
+    """Whether the text is a delimited table, which spreadsheets also save as .txt."""
     if plan.options.no_header:
         return True
     if _UTILITY_LINE.fullmatch(first_line) or re.fullmatch(rb"[\d\s:.-]+|.*\s-1\s+-2\s*", first_line):

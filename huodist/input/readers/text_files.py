@@ -24,12 +24,12 @@ SEPARATORS = "\t;|,"  # the first wins a tie, because a comma is also common wit
 
 _CHUNK = 2**22  # bytes
 _SAMPLE = 2**16
-_FEW_LINES = 20  # so long that a sample takes more bytes
+_FEW_LINES = 20  # a sample takes more bytes until it has so many lines
 _LONGEST_RECORD = 2**24
 
 
 class TextFile(File):
-    """A file of text, or the lines that start within a part of its bytes. Those lack their numbers."""
+    """A text file, or the lines that start within a range of its bytes. A range doesn't know its line numbers."""
 
     def __init__(self, location: Location, part: range | None = None) -> None:
         super().__init__(location)
@@ -47,14 +47,14 @@ class TextFile(File):
         return [type(self)(self.location, range(start, start + size)) for start in range(0, total, size)]
 
     def texts(self, plan: ReadPlan) -> Iterator[bytes]:
-        """The chunks. The first is always from the file's start, and is no part of a later part."""
+        """The chunks of text. A later range first yields the start of the file, only so that the header can be read."""
         if not self.has_start:
             yield next(chunks(self.location, replace(plan, layout=None)))
         yield from chunks(self.location, plan, self.part)
 
 
 def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Generator[bytes, None, None]:
-    """Of the whole file, or of the lines that start within this part of its bytes."""
+    """Chunks of whole lines: of the whole file, or of the lines that start within this range of its bytes."""
     with _opened(location, plan.options.encoding, part) as stream:
         size = _CHUNK if plan.layout else _SAMPLE
         buffered, text = io.BufferedReader(stream), mmap.mmap(-1, size, mmap.MAP_PRIVATE)
@@ -89,7 +89,7 @@ def characters(
 
 @contextmanager
 def _opened(location: Location, encoding: str | None, part: range | None = None) -> Iterator[pa.NativeFile]:
-    """The text as UTF-8. If it is that already, it isn't checked."""
+    """A stream of the text as UTF-8. A file that is said to be UTF-8 passes through unchecked."""
     with location.open() as file, location.reading():
         try:
             stream = pa.input_stream(file, _compression(location)) if part is None else _lines_within(file, part)
@@ -97,7 +97,7 @@ def _opened(location: Location, encoding: str | None, part: range | None = None)
         except UnicodeError as error:
             near = getattr(error, "object", b"")[max(getattr(error, "start", 0) - 15, 0) :][:30]
             raise InputError(
-                f"{location} is not {encoding or 'UTF-8'} text, in row {_garbled_line(location, encoding)} near "
+                f"{location} is not {encoding or 'UTF-8'} text, in row {_undecodable_line(location, encoding)} near "
                 f"{repr(near)[1:]}. Save it as UTF-8, or give --encoding with the one that it was saved in. That "
                 "depends on the program and the language, as with utf-16, cp1250, cp1251, cp1252, shift_jis and gbk, "
                 "and a wrong one garbles names."
@@ -108,7 +108,7 @@ def _compression(location: Location) -> str | None:
     return next((name for end, name in COMPRESSIONS.items() if location.name.lower().endswith(end)), None)
 
 
-def _garbled_line(location: Location, encoding: str | None) -> int:
+def _undecodable_line(location: Location, encoding: str | None) -> int:
     line = 1
     with location.open() as file, suppress(UnicodeError):
         text = io.TextIOWrapper(pa.input_stream(file, _compression(location)), encoding or "utf-8", "replace")
@@ -134,7 +134,7 @@ class Records(Frozen):
     """Whole records of delimited text."""
 
     text: bytes
-    first: int  # the number of the first in its file
+    first: int  # the first record's number in its file
     padded: bool  # whether a quoted cell has spaces before it
 
 
