@@ -1,5 +1,7 @@
-"""What `compare` costs beside `mine --per`, over the 52 weeks of a year."""
+"""What `compare` and `evaluate` cost beside `mine --per`: over the weeks of a year, and in many small segments."""
 
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,6 +45,34 @@ def weeks(bench: Bench) -> None:
     bench.table(f"Comparing {len(data):,} transactions by week", map(row, cases))
 
 
+def small_segments(bench: Bench) -> None:
+    """Processor time in 2,000 segments of ten transactions. No command may take over three times what `mine` does."""
+    lines = huodist.generate("T5I2D20K", items=50)
+    data = huodist.read(lines.append_column("shop", pa.array(lines["transaction"].to_numpy() % 2000)), per="shop")
+    mined = huodist.mine(data, min_support=3)
+    commands: dict[str, Callable[..., huodist.Result]] = {
+        "mine": partial(huodist.mine, min_support=3),
+        "mine, details": partial(huodist.mine, min_support=3, details=True),
+        "evaluate, the mined patterns": partial(huodist.evaluate, patterns=mined),
+        "evaluate, ten in each segment": partial(huodist.evaluate, patterns=[row["items"] for row in mined[:10]]),
+        "compare": partial(huodist.compare, min_support=3, significance=1, top=5),
+    }
+
+    def timed(function: Callable[..., huodist.Result]) -> tuple[float, int]:
+        started = time.process_time()
+        rows = len(function(data, threads=1).to_arrow())
+        return time.process_time() - started, rows
+
+    best = {name: min(timed(function) for _ in range(max(bench.repeats, 2))) for name, function in commands.items()}
+    bench.table(
+        "2,000 small segments",
+        (
+            {"command": name, "rows": rows, "processor s": seconds, "times mine": seconds / best["mine"][0]}
+            for name, (seconds, rows) in best.items()
+        ),
+    )
+
+
 def _dated(name: str) -> Path:
     lines = pq.read_table(generated(name))
     ids, items = lines["transaction"].to_numpy().astype(np.int64), lines["item"].to_numpy()
@@ -52,4 +82,4 @@ def _dated(name: str) -> Path:
     return path
 
 
-main = command(__name__, weeks)
+main = command(__name__, weeks, small_segments)

@@ -8,18 +8,17 @@ import numpy as np
 
 from huodist._kernels.measure.histograms import SizeCounter
 from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
+from huodist._kernels.measure.table import HeadWalker
 from huodist._kernels.measure.tallies import SegmentCounter
 from huodist.database.holders import Holders
 from huodist.measures.size_classes import SizeClasses
-from huodist.model.arrays import Codes, Counts, narrowed
+from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner, Stop
 
 _TASKS_PER_CORE = 4
 _LEAST_WORK = 200_000  # in a task, in rows of its tables
 _PIECES = 8  # that the patterns with one first item can be cut into, by their second
-
-_Kernel = Measurer | SizeCounter | SegmentCounter
 
 
 class Extras(Frozen):
@@ -75,7 +74,7 @@ class Tree:
 
     def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
         found = np.zeros((len(self._offsets) - 1, 2, classes.count), np.uint32)
-        sizes = narrowed(classes.keys(holders.partition))  # narrow numbers sort in linear time
+        sizes = classes.keys(holders.partition).astype(np.int32)
 
         def start(stop: Stop) -> SizeCounter:
             table = holders.table(None, False)
@@ -96,29 +95,23 @@ class Tree:
         self._walk(start, holders, threads)
         return found
 
-    def _walk(self, start: Callable[[Stop], _Kernel], holders: Holders, threads: Runner) -> None:
-        """Give each group, with the holders of its first label, to a kernel that its task has started."""
+    def _walk(self, start: Callable[[Stop], HeadWalker], holders: Holders, threads: Runner) -> None:
+        """Have kernels visit the patterns of each head, which is their first label, with the holders of that label."""
         wanted = np.zeros(len(holders.supports), np.bool_)
         wanted[self._heads] = True
         starts, lists = holders.lists(wanted)
+        if not len(self._rows):
+            return
 
-        def run(_: None, groups: list[tuple[int, Counts]], stop: Stop) -> None:
-            kernel = start(stop)
-            for label, group in groups:
-                if not stop[0] and holders.supports[label]:
-                    kernel.group(group, lists[starts[label] : starts[label + 1]])
+        # The pieces of one head stay together, unless they fall to different tasks, which have about equal work.
+        opens, supports = np.diff(self._heads, prepend=-1) > 0, holders.supports[self._heads]
+        work, cores = np.cumsum(supports * opens + self._sizes * (4 + supports / 256)), threads.cores
+        tasks = work // max(work[-1] / (_TASKS_PER_CORE * cores), _LEAST_WORK) * (cores > 1)
+        cuts = np.flatnonzero(opens | (np.diff(tasks, prepend=-1) > 0))
+        bounds, heads = offsets_of(self._sizes)[np.append(cuts, -1)], self._heads[cuts]
 
-        if len(self._rows):
-            threads.unfold("measure", run, None, self._tasks(holders.supports, threads.cores), lambda *_: ())
+        def run(_: None, task: tuple[int, int], stop: Stop) -> None:
+            start(stop).run(self._rows, bounds[task[0] :], heads[slice(*task)], starts, lists)
 
-    def _tasks(self, supports: Counts, cores: int) -> list[list[tuple[int, Counts]]]:
-        """Groups of patterns with one first label, in tasks of about equal work."""
-        opens, supports = np.diff(self._heads, prepend=-1) > 0, supports[self._heads]
-        work = np.cumsum(supports * opens + self._sizes * (4 + supports / 256))
-        owners = work // max(work[-1] / (_TASKS_PER_CORE * cores), _LEAST_WORK) * (cores > 1)
-        cuts = np.flatnonzero(opens | (np.diff(owners, prepend=-1) > 0))
-        bounds = pairwise([*(np.cumsum(self._sizes) - self._sizes)[cuts], len(self._rows)])
-        tasks: dict[float, list[tuple[int, Counts]]] = {}
-        for cut, ends in zip(cuts, bounds, strict=True):
-            tasks.setdefault(owners[cut], []).append((self._heads[cut], self._rows[slice(*ends)]))
-        return list(tasks.values())
+        firsts = np.flatnonzero(np.diff(tasks[cuts], prepend=-1)).tolist()
+        threads.unfold("measure", run, None, list(pairwise([*firsts, len(cuts)])), lambda *_: ())

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 from ..common.intrinsics cimport flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, intersect
 from ..common.weights cimport occupancy_of
-from .table cimport END, Largest, HolderTable, Sums, Weights, take
+from .table cimport END, HeadWalker, HolderTable, Largest, Sums, Weights, take
 
 cdef enum:
     AHEAD = 8  # patterns between asking for one and reading it
@@ -57,7 +57,7 @@ def occupancies(const Sums[::1] sums):
     return result
 
 
-cdef class Measurer:
+cdef class Measurer(HeadWalker):
     """Measures some patterns, one group with the same first label after another.
 
     The patterns are `offsets` and `labels`, without the first `skip` labels of each. Their rows of `out`
@@ -70,8 +70,6 @@ cdef class Measurer:
     cdef const int32_t[::1] labels
     cdef Sums[::1] out
     cdef Largest[::1] largest
-    cdef const unsigned char[::1] stop
-    cdef HolderTable table
     cdef bint lifts
     cdef int64_t skip, stamp
 
@@ -87,7 +85,7 @@ cdef class Measurer:
         self.offsets, self.labels, self.skip = offsets, labels, skip
         self.out, self.largest, self.stop = out, largest, stop
 
-    def group(self, const int64_t[::1] patterns, const uint32_t[::1] transactions):
+    cdef int visit(self, const int64_t[::1] patterns, const uint32_t[::1] transactions) except -1:
         """Measure patterns whose first item is in exactly these transactions."""
         cdef int64_t count = patterns.shape[0], entries = 0, longest = 0, at, length
         with nogil:
@@ -105,6 +103,7 @@ cdef class Measurer:
         self._start(held, longest + 1)
         with nogil:
             self._descend(0, cursors, count, runs)
+        return 0
 
     cdef void _find_columns(self, const int64_t[::1] patterns, Cursor* cursors) noexcept nogil:
         cdef int64_t at, entry, count = patterns.shape[0], end = 0

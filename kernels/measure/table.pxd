@@ -69,4 +69,12 @@ cdef class HolderTable:
     ) noexcept nogil
 
 
+cdef class HeadWalker:
+    cdef HolderTable table
+    cdef const unsigned char[::1] stop
+
+    # Works on the patterns with one first item, their head. The transactions are all those that hold it.
+    cdef int visit(self, const int64_t[::1] patterns, const uint32_t[::1] transactions) except -1
+
+
 cdef void* take(list held, int64_t count, size_t size) except NULL

@@ -33,6 +33,28 @@ cdef void* take(list held, int64_t count, size_t size) except NULL:
     return &room[0]
 
 
+cdef class HeadWalker:
+    """The base of the kernels that fill a table for each first item of some patterns, and then read it."""
+
+    def run(
+        self,
+        const int64_t[::1] patterns,
+        const int64_t[::1] bounds,
+        const int64_t[::1] heads,
+        const int64_t[::1] starts,
+        const uint32_t[::1] holders,
+    ):
+        """The patterns between two bounds have one of the `heads`. `starts` says where each label's holders begin."""
+        cdef int64_t at, start, end
+        for at in range(heads.shape[0]):
+            start, end = starts[heads[at]], starts[heads[at] + 1]
+            if start < end and not (<flag_t*> &self.stop[0])[0]:
+                self.visit(patterns[bounds[at] : bounds[at + 1]], holders[start:end])
+
+    cdef int visit(self, const int64_t[::1] patterns, const uint32_t[::1] transactions) except -1:
+        raise NotImplementedError
+
+
 cdef class HolderTable:
     """`items_by_label` has the item codes, rarest first, and `scale` turns a value into a whole utility.
 
@@ -72,9 +94,10 @@ cdef class HolderTable:
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1:
         """Unless it `merges`, each row has its own weights."""
         cdef int64_t at, ahead, height = transactions.shape[0], top = 0, bottom = height
-        cdef const int32_t[::1] kinds = (
-            self._kinds(transactions) if merges and self.weighs and self.width <= 64 else np.arange(height, dtype="i4")
-        )
+        cdef const int32_t[::1] kinds = None
+        merges = merges and self.weighs and self.width <= 64
+        if merges:
+            kinds = self._kinds(transactions)
         self.height, self.words, self._held = height, (height + 63) // 64, []
         self.holders = <uint64_t*> take(self._held, (self.width + 2) * self.words, 8)
         self._mixed = self.holders + self.width * self.words
@@ -91,7 +114,7 @@ cdef class HolderTable:
                 prefetch(&self._items[ahead])
                 if self.weighs:
                     prefetch(&self._values[ahead])
-                if kinds[at] == top:
+                if not merges or kinds[at] == top:
                     self._fill_row(top, top, transactions[at])
                     top += 1
                 else:

@@ -6,23 +6,21 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..common.intrinsics cimport flag_t, lowest_bit
 from ..common.rowsets cimport count_common, ones
-from .table cimport HolderTable, Sums, Weights, take
+from .table cimport HeadWalker, HolderTable, Sums, Weights, take
 
 
-cdef class SegmentCounter:
+cdef class SegmentCounter(HeadWalker):
     """Counts some patterns of ascending labels, one group with the same first label after another.
 
     `segments` ascends by transaction, from `first`. `out` is by pattern and segment: sums if the table
     weighs its rows, and else supports.
     """
 
-    cdef HolderTable table
     cdef const int64_t[::1] offsets
     cdef const int32_t[::1] labels, segments
     cdef int32_t first
     cdef uint32_t[:, ::1] supports
     cdef Sums[:, ::1] sums
-    cdef const unsigned char[::1] stop
     cdef int32_t* owners  # by row of the table: its segment, counted from `first`
 
     def __init__(self, HolderTable table, offsets, labels, segments, int32_t first, out, stop):
@@ -33,7 +31,7 @@ cdef class SegmentCounter:
         else:
             self.sums = out
 
-    def group(self, const int64_t[::1] patterns, const uint32_t[::1] transactions):
+    cdef int visit(self, const int64_t[::1] patterns, const uint32_t[::1] transactions) except -1:
         """Count patterns whose first item is in exactly these transactions."""
         cdef HolderTable table = self.table
         cdef flag_t* stopped = <flag_t*> &self.stop[0]
@@ -46,7 +44,7 @@ cdef class SegmentCounter:
                 for at in range(patterns.shape[0]):
                     for row in range(transactions.shape[0]):
                         self.supports[patterns[at], self.segments[transactions[row]] - self.first] += 1
-            return
+            return 0
         table.fill(transactions, False, stopped)
         held = []
         cdef uint64_t* spare = <uint64_t*> take(held, table.words, 8)
@@ -64,6 +62,7 @@ cdef class SegmentCounter:
                     self._weigh(rows, &self.labels[start], length, &self.sums[patterns[at], 0])
                 else:
                     self._count(rows, &self.supports[patterns[at], 0])
+        return 0
 
     cdef void _count(self, const uint64_t* rows, uint32_t* supports) noexcept nogil:
         """Whole words of one segment are counted at once."""

@@ -14,6 +14,7 @@ from layouts import in_partitions
 
 import huodist
 from huodist.database import groups
+from huodist.itemsets.miner import PatternMiner
 from huodist.runtime.progress import Watcher, watching
 from huodist.search import grouped
 
@@ -84,6 +85,41 @@ def test_a_group_gives_the_rows_of_its_members_alone(tiny_groups, options):
     assert repr(found) == repr(expected)
 
 
+@pytest.mark.parametrize("layout", [(1, False), (3, True)])
+def test_evaluate_compare_and_bundles_give_the_same_in_groups(tiny_groups, layout):
+    data = in_partitions(read([*shop(14), [dict.fromkeys(range(8), 2), {0: 1, 7: 3}]]), *layout)
+    mined, rules = huodist.mine(data, min_support=2), huodist.rules(data, min_support=2, min_confidence=0.9)
+    for function, options in [
+        (huodist.evaluate, {"patterns": [[0], [7], [1, 2], [0, 1, 2], [0, 99], list(range(8))]}),
+        (huodist.evaluate, {"patterns": mined[::-1]}),
+        (huodist.evaluate, {"patterns": rules}),
+        (huodist.evaluate, {"patterns": rules.to_arrow().drop_columns("segment")[:5], "min_segment": 2}),
+        (huodist.compare, {"min_support": "60%", "significance": 1}),
+        (huodist.bundles, {"min_support": 2, "significance": 1, "min_adjusted_lift": 0.5, "min_customers": 1}),
+    ]:
+        found = function(data, **options, threads=1)
+        assert len(found) and found.to_arrow().equals(alone(function, data, **options, threads=1).to_arrow())
+
+
+def test_a_job_mines_each_group_once_even_if_it_is_resumed(tiny_groups, tmp_path):
+    data, mined, find = read(shop(30)), [], PatternMiner.find_in_group
+
+    def noted(miner, group, thread):
+        if len(mined) == 3:
+            mined.append(None)
+            raise huodist.RunError("The disk is full.")
+        mined.append(int(group.places[0]))
+        return find(miner, group, thread)
+
+    asked = {"min_support": 1, "output": f"{tmp_path}/found/", "resume": True, "threads": 1}
+    with patch.object(PatternMiner, "find_in_group", noted), patch.object(grouped, "_MOST_FOUND", 12):
+        with pytest.raises(huodist.RunError):
+            huodist.mine(data, **asked)
+        written = huodist.mine(data, **asked)
+    assert len(mined) == len(set(mined)) > 4
+    assert sorted(map(str, written)) == sorted(map(str, alone(huodist.mine, data, min_support=1)))
+
+
 RULES = {
     "by": st.sampled_from(["confidence", "lift", "leverage", "support"]),
     "top": st.sampled_from([1, 3]),
@@ -99,6 +135,7 @@ RULES = {
     "exclude": st.just([3]),
     "details": st.booleans(),
     "min_segment": st.just(3),
+    "min_adjusted_lift": st.just(1),
 }
 
 
@@ -156,6 +193,7 @@ def test_min_segment_leaves_out_and_counts_the_small_segments():
     ):
         assert found.to_arrow()["segment"].to_pylist() == large
         assert found.about.origin.left_out[-1].count == len(stores) - len(large)
+        assert found.about.options["min_segment"] == 4
     assert huodist.count(data, min_support=1, top=1, min_segment=4) == len(large)
     assert not len(huodist.mine(data, min_support=1, min_segment=99))
     assert not len(huodist.evaluate(data, [[0]], min_segment=99))

@@ -1,8 +1,8 @@
 import numpy as np
 
-from huodist._kernels.measure.table import HolderTable
+from huodist._kernels.measure.table import HeadWalker, HolderTable
 
-class SizeCounter:
+class SizeCounter(HeadWalker):
     def __init__(
         self,
         table: HolderTable,
@@ -13,4 +13,3 @@ class SizeCounter:
         out: np.ndarray,
         stop: bytearray,
     ) -> None: ...
-    def group(self, sets: np.ndarray, transactions: np.ndarray) -> None: ...

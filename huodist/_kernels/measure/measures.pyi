@@ -1,13 +1,13 @@
 import numpy as np
 
-from huodist._kernels.measure.table import HolderTable
+from huodist._kernels.measure.table import HeadWalker, HolderTable
 
 SUMS: np.dtype
 LARGEST: np.dtype
 
 def occupancies(sums: np.ndarray) -> np.ndarray: ...
 
-class Measurer:
+class Measurer(HeadWalker):
     def __init__(
         self,
         table: HolderTable,
@@ -19,4 +19,3 @@ class Measurer:
         largest: np.ndarray,
         stop: bytearray,
     ) -> None: ...
-    def group(self, patterns: np.ndarray, transactions: np.ndarray) -> None: ...

@@ -12,3 +12,8 @@ class HolderTable:
         items_by_label: np.ndarray,
         scale: float,
     ) -> None: ...
+
+class HeadWalker:
+    def run(
+        self, patterns: np.ndarray, bounds: np.ndarray, heads: np.ndarray, starts: np.ndarray, holders: np.ndarray
+    ) -> None: ...
