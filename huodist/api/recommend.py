@@ -8,7 +8,7 @@ from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.applying.basket import BasketRecommender
 from huodist.applying.recommender import Recommender
-from huodist.applying.trial import HitRates, Trial
+from huodist.applying.trial import HitRates, HitRateTest
 from huodist.database.lookup import Items, as_texts
 from huodist.errors import InputError
 from huodist.measures.given_rules import GivenRules
@@ -98,7 +98,7 @@ def recommend(
     call, (rules, sources) = Call.of(arguments), loaded(rules)
     recommender = Recommender(GivenRules.of(rules), count)
     if test:
-        return run(recommender, Trial(check("seed", seed) or 0), call.source, **call.execution)
+        return run(recommender, HitRateTest(check("seed", seed) or 0), call.source, **call.execution)
     return call.store(recommender, sources)
 
 

@@ -1,5 +1,6 @@
 """How good the offers are: an item of each basket is hidden, and they have to find it."""
 
+from contextlib import suppress
 from dataclasses import field, replace
 from functools import partial
 
@@ -13,10 +14,13 @@ from huodist.database.scope import Scope
 from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
+from huodist.input.plan.conditions import Condition
+from huodist.input.plan.grammar import parse
 from huodist.measures.given_rules import GivenRules
 from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
+from huodist.model.origin import Origin
 from huodist.model.text import counted
 from huodist.pipeline.segment_order import Segments
 from huodist.pipeline.sinks import Sink
@@ -58,7 +62,7 @@ class HitRates(Frozen):
         return "\n".join(filter(None, [*lines, self.caution]))
 
 
-class Trial(Sink[Recommender, HitRates], Frozen):
+class HitRateTest(Sink[Recommender, HitRates], Frozen):
     """Scores a recommender's offers, in place of listing them."""
 
     seed: int
@@ -115,18 +119,54 @@ def _counts(seed: int, finder: OfferFinder, ranks: Counts, task: _Task) -> Count
 
 
 def _caution(rules: GivenRules, data: Transactions, runner: Runner) -> str | None:
+    """A warning if the rules have seen baskets of the test, or may have."""
     if reproduces(data, rules, runner):
         return f"The rules came from this same data, so their rate is too good. {_FIX}"
     mined, tested = rules.about.origin, data.origin
     wider = {*mined.chosen.get("where", ())} < {*tested.chosen.get("where", ())}
     if {*mined.sources} & {*tested.sources} and (wider or {*mined.sources} > {*tested.sources}):
         return f"The rules came from data that includes this, so their rate is too good. {_FIX}"
+    if any(_exclusive(first, second) for first in _conditions(mined) for second in _conditions(tested)):
+        return None
     if mined.period and tested.period:
         first, last = max(mined.period[0], tested.period[0]), min(mined.period[1], tested.period[1])
-        if first <= last:
-            days = f"on {first[:10]}" if first[:10] == last[:10] else f"from {first[:10]} to {last[:10]}"
-            return (
-                f"The period of the rules overlaps this one {days}. "
-                f"If they came from some of these baskets, their rate is too good. {_FIX}"
-            )
-    return None
+        if first > last:
+            return None
+        shared = f"The rules' period overlaps this one from {first[:10]} to {last[:10]}."
+    elif {*mined.sources} & {*tested.sources}:
+        shared = "The rules came from the same input, and no --where keeps their baskets apart from these."
+    else:
+        return None
+    return f"{shared} If they have seen some of these baskets, their rate is too good. {_FIX}"
+
+
+def _conditions(origin: Origin) -> list[Condition]:
+    """Those of `--where`. An Arrow expression is recorded only as text, so it tells nothing."""
+    conditions = []
+    for text in origin.chosen.get("where", ()):
+        with suppress(InputError):
+            conditions.append(parse(text))
+    return [each for each in conditions if isinstance(each, Condition)]
+
+
+def _exclusive(first: Condition, second: Condition) -> bool:
+    """Whether it is certain that no line meets both conditions."""
+    if first.column != second.column:
+        return False
+    if first.test == second.test == "in":
+        return {*first.values}.isdisjoint(second.values)
+    for one, other in ((first, second), (second, first)):
+        if one.opposite and one.opposite.test == other.test:
+            return {*other.values} <= {*one.values}
+        if one.test in ("<", "<=", "in") and other.test in (">", ">=", "in"):
+            end = max(_position(value, after=one.test != "<") for value in one.values)
+            return end <= min(_position(value, after=other.test == ">") for value in other.values)
+    return False
+
+
+def _position(value: str, after: bool) -> tuple[float, str]:
+    """A key that sorts numbers, or dates as text. `after` lies past the value, and past all the times of a day."""
+    try:
+        return float(value), "~" * after
+    except ValueError:
+        return 0, value + "~" * after

@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -148,6 +149,30 @@ def test_a_test_on_the_rules_own_data_says_so(rules, tmp_path):
     for source, warns in ((path, True), (early, False)):
         mined = huodist.rules(source, min_support=4, min_confidence=0.2)
         assert bool(huodist.recommend(late, mined, test=True).caution) == warns
+
+
+@pytest.mark.parametrize(
+    ("mined", "tested", "time", "warning"),
+    [
+        ("day < 2025-01-20", "day >= 2025-01-10", "day", "from 2025-01-10 to 2025-01-19"),
+        ("day < 2025-01-20", "day >= 2025-01-10", None, "same input"),
+        ("day <= 2025-01-20", "day >= 2025-01-20", None, "same input"),
+        ("transaction < 100", "transaction > 90", None, "same input"),
+        ("day <= 2025-01-20", "day > 2025-01-20", None, None),
+        ("day > 2025-01-20", "day = 2025-01-20", None, None),
+        ("transaction < 90", "transaction >= 100", "day", None),
+        ("day != 2025-01-20", "day = 2025-01-20", "day", None),
+    ],
+)
+def test_a_test_says_so_if_it_overlaps_the_rules_data_in_part(tmp_path, mined, tested, time, warning):
+    ids = np.array([t for t, basket in enumerate(shop(0)) for _ in basket])
+    lines = pa.table(
+        {"transaction": ids, "item": np.concatenate(shop(0)), "day": np.datetime64("2025-01-01") + ids % 30}
+    )
+    pq.write_table(lines, path := tmp_path / "sales.parquet")
+    rules = huodist.rules(huodist.read(path, where=mined, time=time), min_support=2, min_confidence=0.2)
+    caution = huodist.recommend(huodist.read(path, where=tested, time=time), rules, test=True).caution
+    assert warning in caution if warning else caution is None
 
 
 def test_wrong_calls_get_a_message(rules, tmp_path):
