@@ -22,7 +22,7 @@ _PHASE = "customers"
 
 
 class CustomerGroup(Frozen):
-    """All that some customers bought. It loads as one partition, unless it is a single customer's."""
+    """All the transactions of some customers. A single customer's can be too many to load at once."""
 
     pieces: Sequence[Loadable]
     single: bool = False  # such as a shop's walk-in account, which can be most of the data

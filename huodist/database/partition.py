@@ -153,7 +153,7 @@ class Partition(Frozen, eq=False):
 
     @property
     def segment_range(self) -> range:
-        """From its first segment to its last."""
+        """The codes from that of its first transaction's segment to that of its last."""
         return range(0) if self.segments is None or not len(self) else range(self.segments[0], self.segments[-1] + 1)
 
     def totals(self) -> Floats:

@@ -124,7 +124,7 @@ def _segment_parts(data: Transactions, spans: list[range], runner: Runner) -> It
         for number in numbers:
             if stops[number] - starts[number] > 1:
                 mixed.setdefault(number, []).append(span)
-    splits = data.loading("segments", _split, [(parts[number], own) for number, own in mixed.items()], runner)
+    splits = data.map("segments", _split, [(parts[number], own) for number, own in mixed.items()], runner)
     pieces = dict(zip(mixed, map(iter, splits), strict=True))
     nothing = cache(lambda: data.partitions[0].load().between(0, 0))
     for numbers in reached:

@@ -70,7 +70,7 @@ class StoredPartition(Summary):
 
 
 def packed(partition: Partition) -> Partition:
-    """With its arrays in the narrowest types that hold them, which most often takes 5 bytes a line."""
+    """The partition with its arrays in the narrowest types that hold them, which most often takes 5 bytes a line."""
     return replace(
         partition,
         offsets=narrowed(partition.offsets),

@@ -1,4 +1,4 @@
-"""What is known of some transactions without a look at them. It adds up over partitions."""
+"""The facts about a partition that are known without loading it."""
 
 import math
 from fractions import Fraction
@@ -11,7 +11,7 @@ from huodist.model.frozen import Frozen
 
 
 class Amounts(Frozen):
-    """Of some values, in the database's units. The sums are exact."""
+    """The exact sums and the extreme sizes of some values, in the database's units."""
 
     positive: Fraction = Fraction(0)
     negative: Fraction = Fraction(0)
@@ -36,7 +36,7 @@ class Amounts(Frozen):
 
 
 class Summary(Frozen):
-    """Of a partition that is not at hand. One in memory works out each of these when it is asked."""
+    """The facts that a stored partition records. A partition in memory works each out when it is asked."""
 
     transactions: int
     entries: int

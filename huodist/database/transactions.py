@@ -48,7 +48,7 @@ class Transactions(Frozen, eq=False):
     origin: Origin = field(default_factory=Origin)
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
     small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
-    windows: Counts | None = None  # with --window, by segment: the first of the segments up to it that it stands for
+    windows: Counts | None = None  # with --window, by segment: the first segment of the window that ends with it
 
     def __len__(self) -> int:
         return sum(map(len, self.partitions))
@@ -98,12 +98,12 @@ class Transactions(Frozen, eq=False):
 
     @cached_property
     def amounts(self) -> Amounts:
-        """Of the items' values."""
+        """The sums and the extremes of the items' values."""
         return reduce(operator.add, (part.amounts for part in self.partitions))
 
     @property
     def digest(self) -> str:
-        """The same for the same transactions, wherever their files are and however they are split."""
+        """A hash of all that decides the patterns. It doesn't depend on the input's files or on the partitions."""
         import hashlib
 
         digest = hashlib.sha256(f"{self.decimals} {sum(part.digest for part in self.partitions) % 2**64}".encode())
@@ -172,8 +172,8 @@ class Transactions(Frozen, eq=False):
         """The function's value for each partition, in order, and a few at a time."""
         return in_turn(self.runner_for(runner), name, partial(_of_loaded, function), self.partitions)
 
-    def loading(self, name: str, function: Callable[[Any], Value], tasks: Iterable[Any], runner: Runner) -> list[Value]:
-        """The function's value for each task, where its only real work is to load a partition, if it must."""
+    def map(self, name: str, function: Callable[[Any], Value], tasks: Iterable[Any], runner: Runner) -> list[Value]:
+        """The function's value for each task. It becomes the phase `name` only if partitions have to be loaded."""
         if self.entries_to_load and (tasks := list(tasks)):
             return self.runner_for(runner).map(name, function, tasks)
         return list(map(function, tasks))
@@ -181,7 +181,7 @@ class Transactions(Frozen, eq=False):
     def through(self, name: str, step: Step, runner: Runner) -> "Transactions":
         """With the step applied to each partition."""
         parts = (part.through(step) for part in self.partitions)
-        return replace(self, partitions=tuple(self.loading(name, operator.methodcaller("summarized"), parts, runner)))
+        return replace(self, partitions=tuple(self.map(name, operator.methodcaller("summarized"), parts, runner)))
 
     def supports(self, runner: Runner) -> Counts:
         """By item code: how many transactions hold it."""
