@@ -1,4 +1,4 @@
-"""How a process of our own takes memory. A library call leaves that to the program that makes it."""
+"""Settings of malloc for the processes that huodist starts. As a library, it leaves the program's settings alone."""
 
 import ctypes
 import os
@@ -9,9 +9,9 @@ _LARGEST_KEPT = 32 << 20  # bytes of one array; glibc allows no more
 
 
 def reuse_freed_memory() -> None:
-    """Have each block of lines or partition take the pages of the last, since fresh ones cost more than its work.
+    """Have malloc keep freed pages for the next array, because getting fresh ones costs more than the work on them.
 
-    Arrow chooses its pool when it is imported. With malloc for that, what it frees can serve NumPy too.
+    Arrow is told to use malloc too, so that NumPy can reuse what it frees. That works only before Arrow is imported.
     """
     if platform.libc_ver()[0] == "glibc":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -32,21 +32,25 @@ def lost_scheduler() -> RunError:
     )
 
 
-def entry() -> Callable[[str, bytes], Frames | str | None]:
-    """A task's function. A nested one travels by value, so that any worker can say which huodist it has."""
+def batch_function() -> Callable[[str, list[int], bytes], Frames | str | None]:
+    """The function that Dask calls for each batch. On a worker with another huodist it gives that version, or None.
+
+    It is nested, so it is pickled by value and runs even where huodist is missing.
+    """
     version, version_name = __version__, VERSION_NAME
 
-    def run_batch(run, batch):  # type: ignore[no-untyped-def]  # annotations would travel with it
+    def run_batch(*arguments):  # type: ignore[no-untyped-def]  # annotations would travel with it
         try:
             found = pkgutil.resolve_name(version_name)
         except ImportError:
             return None
-        return pkgutil.resolve_name("huodist.runtime.worker:run_batch")(run, batch) if found == version else found
+        return pkgutil.resolve_name("huodist.runtime.worker:run_batch")(*arguments) if found == version else found
 
     return run_batch
 
 
 def outcome_of(answer: Any) -> Outcome:
+    """The outcome within what gathering a batch gave. Any failure that the answer tells of is raised."""
     if isinstance(answer, KilledWorker):
         raise RunError(
             f"{answer.allowed_failures + 1} workers died while they ran one task. If they ran out of memory, "

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from huodist.errors import InputError
@@ -45,12 +45,13 @@ def _active_client() -> Any:
     """The default client, unless waiting for its tasks could block the very thread that they need."""
     if "distributed" not in sys.modules:  # then there is no client, and its slow import is saved
         return None
-    from distributed import default_client
-    from distributed.worker import thread_state
+    from distributed import default_client, get_worker
 
+    with suppress(ValueError):  # which says that this is no task's thread
+        get_worker()
+        return None
     try:
         client = default_client()
     except ValueError:
         return None
-    in_task = hasattr(thread_state, "execution_state")
-    return None if in_task or client.asynchronous or client.status != "running" else client
+    return None if client.asynchronous or client.status != "running" else client

@@ -28,21 +28,21 @@ _QUIET = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.system-monitor.interval": "3s",
 }
-# Tasks are sized to keep within a worker's limit. Dask would step in well below it.
+# Our tasks are sized to keep within a worker's limit. Dask would pause or kill the worker well below that limit.
 _UNMANAGED: dict[str, Any] = {
     f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")
 }
 # Dask has the allocator return freed memory at once, so that each large array would fault in all its pages anew.
 _UNMANAGED["distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
-# Dask opens an HTTP port in each process even with no dashboard. It serves nothing, until it is closed.
+# Dask opens an HTTP port in each process even with no dashboard. These settings leave it no pages, until we close it.
 _NO_PAGES: dict[str, Any] = {f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")}
 
 
 class _Client(Client):
-    """A client that its block closes. Dask's tries again at exit, where it stalls and prints a traceback."""
+    """A client that only its `with` block closes. Dask's own closes again at exit, and can stall with a traceback."""
 
     def start(self, **options: Any) -> None:
-        # Dask's timeout ends once the port answers. It would wait forever for another server there.
+        # Dask's timeout covers only connecting, so it would wait forever if another kind of server had the port.
         patience = options.get("timeout")
         super().start(**options, callback_timeout=2 * patience + 1 if isinstance(patience, int | float) else None)
 
@@ -73,8 +73,8 @@ def start_local(workers: int, threads: int, memory: int | None = None) -> Iterat
 
 
 def _local_cluster(workers: int, threads: int, memory: int, folder: str) -> LocalCluster:
-    # A terminal sends Ctrl-C to the workers too, but it is the driver that ends the run. They inherit
-    # this thread's mask, which starting the tracker would undo.
+    # A terminal sends Ctrl-C to the workers too, but it is the driver that ends the run. So this thread blocks
+    # the signal, and the workers inherit that. The resource tracker starts first, because its start unblocks it.
     resource_tracker.ensure_running()
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     with dask.config.set(_QUIET | _UNMANAGED | _NO_PAGES | {"temporary-directory": folder}):

@@ -32,7 +32,7 @@ class Cluster(Runner):
 
     @property
     def cores(self) -> int:
-        """Workers come and go, but a round trip to the scheduler for each task would hold up the driver."""
+        """The threads of all workers. They are counted again once a second, since asking each time would be slow."""
         if not self._cores or time.monotonic() > self._counted + _COUNT_EVERY:
             with _scheduler_needed():
                 self._cores, self._counted = sum(self.client.nthreads().values()), time.monotonic()
@@ -65,7 +65,7 @@ class Cluster(Runner):
                     raise answer
             if answers:
                 return answers
-            self.map("wait", abs, [0])  # a task has an adaptive cluster start its first worker
+            self.map("wait", abs, [0])  # there is no worker, and a task makes an adaptive cluster start one
 
     def unfold(
         self,
@@ -105,7 +105,7 @@ def open_cluster(
 def _require_same_version(client: Client) -> None:
     # The function is Python's own, so it runs where huodist is missing.
     for worker, found in client.run(pkgutil.resolve_name, VERSION_NAME, on_error="return").items():
-        if found != __version__ and not isinstance(found, OSError):  # which a worker that just died gives
+        if found != __version__ and not isinstance(found, OSError):  # a worker that has just died gives that
             raise other_version(f"The worker at {worker}", found)
     try:
         found = client.run_on_scheduler(pkgutil.resolve_name, VERSION_NAME)

@@ -1,4 +1,4 @@
-"""Work on many parts, whose values either add up or are used one after another."""
+"""Running a function over many parts without holding all their values: combined, or a few at a time."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +17,9 @@ def fold(
     parts: Sequence[Task],
     combine: Callable[[Value, Value], Value] = operator.add,
 ) -> Value:
-    """The values of all the parts, combined in any order. There must be a part.
+    """The values of all the parts, combined in any order. There must be at least one part.
 
-    A task combines those of several parts, so that the driver gets a few values however many parts there are.
+    A task combines the values of a group of parts, so the driver gets a few values however many parts there are.
     """
     if len(parts) == 1 and not runner.client:
         return runner.map(name, function, parts)[0]
@@ -27,30 +27,30 @@ def fold(
     total: list[Value] = []
     watcher, done = current_watcher(), 0
 
-    def collect(bundle: Sequence[Task], value: Value) -> list[Sequence[Task]]:
+    def collect(group: Sequence[Task], value: Value) -> list[Sequence[Task]]:
         nonlocal done
         total.append(combine(total.pop(), value) if total else value)
-        watcher.advance(name, (done := done + len(bundle)) / len(parts))
+        watcher.advance(name, (done := done + len(group)) / len(parts))
         return []
 
-    runner.unfold(name, _fold_bundle, (function, combine), [parts[at::count] for at in range(count)], collect)
+    runner.unfold(name, _fold_group, (function, combine), [parts[at::count] for at in range(count)], collect)
     return total[0]
 
 
 def in_turn(runner: Runner, name: str, function: Callable[[Task], Value], parts: Sequence[Task]) -> Iterator[Value]:
-    """The value of each part, in order. Only one for each core is in memory at a time."""
+    """The value of each part, in order. Only one value for each core is in memory at a time."""
     for start in range(0, len(parts), cores := runner.cores):
         yield from runner.map(name, function, parts[start : start + cores])
 
 
 def add_each(first: Any, second: Any) -> Any:
-    """Combines values that are tuples of things that add up."""
+    """Add two tuples member by member, as a `combine` for `fold`."""
     return tuple(map(operator.add, first, second))
 
 
-def _fold_bundle(shared: tuple[Callable, Callable], bundle: Sequence[Any], stop: Stop) -> Any:
+def _fold_group(shared: tuple[Callable, Callable], group: Sequence[Any], stop: Stop) -> Any:
     function, combine = shared
-    total = function(bundle[0])
-    for part in bundle[1:]:
+    total = function(group[0])
+    for part in group[1:]:
         total = total if stop[0] else combine(total, function(part))
     return total

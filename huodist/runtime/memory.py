@@ -10,7 +10,7 @@ from huodist.runtime.machine import usable_memory
 
 FIXED_MEMORY = 200 * 10**6  # bytes for the interpreter, its libraries and their buffers, whatever the data
 LEAST_MEMORY = FIXED_MEMORY + 100 * 10**6  # with room for the smallest partitions
-SAFE_PART = 0.7  # of a limit. Dask pauses a worker at 0.8, and a machine has other work too.
+SAFE_PART = 0.7  # of a memory limit is planned for. Dask pauses a worker at 0.8, and a machine has other work too.
 
 
 def memory_budget(given: int | str | None, processes: int = 1) -> int:
@@ -51,14 +51,14 @@ def require_memory(size: int, what: str, fix: str) -> None:
 
 
 def release_memory() -> None:
-    """Give the system what Arrow's pool and glibc's malloc keep of freed memory, since neither can use the other's."""
+    """Return the freed memory that Arrow's pool and glibc's malloc keep, since neither can use the other's."""
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
 
 def release_memory_above(size: int) -> None:
-    """The same, if the process holds more bytes than this. Taking the pages again costs time."""
+    """Release freed memory only if the process holds more bytes than this, since getting pages back costs time."""
     import psutil
 
     if psutil.Process().memory_info().rss > size:

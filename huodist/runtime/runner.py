@@ -19,7 +19,7 @@ class Runner(ABC):
 
     client: Any = None  # the `distributed.Client`, on a cluster
     local: "Runner"  # the driver's own threads, for tasks that work in its memory
-    scratch: Any = None  # the path or URL under which data may be stored for the run, if one was given
+    scratch: Any = None  # the path or URL of --scratch, if it was given
     job: Any = None  # the `Location` of the job folder that the run writes, if it writes one
 
     @property

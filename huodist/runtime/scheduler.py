@@ -1,95 +1,112 @@
-"""The scheduler's side of a run: it keeps the shared value for as long as the driver wants it.
+"""The scheduler's side of a phase: it keeps the value that the phase's tasks share, until the driver is done.
 
-Data that is scattered to the workers dies with them, and a worker plugin outlives a killed driver.
-So workers fetch the value from here, whenever they join, and wait here to hear that the run is over.
+Scattered data would die with its workers, and a worker plugin would outlive a killed driver. So a scheduler plugin
+keeps the value. Workers fetch it whenever they join, and then wait here to hear that the phase is over.
 """
 
 import asyncio
+import logging
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import dask.config
+import numpy as np
+import psutil
 from dask.utils import parse_timedelta
-from distributed import Scheduler, SchedulerPlugin
-from distributed.core import Status
+from distributed import Client, Scheduler, SchedulerPlugin, Status
 
 from huodist.runtime.memory import memory_limit
 from huodist.version import __version__
 
-CHUNK = 2**25  # bytes in a message, which is all that a transfer holds twice
+CHUNK = 2**25  # bytes in one message. A transfer holds only this much of the value twice.
 
 
 def chunks(sizes: list[int]) -> list[tuple[int, slice]]:
-    """The frame and the range within it of each message."""
+    """For frames of these sizes, the frame and the range of bytes that each message carries."""
     return [(frame, slice(at, at + CHUNK)) for frame, size in enumerate(sizes) for at in range(0, size, CHUNK)]
 
 
+def ask_scheduler(client: Client, method: str, *arguments: Any, timeout: float | None = None) -> Any:
+    """Call a method of the scheduler's `PhasesPlugin`. It raises an `OSError` if the scheduler is out of reach."""
+    if client.status != "running":
+        raise ConnectionError("The client has lost its scheduler.")
+    return client.run_on_scheduler(_call_huodist_plugin, method, *arguments, callback_timeout=timeout)
+
+
+async def _call_huodist_plugin(method: str, *arguments: Any, dask_scheduler: Scheduler) -> Any:
+    answer = getattr(dask_scheduler.plugins[PhasesPlugin.name], method)(*arguments)
+    return await answer if asyncio.iscoroutine(answer) else answer
+
+
+def _is_about_other_calls(record: logging.LogRecord) -> bool:
+    return record.args != (_call_huodist_plugin.__name__,)
+
+
 @dataclass
-class _Run:
-    client: str
-    sizes: list[int]
-    chunks: list[Any] = field(default_factory=list)  # still serialized, as the scheduler got them
+class _Phase:
+    client: str  # the id of its driver's client
+    chunks: list[np.ndarray] = field(default_factory=list)
     over: asyncio.Event = field(default_factory=asyncio.Event)
-    backlog: tuple[int, float] = (0, 0.0)  # the threads that it could use, and the seconds of work that it has
+    demand: tuple[int, float] = (0, 0.0)  # the threads that it could use, and the seconds of work that it has left
 
 
-class RunsPlugin(SchedulerPlugin):
-    """Adds each public method below to the scheduler's remote calls, as `huodist_METHOD`."""
+class PhasesPlugin(SchedulerPlugin):
+    """Keeps the phases that are running, by their ids. Drivers and workers reach it through `ask_scheduler`."""
 
     name = f"huodist-{__version__}"
     idempotent = True
 
     def start(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
-        self.runs: dict[str, _Run] = {}
-        for method in (self.begin, self.put, self.sizes, self.get, self.wait, self.end, self.threads):
-            scheduler.handlers[f"huodist_{method.__name__}"] = method
-        # Adaptive clusters ask through a remote call, or through the web API, which calls the method.
-        self._own_target = scheduler.adaptive_target
+        self.phases: dict[str, _Phase] = {}
+        # Dask logs each `run_on_scheduler`, and a driver calls twice a second.
+        logging.getLogger("distributed.worker").addFilter(_is_about_other_calls)
+        # Dask sizes an adaptive cluster by the tasks that it holds, and has no hook for those that a driver holds back.
+        # So we wrap its public method, which clusters call remotely and the web API calls directly.
+        self._dask_target = scheduler.adaptive_target
         scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._adaptive_target
 
     def _adaptive_target(self, target_duration: float | str | None = None) -> int:
         """The workers that an adaptive cluster should have, counting the work that drivers still hold."""
         duration = parse_timedelta(target_duration or dask.config.get("distributed.adaptive.target-duration"))
-        wanted = sum(min(most, seconds / duration) for most, seconds in (run.backlog for run in self.runs.values()))
+        demands = [phase.demand for phase in self.phases.values()]
+        wanted = sum(min(most, seconds / duration) for most, seconds in demands)
         threads = [worker.nthreads for worker in self.scheduler.workers.values()] or [math.inf]
-        return max(self._own_target(target_duration), math.ceil(wanted * len(threads) / sum(threads)))
+        return max(self._dask_target(target_duration), math.ceil(wanted * len(threads) / sum(threads)))
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
-        for run in [run for run, kept in self.runs.items() if kept.client == client]:
-            self.end(run)
+        """End the phases of a driver that has gone."""
+        for phase_id in [phase_id for phase_id, phase in self.phases.items() if phase.client == client]:
+            self.end(phase_id)
 
-    def begin(self, run: str, client: str, sizes: list[int]) -> int:
-        """Start a run if its value fits, and give the bytes that were free."""
-        free = memory_limit() - self.scheduler.proc.memory_info().rss
-        if sum(sizes) <= free and client in self.scheduler.clients:
-            self.runs[run] = _Run(client, sizes)
+    def begin(self, phase_id: str, client: str, size: int) -> int:
+        """Start a phase if its shared value fits, and give the bytes that were free."""
+        free = memory_limit() - psutil.Process().memory_info().rss
+        if size <= free and client in self.scheduler.clients:
+            self.phases[phase_id] = _Phase(client)
         return free
 
-    def put(self, run: str, chunk: Any) -> None:
-        if run in self.runs:
-            self.runs[run].chunks.append(chunk)
+    def put_chunk(self, phase_id: str, chunk: np.ndarray) -> None:
+        if phase := self.phases.get(phase_id):
+            phase.chunks.append(chunk)
 
-    def sizes(self, run: str) -> list[int] | None:
-        return self.runs[run].sizes if run in self.runs else None
+    def get_chunk(self, phase_id: str, number: int) -> np.ndarray | None:
+        return phase.chunks[number] if (phase := self.phases.get(phase_id)) else None
 
-    def get(self, run: str, number: int) -> dict[str, Any]:
-        return {"chunk": self.runs[run].chunks[number] if run in self.runs else None}
+    async def wait_for_end(self, phase_id: str) -> None:
+        if phase := self.phases.get(phase_id):
+            await phase.over.wait()
 
-    async def wait(self, run: str) -> None:
-        if run in self.runs:
-            await self.runs[run].over.wait()
+    def end(self, phase_id: str) -> None:
+        if phase := self.phases.pop(phase_id, None):
+            phase.over.set()
 
-    def end(self, run: str) -> None:
-        if run in self.runs:
-            self.runs.pop(run).over.set()
-
-    def threads(self, run: str, backlog: tuple[int, float]) -> tuple[int, int] | None:
-        """The threads that can take the run's tasks, and those that have paused for lack of memory."""
-        if run not in self.runs:
+    def threads(self, phase_id: str, demand: tuple[int, float]) -> tuple[int, int] | None:
+        """Note the phase's demand. Give the threads that take tasks, and those that have paused for lack of memory."""
+        if not (phase := self.phases.get(phase_id)):
             return None
-        self.runs[run].backlog = backlog
+        phase.demand = demand
         workers = self.scheduler.workers.values()
         return (
             sum(worker.nthreads for worker in workers if worker.status == Status.running),

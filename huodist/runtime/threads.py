@@ -67,7 +67,7 @@ class Threads(Runner):
 
 
 def _schedule(name: str, backlog: "_Backlog", turns: int, threads: int) -> None:
-    import dask  # whole and first: two threads that start on its modules at once can deadlock
+    import dask  # the package first, because two threads that import its modules at once can deadlock
     import dask.threaded
 
     graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
@@ -127,7 +127,7 @@ class _Backlog:
         self._changed = threading.Condition()
 
     def take_turn(self) -> bool:
-        """Returns whether planned tasks are left for further turns."""
+        """Run one planned task, and then the tasks that are handed back. Gives whether planned tasks are left."""
         with self._changed:
             if self._planned and not self.stop[0]:
                 self._run_next(self._planned)

@@ -17,8 +17,8 @@ _HARMLESS = {"columnmapping", "deletionvectors", "timestampntz", "timestampwitho
 _HARMLESS |= {"typewidening", "vacuumprotocolcheck", "varianttype"}
 
 
-class NeedsItsEngine(Exception):
-    """The table's Parquet files alone would give wrong rows. The message says what it has."""
+class UnsupportedFeature(Exception):
+    """The table's Parquet files alone would give wrong rows. The message names the feature that causes that."""
 
 
 class DeltaFile(Location):
@@ -42,9 +42,9 @@ def live_files(root: Location) -> list[DeltaFile]:
             _require_plain_files(table)
             actions = pa.table(table.get_add_actions(flatten=True))
             schema = pa.schema(table.schema().to_arrow())
-        except (InputError, NeedsItsEngine):
+        except (InputError, UnsupportedFeature):
             raise
-        except Exception as error:  # the library has many kinds
+        except Exception as error:  # the library raises many kinds
             raise InputError(f"Can't read the log of the Delta table {root}: {error}") from None
     nested = {column.name: column.type for column in schema if pa.types.is_nested(column.type)}
     nulls = dict.fromkeys(name for name in schema.names if name not in nested)
@@ -53,7 +53,7 @@ def live_files(root: Location) -> list[DeltaFile]:
     files = []
     for at, path in enumerate(map(unquote, actions["path"].to_pylist())):
         if path.startswith("/") or ":/" in path:
-            raise NeedsItsEngine("files in other places")
+            raise UnsupportedFeature("files in other places")
         file, constants = root / path, nulls | {name: values[at] for name, values in partitions.items()}
         files.append(
             DeltaFile(file.filesystem, file.path, file.shown, file.secrets, constants=constants, nested=nested)
@@ -64,20 +64,20 @@ def live_files(root: Location) -> list[DeltaFile]:
 def _require_plain_files(table: Any) -> None:
     features = {name.lower(): name for name in table.protocol().reader_features or ()}
     if table.metadata().configuration.get("delta.columnMapping.mode", "none").lower() != "none":
-        raise NeedsItsEngine("column mapping")
+        raise UnsupportedFeature("column mapping")
     if unknown := sorted(features.keys() - _HARMLESS):
-        raise NeedsItsEngine(f"the feature {features[unknown[0]]}")
+        raise UnsupportedFeature(f"the feature {features[unknown[0]]}")
     if "deletionvectors" in features:
         try:
             deletes = any(batch.num_rows for batch in table.deletion_vectors())
-        except Exception:  # their files are not in a copy of the log
+        except Exception:  # the vectors' own files are missing from a copied log, so the table has some
             deletes = True
         if deletes:
-            raise NeedsItsEngine("deletion vectors")
+            raise UnsupportedFeature("deletion vectors")
 
 
 def _copy_of_log(root: Location, folder: Path) -> str:
-    """The log from its last checkpoint on. So the library needs no credentials, and any storage will do."""
+    """Copy the log from its last checkpoint on to a local folder, so that `deltalake` needs no access to the store."""
     log = root / "_delta_log"
     names = [name for name, info in log.contents(recursive=True).items() if info.is_file]
     first = json.loads((log / "_last_checkpoint").read())["version"] if "_last_checkpoint" in names else 0

@@ -15,43 +15,43 @@ _MANY_FOLDERS = 100
 
 
 def without_deleted(place: Location, listing: Callable[[], list[Location]]) -> list[Location]:
-    """The files that `listing` gives for what the user named. In a Delta table, those that are part of it now."""
+    """The files that `listing` gives for `place`, without those that a Delta table has dropped from its log."""
     files = listing()
     roots = {}
     for folder in _possible_roots([_real(file) for file in files if _may_be_in_a_table(file)]):
         if _is_folder(folder / "_delta_log"):
             roots[folder.path] = folder
         elif not any(folder.path.startswith(f"{root}/") for root in roots):
-            _refuse_others(folder)
+            _refuse_iceberg_and_hudi(folder)
     if not roots:
         return files
 
-    from huodist.storage.delta import NeedsItsEngine, live_files
+    from huodist.storage.delta import UnsupportedFeature, live_files
 
     live: list[Location] = []
     for root in roots.values():
         try:
             live += sorted(live_files(root), key=str)
-        except NeedsItsEngine as feature:
+        except UnsupportedFeature as feature:
             query = f"QueryBuilder().register('sales', DeltaTable({_address(root)!r})).execute('select * from sales')"
             imports = "from deltalake import DeltaTable, QueryBuilder"
             raise _unreadable(root, f"a Delta table with {feature}", imports, query) from None
     files = listing()  # files are written before the log names them, so this listing has all that are live
     named = {_real(file).path for file in files}
     within = tuple(f"{path.rstrip('/')}/" for path in roots)
-    folder_path = f"{_real(place).path.rstrip('/')}/"  # a live file that is missing from it must be an error
+    folder_path = f"{_real(place).path.rstrip('/')}/"  # a live file here is kept even if missing, and then fails
     found = [file for file in live if file.path in named or file.path.startswith(folder_path)]
     return found + [file for file in files if not _real(file).path.startswith(within)]
 
 
 def _may_be_in_a_table(file: Location) -> bool:
     name = file.name.lower()
-    on_the_web = file.shown.startswith(("http://", "https://"))  # which has no folders to look into
+    on_the_web = file.shown.startswith(("http://", "https://"))  # the web has no folders to look into
     return not on_the_web and (name.endswith(_OF_TABLES) or "/_delta_log/" in file.path or "/.hoodie/" in file.path)
 
 
 def _real(file: Location) -> Location:
-    """Where a link leads."""
+    """The file with any links in its path resolved."""
     return replace(file, path=os.path.realpath(file.path)) if file.is_local else file
 
 
@@ -78,7 +78,7 @@ def _is_folder(location: Location) -> bool:
     return False
 
 
-def _refuse_others(folder: Location) -> None:
+def _refuse_iceberg_and_hudi(folder: Location) -> None:
     if _is_folder(folder / ".hoodie"):
         call = f"pyarrow.Table.from_batches(hudi.HudiTable({_address(folder)!r}).read())"
         raise _unreadable(folder, "a Hudi table, whose files also hold deleted rows", "import hudi, pyarrow", call)
@@ -91,7 +91,7 @@ def _refuse_others(folder: Location) -> None:
 
 
 def _version_number(name: str) -> int:
-    """Of `v12.metadata.json` or `00012-UUID.metadata.json`."""
+    """The 12 of `v12.metadata.json` or `00012-UUID.metadata.json`."""
     digits = name.lstrip("v").replace("-", ".").partition(".")[0]
     return int(digits) if digits.isdecimal() else -1
 

@@ -47,7 +47,9 @@ class Lease:
         for _ in range(_TRIES):
             lease, alone = cls(folder), False
             try:
-                alone = all(lease._outlasts(folder / name) for name in leases_in(folder) if name != lease.file.name)
+                alone = all(
+                    lease._remove_if_dead(folder / name) for name in leases_in(folder) if name != lease.file.name
+                )
             finally:
                 if not alone:
                     lease.release()
@@ -58,7 +60,7 @@ class Lease:
 
     @property
     def is_held(self) -> bool:
-        """It isn't once another process has taken this one for dead."""
+        """Whether the lease's file is still there. Another process removes it if it takes this one for dead."""
         return self.file.exists
 
     def release(self) -> None:
@@ -78,8 +80,8 @@ class Lease:
                     return
                 self._write()
 
-    def _outlasts(self, other: Location) -> bool:
-        """Remove another lease if its holder is dead. Ages go by the storage's clock, which all holders share."""
+    def _remove_if_dead(self, other: Location) -> bool:
+        """Whether another lease's holder is dead, in which case it is removed. Its age goes by the storage's clock."""
         if is_running(other):
             return False
         if is_running(other) is None and (written := other.info.mtime_ns):
@@ -111,7 +113,7 @@ def is_running(lease: Location) -> bool | None:
 
 
 def _machine() -> str:
-    """The same for processes that can look each other up by their ids."""
+    """A name that two processes share only if they can look each other up by their ids."""
     parts = [socket.gethostname(), str(os.getuid())]
     with suppress(OSError):
         parts += [
@@ -122,7 +124,7 @@ def _machine() -> str:
 
 
 def _started(pid: int) -> float | None:
-    """The seconds from the machine's start to the process's, which tell it from a later one with its id."""
+    """When the process started, in seconds after the machine did. That tells it from a later one with the same id."""
     import psutil
 
     with suppress(psutil.Error):

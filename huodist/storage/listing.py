@@ -92,5 +92,5 @@ def _matches(pattern: Location) -> list[Location]:
 
 
 def is_hidden(name: str) -> bool:
-    """Excel keeps a `~$` lock file beside each workbook that is open. A folder `_day=1` is a partition."""
+    """Whether the name marks what isn't data. `~$` starts Excel's lock files, and `_day=1` is a partition's folder."""
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)

@@ -22,7 +22,7 @@ from huodist.storage.scratch import Scratch
 _NOTES = ("readme", "license", "licence")
 
 _spaces: "weakref.WeakValueDictionary[Any, Scratch]" = weakref.WeakValueDictionary()  # by the value of --scratch
-_drained: "dict[object, Copy]" = {}  # a pipe gives its bytes once, and a command can ask for them again
+_read_pipes: "dict[object, Copy]" = {}  # a pipe gives its bytes once, and a command can ask for them again
 
 
 class Member(Location):
@@ -92,18 +92,18 @@ def copied(stream: BinaryIO | pa.NativeFile, shown: str, scratch: Any) -> Copy:
 def standard_input(scratch: Any) -> Copy:
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("- stands for standard input, and nothing is piped to it. Pipe the data in, or name a file.")
-    if (stream := sys.stdin.buffer) not in _drained:
-        _drained[stream] = copied(stream, "standard input", scratch)
-    return _drained[stream]
+    if (stream := sys.stdin.buffer) not in _read_pipes:
+        _read_pipes[stream] = copied(stream, "standard input", scratch)
+    return _read_pipes[stream]
 
 
 def named_pipe(pipe: Location, scratch: Any) -> Copy:
-    """What a shell gives for `<(command)`. Its name can serve another pipe later, which the inode tells apart."""
+    """A copy of the pipe that a shell gives for `<(command)`. Pipes are known by inode, since names are reused."""
     with pipe.reading():
-        if (key := (pipe.path, Path(pipe.path).stat().st_ino)) not in _drained:
+        if (key := (pipe.path, Path(pipe.path).stat().st_ino)) not in _read_pipes:
             with Path(pipe.path).open("rb") as stream:
-                _drained[key] = copied(stream, str(pipe), scratch)
-    return _drained[key]
+                _read_pipes[key] = copied(stream, str(pipe), scratch)
+    return _read_pipes[key]
 
 
 def _directory(archive: Location) -> zipfile.ZipFile:
@@ -113,7 +113,7 @@ def _directory(archive: Location) -> zipfile.ZipFile:
 
 @lru_cache(maxsize=1)
 def _opened(archive: Location, *version: object) -> zipfile.ZipFile:
-    """The list of members is read once for all of them."""
+    """The open zip file. It is cached while its `version` stays, so that its list of members is read only once."""
     with archive.reading():
         try:
             return zipfile.ZipFile(archive.open())

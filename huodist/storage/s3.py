@@ -4,20 +4,21 @@ from typing import Any
 
 from pyarrow import fs
 
-# The waits double from 50 ms, so the last attempt comes after 100 s, or after 3 s.
-_PATIENT, _HASTY = 12, 7
+# The waits between attempts double from 50 ms. The last attempt comes after 100 s, or 3 s if the store never answered.
+_RETRIES, _RETRIES_IF_SILENT = 12, 7
 
 _clients: dict[str, fs.S3FileSystem] = {}
 
 
 def options_of(filesystem: fs.FileSystem) -> dict[str, Any]:
-    """What Arrow would pickle, which lacks the way to retry. It holds only credentials that a URL gave."""
+    """The client's options as Arrow pickles them: without its retries, and with credentials only if a URL gave them."""
     return filesystem.__reduce__()[1][0]
 
 
 def client_for(options: dict[str, Any], path: str) -> fs.S3FileSystem:
-    """This process's client. It is patient only with a store that has answered, so a wrong address fails soon."""
-    options = options | {"background_writes": False}  # which would hold any amount of data while the store is slow
+    """This process's client for a path. It retries for long only if the store has answered, so a typo fails soon."""
+    # Writing in the background would queue any amount of data in memory while the store is slow.
+    options = options | {"background_writes": False}
     if "allow_delayed_open" in options:
         options["allow_delayed_open"] = True  # a small file then takes one request and not three
     key = repr(options)
@@ -26,8 +27,8 @@ def client_for(options: dict[str, Any], path: str) -> fs.S3FileSystem:
             _client(options, 0).get_file_info(path.partition("/")[0])
         except OSError as error:
             if "NETWORK_CONNECTION" in str(error):
-                return _client(options, _HASTY)
-        _clients[key] = _client(options, _PATIENT)
+                return _client(options, _RETRIES_IF_SILENT)
+        _clients[key] = _client(options, _RETRIES)
     return _clients[key]
 
 
@@ -39,7 +40,7 @@ def for_upload_in_parts(filesystem: fs.FileSystem) -> fs.S3FileSystem:
     """
     options = options_of(filesystem) | {"background_writes": True}
     options.pop("allow_delayed_open", None)
-    return _client(options, _PATIENT)
+    return _client(options, _RETRIES)
 
 
 def _client(options: dict[str, Any], retries: int) -> fs.S3FileSystem:

@@ -30,8 +30,8 @@ def map_where_visible(
     files = {number: file for number, task in enumerate(tasks) if (file := location_of(task))}
     distinct = list(set(files.values()))
     expected = dict(zip(distinct, runner.local.map(name, _fingerprint, distinct), strict=True))
-    offers = [(tasks[number], file, expected[file]) for number, file in files.items()]
-    answers = runner.map(name, partial(_if_visible, function), offers)
+    checked_tasks = [(tasks[number], file, expected[file]) for number, file in files.items()]
+    answers = runner.map(name, partial(_if_visible, function), checked_tasks)
     values = {number: answer[0] for number, answer in zip(files, answers, strict=True) if answer}
     rest = [number for number in range(len(tasks)) if number not in values]
     values.update(zip(rest, runner.local.map(name, function, [tasks[number] for number in rest]), strict=True))
@@ -65,8 +65,8 @@ def unshared(folder: Location, worker: str) -> InputError:
     )
 
 
-def _if_visible(function: Callable[[Task], Value], offer: tuple[Task, Location, Any]) -> list[Value]:
-    task, file, expected = offer
+def _if_visible(function: Callable[[Task], Value], checked_task: tuple[Task, Location, Any]) -> list[Value]:
+    task, file, expected = checked_task
     return [function(task)] if expected is not None and _fingerprint(file) == expected else []
 
 

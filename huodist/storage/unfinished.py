@@ -1,7 +1,7 @@
 """A folder while it is written: only one process writes it, and no reader takes it for complete.
 
-The file that marks it has the ending of a Parquet file and is none, so any reader of the folder fails
-with its name. It sorts before the parts, since some readers open only the first file for the columns.
+The file that marks it ends in .parquet but is text, so any reader of the folder fails with an error that
+shows its name. It sorts before the parts, since some readers open only the first file for the columns.
 """
 
 import os
@@ -46,7 +46,7 @@ def only_writer(folder: Location) -> Iterator[None]:
 
 
 def require_no_writer(folder: Location) -> None:
-    """A quick look before any work is spent. It knows only of this machine's runs."""
+    """Refuse a folder that another run on this machine is writing. It is a quick check, made before any work."""
     if any(is_running(folder / name) for name in leases_in(folder)):
         raise in_use(folder)
 
@@ -68,7 +68,7 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def is_empty(folder: Location) -> bool:
-    """Whether it holds no more than a run leaves that ends before it has written anything."""
+    """Whether the folder holds nothing but huodist's marks, leases and temporary files."""
     return all(map(is_bookkeeping, folder.contents()))
 
 
@@ -101,7 +101,7 @@ def mark_of(folder: Location) -> str | None:
 
 
 def require_finished(files: Iterable[Location]) -> None:
-    """Refuse the files of an input if they lack some that are still to be written."""
+    """Refuse an input that includes a folder which is marked as unfinished."""
     if mark := next((file for file in files if file.name == UNFINISHED), None):
         raise InputError(
             f"The folder {mark.parent} is unfinished: huodist is still writing it, or was stopped. "

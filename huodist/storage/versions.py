@@ -15,7 +15,7 @@ _TAGS = ("ETag", "generation")
 
 @contextmanager
 def unchanged(locations: Iterable[Location | None]) -> Iterator[None]:
-    """Refuse what the block read if one of the files is another afterwards, whichever process read it."""
+    """Refuse what the block read if one of the files has changed by its end, whichever process read it."""
     files = list({id(location.stored): location.stored for location in locations if location}.values())
     before = _versions(files)
 
@@ -43,7 +43,7 @@ def _versions(files: list[Location]) -> list[object]:
 
 
 def _version(file: Location) -> object:
-    """What changes with a file's bytes. An object's time has only whole seconds, so its tag is asked for."""
+    """A value that changes with the file's bytes. In a bucket it has the tag, since times are only whole seconds."""
     try:
         if file.is_local:
             status = Path(file.path).stat()
@@ -53,5 +53,5 @@ def _version(file: Location) -> object:
                 return stream.size(), [value for key, value in stream.metadata().items() if key in _TAGS]
         info = file.info
         return info.size, info.mtime_ns
-    except (OSError, InputError):  # the reader has the words for that
+    except (OSError, InputError):  # the reader will report that the file can't be read
         return None

@@ -65,7 +65,7 @@ def remove(location: Location) -> None:
 
 
 def discard(location: Location) -> None:
-    """Remove a temporary file. It is harmless where that isn't allowed."""
+    """Remove a temporary file if that is allowed. One that stays does no harm."""
     with suppress(OSError):
         location.filesystem.delete_file(location.path)
 
@@ -98,6 +98,7 @@ def _upload(data: pa.Buffer, location: Location) -> None:
 
 @contextmanager
 def _beside(location: Location, private: bool) -> Iterator[pa.NativeFile]:
+    """Write a temporary file in the same folder, and then put it in the location's place."""
     if location.is_local:  # write through a link, and leave the link
         location = replace(location, path=os.path.realpath(location.path))
     filesystem, temporary = location.filesystem, temporary_in(location.parent)

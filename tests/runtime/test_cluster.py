@@ -22,7 +22,7 @@ from huodist import InputError, RunError
 from huodist.runtime import worker
 from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import Watcher, watching
-from huodist.runtime.scheduler import CHUNK, RunsPlugin
+from huodist.runtime.scheduler import CHUNK, PhasesPlugin
 
 
 @pytest.fixture
@@ -52,9 +52,9 @@ def values_of(runner, function, shared, tasks):
 
 def is_idle(client):
     kept = client.run_on_scheduler(
-        lambda dask_scheduler: len(dask_scheduler.plugins[RunsPlugin.name].runs) + len(dask_scheduler.tasks)
+        lambda dask_scheduler: len(dask_scheduler.plugins[PhasesPlugin.name].phases) + len(dask_scheduler.tasks)
     )
-    busy = client.run(lambda dask_worker: len(worker._runs) + len(dask_worker.active_threads))
+    busy = client.run(lambda dask_worker: len(worker._phases) + len(dask_worker.active_threads))
     return not kept and not any(busy.values())
 
 
@@ -193,6 +193,15 @@ def test_the_default_client_is_used_unless_it_is_asynchronous(in_process):
     assert asyncio.run(is_local(address))
     with Client(address) as client, open_runner() as runner:
         assert runner.client is client
+
+
+def test_a_worker_whose_client_was_closed_still_takes_tasks(in_process):
+    client = in_process(n_workers=1, threads_per_worker=1)
+    with Client(client.scheduler.address), open_runner() as runner:  # the worker adopts this default client
+        assert runner.map("abs", abs, [-1]) == [1]
+    with open_runner(client=client) as runner:
+        assert runner.map("abs", abs, [-2]) == [2]
+    client.submit(lambda: get_client().close()).result(30)
 
 
 def test_a_script_starts_workers_without_a_main_guard(tmp_path):

@@ -52,7 +52,7 @@ def test_a_worker_outlasts_a_busy_store(bucket, s3_endpoint, monkeypatch, cluste
 
 @pytest.mark.parametrize("failing", ["?uploads", "partNumber=1", "partNumber=2", "partNumber=3"])
 def test_an_upload_that_fails_midway_leaves_the_old_file(bucket, s3_endpoint, put, monkeypatch, failing):
-    monkeypatch.setattr(s3, "_PATIENT", 0)
+    monkeypatch.setattr(s3, "_RETRIES", 0)
     monkeypatch.setattr(writing, "_IN_FLIGHT", 12 * 2**20)
     put("a.csv", b"good")
     new, failures = bytes(range(256)) * 21 * 2**12, [True]
@@ -70,7 +70,7 @@ def test_an_upload_that_fails_midway_leaves_the_old_file(bucket, s3_endpoint, pu
 
 
 def test_a_store_that_never_answered_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr(s3, "_HASTY", 1)
+    monkeypatch.setattr(s3, "_RETRIES_IF_SILENT", 1)
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
     file = pickle.loads(pickle.dumps(locate("s3://bucket/a.csv")))
     with pytest.raises(InputError, match="endpoint"):

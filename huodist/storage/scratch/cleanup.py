@@ -27,7 +27,7 @@ _NAME = re.compile(PREFIX + "[0-9a-f]{16}")
 _FOR_LARGE_FILES = "/var/tmp"
 _JOB = "job.json"
 _SILENT_FOR = 3600  # seconds after which a run on another machine counts as dead, whatever its clock says
-_KEPT_FOR = 14 * 24 * 3600  # for a job whose folder this run can't look at
+_KEPT_FOR = 14 * 24 * 3600  # seconds that a job's scratch is kept if this run can't look at the job's folder
 
 
 def scratch_root(runner: Runner) -> Location:
@@ -38,7 +38,7 @@ def remove_abandoned(runner: Runner) -> None:
     """Remove the scratch folders that no process is using, and that no unfinished job needs."""
     with suppress(HuodistError, OSError):
         if runner.scratch is None and not any(map(_has_scratch, (tempfile.gettempdir(), _FOR_LARGE_FILES))):
-            return  # as in most runs, which then need not ask which of the two is on a disk
+            return  # most runs end here, which saves finding out which of the two is on a disk
         root = scratch_root(runner)
         in_reach = [root, locate("/"), *([locate(runner.job)] if runner.job else [])]
         for name in filter(_NAME.fullmatch, os.listdir(root.path) if root.is_local else root.contents()):  # noqa: PTH208
@@ -48,7 +48,7 @@ def remove_abandoned(runner: Runner) -> None:
 
 
 def is_own(folder: Location) -> bool:
-    """Whether it is a real folder of this user's. Only a disk can tell."""
+    """Whether the folder belongs to this user and is no link. On other storage than a disk, it is assumed to."""
     if not folder.is_local:
         return True
     found = Path(folder.path).lstat()
@@ -65,6 +65,7 @@ def _has_scratch(folder: str) -> bool:
 
 
 def _is_needed(folder: Location, in_reach: list[Location]) -> bool:
+    """Whether a run or an unfinished job may need it. Jobs are looked for on the storages of `in_reach`."""
     running = [is_running(folder / name) for name in leases_in(folder)]
     if any(running):
         return True
@@ -84,7 +85,7 @@ def _is_needed(folder: Location, in_reach: list[Location]) -> bool:
 
 
 def _storage_of(location: Location) -> str:
-    """The same for locations in which equal paths name the same file."""
+    """A name for the location's storage. Where two locations have the same, equal paths mean the same file."""
     filesystem = location.filesystem
     if filesystem.type_name == "s3":
         return f"s3 {options_of(filesystem)['endpoint_override']}"
@@ -93,7 +94,7 @@ def _storage_of(location: Location) -> str:
 
 @cache
 def _temporary_disk(usual: str) -> str:
-    """The system's temporary folder. Where that is held in memory, the one for large files."""
+    """The system's temporary folder, or /var/tmp if the former is held in memory."""
     import psutil
 
     kinds = {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}

@@ -31,7 +31,7 @@ class Owner:
             raise InputError(f"Can't use {folder.parent} for --scratch: {cause}") from None
         if lease is None:
             raise in_use(job or folder)
-        self.close = weakref.finalize(self, _let_go, folder, job, lease, os.getpid())
+        self.close = weakref.finalize(self, _release, folder, job, lease, os.getpid())
         _owners[folder.path] = self
         _close_on_signals()
         if job:
@@ -64,7 +64,7 @@ def _make_private(folder: Location) -> None:
             raise InputError(f"{folder} belongs to another user.")
 
 
-def _let_go(folder: Location, job: Location | None, lease: Lease, pid: int) -> None:
+def _release(folder: Location, job: Location | None, lease: Lease, pid: int) -> None:
     if os.getpid() != pid:  # a forked child
         return
     lease.release()
@@ -77,7 +77,7 @@ def _let_go(folder: Location, job: Location | None, lease: Lease, pid: int) -> N
 
 
 def _close_on_signals() -> None:
-    """These end Python without its exit handlers, unless the program has taken charge of them."""
+    """Remove the folders on SIGTERM and SIGHUP, which skip Python's exit handlers. A program's own handlers stay."""
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:

@@ -53,7 +53,7 @@ class Scratch:
 
     @classmethod
     def open_if_shared(cls, runner: Runner) -> "Scratch | None":
-        """As `open`, but None if the workers don't see the default folder. One that was given must work."""
+        """As `open`, but None if the workers don't see the default folder. An unseen --scratch is still an error."""
         try:
             return cls.open(runner)
         except UnsharedScratch:
@@ -72,7 +72,7 @@ class Scratch:
 
     def close(self) -> None:
         owner, self._owner = self._owner, None
-        if owner and not self.kept:  # a job's has several users, and closes with the last
+        if owner and not self.kept:  # a job's folder has several users, and closes when the last one drops it
             owner.close()
 
     def put(self, name: str, value: object) -> Stored:
@@ -132,7 +132,7 @@ class Scratch:
         return earlier[0] if earlier else None
 
     def _recorded(self, record: str) -> tuple[Any, ...]:
-        """Its value, which may be None, or nothing."""
+        """A tuple of the recorded value, which may be None. The tuple is empty if there is no sound record."""
         if size := (self.folder / record).info.size:
             with suppress(RunError):  # it is damaged
                 return (Stored(self.folder, record, 0, size).load(),)
@@ -143,7 +143,7 @@ class Scratch:
         file = self.folder / name
         with self._writing():
             if file.is_local:
-                # Never the scratch folder itself: a worker that lacks it must fail, and so must a late task.
+                # The scratch folder itself is never made here: a worker that lacks it must fail, as must a late task.
                 for folder in PurePosixPath(name).parents[-2::-1]:
                     Path(self.folder.path, folder).mkdir(0o700, exist_ok=True)
                 stream = os.fdopen(os.open(file.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", 2**18)

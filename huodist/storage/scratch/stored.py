@@ -11,7 +11,7 @@ from huodist.model.arrays import Counts
 from huodist.storage.location import Location
 from huodist.storage.scratch.serialization import decode
 
-_MAPPED_FROM = 2**18  # bytes. Less is quicker to read, and a process can have only so many mappings.
+_MAPPED_FROM = 2**18  # bytes. A smaller value is quicker to read than to map, and mappings are limited in number.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Stored:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sections(Sequence[Stored]):
-    """The values of one file, at eight bytes each."""
+    """References to all the values in one file. Each takes only the eight bytes of its offset."""
 
     folder: Location
     name: str
