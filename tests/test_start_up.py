@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,7 +10,9 @@ import huodist
 from huodist.cli import COMMANDS
 
 HEAVY = "dask distributed pandas plotly jinja2 rich psutil pyarrow.dataset pyarrow.acero"
-FEATURES = "advice applying association comparison hiding input.guess input.spill.space loading pipeline.job synthetic"
+FEATURES = (
+    "advice applying association comparison hiding input.guess input.spill.dealing loading pipeline.job synthetic"
+)
 
 # A busy machine must not make the tasks seem long, and nor must another run's scratch folder be found.
 _SCRIPT = """
@@ -30,6 +33,7 @@ def loaded(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
 
     def among(names, *statements):
+        assert [name for name in names.split() if not find_spec(name)] == []  # or the check could not fail
         script = _SCRIPT.format("; ".join(statements))
         done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

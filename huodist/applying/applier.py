@@ -12,10 +12,10 @@ from huodist.database.partition import AnyPartition, Partition
 from huodist.database.scope import Scope
 from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
-from huodist.measures.filters import flag_of
 from huodist.model.about import About
 from huodist.model.arrays import Codes, to_arrow
 from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
 from huodist.model.spelling import flat_ids
 from huodist.pipeline.miner import BATCH_ROWS, Emit, Miner, Rows, TaskSet
 from huodist.runtime.runner import Runner, Stop

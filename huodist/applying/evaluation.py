@@ -23,11 +23,11 @@ from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, with_nulls
 from huodist.measures.given_patterns import Given, Matched, match, segment_places
 from huodist.measures.given_rules import GivenRules, are_rules
 from huodist.measures.sides import of_sides, of_supports
-from huodist.model import numbers
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow, to_numpy
 from huodist.model.measures import measures_in
 from huodist.model.numbers import Number
+from huodist.model.options import check
 from huodist.model.patterns import Patterns
 from huodist.pipeline.miner import BATCH_ROWS, Analysis
 from huodist.pipeline.segment_order import Segments
@@ -53,7 +53,7 @@ class Evaluation(Analysis):
         self._given = GivenRules.of(patterns, "--patterns") if are_rules(patterns) else Given.of(patterns)
         if negative and isinstance(self._given, GivenRules):
             raise InputError("Rules don't look at values, so they take no --negative. Leave it out.")
-        self._negative, self._min_segment = negative, numbers.whole("--min-segment", min_segment)
+        self._negative, self._min_segment = negative, check("min_segment", min_segment)
         self._options = as_given({"min_segment": min_segment, "negative": negative})
 
     @property

@@ -18,13 +18,12 @@ from huodist.database.stored_partition import Loadable
 from huodist.database.transactions import Transactions
 from huodist.measures.evaluator import with_nulls
 from huodist.measures.given_patterns import Given, by_segment, match, positions
-from huodist.model import numbers
 from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number
-from huodist.model.question import ANY_LENGTH
+from huodist.model.options import check
 from huodist.runtime.runner import Runner
 from huodist.search.request import as_given
 
@@ -78,7 +77,7 @@ class MatchFinder(Finder, eq=False):
 
 class Matching(Applier):
     def __init__(self, patterns: Given, missing: Number | None, by_customer: bool, negative: Negative | None) -> None:
-        self._missing = numbers.whole("--missing", missing, least=0, most=ANY_LENGTH) or 0
+        self._missing = check("missing", missing) or 0
         self._patterns, self._negative = patterns, negative
         options = as_given({"missing": self._missing or None, "by_customer": by_customer, "negative": negative})
         super().__init__(About("matches", "customer" if by_customer else "transaction", options))

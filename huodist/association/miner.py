@@ -16,18 +16,18 @@ from huodist.association.derivation import Derivation
 from huodist.association.itemsets import lattices
 from huodist.association.lattice import Lattice
 from huodist.association.request import ZERO, RuleQuestion, RuleRequest
-from huodist.association.side_conditions import SIDES, within_conditions
+from huodist.association.side_conditions import within_conditions
 from huodist.database.groups import SegmentGroup, by_member
 from huodist.database.scope import Members, Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator, with_nulls
-from huodist.measures.filters import flag_of
 from huodist.measures.sides import of_supports
 from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow
 from huodist.model.columns import Catalog
 from huodist.model.frozen import Frozen
+from huodist.model.options import SIDES, flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, Rows, SearchMiner, TaskSet

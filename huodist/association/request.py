@@ -1,19 +1,19 @@
 """What a user asks of `rules`, checked before any data is read, and then put in the data's terms."""
 
-from dataclasses import field, replace
+from dataclasses import field, fields, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from huodist._kernels.rules.rules import SORTERS
-from huodist.database.lookup import Items, as_texts, find_in_focus
+from huodist.database.lookup import find_in_focus
 from huodist.database.scope import Scope
 from huodist.errors import InputError, MissingThreshold
-from huodist.measures.filters import Filters
+from huodist.measures.filters import CHANCE_FILTERS, Filters
 from huodist.model import numbers
 from huodist.model.frozen import Frozen
-from huodist.model.numbers import Number, Threshold
+from huodist.model.numbers import Threshold
 from huodist.model.question import ANY_LENGTH, Question
-from huodist.search.request import Request, as_given
+from huodist.search.request import Request, checked_and_given
 
 _LARGEST = 2**62  # above any product of two supports
 
@@ -65,69 +65,28 @@ class RuleRequest(Frozen):
     given: dict[str, Any] = field(default_factory=dict, compare=False)  # the options that shape the result
 
     @staticmethod
-    def of(
-        *,
-        min_support: Number | None = None,
-        min_confidence: Number | None = None,
-        max_consequent: Number | None = None,
-        antecedent: Items = None,
-        consequent: Items = None,
-        representative: bool = False,
-        by: str | None = None,
-        min_lift: Number | None = None,
-        min_improvement: Number | None = None,
-        min_adjusted_lift: Number | None = None,
-        significance: Number | None = None,
-        min_customers: Number | None = None,
-        min_length: Number | None = None,
-        max_length: Number | None = None,
-        include: Items = None,
-        exclude: Items = None,
-        top: Number | None = None,
-        min_segment: Number | None = None,
-        max_patterns: Number | None = None,
-    ) -> "RuleRequest":
-        """The keywords are those of `huodist.rules`."""
-        antecedent, consequent, include, exclude = map(as_texts, (antecedent, consequent, include, exclude))
-        given = as_given(locals())
-        if min_support is None:
+    def of(**options: Any) -> "RuleRequest":
+        """The keywords are those of `huodist.rules` that say what to find."""
+        numbers.whole("--max-length", options.get("max_length"), least=2)  # a rule has an item on each side
+        values, given = checked_and_given(options)
+        if "min_support" not in values:
             raise MissingThreshold(
                 "--min-support is missing. Give a count such as 50, or a fraction such as 0.5%.",
                 *("--min-support", "1%"),
-                *(_SOME_CONFIDENCE if min_confidence is None else ()),
+                *(() if "min_confidence" in values else _SOME_CONFIDENCE),
             )
-        if min_confidence is None:
+        if "min_confidence" not in values:
             raise MissingThreshold(
                 "--min-confidence is missing. Give a fraction such as 0.6 or 60%.", *_SOME_CONFIDENCE
             )
-        if by not in (None, *SORTERS):
+        if (by := values.get("by")) not in (None, *SORTERS):
             raise InputError(f"--by must be confidence, lift, leverage or support, and is {by!r}.")
-        shared = Request.of(
-            by="support",
-            min_support=min_support,
-            min_customers=min_customers,
-            min_length=min_length,
-            max_length=numbers.whole("--max-length", max_length, least=2),
-            include=include,
-            exclude=exclude,
-            top=top,
-            min_segment=min_segment,
-            max_patterns=max_patterns,
-        )
-        return RuleRequest(
-            shared=shared,
-            min_support=numbers.support("--min-support", min_support),
-            min_confidence=numbers.fraction("--min-confidence", min_confidence),
-            min_lift=None if min_lift is None else numbers.ratio("--min-lift", min_lift),
-            min_improvement=None if min_improvement is None else numbers.fraction("--min-improvement", min_improvement),
-            by=by or "confidence",
-            max_consequent=numbers.whole("--max-consequent", max_consequent, most=ANY_LENGTH) or ANY_LENGTH,
-            antecedent=antecedent,
-            consequent=consequent,
-            representative=bool(representative),
-            chance=Filters.of({"min_adjusted_lift": min_adjusted_lift, "significance": significance}),
-            given=given,
-        )
+        chance = Filters({name: values.pop(name) for name in CHANCE_FILTERS if name in values})
+        # An option that is no field of this class is one of the search for the itemsets.
+        own = {each.name for each in fields(RuleRequest)}
+        of_itemsets = {name: values.pop(name) for name in list(values) if name not in own}
+        shared = Request.of(by="support", min_support=options["min_support"], **of_itemsets)
+        return RuleRequest(shared=shared, **values, chance=chance, given=given)
 
     def question(self, scope: Scope) -> RuleQuestion:
         """The request in the terms of these transactions."""

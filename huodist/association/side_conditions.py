@@ -8,7 +8,6 @@ import numpy as np
 from huodist.association.request import RuleQuestion
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.given import Input
 from huodist.input.parse.amounts import Numbers
 from huodist.input.parse.rows import Rows, Span
 from huodist.input.parse.times import Clock
@@ -16,22 +15,14 @@ from huodist.input.plan.conditions import Condition
 from huodist.input.plan.expressions import Expression
 from huodist.input.plan.headings import find
 from huodist.input.plan.options import Options
-from huodist.measures.filters import flag_of
 from huodist.model.arrays import Flags
+from huodist.model.options import SIDES, flag_of
 
-SIDES = ("antecedent_in", "consequent_in")
 
-
-def with_conditions(given: Any, conditions: dict[str, Any], per: Any = None, window: Any = None) -> Any:
-    """What to run on, so that its transactions know which items meet the conditions, given by keyword."""
+def with_conditions(data: Transactions, conditions: dict[str, Any]) -> Transactions:
+    """Transactions that are read already, with the items that meet the conditions, which are given by keyword."""
     options = Options.of(**conditions)
-    if not options.on_items:
-        return given
-    if isinstance(given, Transactions):
-        return _judged(given, options)
-    if not isinstance(given, Input):
-        return Input(given, Options.of(**conditions, per=per, window=window))
-    return Input(given.inputs, replace(given.options, **{name: getattr(options, name) for name in SIDES}))
+    return _judged(data, options) if options.on_items else data
 
 
 def within_conditions(question: RuleQuestion, data: Transactions) -> RuleQuestion:

@@ -5,9 +5,10 @@ from typing import Any
 
 from huodist.errors import InputError, MissingThreshold
 from huodist.itemsets.miner import PatternMiner
-from huodist.measures.filters import Filters, flag_of
+from huodist.measures.filters import Filters
 from huodist.measures.given_patterns import Given
 from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
 from huodist.search.request import Request
 
 USUAL_LEVEL = 0.05

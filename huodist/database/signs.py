@@ -12,6 +12,7 @@ from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import Flags
+from huodist.model.options import check
 from huodist.model.origin import LeftOut
 from huodist.model.question import By
 from huodist.model.spelling import flat_ids
@@ -24,8 +25,7 @@ _PHASE = "signs"
 
 def for_measure(data: Transactions, by: By, negative: Negative | None, runner: Runner) -> Transactions:
     """The transactions as this measure counts them. The summary gains what that leaves out."""
-    if negative not in (None, "drop", "zero"):
-        raise InputError(f"--negative must be drop or zero, and is {negative!r}.")
+    check("negative", negative)
     if by == "support":
         return data
     if data.origin.unnamed_values:

@@ -1,6 +1,5 @@
 """What would mislead a reader of some rows, and the option that deals with it."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from huodist.display.best import OVERLAP
 from huodist.display.wording import Row
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
-from huodist.model.text import listed, printable
+from huodist.model.text import listed, shell_word
 
 _FEWEST_ROWS = 5  # among fewer rows, a common item or a near-copy is not worth a caution
 _SIGNIFICANCE = 0.05
@@ -41,7 +40,7 @@ def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
         yield Caution(
             f"{listed([item.label for item in common])} {verb} in {count} of these {len(bundles)} "
             f"{'rules' if about.kind == 'rules' else 'bundles'}.",
-            " ".join(f"--exclude {printable(shlex.quote(item.id))}" for item in common),
+            " ".join(f"--exclude {shell_word(item.id)}" for item in common),
             f"shows what goes together without {them}",
         )
 

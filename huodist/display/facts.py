@@ -1,11 +1,11 @@
 """What was read and what was asked, in words, for the summary and the report."""
 
-import shlex
 from dataclasses import replace
 
 from huodist.model.about import About
+from huodist.model.options import flag_of
 from huodist.model.origin import LeftOut, Origin
-from huodist.model.text import counted, listed, printable, shortened
+from huodist.model.text import counted, listed, printable, shell_word, shortened
 
 _CUT = (
     "--where took items out of their baskets, so the measures are of what is left. "
@@ -85,7 +85,7 @@ def flags_given(about: About) -> list[str]:
     """The options as they would be typed, from those that chose the data on."""
     about = replace(about, options=about.origin.chosen | about.options)
     return [
-        f"--{option.replace('_', '-')}" + ("" if value is True else f" {printable(shlex.quote(str(value)))}")
+        flag_of(option) + ("" if value is True else f" {shell_word(str(value))}")
         for option in about.options
         for value in about.given(option)
     ]

@@ -7,9 +7,9 @@ from huodist.database.lookup import Items, as_texts, find_items
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model import numbers
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number
+from huodist.model.options import check
 from huodist.model.question import Question
 from huodist.runtime.runner import Runner
 
@@ -48,10 +48,9 @@ class HideRequest(Frozen):
         """The arguments are those of `huodist.hide`."""
         if not (items := as_texts(sensitive)):
             raise InputError("--sensitive is missing. Give the id or the name of each item to hide.")
-        if method not in ("move", "delete"):
-            raise InputError(f"--method must be move or delete, and is {method!r}.")
+        check("method", method)
         rules = RuleRequest.of(min_support=min_support, min_confidence=min_confidence, max_patterns=max_patterns)
-        return HideRequest(items, rules, numbers.whole("--seed", seed, least=0) or 0)
+        return HideRequest(items, rules, check("seed", seed) or 0)
 
     def promise(self, data: Transactions) -> Promise:
         data.require_all_lines("hide")

@@ -1,7 +1,5 @@
 """Cells that were read as an item, and that the first baskets show to be none."""
 
-import shlex
-
 import numpy as np
 
 from huodist.database.partition import Partition
@@ -11,6 +9,7 @@ from huodist.input.lines.strays import TOTAL
 from huodist.input.parse.cells import known, strings
 from huodist.input.plan.options import Options
 from huodist.model.arrays import to_arrow
+from huodist.model.text import shell_word
 
 _LOOKED_AT = 200  # transactions
 _LEAST = 3  # baskets that show it
@@ -54,5 +53,5 @@ def _mostly(data: Transactions, first: Partition, entries: np.ndarray, share: fl
 
 def _impostor(word: str, evidence: str, data: Transactions) -> Impostor:
     condition = f"{data.origin.columns['item']} != {word}"
-    advice = f"Leave it out with --where {shlex.quote(condition)}."
+    advice = f"Leave it out with --where {shell_word(condition)}."
     return Impostor(f"{word!r} {evidence}, and would be mined as an item. {advice}", condition)

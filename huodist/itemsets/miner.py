@@ -14,11 +14,12 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.itemsets.findings import count_in_group, count_rows, find, find_in_group
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator
-from huodist.measures.filters import Filters, flag_of
+from huodist.measures.filters import Filters
 from huodist.model.about import About
 from huodist.model.arrays import Counts
 from huodist.model.columns import Catalog, pattern_batch
 from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed

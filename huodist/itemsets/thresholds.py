@@ -23,9 +23,9 @@ from huodist.errors import TooManyPatterns
 from huodist.itemsets.findings import count_in_group, count_rows
 from huodist.measures.chance import SHORT
 from huodist.measures.filters import Filters
-from huodist.model import numbers
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
+from huodist.model.options import check
 from huodist.pipeline.segment_order import Segments
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -69,7 +69,7 @@ def at_any_support(asked: Keywords) -> Request:
 def lowest_support(options: Keywords, data: Transactions) -> int:
     """The count that these options ask for, in the smallest segment if there are any."""
     size = len(data) if data.segment_ids is None else Request.of(**options).min_segment or 1
-    return numbers.support("--min-support", options["min_support"]).count_of(size)
+    return check("min_support", options["min_support"]).count_of(size)
 
 
 class _Trials(Frozen):
@@ -136,13 +136,13 @@ class _Trials(Frozen):
 
     def _options(self, support: Any, length: Any) -> Keywords:
         options = {"min_support": support, "max_length": length}
-        least = numbers.support("--min-support", support)
+        least = check("min_support", support)
         if self._segmented and least.relative:
             options["min_segment"] = min(ceil(_LEAST_IN_SEGMENT / least.value), self._usual_size or 1)
         return options | self.asked
 
     def _customers(self, support: Any) -> Keywords:
-        count = numbers.support("--min-support", support).count_of(self._usual_size)
+        count = check("min_support", support).count_of(self._usual_size)
         customers = min(
             _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS,
             round(max(count / _VISITS, _FEW_CUSTOMERS) * self.known),
@@ -151,7 +151,7 @@ class _Trials(Frozen):
         return {"min_customers": customers} if customers > 1 else {}
 
     def _searched(self, options: Keywords) -> Counts:
-        least = numbers.whole("--min-segment", options.get("min_segment")) or 0
+        least = check("min_segment", options.get("min_segment")) or 0
         return np.flatnonzero(self.segments.sizes >= least)
 
     def _fits(self, options: Keywords) -> bool:

@@ -1,4 +1,4 @@
-"""The filters that keep a pattern by one of its measures. A new one is a row of `FILTERS`."""
+"""The filters that keep a pattern by one of its measures. Each has a row in `FILTERS`, beside that of its option."""
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
@@ -9,16 +9,15 @@ import numpy as np
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures.evaluator import CHANCE, Evaluator, Measured, can_give
-from huodist.model import numbers
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
 
 
 class Filter(Frozen):
     column: str
-    read: Callable[[str, Any], Any]  # checks the value that was given for a flag
     passes: Callable[[Any, Any], Flags]  # of a `Measured`, or of a mapping of columns if it needs no more
     lacking: str = ""  # completes an error that starts with the flag, if the data can't give the column
 
@@ -37,32 +36,18 @@ def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
 FILTERS = {  # by keyword.
     "min_customers": Filter(
         "customers",
-        numbers.whole,
         lambda measured, least: measured["customers"] >= least,
         "needs to know who bought. Name that column with --customer.",
     ),
-    "min_lift": Filter("lift", numbers.ratio, _reaches_lift),
-    "min_adjusted_lift": Filter(
-        "adjusted_lift", numbers.ratio, lambda measured, least: measured["adjusted_lift"] >= float(least)
-    ),
-    "significance": Filter("p_value", numbers.fraction, lambda measured, most: measured["p_value"] <= float(most)),
+    "min_lift": Filter("lift", _reaches_lift),
+    "min_adjusted_lift": Filter("adjusted_lift", lambda measured, least: measured["adjusted_lift"] >= float(least)),
+    "significance": Filter("p_value", lambda measured, most: measured["p_value"] <= float(most)),
 }
 CHANCE_FILTERS = tuple(name for name, each in FILTERS.items() if each.column in CHANCE)
 
 
-def flag_of(keyword: str) -> str:
-    return f"--{keyword.replace('_', '-')}"
-
-
 class Filters(dict[str, Any]):
     """The value of each filter that is set, by keyword."""
-
-    @staticmethod
-    def of(given: Mapping[str, Any]) -> "Filters":
-        if unknown := given.keys() - FILTERS.keys():
-            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-        values = {name: given[name] for name in FILTERS if given.get(name) is not None}
-        return Filters({name: FILTERS[name].read(flag_of(name), value) for name, value in values.items()})
 
     def check(self, data: Transactions) -> None:
         for name in self:

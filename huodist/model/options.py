@@ -120,8 +120,9 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("max_length", "N", "The most items in a row.", _length, row_words="at most {} items"),
         Option("negative", "drop|zero", "Leave out items of negative utility, or count them as 0.",
                _one_of("drop", "zero"), row_words=""),
-        Option("missing", "N", "Give instead those that hold some of a pattern and lack 1 to N items.", whole,
-               common=True, row_words="has a part of the bundle, and lacks at most {} items"),
+        Option("missing", "N", "Give instead those that hold some of a pattern and lack 1 to N items.",
+               partial(_length, least=0), common=True,
+               row_words="has a part of the bundle, and lacks at most {} items"),
         Option("by_customer", None, "Take all that a customer bought as one. Needs --customer.",
                row_words="all that a customer bought counts as one basket"),
         Option("test", None, "Hide an item of each basket, and print how often the offers find it."),
@@ -279,7 +280,11 @@ def flag_of(name: str) -> str:
 def check(name: str, given: Any) -> Any:
     """The value of an option from what the user gave for it, or None if that is None."""
     option = OPTIONS[name]
-    return given if given is None or option.check is None else option.check(flag_of(name), given)
+    if given is None:
+        return None
+    if option.check:
+        return option.check(flag_of(name), given)
+    return given if option.takes else bool(given)
 
 
 def checked(keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,21 +1,20 @@
 """What a user asks of `mine` or `count`, checked before any data is read."""
 
 import math
-from collections.abc import Callable
 from dataclasses import field, fields
 from fractions import Fraction
 from typing import Any, get_args
 
-from huodist.database.lookup import Items, as_texts, find_in_focus, find_items
+from huodist.database.lookup import find_in_focus, find_items
 from huodist.database.scope import Scope
 from huodist.database.signs import Negative
 from huodist.database.summary import Amounts
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
-from huodist.measures.filters import Filters, flag_of
-from huodist.model import numbers
+from huodist.measures.filters import FILTERS, Filters
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number, Threshold
+from huodist.model.options import OPTIONS, checked, flag_of
 from huodist.model.question import ANY_LENGTH, By, Condensed, Question
 
 
@@ -33,56 +32,23 @@ class Request(Frozen):
     max_repeats: int | None = None
     top: int | None = None
     min_segment: int | None = None
-    # These are no part of a job's identity as they stand.
+    # `options_set` leaves the fields below out of a job's identity, and `identity` adds the filters.
     filters: Filters = field(default_factory=Filters, compare=False)
     negative: Negative | None = field(default=None, compare=False)  # it changes the input
     max_patterns: int | None = field(default=None, compare=False)
     given: dict[str, Any] = field(default_factory=dict, compare=False)  # what shapes the result, as it was given
 
     @staticmethod
-    def of(
-        *,
-        min_support: Number | None = None,
-        min_occupancy: Number | None = None,
-        min_utility: Number | None = None,
-        by: str | None = None,
-        min_length: Number | None = None,
-        max_length: Number | None = None,
-        include: Items = None,
-        exclude: Items = None,
-        closed: bool = False,
-        maximal: bool = False,
-        max_overlap: Number | None = None,
-        max_repeats: Number | None = None,
-        top: Number | None = None,
-        min_segment: Number | None = None,
-        negative: Negative | None = None,
-        max_patterns: Number | None = None,
-        **filters: Any,
-    ) -> "Request":
-        """The keywords are those of `huodist.mine`."""
-        include, exclude = as_texts(include), as_texts(exclude)
-        given = as_given(locals())
-        max_overlap = 1 if max_overlap is None and max_repeats is not None else max_overlap
-        request = Request(
-            by=_measure(by, min_occupancy, min_utility),
-            min_support=_optional(numbers.support, "--min-support", min_support),
-            min_occupancy=_optional(numbers.fraction, "--min-occupancy", min_occupancy),
-            min_utility=_optional(numbers.amount, "--min-utility", min_utility),
-            min_length=numbers.whole("--min-length", min_length, most=ANY_LENGTH) or 1,
-            max_length=numbers.whole("--max-length", max_length, most=ANY_LENGTH) or ANY_LENGTH,
-            include=include,
-            exclude=exclude,
-            condensed="maximal" if maximal else "closed" if closed else None,
-            filters=Filters.of(filters),
-            negative=negative,
-            max_overlap=_optional(numbers.fraction, "--max-overlap", max_overlap),
-            max_repeats=numbers.whole("--max-repeats", max_repeats),
-            top=numbers.whole("--top", top),
-            min_segment=numbers.whole("--min-segment", min_segment),
-            max_patterns=numbers.whole("--max-patterns", max_patterns),
-            given=given,
-        )
+    def of(**options: Any) -> "Request":
+        """The keywords are those of `huodist.mine` that say what to find."""
+        values, given = checked_and_given(options)
+        values["by"] = _measure(values.get("by"), values.get("min_occupancy"), values.get("min_utility"))
+        if "max_repeats" in values:
+            values.setdefault("max_overlap", Fraction(1))
+        closed, maximal = values.pop("closed", False), values.pop("maximal", False)
+        condensed: Condensed | None = "maximal" if maximal else "closed" if closed else None
+        filters = Filters({name: values.pop(name) for name in FILTERS if name in values})
+        request = Request(**values, condensed=condensed, filters=filters, given=given)
         request._check()
         return request
 
@@ -159,14 +125,16 @@ def _measure(by: Any, min_occupancy: Number | None, min_utility: Number | None) 
     return by
 
 
-def _optional(read: Callable[[str, Number], Any], flag: str, given: Number | None) -> Any:
-    return None if given is None else read(flag, given)
+def checked_and_given(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The checked values of the options that are set, and the record of them that a result keeps."""
+    values = checked(options)
+    return values, as_given({name: value if OPTIONS[name].repeats else options[name] for name, value in values.items()})
 
 
-def as_given(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Those of a request's keywords that are set and shape its result, as JSON can hold them."""
-    keywords = {**keywords, **keywords.get("filters", {}), "filters": None, "max_patterns": None}
-    return {name: _plain(value) for name, value in keywords.items() if str(value) not in ("None", "False", "()")}
+def as_given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the options that are set and shape a result, as JSON can hold them."""
+    is_set = {name: value for name, value in options.items() if value is not None and value is not False}
+    return {name: _plain(value) for name, value in is_set.items() if name != "max_patterns"}
 
 
 def options_set(request: Any) -> dict[str, str]:

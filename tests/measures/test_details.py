@@ -20,6 +20,7 @@ from huodist.database.scope import Scope
 from huodist.measures.evaluator import CHANCE, EXPLAINED, Evaluator
 from huodist.measures.filters import Filters
 from huodist.model.arrays import offsets_of
+from huodist.model.options import checked
 from huodist.model.patterns import Patterns
 from huodist.runtime.threads import Threads
 
@@ -112,7 +113,7 @@ def test_the_passing_rows_equal_brute_force(bought, lift, customers):
     ]
     evaluator = Evaluator(Scope.of(data))
     assert (
-        Filters.of({"min_lift": lift, "min_customers": customers})
+        Filters(checked({"min_lift": lift, "min_customers": customers}))
         .passing(evaluator, as_found(data, itemsets), Threads(1))
         .tolist()
         == expected

@@ -4,7 +4,6 @@ Each range is first grouped into a draft. The driver then decides what depends o
 files, subtotals and returns. With those decisions, which are small tables, each draft is finished on its own.
 """
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,6 +28,7 @@ from huodist.input.plan.layout import Layout
 from huodist.input.plan.options import Options
 from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
+from huodist.model.text import shell_word
 
 
 class Assembled(Frozen):
@@ -146,7 +146,7 @@ def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout:
 
 
 def _merged_cells(survey: Survey, layout: Layout) -> InputError:
-    conditions = " ".join(f"--where {shlex.quote(f'{name} is not null')}" for name in layout.keys)
+    conditions = " ".join(f"--where {shell_word(f'{name} is not null')}" for name in layout.keys)
     return InputError(
         f"{survey.unplaced:,} of the {survey.unplaced + survey.lines:,} lines have no {' or no '.join(layout.keys)}. "
         "That happens when a spreadsheet has merged cells, so that only a transaction's first line has its id. "

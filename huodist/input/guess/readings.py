@@ -1,6 +1,5 @@
 """A reading of the input, and the trial that a guess must pass to become one."""
 
-import shlex
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,8 @@ from huodist.input.plan.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, Options
 from huodist.input.readers.source import Source
 from huodist.input.reading import read_transactions
 from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
+from huodist.model.text import shell_line
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads
 
@@ -29,7 +30,7 @@ class Reading(Frozen):
     points: float = 0
 
     def __str__(self) -> str:
-        return f"{self.shape}, with {shlex.join(self.flags) if self.options.command else self.keywords}"
+        return f"{self.shape}, with {shell_line(self.flags) if self.options.command else self.keywords}"
 
     @property
     def flags(self) -> list[str]:
@@ -47,7 +48,7 @@ class Reading(Frozen):
         named = {role: names[0] if len(names) == 1 else list(names) for role, names in self.options.columns.items()}
         every = _in_order(named | self.found)
         if self.options.command:
-            return shlex.join([*self.options.command, *as_flags(every)])
+            return shell_line([*self.options.command, *as_flags(every)])
         return f"huodist.read(..., {_keywords(every)})"
 
 
@@ -59,7 +60,7 @@ def as_flags(keywords: Keywords) -> list[str]:
     words = []
     for name, value in keywords.items():
         for part in value if isinstance(value, list) else [value]:
-            words += [f"--{name.replace('_', '-')}", *([] if part is True else [part])]
+            words += [flag_of(name), *([] if part is True else [part])]
     return words
 
 

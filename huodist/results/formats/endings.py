@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from huodist.errors import InputError
 from huodist.model.about import About
-from huodist.model.numbers import whole
+from huodist.model.options import check
 from huodist.results.formats.parquet import write_parquet
 from huodist.runtime.machine import usable_cores
 from huodist.storage import Location, check_output, whole_file
@@ -63,7 +63,7 @@ def write_text(
     from huodist.results.formats.jsonl import jsonl_text
     from huodist.results.formats.spmf import spmf_text
 
-    threads = whole("--threads", threads) or usable_cores()
+    threads = check("threads", threads) or usable_cores()
     if ending == ".csv":
         pieces = csv_text(schema, batches(), threads)
     elif ending == ".jsonl":
