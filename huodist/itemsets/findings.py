@@ -22,6 +22,7 @@ from huodist.search.merge import condense, result_order
 from huodist.search.pruning import for_customers
 from huodist.search.request import Request
 from huodist.search.task import Search, too_many
+from huodist.search.whole_baskets import deciding_baskets
 
 _TINY_SUPPORT = 2
 _MOST_IN_TINY_SEGMENT = 100_000  # patterns that the filters look at, since there can be many such segments
@@ -83,6 +84,8 @@ def count_in_group(group: SegmentGroup, request: Request, thread: Runner) -> Cou
 def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
     top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
     listed = None if request.narrows or question.condensed else top
+    if listed:
+        scope = deciding_baskets(scope, question, listed, runner)
     search = Search.of(scope, for_customers(question, request), runner, listed)
     if not top and not request.narrows:
         return all_in_order(replace(search, limit=limit), runner)

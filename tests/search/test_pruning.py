@@ -13,6 +13,7 @@ from layouts import LAYOUTS, laid_out
 
 import huodist
 from huodist.itemsets import findings, sifting
+from huodist.search import whole_baskets
 
 
 def with_customers(baskets, customers):
@@ -60,12 +61,12 @@ def test_whole_baskets_never_raise_the_threshold_too_far(seed, top, shortest, lo
 
 @settings(max_examples=100)
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 4]), st.sampled_from([{}, {"max_length": 4}]), LAYOUTS)
-def test_the_top_of_baskets_that_share_few_items_is_exact(seed, top, options, layout):
+def test_leaving_out_baskets_that_share_too_little_changes_no_row(seed, top, options, layout):
     chance = random.Random(seed)
     width, count = chance.choice([9, 14, 30]), chance.randint(2, 6)
     baskets = [{item: chance.randint(1, 9) for item in chance.sample(range(width), 7)} for _ in range(count)]
     baskets[seed % count][99] = chance.choice([1, 30, 60])
-    with laid_out(huodist.read(baskets), layout) as data:
+    with laid_out(huodist.read(baskets), layout) as data, patch.object(whole_baskets, "_LONG", 1):
         found = huodist.mine(data, by="utility", top=top, **options)
     assert oracle.rows_of(found) == oracle.mine(baskets, by="utility", top=top, **options)
 
