@@ -12,7 +12,7 @@ from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.input.group.assembly import assemble
-from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.catalogue import Codebook
 from huodist.input.group.labelling import labelled
 from huodist.input.group.ranges import OneRange, Ranges
 from huodist.input.intake import LineBuffer
@@ -78,8 +78,8 @@ def _read(
 
 
 def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, buffer: LineBuffer, runner: Runner) -> Ranges:
-    catalogue = Catalogue.of(survey, layout)
-    if not buffer.space or not any(chunk.summary.size for chunk in chunks):
+    catalogue = Codebook.of(survey, layout)
+    if not buffer.space or not any(chunk.stats.size for chunk in chunks):
         return OneRange(buffer.blocks(), layout, catalogue, runner.local)
 
     from huodist.input.spill.stored_ranges import StoredRanges

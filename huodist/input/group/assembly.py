@@ -16,7 +16,7 @@ from huodist.errors import InputError
 from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.cuts import Cuts, cuts_across, cuts_within
 from huodist.input.group.entries import Mapper, Places
-from huodist.input.group.finishing import Account, Finishing
+from huodist.input.group.finishing import Finishing, PartitionStats
 from huodist.input.group.grouping import Draft, Evidence, Grouping
 from huodist.input.group.overlaps import FileComparison, LastFiles, refuse_conflicts
 from huodist.input.group.ranges import Ranges
@@ -34,8 +34,8 @@ from huodist.model.text import shell_word
 class Assembled(Frozen):
     partitions: list[AnyPartition]
     decimals: int | None
-    accounts: list[Account]
-    counted: list[LeftOut]  # what was left out, beside what the accounts hold
+    all_stats: list[PartitionStats]
+    counted: list[LeftOut]  # what was left out, beside what `all_stats` holds
     cut_baskets: int
 
 
@@ -77,8 +77,8 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         cancelled, matches = ranges.once("returns", work)
         finishing = with_cents(finishing, cancelled, survey.values, longest)
         counted += matches if across else others
-    partitions, accounts = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
-    return Assembled(list(partitions), finishing.places.values, list(accounts), counted, cuts.chosen)
+    partitions, all_stats = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
+    return Assembled(list(partitions), finishing.places.values, list(all_stats), counted, cuts.chosen)
 
 
 def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
@@ -90,7 +90,7 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
         )
 
     catalogue = ranges.catalogue
-    grouping = Grouping(layout.keys, catalogue, places(1), survey.has_returns, survey.has_unlisted, ranges.elsewhere)
+    grouping = Grouping(layout.keys, catalogue, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
     if options.duplicates is None or "file" not in catalogue.tags:
@@ -98,7 +98,7 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
     latest = options.duplicates == "latest"
     if latest and layout.keys:
         return replace(grouping, latest=_disputed(ranges, grouping))
-    if parts := [part for part in ranges.of_lines("overlaps", grouping.likeness) if part]:
+    if parts := [part for part in ranges.of_lines("overlaps", grouping.compare_files) if part]:
         return replace(grouping, file_groups=FileComparison.join(parts).groups(by_last=latest))
     return grouping
 
@@ -120,15 +120,15 @@ def _disputed(ranges: Ranges, grouping: Grouping) -> LastFiles:
 def _group(
     grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
 ) -> tuple[Draft | Partition, tuple[Evidence, Any, Cuts, int]]:
-    """A partition and its account, if it can be finished at once. Otherwise a draft, and a count of its returns.
+    """A partition and its stats, if it can be finished at once. Otherwise a draft, and a count of its returns.
 
     With either come the baskets that were cut within the range, and the number of its transactions.
     """
     draft, evidence = grouping.draft(blocks, each)
     baskets = cuts_within(draft) if draft.partition.segments is None else Cuts(), len(draft.partition)
     if finishing:
-        partition, account = finishing.finish(draft)
-        return partition, (evidence, account, *baskets)
+        partition, stats = finishing.finish(draft)
+        return partition, (evidence, stats, *baskets)
     returned = draft.partition.values[draft.quantities < 0] if len(draft.quantities) else draft.quantities
     return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit), *baskets)
 
@@ -138,7 +138,7 @@ def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout:
     longest = max(each.longest for each in evidence)
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
-    if parts := [each.likeness for each in evidence if each.likeness]:
+    if parts := [each.comparison for each in evidence if each.comparison]:
         FileComparison.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
     if conflicts := [part for each in evidence for part in each.conflicts]:
         refuse_conflicts(conflicts, ranges.catalogue.tags["file"].ids)

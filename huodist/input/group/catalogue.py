@@ -1,4 +1,4 @@
-"""What is settled for the whole input before any line is grouped: the codes of its ids."""
+"""The codes of the items, segments, customers and files, which are settled before any line is grouped."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ class Dictionary(Frozen):
     """The ids of one column, and the code of each way in which a file wrote one."""
 
     ids: pa.Array  # distinct and ascending
-    written: tuple[tuple[pa.Array, Codes], ...]  # one for each type
+    written: tuple[tuple[pa.Array, Codes], ...]  # for each type that files have: its cells, and their codes
 
     @classmethod
     def of(cls, parts: Sequence[pa.Array], column: str) -> "Dictionary":
@@ -31,7 +31,7 @@ class Dictionary(Frozen):
 
     @property
     def keeps_order(self) -> bool:
-        """Whether the ids sort as the cells that a file has."""
+        """Whether the ids sort in the same order as the cells in which the files wrote them."""
         cells = [cells for cells, _ in self.written]
         return len(cells) == 1 and len(cells[0]) == len(self.ids) and is_text(cells[0].type) == is_text(self.ids.type)
 
@@ -51,7 +51,7 @@ class Dictionary(Frozen):
 
 
 class Articles(Frozen):
-    """The pairs of a level and a product. They stand in for the items until returns have been decided."""
+    """An article is a pair of a value of --level and a product. Entries hold articles until returns are matched."""
 
     products: Dictionary
     keys: Counts  # ascending, so that levels ascend too
@@ -70,19 +70,21 @@ class Articles(Frozen):
 
     @property
     def product_codes(self) -> Codes:
-        """By article. The lines of a level that name no product count as a product of their own."""
+        """By article: the code of its product. A level's lines with no product count as one more product."""
         products = self.keys % (len(self.products.ids) + 1) - 1
         return np.where(products < 0, len(self.products.ids) + 1 + self.levels, products).astype(np.int32)
 
 
-class Catalogue(Frozen):
+class Codebook(Frozen):
+    """The ids of the whole input. With it, any block's own ids become codes that all blocks share."""
+
     items: Dictionary
     tags: dict[str, Dictionary]
     articles: Articles | None
     partly_in_focus: Flags | None = None  # by item, under --focus
 
     @classmethod
-    def of(cls, survey: Survey, layout: Layout) -> "Catalogue":
+    def of(cls, survey: Survey, layout: Layout) -> "Codebook":
         items = Dictionary.of(survey.ids.get("item", []), layout.mined)
         partly = partly_in_focus(survey.ids, items.codes, len(items.ids)) if layout.focus else None
         tags = {tag: Dictionary.of(survey.ids.get(tag, []), layout.columns[tag]) for tag in _coded_tags(layout)}

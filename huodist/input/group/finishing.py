@@ -26,8 +26,8 @@ class Cancelled(InStep, Frozen):
     values: Floats
 
 
-class Account(Frozen):
-    """What became of a draft."""
+class PartitionStats(Frozen):
+    """What the driver needs to know of a finished partition."""
 
     counted: tuple[LeftOut, ...]  # what was left out, and what is odd and was kept
     items: np.ndarray | None  # packed bits for the codes that are left. None if no entry can have been lost.
@@ -40,13 +40,13 @@ class Finishing(Frozen):
     item_count: int
     least_items: int | None
     levels: Codes | None = None  # by article, if the drafts have those
-    marks_focus: bool = False  # see `Catalogue.marks_focus`
+    marks_focus: bool = False  # see `Codebook.marks_focus`
     subtotals: bool = False
-    scale: float = 1.0  # from the drafts' units
+    scale: float = 1.0  # the factor from the drafts' units of value to those of the partitions
     loses_lines: bool = False  # whether grouping can have dropped all the lines of an item
 
-    def finish(self, draft: Draft, cancelled: Cancelled | None = None) -> tuple[Partition, Account]:
-        """The draft's arrays are used up."""
+    def finish(self, draft: Draft, cancelled: Cancelled | None = None) -> tuple[Partition, PartitionStats]:
+        """Make the partition. It takes over the draft's arrays, and changes them."""
         partition, counted = draft.partition, []
         for amounts in (partition.values, partition.unlisted) if self.scale != 1 else ():
             if amounts is not None:
@@ -75,8 +75,8 @@ class Finishing(Frozen):
         partition = _only(partition, staying)
 
         lossy = len(draft.quantities) or self.least_items or self.levels is not None or self.loses_lines
-        account = Account(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
-        return _in_focus(partition, lengths[staying]) if self.marks_focus else partition, account
+        summary = PartitionStats(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
+        return _in_focus(partition, lengths[staying]) if self.marks_focus else partition, summary
 
     def _worth(self, reason: str, values: Floats) -> LeftOut:
         return LeftOut(reason, len(values), float(values.sum()) / self.places.unit)
@@ -97,7 +97,7 @@ class Finishing(Frozen):
             draft.quantities[cancelled.entries] = cancelled.quantities
             partition.values[cancelled.entries] = (
                 values if self.places.values is None else values.round() + 0.0
-            )  # not -0
+            )  # adding 0 turns -0 into 0
         keep_sold(partition.offsets, partition.items, partition.values, draft.quantities)
         end = partition.offsets[-1]
         return replace(partition, items=partition.items[:end], values=partition.values[:end])

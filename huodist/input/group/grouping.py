@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.database.partition import Partition
-from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.catalogue import Codebook
 from huodist.input.group.entries import Entries, Mapper, Places
-from huodist.input.group.identity import Owners, id_hashes
+from huodist.input.group.identity import TransactionIndex, id_hashes
 from huodist.input.group.overlaps import FileComparison, LastFiles, is_copy, keep_latest, last_files, repeated_lines
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import Lines
@@ -36,30 +36,41 @@ class Evidence(Frozen):
     """What a draft's lines showed, for the rules that need the whole input."""
 
     longest: int  # the most lines of a transaction
-    likeness: FileComparison | None
-    subtotals: Counts
+    comparison: FileComparison | None
+    subtotals: Counts  # see `Unlisted.evidence`
     repeated: tuple[LeftOut, ...]
     conflicts: tuple[Counts, ...]  # see `repeated_lines`
+
+
+class _Stretch(Frozen):
+    """Some neighbouring transactions after summing, and what their lines showed before it."""
+
+    entries: Entries
+    comparison: FileComparison | None
+    unlisted: Unlisted | None
+    repeated: LeftOut | None
+    conflicts: Counts | None
 
 
 class Grouping(Frozen):
     """The settings of the whole input that a task needs in order to group the lines of any range."""
 
     names: tuple[str, ...]  # of the columns of a transaction's id
-    catalogue: Catalogue
+    catalogue: Codebook
     places: Places
     has_returns: bool
     has_unlisted: bool
-    elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
+    id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
     latest: LastFiles | None = None  # if only the last file's version of a transaction counts. See `keep_latest`.
 
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
         """The most lines that a transaction has."""
-        return int(Owners.of(blocks, self.names, self.elsewhere).lengths.max(initial=0))
+        return int(TransactionIndex.of(blocks, self.names, self.id_examples).lengths.max(initial=0))
 
-    def likeness(self, blocks: list[Lines], each: Mapper) -> FileComparison | None:
-        owners = Owners.of(blocks, self.names, self.elsewhere)
+    def compare_files(self, blocks: list[Lines], each: Mapper) -> FileComparison | None:
+        """How alike the files are in these lines. None if no transaction is in two of them."""
+        owners = TransactionIndex.of(blocks, self.names, self.id_examples)
         if not self._files_matter(owners, blocks):
             return None
         entries = self._lay_out(blocks, owners, True, each)
@@ -75,7 +86,7 @@ class Grouping(Frozen):
     def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, Evidence]:
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
         replaced = keep_latest(blocks, self._baskets(blocks), self.latest) if self.latest is not None else []
-        owners = Owners.of(blocks, self.names, self.elsewhere)
+        owners = TransactionIndex.of(blocks, self.names, self.id_examples)
         known = self.catalogue.ids_of("customer")
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
@@ -85,8 +96,8 @@ class Grouping(Frozen):
         entries = self._lay_out(blocks, owners, self._files_matter(owners, blocks), each)
         unlisted = np.zeros(len(owners.ids) if self.has_unlisted else 0)
         done = each(partial(self._sum, entries, owners.lengths, owners.aside, unlisted), entries.stretches())
-        summed, likeness, lone, repeated, conflicts = ([it[at] for it in done if it[at] is not None] for at in range(5))
-        entries = entries.gathered(summed, owners.lengths)
+        lone = [it.unlisted for it in done if it.unlisted]
+        entries = entries.gathered([it.entries for it in done], owners.lengths)
 
         columns = {"customer": customers, "per": owners.segments, "time": times}
         partition = Partition(
@@ -99,18 +110,22 @@ class Grouping(Frozen):
         )
         draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None, owners.aside)
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
-        comparison = FileComparison.join(likeness) if likeness else None
-        return draft, Evidence(longest, comparison, subtotals, (*replaced, *repeated), tuple(conflicts))
+        comparisons = tuple(it.comparison for it in done if it.comparison)
+        repeated = (*replaced, *(it.repeated for it in done if it.repeated))
+        conflicts = tuple(it.conflicts for it in done if it.conflicts is not None)
+        return draft, Evidence(
+            longest, FileComparison.join(comparisons) if comparisons else None, subtotals, repeated, conflicts
+        )
 
-    def _baskets(self, blocks: list[Lines]) -> Owners:
+    def _baskets(self, blocks: list[Lines]) -> TransactionIndex:
         """The transactions by their ids alone, before `--per` and `--where` cut them into parts."""
-        return Owners.of([replace(block, tags={}) for block in blocks], self.names, self.elsewhere)
+        return TransactionIndex.of([replace(block, tags={}) for block in blocks], self.names, self.id_examples)
 
-    def _files_matter(self, owners: Owners, blocks: list[Lines]) -> bool:
+    def _files_matter(self, owners: TransactionIndex, blocks: list[Lines]) -> bool:
         """Whether files could overlap here: some transaction is in two of them, or there are no ids to tell."""
         return "file" in self.catalogue.tags and (not self.names or owners.files(blocks)[1])
 
-    def _lay_out(self, blocks: list[Lines], owners: Owners, files: bool, each: Mapper) -> Entries:
+    def _lay_out(self, blocks: list[Lines], owners: TransactionIndex, files: bool, each: Mapper) -> Entries:
         blocks[:] = [replace(block, keys=(), tags={"file": block.tags["file"]} if files else {}) for block in blocks]
         pa.default_memory_pool().release_unused()  # Arrow would keep it for itself, and NumPy needs it now
         wanted = ["items", "values", *["quantities"] * self.has_returns, *["files"] * files]
@@ -121,18 +136,16 @@ class Grouping(Frozen):
             lines, len(self.catalogue.tags["file"].ids)
         )
 
-    def _sum(
-        self, entries: Entries, lengths: Codes, aside: Flags | None, unlisted: Floats, rows: slice
-    ) -> tuple[Entries, FileComparison | None, Unlisted | None, LeftOut | None, Counts | None]:
+    def _sum(self, entries: Entries, lengths: Codes, aside: Flags | None, unlisted: Floats, rows: slice) -> _Stretch:
         """Sum one stretch of transactions, after comparing its files or dropping the lines that they repeat."""
         lines = entries.of_transactions(rows)
-        likeness = lone = repeated = conflicts = None
+        comparison = lone = repeated = conflicts = None
         # Lines that are set aside are no cause to refuse files, and the summary has counted them already.
         ignored = np.zeros(len(lines.files), np.bool_)
         if aside is not None and len(lines.files):
             ignored = np.repeat(aside[rows], np.diff(lines.offsets))
         if len(lines.files) and self.file_groups is None:
-            likeness = self._compare(lines.without(ignored) if ignored.any() else lines)
+            comparison = self._compare(lines.without(ignored) if ignored.any() else lines)
         elif len(lines.files) and self.file_groups is not None:
             if self.names:
                 again, conflicts = repeated_lines(lines, self.file_groups)
@@ -145,4 +158,5 @@ class Grouping(Frozen):
         if self.has_unlisted:
             lone = Unlisted.of(lines, rows.start, self.catalogue.levels, self.places.unit)
             lone = lone if aside is None else lone[np.flatnonzero(~aside[lone.rows])]
-        return lines.summed(lengths[rows], unlisted[rows], self.places.exact), likeness, lone, repeated, conflicts
+        summed = lines.summed(lengths[rows], unlisted[rows], self.places.exact)
+        return _Stretch(summed, comparison, lone, repeated, conflicts)

@@ -18,7 +18,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.spelling import flat_ids
 
 
-class Owners(Frozen):
+class TransactionIndex(Frozen):
     """Transactions, ascending by segment and id.
 
     The lines of a basket that are set aside make transactions of their own, one for each customer that they name.
@@ -31,12 +31,17 @@ class Owners(Frozen):
     aside: Flags | None = None  # None if no transaction is set aside
 
     @classmethod
-    def of(cls, blocks: Sequence[Lines], names: Sequence[str], elsewhere: Sequence[Sequence[pa.Array]]) -> "Owners":
-        """`elsewhere` has, by column, ids of other blocks that bear on what these mean. They get no run."""
+    def of(
+        cls, blocks: Sequence[Lines], names: Sequence[str], id_examples: Sequence[Sequence[pa.Array]]
+    ) -> "TransactionIndex":
+        """Number the transactions of the blocks. `names` are the columns of their ids.
+
+        `id_examples` has, by column, a few ids of other ranges, so that the ids get the type that they have everywhere.
+        """
         sizes = [block.runs for block in blocks]
         columns = []
         for at, name in enumerate(names or ["of row numbers"]):
-            ids, codes = unify([*(block.keys[at] for block in blocks), *(elsewhere[at] if elsewhere else ())], name)
+            ids, codes = unify([*(block.keys[at] for block in blocks), *(id_examples[at] if id_examples else ())], name)
             columns.append((ids, codes[: sum(sizes)]))
         segment = [rank(*(to_arrow(block.tags["per"]) for block in blocks))] if "per" in blocks[0].tags else []
         (distinct, runs), *others = segment + columns
@@ -72,6 +77,7 @@ class Owners(Frozen):
         return given & (self.lengths == 0)
 
     def customers(self, blocks: Sequence[Lines], customer_ids: pa.Array) -> Codes:
+        """The customer of each transaction, or -1. A transaction with two customers is an error."""
         customers = np.full(len(self.ids), -1, np.int32)
         for block, runs in zip(blocks, self.runs, strict=True):
             if (run := grouping.agree(runs, block.tags["customer"], customers)) >= 0:
@@ -85,8 +91,10 @@ class Owners(Frozen):
         return customers
 
     def times(self, blocks: Sequence[Lines]) -> Counts:
-        """The earliest of each transaction's lines."""
-        before = np.full(len(self.ids), NO_TIME) - 1  # which wraps around, so that no time comes after all others
+        """The earliest time among each transaction's lines."""
+        before = (
+            np.full(len(self.ids), NO_TIME) - 1
+        )  # this wraps around, so that a missing time is later than any other
         for block, runs in zip(blocks, self.runs, strict=True):
             np.minimum.at(before, runs, block.tags["time"] - 1)
         return before + 1

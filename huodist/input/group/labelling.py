@@ -40,13 +40,13 @@ class Renumbering(Frozen):
 def labelled(
     done: Assembled, ranges: Ranges, survey: Survey, layout: Layout, origin: Origin, runner: Runner
 ) -> Transactions:
-    catalogue, accounts = ranges.catalogue, done.accounts
+    catalogue, all_stats = ranges.catalogue, done.all_stats
     item_ids, segment_ids = catalogue.items.ids, catalogue.ids_of("per")
     items = segments = None
-    if bits := [account.items for account in accounts if account.items is not None]:
+    if bits := [stats.items for stats in all_stats if stats.items is not None]:
         item_ids, items = _used(item_ids, np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids)) > 0)
     if segment_ids is not None:
-        used = np.concatenate([account.segments for account in accounts if account.segments is not None])
+        used = np.concatenate([stats.segments for stats in all_stats if stats.segments is not None])
         segment_ids, segments = _used(segment_ids, np.bincount(used, minlength=len(segment_ids)) > 0)
 
     names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
@@ -59,8 +59,8 @@ def labelled(
         names, renamed = None, {}
         del roles["name"]
 
-    counted = _in_order([*survey.left_out, *done.counted, *(part for it in accounts for part in it.counted)], layout)
-    moments = [moment for account in accounts for moment in account.period or ()] or survey.span
+    counted = _in_order([*survey.left_out, *done.counted, *(part for it in all_stats for part in it.counted)], layout)
+    moments = [moment for stats in all_stats for moment in stats.period or ()] or survey.span
     meeting = items_meeting(layout, survey.ids, catalogue.items.codes, len(catalogue.items.ids))
     meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
     kept = (*KEPT, *(UNJOINED.format(flag=link.flag) for link in layout.links))

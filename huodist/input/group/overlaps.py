@@ -14,7 +14,7 @@ import pyarrow as pa
 from huodist._kernels.group.repeats import compare_versions, mix_in
 from huodist.errors import InputError
 from huodist.input.group.entries import Entries
-from huodist.input.group.identity import Owners, id_hashes
+from huodist.input.group.identity import TransactionIndex, id_hashes
 from huodist.input.group.tables import InStep
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPLACED
@@ -127,7 +127,7 @@ class LastFiles(InStep, Frozen):
         return rows[lasts[rows.files[firsts] != rows.files[lasts]]]
 
 
-def last_files(blocks: Sequence[Lines], baskets: Owners) -> Codes:
+def last_files(blocks: Sequence[Lines], baskets: TransactionIndex) -> Codes:
     """By basket: the last file that has it in these blocks."""
     files = np.zeros(len(baskets.ids), np.int32)
     for block, runs in zip(blocks, baskets.runs, strict=True):
@@ -135,7 +135,7 @@ def last_files(blocks: Sequence[Lines], baskets: Owners) -> Codes:
     return files
 
 
-def keep_latest(blocks: list[Lines], baskets: Owners, disputed: LastFiles) -> list[LeftOut]:
+def keep_latest(blocks: list[Lines], baskets: TransactionIndex, disputed: LastFiles) -> list[LeftOut]:
     """Leave in `blocks` only the last file's version of each basket. For the `disputed`, another range may have it."""
     files, replaced = last_files(blocks, baskets), []
     if len(disputed.hashes):

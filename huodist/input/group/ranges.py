@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.database.partition import AnyPartition, Partition
-from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.catalogue import Codebook
 from huodist.input.group.entries import Mapper
 from huodist.input.group.grouping import Draft
 from huodist.input.lines.block import Lines, Packed
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class HeldDraft(Protocol):
+    """A draft in memory, or in scratch space."""
+
     def load(self) -> Draft: ...
 
 
@@ -30,40 +32,42 @@ class Ranges(ABC):
     Drafts and partitions stay where the lines were, and only small values reach the driver.
     """
 
-    catalogue: Catalogue
+    catalogue: Codebook
     lines: int
-    most_lines: int  # that a transaction can have
+    most_lines: int  # an upper bound for the lines of one transaction
     most_trades: int = 2**62  # returns or sales that the driver can match at once
-    elsewhere: tuple[list[pa.Array], ...] = ()  # see `Owners.of`
+    id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     scratch: "Scratch | None" = None
 
     def once(self, name: str, function: Callable[[], Value]) -> Value:
-        """What the function gives, or gave before a job was resumed."""
+        """The function's value. A resumed job finds the one that was stored, and doesn't call it again."""
         return function()
 
     @abstractmethod
-    def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]: ...
+    def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
+        """The function's value for the lines of each range. The lines stay."""
 
     @abstractmethod
     def group(
         self, function: Callable[[list[Lines], Mapper], tuple[Draft | Partition, Value]]
     ) -> list[tuple[Any, Value]]:
-        """The last use of the lines."""
+        """Make a draft or a partition of each range, and free the lines. Gives it with the function's other value."""
 
     @abstractmethod
-    def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]: ...
+    def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:
+        """The function's value for each draft. The drafts stay."""
 
     @abstractmethod
     def finish(
         self, function: Callable[[Draft, Any], tuple[Partition, Value]], drafts: Sequence[HeldDraft], extras: Sequence
     ) -> list[tuple[AnyPartition, Value]]:
-        """The last use of the drafts, each with its own further argument."""
+        """Make a partition of each draft and its member of `extras`, and free the drafts."""
 
 
 class OneRange(Ranges):
     """All the lines in the driver's memory, where its threads share the work on them."""
 
-    def __init__(self, blocks: Iterable[Lines], layout: Layout, catalogue: Catalogue, threads: Runner) -> None:
+    def __init__(self, blocks: Iterable[Lines], layout: Layout, catalogue: Codebook, threads: Runner) -> None:
         numbered, rows = [], 0
         for block in blocks:
             numbered.append(block if layout.keys else block.after(rows))
@@ -90,6 +94,7 @@ class OneRange(Ranges):
 
 
 def _no_lines(layout: Layout) -> Lines:
+    """An empty block, which stands in for an input that has no lines."""
     none, ids = np.empty(0, np.int32), pa.nulls(0, pa.int64())
     tags = dict.fromkeys(["per", "customer", "file"], none) | dict.fromkeys(
         {"time"} & set(layout.columns), none.astype(np.int64)

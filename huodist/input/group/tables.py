@@ -1,4 +1,4 @@
-"""Small tables, as dataclasses of arrays that are in step."""
+"""Small tables, as dataclasses whose fields are columns of equal length."""
 
 from collections.abc import Sequence
 from dataclasses import fields

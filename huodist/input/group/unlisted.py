@@ -11,19 +11,22 @@ _HALF_A_CENT = 0.00501
 
 
 class Unlisted(InStep, Frozen):
-    """A row for each transaction that has such lines."""
+    """A row for each transaction that has lines with no item."""
 
-    rows: Counts
-    lines: Counts
-    values: Floats
-    repeats: Counts  # the lines that repeat the sum of the others
-    repeated: Floats
-    telling: Flags  # whether it has items, and such a line with a value
-    above: Flags  # whether those lines are worth more than the items
+    rows: Counts  # the transaction's position in its draft
+    lines: Counts  # how many of its lines have no item
+    values: Floats  # the sum of those lines
+    repeats: Counts  # how many of them repeat the sum of its other lines
+    repeated: Floats  # the sum of those that do
+    telling: Flags  # whether it has both items and a line with a value and no item, and so says what such lines are
+    above: Flags  # whether its lines with no item are worth more than the items
 
     @classmethod
     def of(cls, entries: Entries, first: int, levels: Codes | None, unit: float) -> "Unlisted":
-        """Of lines that are not summed yet. Under `levels`, one whose product has no level is no subtotal."""
+        """The table for entries that are not summed yet, whose first transaction is row `first` of the draft.
+
+        Under `levels`, a line whose product has no level has no item either, but it is never a subtotal.
+        """
         lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, -1)[entries.items] < 0)
         rows, owners = np.unique(entries.owners(lines), return_inverse=True)
 
@@ -53,12 +56,12 @@ class Unlisted(InStep, Frozen):
         return np.bincount(kinds[self.telling], minlength=3)
 
     def subtotals(self) -> tuple[Counts, Floats]:
-        """Their lines and their value, where the input has them."""
+        """By transaction: how many of its lines are subtotals and their sum, given that the input has subtotals."""
         cut = self.above & (self.repeats == 0)
         return np.where(cut, self.lines, self.repeats), np.where(cut, self.values, self.repeated)
 
 
 def are_subtotals(evidence: Counts, cut: bool) -> bool:
-    """Whether all such lines repeat their sums. If lines were `cut` from baskets, some can be above them."""
+    """Whether the lines with no item are subtotals. Where lines were `cut` from baskets, one can exceed the rest."""
     repeating, above, neither = evidence.tolist()
     return bool(repeating and not neither and (cut or not above))

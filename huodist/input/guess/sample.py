@@ -17,7 +17,7 @@ from huodist.input.plan.headings import folded
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.planning import with_joined_columns
-from huodist.input.readers.source import Block, Source
+from huodist.input.readers.source import RowLoader, Source
 from huodist.input.sources import open_sources
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list
@@ -38,7 +38,7 @@ class Head(Source):
     def sample(self, plan: ReadPlan) -> Rows | None:
         return next((rows for source in self._sources if (rows := source.sample(plan)) is not None), None)
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         count = 0
         for block in (block for source in self._sources for block in source.head(plan, self.most)):
             rows = block()
@@ -70,7 +70,7 @@ class Held(Source):
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         names = list(self._rows.columns)
         picked = plan.pick(names, self._rows.spans[0].source)
         yield partial(replace, self._rows, columns={name: self._rows.columns[names[at]] for name, at in picked.items()})

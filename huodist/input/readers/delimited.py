@@ -20,7 +20,7 @@ from huodist.input.plan.item_columns import item_columns
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
-from huodist.input.readers.source import Block
+from huodist.input.readers.source import RowLoader
 from huodist.input.readers.text_files import SEPARATORS, Records, TextFile, split, whole_records
 from huodist.model.arrays import lists_of, offsets_of, to_arrow, to_numpy
 
@@ -31,7 +31,7 @@ _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than t
 
 
 class TableFile(TextFile):
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         texts = self.texts(plan)
         text = next(texts, b"")
         separator, header = best_header(text, plan)
@@ -157,7 +157,7 @@ def _outer_separators(text: bytes, marks: list[str], options: Options) -> list[s
 
 
 class BasketFile(TextFile):
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         texts = self.texts(plan)
         text = next(texts, b"")
         text = re.sub(rb"\Asep=.(?=[\r\n])", b"", text)  # Excel's note of the separator

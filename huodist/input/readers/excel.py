@@ -18,12 +18,12 @@ from huodist.input.plan.missing import listed
 from huodist.input.plan.options import ROLES, VALUE_ROLES
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.header import HEAD_ROWS, Header, find_header
-from huodist.input.readers.source import Block, File
+from huodist.input.readers.source import File, RowLoader
 from huodist.model.kinds import is_text
 
 
 class Workbook(File):
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         with self._open() as book:
             sheets = self._sheets(book, plan)
             for number, (sheet, (cells, header)) in enumerate(sheets.items()):

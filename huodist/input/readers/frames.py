@@ -13,7 +13,7 @@ from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.matrices import from_matrix, is_matrix, split_sparse
 from huodist.input.readers.plain import column_of, from_cursor
-from huodist.input.readers.source import SAMPLE_ROWS, Block, Source
+from huodist.input.readers.source import SAMPLE_ROWS, RowLoader, Source
 from huodist.runtime.runner import Runner, Value
 
 LABEL = "the table"
@@ -35,10 +35,10 @@ class FrameSource(Source):
         picked = plan.pick(self._names, LABEL)
         return _rows(picked, self._fetch(list(picked.values()), SAMPLE_ROWS)[:SAMPLE_ROWS], 0) if picked else None
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         return self.head(plan, None)
 
-    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[Block]:
+    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[RowLoader]:
         if self._names:
             picked = plan.pick(self._names, LABEL)
             yield from _blocks(picked, self._fetch(list(picked.values()), rows), 0, self.partition)
@@ -52,7 +52,7 @@ class Query(FrameSource):
         super().__init__(names, lambda columns, rows: empty([names[at] for at in columns]))
         self._stream = stream
 
-    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[Block]:
+    def head(self, plan: ReadPlan, rows: int | None) -> Iterator[RowLoader]:
         picked, start = plan.pick(self._names, LABEL), 0
         for table in _gathered(self._stream([self._names[at] for at in picked.values()], rows)):
             yield from _blocks(picked, table, start)
@@ -101,7 +101,7 @@ def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def _blocks(names: dict[str, int], table: pa.Table, before: int, partition: int = 0) -> Iterator[Block]:
+def _blocks(names: dict[str, int], table: pa.Table, before: int, partition: int = 0) -> Iterator[RowLoader]:
     """The table in blocks, which have fewer rows if the rows are wide or hold long lists."""
     size = max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
     for start in range(0, max(len(table), 1), size):

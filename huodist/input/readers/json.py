@@ -21,7 +21,7 @@ from huodist.input.parse.rows import Rows
 from huodist.input.plan.headings import find, folded
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.plain import column_of
-from huodist.input.readers.source import Block, Source
+from huodist.input.readers.source import RowLoader, Source
 from huodist.input.readers.text_files import TextFile, characters
 from huodist.model.frozen import Frozen
 from huodist.model.kinds import is_list, is_text
@@ -52,7 +52,7 @@ class JsonFile(TextFile):
         is_array = _ARRAY_OF_RECORDS.match(next(characters(self.location, plan, _HEAD)))
         return [self] if is_array else super().cut(plan, size)
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         parts = self._records(plan)
         if (first := next(parts, None)) is None:
             return

@@ -16,7 +16,7 @@ from huodist.input.parse.rows import BLOCK_ROWS, Rows
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves, with_added_fields
 from huodist.input.readers.row_groups import row_groups_to_read
-from huodist.input.readers.source import Block, File, Source
+from huodist.input.readers.source import File, RowLoader, Source
 from huodist.runtime.runner import Runner
 from huodist.storage import Location
 
@@ -61,7 +61,7 @@ class ParquetFile(File):
                 start, rows, first = group + 1, 0, first + rows
         return pieces or [self]
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         with self._open(plan) as file:
             if file is None:
                 return
@@ -169,9 +169,9 @@ def _no_rows(file: pq.ParquetFile) -> pa.Table:
 
 
 class _Loaded(Source):
-    def __init__(self, blocks: list[Block]) -> None:
+    def __init__(self, blocks: list[RowLoader]) -> None:
         self._blocks = blocks[::-1]
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         while self._blocks:
             yield self._blocks.pop()

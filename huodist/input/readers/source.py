@@ -15,7 +15,7 @@ from huodist.input.plan.read_plan import ReadPlan
 from huodist.model.arrays import to_arrow
 from huodist.storage import Location
 
-Block = Callable[[], Rows]
+RowLoader = Callable[[], Rows]  # reads one block of rows when it is called
 SAMPLE_ROWS = 1000
 
 
@@ -25,7 +25,7 @@ class Source(ABC):
     streams = True  # whether several threads can work on its blocks at once
 
     @abstractmethod
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         """The blocks in order. Each is a function that does the slow part of the reading, and can run on any thread."""
 
     def sample(self, plan: ReadPlan) -> Rows | None:
@@ -36,7 +36,7 @@ class Source(ABC):
         rows = first()
         return rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
 
-    def head(self, plan: ReadPlan, rows: int) -> Iterator[Block]:
+    def head(self, plan: ReadPlan, rows: int) -> Iterator[RowLoader]:
         """The blocks, for a caller that stops after this many rows."""
         return (block for piece in self.pieces(plan) for block in piece.blocks(plan))
 

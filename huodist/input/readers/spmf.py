@@ -17,7 +17,7 @@ from huodist.input.parse.rows import Rows
 from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.delimited import TableFile, best_header
-from huodist.input.readers.source import Block
+from huodist.input.readers.source import RowLoader
 from huodist.input.readers.text_files import TextFile, chunks
 from huodist.model.arrays import lists_of, to_arrow
 from huodist.model.columns import EMPTY_BASKET_LINE
@@ -90,7 +90,7 @@ def _starts_with_time(lines: list[list[list[bytes]]], tabbed: bool) -> bool:
 class SpmfFile(TextFile):
     """Each line is a row, so a transaction's id is the number of its line."""
 
-    def blocks(self, plan: ReadPlan) -> Iterator[Block]:
+    def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         texts = chunks(self.location, plan)
         head, lines = [], []
         for text in texts:

@@ -1,4 +1,4 @@
-"""Storing blocks of lines in scratch space. A stored block is a chunk, of which the driver keeps only a summary."""
+"""Storing blocks of lines in scratch space. A stored block is a chunk, of which the driver keeps only statistics."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,7 +19,7 @@ from huodist.storage.scratch import Stored
 _SAMPLES = 256  # keys that are sampled for each range, so that the sizes of the ranges differ by about 6%
 
 
-class KeySummary(Frozen):
+class KeyStats(Frozen):
     """What the driver needs of a block's keys in order to choose the ranges. A tuple has an array for each column."""
 
     size: int  # its lines, and its empty baskets
@@ -30,7 +30,7 @@ class KeySummary(Frozen):
     examples: tuple[pa.Array, ...]  # see `type_examples`
 
     @classmethod
-    def of(cls, block: Lines, range_lines: int) -> "KeySummary":
+    def of(cls, block: Lines, range_lines: int) -> "KeyStats":
         size = max(len(block), block.runs)
         count = min(-(-size * _SAMPLES // range_lines), block.runs)
         runs = np.random.default_rng(size).integers(0, block.runs or 1, count)
@@ -52,19 +52,19 @@ class Chunk(Frozen):
 
     name: str  # of its file, which it can share with its neighbours
     stored: Stored
-    summary: KeySummary
+    stats: KeyStats
 
 
 def store(blocks: Iterable[Lines], space: ReadSpace, place: Place) -> list[Chunk]:
     """Store the blocks in one file, with only one of them in memory at a time."""
-    name, summaries = "lines/" + "-".join(map(str, place)), []
+    name, all_stats = "lines/" + "-".join(map(str, place)), []
 
-    def summarized(block: Lines) -> Lines:
-        summaries.append(KeySummary.of(block, space.range_lines))
+    def noted(block: Lines) -> Lines:
+        all_stats.append(KeyStats.of(block, space.range_lines))
         return packed(block)
 
-    sections = space.scratch.put_each(space.name(name), map(summarized, blocks))
-    return [Chunk(name, *pair) for pair in zip(sections, summaries, strict=True)]
+    sections = space.scratch.put_each(space.name(name), map(noted, blocks))
+    return [Chunk(name, *pair) for pair in zip(sections, all_stats, strict=True)]
 
 
 def packed(block: Lines) -> Lines:

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.catalogue import Codebook
 from huodist.input.lines.block import Lines, Packed, positions_in
 from huodist.input.spill.chunks import Chunk, packed, unpacked
 from huodist.input.spill.keys import KeyType, Splitters
@@ -31,7 +31,7 @@ class RangePiece(Frozen):
 class RangeSorter(Frozen):
     """All that a task needs in order to tell the range of any line."""
 
-    catalogue: Catalogue
+    catalogue: Codebook
     key_types: tuple[KeyType, ...]
     splitters: Splitters
 
@@ -41,30 +41,30 @@ class RangeSorter(Frozen):
         chunks: Sequence[Chunk],
         before: Sequence[int | None],
         names: Sequence[str],
-        catalogue: Catalogue,
+        catalogue: Codebook,
         count: int,
     ) -> tuple["RangeSorter", Counts]:
         """A sorter for at most `count` ranges, and the first and last range that each chunk can have lines in."""
-        summaries = [chunk.summary for chunk in chunks]
-        key_types = [KeyType.of([it.examples[at] for it in summaries], name) for at, name in enumerate(names)]
+        all_stats = [chunk.stats for chunk in chunks]
+        key_types = [KeyType.of([it.examples[at] for it in all_stats], name) for at, name in enumerate(names)]
         key_types = key_types or [KeyType(pa.int64(), [], False)]
         sample, ends = [], []
         known = np.ones(len(chunks), np.bool_)  # whether a chunk's lowest and highest key can be relied on
         if segments := catalogue.tags.get("per"):
-            codes = segments.codes([it.segments for it in summaries])
+            codes = segments.codes([it.segments for it in all_stats])
             sample.append(to_arrow(np.concatenate([own[2:] for own in codes])))
             ends.append(to_arrow(np.concatenate([own[:2] for own in codes])))
             known &= segments.keeps_order
         for at, key_type in enumerate(key_types):
-            usable = [len(it.edges[at]) > 0 and key_type.keeps_order(it.edges[at].type) for it in summaries]
+            usable = [len(it.edges[at]) > 0 and key_type.keeps_order(it.edges[at].type) for it in all_stats]
             known &= usable
             edges = [
                 it.edges[at] if good else pa.repeat(it.sample[at][0], 2)
-                for it, good in zip(summaries, usable, strict=True)
+                for it, good in zip(all_stats, usable, strict=True)
             ]
-            sample.append(_keys([it.sample[at] for it in summaries], before, key_type))
+            sample.append(_keys([it.sample[at] for it in all_stats], before, key_type))
             ends.append(_keys(edges, before, key_type))
-        sizes, counts = np.array([(it.size, len(it.sample[0])) for it in summaries]).T
+        sizes, counts = np.array([(it.size, len(it.sample[0])) for it in all_stats]).T
         splitters = Splitters.of(sample, np.repeat(sizes / counts, counts), count)
         spans = splitters.ranges_of(ends).reshape(-1, 2)
         spans[~known] = 0, len(splitters) - 1

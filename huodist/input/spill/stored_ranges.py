@@ -11,7 +11,7 @@ import numpy as np
 
 from huodist.database import stored_partition
 from huodist.database.partition import AnyPartition, Partition
-from huodist.input.group.catalogue import Catalogue
+from huodist.input.group.catalogue import Codebook
 from huodist.input.group.entries import Mapper
 from huodist.input.group.grouping import Draft
 from huodist.input.group.ranges import HeldDraft, Ranges
@@ -44,17 +44,17 @@ class StoredRanges(Ranges):
     """Making it sorts the chunks into ranges. `names` are the columns of the transaction's id."""
 
     def __init__(
-        self, chunks: Sequence[Chunk], names: Sequence[str], catalogue: Catalogue, space: ReadSpace, runner: Runner
+        self, chunks: Sequence[Chunk], names: Sequence[str], catalogue: Codebook, space: ReadSpace, runner: Runner
     ) -> None:
         self.catalogue, self.scratch, self._space, self._runner = catalogue, space.scratch, space, runner
-        rows = accumulate((chunk.summary.rows for chunk in chunks), initial=0)
-        before = [None if names else count for chunk, count in zip(chunks, rows, strict=False) if chunk.summary.size]
-        chunks = [chunk for chunk in chunks if chunk.summary.size]
-        self.lines = total = sum(chunk.summary.size for chunk in chunks)
+        rows = accumulate((chunk.stats.rows for chunk in chunks), initial=0)
+        before = [None if names else count for chunk, count in zip(chunks, rows, strict=False) if chunk.stats.size]
+        chunks = [chunk for chunk in chunks if chunk.stats.size]
+        self.lines = total = sum(chunk.stats.size for chunk in chunks)
         self.most_trades = most_trades(runner)
         size = space.once("size", partial(space.range_lines_of, total, runner.cores))  # a resumed job keeps it
         self._sorter, spans = RangeSorter.of(chunks, before, names, catalogue, -(-total // size))
-        self.elsewhere = tuple(key_type.examples for key_type in self._sorter.key_types)
+        self.id_examples = tuple(key_type.examples for key_type in self._sorter.key_types)
 
         self._pieces: list[list[RangePiece]] = [[] for _ in range(len(self._sorter.splitters))]
         self._names: list[set[str]] = [set() for _ in self._pieces]  # of the files that each range loads
@@ -91,7 +91,7 @@ class StoredRanges(Ranges):
     def _place(self, chunks: Sequence[Chunk], pieces: Sequence[RangePiece], spans: np.ndarray, size: int) -> None:
         """Give each range its pieces in the order of the input, after sorting the chunks that need it."""
         direct = spans[:, 1] - spans[:, 0] < 2
-        groups = _neighbours([chunk.summary.size for chunk in chunks], ~direct | (direct.mean() < 0.5), size)
+        groups = _neighbours([chunk.stats.size for chunk in chunks], ~direct | (direct.mean() < 0.5), size)
         grouped = {at for group in groups for at in group}
         still_needed = {chunk.name for at, chunk in enumerate(chunks) if at not in grouped}
         used = [{chunks[at].name for at in group} - still_needed for group in groups]
@@ -105,7 +105,7 @@ class StoredRanges(Ranges):
                     self._give(number, RangePiece(section), f"lines/sorted-{firsts[at]}", lines)
             elif at not in grouped:
                 for number in range(low, high + 1):
-                    self._give(number, replace(pieces[at], shared=low < high), chunk.name, chunk.summary.size)
+                    self._give(number, replace(pieces[at], shared=low < high), chunk.name, chunk.stats.size)
 
     def _give(self, number: int, piece: RangePiece, name: str, lines: int) -> None:
         self._pieces[number].append(piece)
