@@ -18,8 +18,8 @@ from huodist.model.kinds import is_text
 
 _TIME = pa.timestamp("us")
 _AFTER_A_TIME = r"(?i)\d:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[AP]M ?)?"
-_IN_UTC = _AFTER_A_TIME + r"(?:Z|UTC|GMT|[-+]00(?::?00)?)(?:\s|$)"
-_WRITTEN_OFFSETS = "the offsets in the text"
+_WITH_OFFSET = _AFTER_A_TIME + OFFSET
+_NOT_IN_UTC = _AFTER_A_TIME + "(?:UTC|GMT)?[-+][0:]*[1-9]"
 
 
 class Clock(Frozen):
@@ -61,11 +61,10 @@ def zones_of(rows: Rows, names: Collection[str], clock: Clock) -> frozenset[str]
             zones.add(cells.type.tz)
         elif any("%s" in form for form in clock.formats):
             zones.add("UTC")
-        elif is_text(cells.type) and flags(pc.match_substring_regex(cells[:100], _AFTER_A_TIME + OFFSET)).any():
-            cells = pc.unique(cells)  # text is searched in full only if its first cells have an offset
-            in_utc = flags(pc.match_substring_regex(cells, _IN_UTC))
-            elsewhere = flags(pc.match_substring_regex(cells, _AFTER_A_TIME + OFFSET)) & ~in_utc
-            zones.update(["UTC"] * int(in_utc.any()), [_WRITTEN_OFFSETS] * int(elsewhere.any()))
+        elif is_text(cells.type) and flags(pc.match_substring_regex(cells[:100], _WITH_OFFSET)).any():
+            # The first cells usually settle it, but London's offset is 0 for half of the year.
+            elsewhere = (flags(pc.match_substring_regex(some, _NOT_IN_UTC)).any() for some in (cells[:100], cells))
+            zones.add("the offsets in the text" if any(elsewhere) else "UTC")
     return frozenset([clock.zone] if zones and clock.zone else zones)
 
 
