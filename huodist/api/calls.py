@@ -62,7 +62,7 @@ def _taken(keywords: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
 def options_of(name: str) -> tuple[str, ...]:
     """The options of a command or a public function, in the order of the table. They come from its signature."""
     if name in _COUNTING:
-        return tuple(each for each in options_of(_COUNTING[name]) if each not in (*DESTINATION, "details"))
+        return tuple(each for each in options_of(_COUNTING[name]) if each not in DESTINATION)
     if name == "demo":  # it has no function
         return ("output", "config")
     first, *taken = inspect.signature(getattr(huodist, "mine" if name == "bundles" else name)).parameters

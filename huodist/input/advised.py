@@ -1,4 +1,4 @@
-"""A read as users call it: where the options lack something or would misread, the error says what works."""
+"""Reading with advice. If the options lack something or would misread the input, the error says which ones work."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +41,7 @@ def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
 
 
 def _names_all(options: Options, origin: Origin) -> bool:
+    """Whether the user named each main column that was used, so that none was taken for its default name."""
     return {"transaction", "item", "utility", "price"} & origin.columns.keys() <= options.columns.keys()
 
 

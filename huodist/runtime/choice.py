@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from huodist.errors import InputError
-from huodist.model.numbers import whole
+from huodist.model.options import check
 from huodist.runtime.machine import usable_cores
 from huodist.runtime.memory import memory_budget
 from huodist.runtime.runner import Runner
@@ -28,7 +28,7 @@ def open_runner(
     if clusters > 1:
         raise InputError("--workers starts a cluster, and --scheduler or client= uses one. Give only one.")
     budget = None if memory is None else memory_budget(memory)
-    local = Threads(whole("--threads", threads, most=4096) or usable_cores(), budget, scratch, job)
+    local = Threads(check("threads", threads) or usable_cores(), budget, scratch, job)
     if not clusters and threads is None:
         client = _active_client()
     if not clusters and client is None:
@@ -37,7 +37,7 @@ def open_runner(
 
     from huodist.runtime.cluster import open_cluster
 
-    with open_cluster(local, whole("--workers", workers, most=1024), scheduler, client, budget) as cluster:
+    with open_cluster(local, check("workers", workers), scheduler, client, budget) as cluster:
         yield cluster
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shlex
 from contextlib import closing
 
 from huodist.errors import InputError
@@ -11,6 +10,7 @@ from huodist.input.plan.options import Options
 from huodist.input.plan.read_plan import ReadPlan
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Source
+from huodist.model.text import shell_word
 from huodist.storage import Location
 
 PARQUET = (".parquet", ".parq", ".pq")
@@ -128,4 +128,4 @@ def _refuse_unreadable(file: Location, ending: str) -> None:
         )
     for endings, advice in _EXPORT_ADVICE.items():
         if ending in endings:
-            raise InputError(f"{file} is {advice.format(path=shlex.quote(str(file)))}")
+            raise InputError(f"{file} is {advice.format(path=shell_word(str(file)))}")
