@@ -1,4 +1,5 @@
 import pickle
+import signal
 
 import boto3
 import pytest
@@ -67,6 +68,16 @@ def test_an_upload_that_fails_midway_leaves_the_old_file(bucket, s3_endpoint, pu
         with whole_file(file) as stream:
             stream.write(new)
         assert file.read() == new
+
+
+def test_ctrl_c_between_the_start_of_an_upload_and_its_bytes_leaves_a_whole_file(bucket, s3_endpoint, monkeypatch):
+    new, handler = bytes(6 * 2**20), signal.signal(signal.SIGINT, signal.default_int_handler)
+    with throttled(s3_endpoint, lambda path: "?uploads" in path and signal.raise_signal(signal.SIGINT)) as endpoint:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        with pytest.raises(KeyboardInterrupt), whole_file(file := locate(f"{bucket}/a.csv")) as stream:
+            stream.write(new)
+        signal.signal(signal.SIGINT, handler)
+        assert file.size == len(new)
 
 
 def test_a_store_that_never_answered_is_not_waited_for(monkeypatch):
