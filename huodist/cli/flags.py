@@ -127,7 +127,7 @@ def _flag(option: Option, command: str, required: bool) -> click.Option:
     return click.Option(
         [*(["-o"] if option.name == "output" else []), flag_of(option.name)],
         metavar=option.takes,
-        is_flag=option.takes is None,
+        is_flag=option.takes is None or None,  # with False, Click takes a value such as -05:00 for another flag
         multiple=option.repeats,
         required=required,
         help=option.help_in.get(command, option.help) + (" Repeatable." if option.repeats else ""),

@@ -1,6 +1,8 @@
 """Formats of dates, and time zones."""
 
 import random
+import subprocess
+import sys
 from datetime import UTC, date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -123,3 +125,10 @@ def test_a_zone_that_is_not_known_is_refused():
         huodist.read([["tea"]], timezone="Paris")
     with pytest.raises(InputError, match="not from a name such as CST"):
         read_times(["2024-03-01 10:00 CST"], "%F %R %Z", zone="UTC")
+
+
+def test_the_command_line_takes_an_offset_that_starts_with_a_minus(write):
+    path = write("a.csv", "transaction,item,at\n1,a,2024-04-01T04:30:00Z\n")
+    command = ["mine", path, "--per", "at:month", "--min-support", "1", "--timezone", "-05:00"]
+    done = subprocess.run([sys.executable, "-m", "huodist", *command], capture_output=True, text=True, check=True)
+    assert "2024-03" in done.stdout
