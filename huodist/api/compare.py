@@ -7,7 +7,7 @@ from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.api.read import Column
 from huodist.comparison.steps import NO_SEGMENTS, Comparison
-from huodist.comparison.terms import Terms
+from huodist.comparison.terms import CompareRequest
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
@@ -110,5 +110,5 @@ def compare(
     if not call.source.is_read and per is None:
         raise InputError(NO_SEGMENTS)
     patterns, sources = loaded(call.options.pop("patterns"))
-    terms = Terms.of(None if patterns is None else Given.of(patterns), **call.options)
-    return call.store(Comparison(terms), sources)
+    request = CompareRequest.of(None if patterns is None else Given.of(patterns), **call.options)
+    return call.store(Comparison(request), sources)

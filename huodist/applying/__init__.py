@@ -1,1 +1,1 @@
-"""Applying a result to transactions: the offers of rules, and the matches of patterns."""
+"""Applying given patterns or rules to transactions: `evaluate`, `recommend` and `match`."""

@@ -1,4 +1,4 @@
-"""Rows that each come from one transaction, for the run. They can be as many as the transactions, or more."""
+"""What `recommend` and `match` share: each row comes from one transaction, and there can be very many rows."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ from huodist.model.arrays import Codes, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.spelling import flat_ids
-from huodist.pipeline.miner import BATCH_ROWS, Emit, Miner, Rows, TaskSet
+from huodist.pipeline.miner import BATCH_ROWS, Emit, Miner, ScopeRows, TaskSet
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.sizes import Sizes
 
@@ -55,7 +55,7 @@ class Finder(Frozen, ABC, eq=False):
 
 
 class Applier(Miner):
-    """Its rows are in the order of the transactions, and are never all in memory."""
+    """A miner whose rows are in the order of the transactions, and are never all in memory."""
 
     def __init__(self, asked: About) -> None:
         self._asked = asked
@@ -93,7 +93,7 @@ class Applier(Miner):
             n for n, _ in scope.data.runner_for(runner).map(self.asked.kind, counting, self.pieces(scope, runner))
         )
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows:
         """The hits are kept if they are few enough, and else are found again as the rows are asked for."""
         finder, pieces = self.finder(scope), self.pieces(scope, runner)
         share = len(scope.data) / max(len(scope.database), 1) / max(len(pieces), 1)
@@ -106,7 +106,7 @@ class Applier(Miner):
                     partition = piece.load()
                     yield from (finder.batch(partition, hits) for hits in kept or finder.hits(partition))
 
-        return Rows(sum(count for count, _ in found), partial(batches, scope.data), None)
+        return ScopeRows(sum(count for count, _ in found), partial(batches, scope.data), None)
 
     def streams(self, data: Transactions) -> bool:
         return True

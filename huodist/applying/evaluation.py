@@ -204,7 +204,7 @@ def _measure_rules(
     runs = np.concatenate([rules, rules + count, rules + 2 * count])
     possible, patterns = _possible(matched, scope, runs, np.tile(members, 3))
     left, right, both = _spread(evaluator.values(patterns, ["support"], runner)["support"], possible, 0).reshape(3, -1)
-    columns = of_supports(both, left, right, scope.members.sizes[members])
+    columns = of_supports(both, left, right, scope.members.sizes_of(members))
     if with_chance:
         seen = (left > 0) & (right > 0)
         sides = (_possible(matched, scope, rules[seen] + start, members[seen])[1] for start in (0, count))

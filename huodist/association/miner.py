@@ -30,7 +30,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.options import SIDES, flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, Rows, SearchMiner, TaskSet
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.accumulator import Accumulator
@@ -47,7 +47,7 @@ _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, 
 _EXPLAINED = ("customers", "largest_customer")
 
 
-class RuleRows(Frozen, eq=False):
+class RuleRowMaker(Frozen, eq=False):
     """Turns a block of one scope's rules, as `kernels/rules/rules.pyx` encodes them, into rows."""
 
     catalog: Catalog
@@ -59,8 +59,8 @@ class RuleRows(Frozen, eq=False):
         antecedents, consequents = sides(rules.offsets, rules.items)
         supports = self.lattice.itemsets.support
         left, right = (supports[self.lattice.rows_of(side)] for side in (antecedents, consequents))
-        members = self.members.of_items(antecedents[1][antecedents[0][:-1]])
-        measures = of_supports(rules.support, left, right, self.members.sizes[members])
+        members = self.members.of_runs(*antecedents)
+        measures = of_supports(rules.support, left, right, self.members.sizes_of(members))
         columns = self.catalog.lists(*antecedents, "antecedent") | self.catalog.lists(*consequents, "consequent")
         columns |= {name: to_arrow(values) for name, values in measures.items()}
         if self.details:
@@ -99,7 +99,7 @@ class RuleMiner(SearchMiner):
             return self.find(scope, limit, runner).count
         return deriving.count_rules(next(self._derivations(scope, runner)), limit, runner)
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows:
         if self.request.top is None:
             derivation = next(self._derivations(scope, runner))
             rules = deriving.list_rules(derivation, limit, runner)
@@ -123,8 +123,8 @@ class RuleMiner(SearchMiner):
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
         if self._details:  # measuring takes passes over the data, so it is done now, while the workers are there
-            return Rows(len(rows), list(batches()).__iter__, explain)
-        return Rows(len(rows), batches, explain)
+            return ScopeRows(len(rows), list(batches()).__iter__, explain)
+        return ScopeRows(len(rows), batches, explain)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
         """One search finds the itemsets of all the members. Then those of one size derive their rules together."""
@@ -152,8 +152,8 @@ class RuleMiner(SearchMiner):
         if self._rules.chance:
             rules = self._chance(group).passing(rules, thread)
 
-        (offsets, antecedents), _ = sides(rules.offsets, rules.items)
-        rows, owners = result_order(rules, thread), members.of_items(antecedents[offsets[:-1]])
+        antecedents, _ = sides(rules.offsets, rules.items)
+        rows, owners = result_order(rules, thread), members.of_runs(*antecedents)
         rows = rows[by_member(owners[rows], self.request.top)]
         batch = self._rows(group, Lattice.of([itemsets], group))(rules.take(rows), thread)
         return GroupRows(np.where(counts == LEFT, LEFT, np.bincount(owners[rows], minlength=len(counts))), batch)
@@ -214,11 +214,11 @@ class RuleMiner(SearchMiner):
     def _chance(self, scope: Scope) -> AgainstChance:
         return AgainstChance(Evaluator(scope), self._rules.chance)
 
-    def _rows(self, scope: Scope, lattice: Lattice) -> RuleRows:
-        return RuleRows(scope.catalog, scope.members, lattice, self._chance(scope) if self._details else None)
+    def _rows(self, scope: Scope, lattice: Lattice) -> RuleRowMaker:
+        return RuleRowMaker(scope.catalog, scope.members, lattice, self._chance(scope) if self._details else None)
 
 
-def _run_task(derivation: Derivation, make: RuleRows, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _run_task(derivation: Derivation, make: RuleRowMaker, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     counts = []
 
     def sink(rules: Patterns) -> None:

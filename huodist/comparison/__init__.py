@@ -1,1 +1,1 @@
-"""`compare`: which patterns differ between segments or periods. `steps.py` reads as the whole of it."""
+"""`compare`: which patterns differ between segments or periods. Start with `Comparison.result`."""

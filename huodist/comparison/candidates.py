@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.common import ragged
-from huodist.comparison.terms import Terms
+from huodist.comparison.terms import CompareRequest
 from huodist.database.groups import SegmentGroup
 from huodist.database.scope import Scope
 from huodist.database.segments import scope_sizes
@@ -56,14 +56,15 @@ class _RaisedSupport(Threshold):
         return max(super().count_of(transactions), _LEAST_SUPPORT * (transactions < self.tiny))
 
 
-def searched(data: Transactions, terms: Terms, supports: Counts, runner: Runner) -> Candidates:
-    """Those that reach the thresholds in some segment. `supports` are the items', in all the data."""
-    request, sizes = terms.miner.request, scope_sizes(data, runner)
+def searched(data: Transactions, comparing: CompareRequest, supports: Counts, runner: Runner) -> Candidates:
+    """The patterns that reach the thresholds in some segment. `supports` has each item's support in all the data."""
+    request, sizes = comparing.miner.request, scope_sizes(data, runner)
     places = np.flatnonzero(sizes)
     sizes, counts, raised = sizes[places], [1], 0
     if asked := request.min_support:
         tiny = sum(size**2 for size in sizes.tolist()) / int(sizes.sum()) / _TINY
-        least = _RaisedSupport(asked.value, asked.relative, tiny if asked.relative and terms.significance < 1 else 0)
+        raises = asked.relative and comparing.significance < 1
+        least = _RaisedSupport(asked.value, asked.relative, tiny if raises else 0)
         distinct, repeats = np.unique(sizes, return_counts=True)
         request, counts = replace(request, min_support=least), list(map(least.count_of, distinct.tolist()))
         raised = int(repeats[np.not_equal(counts, list(map(asked.count_of, distinct.tolist())))].sum())
@@ -93,7 +94,7 @@ def searched(data: Transactions, terms: Terms, supports: Counts, runner: Runner)
 
 
 def brought(data: Transactions, given: Given, supports: Counts) -> Candidates:
-    """The user's own. If they were mined by segment, these segments may have selected them, as in a search."""
+    """The user's own patterns. Those that were mined by segment are corrected as if this run had searched for them."""
     matched = match(given, data)
     offsets, entries = _from_keys(_as_keys(matched.offsets, matched.entries).unique())
     count = len(offsets) - 1

@@ -51,7 +51,7 @@ class ComparedRows(Frozen, eq=False):
         )
 
 
-class RowMaker:
+class ComparedRowMaker:
     """The rows are of the windows, if there are any. A verdict is of the periods, which share no transaction."""
 
     def __init__(self, scanner: Scanner, sizes: Counts, series: Series, level: float) -> None:

@@ -10,9 +10,9 @@ from huodist._kernels.measure import poisson
 from huodist._kernels.select import overlap
 from huodist.comparison.candidates import Candidates, brought, searched
 from huodist.comparison.coverage import partial_periods
-from huodist.comparison.segment_rows import ComparedRows, RowMaker, by_segment
+from huodist.comparison.segment_rows import ComparedRowMaker, ComparedRows, by_segment
 from huodist.comparison.surprise import Series
-from huodist.comparison.terms import Terms
+from huodist.comparison.terms import CompareRequest
 from huodist.database.scope import Scope
 from huodist.database.segments import segment_sizes, without_small_segments
 from huodist.database.transactions import Transactions
@@ -29,6 +29,7 @@ from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
 from huodist.search.merge import result_order
+from huodist.search.request import Request
 
 NO_SEGMENTS = "compare needs segments. Name their column with --per, such as --per Store or --per Time:month."
 
@@ -41,36 +42,37 @@ _PART_OF_MEMORY = 12  # the cells are copied a few times, on their way from a wo
 
 
 class Comparison(Analysis):
-    def __init__(self, terms: Terms) -> None:
-        self._terms = terms
+    def __init__(self, request: CompareRequest) -> None:
+        self._request = request
 
     @property
     def asked(self) -> About:
-        return About("comparisons", "p_value", self._terms.request.given)
+        return About("comparisons", "p_value", self._request.shared.given)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         if "per" not in data.origin.columns or data.segment_ids is None:
             raise InputError(NO_SEGMENTS)
-        terms = self._terms
-        if terms.given is None:
-            return terms.miner.prepare(data, runner)
-        data, least = terms.given.counted(data, terms.request.negative, runner), terms.request.min_segment
+        request = self._request
+        if request.given is None:
+            return request.miner.prepare(data, runner)
+        data, least = request.given.counted(data, request.shared.negative, runner), request.shared.min_segment
         return without_small_segments(data, least, runner) if least else data
 
     def result(self, data: Transactions, runner: Runner) -> Result:
-        terms, sizes, period = self._terms, segment_sizes(data, runner), period_of_segments(data)
+        request, sizes, period = self._request, segment_sizes(data, runner), period_of_segments(data)
         filled = _filled(data, sizes)
         series, scanner = Series(sizes[filled], period is not None), Scanner(Scope(data.in_pieces(_ENTRIES), data))
-        if terms.given is None:
-            candidates = searched(data, terms, scanner.supports(runner), runner)
+        if request.given is None:
+            candidates = searched(data, request, scanner.supports(runner), runner)
         else:
-            candidates = brought(data, terms.given, scanner.supports(runner))
+            candidates = brought(data, request.given, scanner.supports(runner))
 
         with phase("compare"):
             log_p, totals = _tested(candidates, scanner, series, filled, runner)
             p_values = poisson.exp(np.minimum(log_p, 0))
-            rows = _chosen(candidates, np.flatnonzero(p_values <= terms.significance), log_p, totals, terms, runner)
-            maker = RowMaker(scanner, sizes, series, terms.level)
+            passed = np.flatnonzero(p_values <= request.significance)
+            rows = _chosen(candidates, passed, log_p, totals, request.shared, runner)
+            maker = ComparedRowMaker(scanner, sizes, series, request.level)
             count = len(rows) * maker.width
             require_memory(count * _ROW_BYTES, f"The {count:,} rows", "Keep fewer patterns, with --top.")
             parts = (rows[own] for own in _passes(len(rows), len(sizes) * _SUMS_BYTES, runner))
@@ -80,7 +82,7 @@ class Comparison(Analysis):
         about = replace(
             self.about(data, runner),
             notes=(*(partial_periods(period, first, last, data.origin) if period else ()), *candidates.notes),
-            find_hint=None if count else lambda: _hint(len(candidates), terms),
+            find_hint=None if count else lambda: _hint(len(candidates), request),
         )
         return Result(blocks[0].batch(0, 0).schema, count, lambda: _batches(blocks, maker.width), about)
 
@@ -116,10 +118,10 @@ def _tested(
 
 
 def _chosen(
-    candidates: Candidates, rows: Counts, log_p: Floats, totals: Counts, terms: Terms, runner: Runner
+    candidates: Candidates, rows: Counts, log_p: Floats, totals: Counts, request: Request, runner: Runner
 ) -> Counts:
-    """Those of the rows that the result has, in the order of their evidence."""
-    own, request = candidates.take(rows).patterns, terms.request
+    """The candidates among `rows` that the result keeps, with the strongest evidence first."""
+    own = candidates.take(rows).patterns
     rows = rows[result_order(Patterns(own.offsets, own.entries, totals[rows], -log_p[rows]), runner.local)]
     if (most := request.max_overlap) is not None:
         own, count = candidates.take(rows).patterns, request.top or len(rows)
@@ -133,10 +135,10 @@ def _batches(blocks: list[ComparedRows], width: int) -> Iterator[pa.RecordBatch]
         yield from (block.batch(first, first + step) for first in range(0, len(block.patterns.offsets) - 1, step))
 
 
-def _hint(candidates: int, terms: Terms) -> str:
+def _hint(candidates: int, request: CompareRequest) -> str:
     if not candidates:
         lower = "No pattern reaches the thresholds in any segment. Lower them."
-        return lower if terms.given is None else "No patterns were given."
+        return lower if request.given is None else "No patterns were given."
     return (
         f"Of {counted(candidates, 'candidates')}, none differs by more than chance would give. --significance 1 "
         "shows them all the same. Longer periods, or categories with --level, have higher counts and can show more."

@@ -16,13 +16,13 @@ USUAL_LEVEL = 0.05
 _OF_ANY_CANDIDATES = ("significance", "max_overlap", "max_repeats", "top", "min_segment", "negative", "max_patterns")
 
 
-class Terms(Frozen):
-    request: Request  # all the options. --top and --max-overlap apply after the test, and not to each search.
+class CompareRequest(Frozen):
+    shared: Request  # all the options. --top and --max-overlap apply after the test, and not to each search.
     significance: float  # 1 keeps every pattern
     given: Given | None = None  # the candidates, unless they are searched for
 
     @staticmethod
-    def of(given: Given | None, **options: Any) -> "Terms":
+    def of(given: Given | None, **options: Any) -> "CompareRequest":
         """The keywords are those of `huodist.compare`."""
         options = {name: value for name, value in options.items() if value is not None}
         if given is None and options.keys().isdisjoint(("min_support", "min_utility")):
@@ -38,7 +38,7 @@ class Terms(Frozen):
             if idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]:
                 raise InputError(f"{flag_of(idle[0])} is for a search, and --patterns takes its place. Give only one.")
             request = replace(request, given=asked)
-        return Terms(request, float(request.filters.get("significance", 1)), given)
+        return CompareRequest(request, float(request.filters.get("significance", 1)), given)
 
     @property
     def level(self) -> float:
@@ -48,5 +48,5 @@ class Terms(Frozen):
     @property
     def miner(self) -> PatternMiner:
         """The miner that finds the candidates of each segment."""
-        filters = Filters({name: value for name, value in self.request.filters.items() if name != "significance"})
-        return PatternMiner(replace(self.request, filters=filters, top=None, max_overlap=None, max_repeats=None))
+        filters = Filters({name: value for name, value in self.shared.filters.items() if name != "significance"})
+        return PatternMiner(replace(self.shared, filters=filters, top=None, max_overlap=None, max_repeats=None))

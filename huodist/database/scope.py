@@ -33,9 +33,16 @@ class Members(Frozen, eq=False):
     def of_items(self, codes: np.ndarray) -> Counts:
         return np.broadcast_to(np.int64(0), len(codes)) if self.by_code is None else self.by_code[codes]
 
+    def of_runs(self, offsets: Counts, codes: Codes) -> Counts:
+        """The member that each run of item codes belongs to."""
+        return self.of_items(offsets[:-1] if self.by_code is None else codes[offsets[:-1]])
+
     def of_patterns(self, patterns: Patterns) -> Counts:
-        starts = patterns.offsets[:-1]
-        return self.of_items(starts if self.by_code is None else patterns.items[starts])
+        return self.of_runs(patterns.offsets, patterns.items)
+
+    def sizes_of(self, members: Counts) -> Counts | int:
+        """A lone member's size is one number, which spares large results an array of it."""
+        return int(self.sizes[0]) if len(self.sizes) == 1 else self.sizes[members]
 
     def column(self, members: Counts) -> dict[str, pa.Array]:
         """The column `segment` for rows of these members, if the data has segments."""

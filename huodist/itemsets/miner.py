@@ -23,7 +23,7 @@ from huodist.model.options import flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.question import By
 from huodist.model.text import listed
-from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, Rows, SearchMiner, TaskSet, slices
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, slices
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -40,7 +40,7 @@ _LONGEST = 2 * WORK_PER_SECOND  # of a job's task with its writing, which bounds
 _WORK_PER_ROW = 300  # of writing it
 
 
-class PatternRows(Frozen, eq=False):
+class PatternRowMaker(Frozen, eq=False):
     """Turns a block of one scope's patterns into rows, on the driver or on a worker."""
 
     catalog: Catalog
@@ -85,7 +85,7 @@ class PatternMiner(SearchMiner):
     def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
         return count_rows(scope, self.request, limit, runner)
 
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows:
+    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows:
         rows, make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -99,8 +99,8 @@ class PatternMiner(SearchMiner):
             return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
 
         if self._details:  # all the patterns are measured at once, since they then share the most work
-            return Rows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
-        return Rows(len(rows), batches, explain)
+            return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
+        return ScopeRows(len(rows), batches, explain)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
         patterns, counts = find_in_group(group, self.request, thread)
@@ -142,12 +142,12 @@ class PatternMiner(SearchMiner):
     def too_many(self, limit: int) -> TooManyPatterns:
         return too_many(limit)
 
-    def _rows(self, scope: Scope, filters: Filters) -> PatternRows:
+    def _rows(self, scope: Scope, filters: Filters) -> PatternRowMaker:
         evaluator = Evaluator(scope) if self._details or filters else None
-        return PatternRows(scope.catalog, self.request.by, scope.members, self._details, filters, evaluator)
+        return PatternRowMaker(scope.catalog, self.request.by, scope.members, self._details, filters, evaluator)
 
 
-def _run_task(search: Search, make: PatternRows, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+def _run_task(search: Search, make: PatternRowMaker, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
     """Budgets double, so that the work spreads quickly and a long search has few parts."""
     task, thread = SearchTask.from_json(text), Threads(1)
     walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))

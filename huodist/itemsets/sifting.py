@@ -1,6 +1,7 @@
-"""The rows that pass the filters. The search is told of those that can prune it.
+"""A search whose patterns must pass filters. The filters that can prune the search are handed to it.
 
-For a top, patterns come in bands, best first. Each band's search knows the rows that are kept so far.
+With --top, the patterns come in bands, best first, until enough of them have passed. The search for each band knows
+the rows that are kept so far, so it can skip their near-copies.
 """
 
 from dataclasses import replace
@@ -24,13 +25,13 @@ from huodist.search.task import Search
 from huodist.search.whole_baskets import sure_utility
 
 _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
-# A band's search turns down so many patterns for each of the limit. That costs far less than listing one, and it
-# meets many below the band before its threshold has risen.
+# The search for a band may skip this many times the limit on patterns before it gives up. Skipping a pattern costs
+# far less than listing it, and the search meets many that are below the band before its threshold has risen.
 _PATIENCE = 6
 # Measuring a block starts with a pass over the data, so small blocks wait to be measured together.
 _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
-_EQUAL_BANDS = 3  # that are pruned, before they start to grow
+_EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
 
 class TooFewPass(TooManyPatterns):
@@ -38,7 +39,7 @@ class TooFewPass(TooManyPatterns):
 
 
 class FilteredSearch:
-    """A search whose patterns must also pass the filters. It looks at no more than about `limit` of them."""
+    """Applies a request's filters to one search. It looks at no more than about `limit` patterns."""
 
     def __init__(self, scope: Scope, request: Request, search: Search, limit: int | None, runner: Runner) -> None:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
@@ -79,7 +80,7 @@ class FilteredSearch:
         self._kept = OrderedPatterns(patterns, rows[:top])
 
     def _pruned(self, top: int, search: Search) -> Search:
-        """The search for the next band. The first goes without, since it is enough for most runs."""
+        """The search for the next band, with all that can prune it. Most runs need only the first, unpruned band."""
         request, search = self._request, replace(search, customers=self._customers)
         if self._limit is not None and request.narrows:  # no more are measured than it takes to refuse
             search = replace(search, top=min(search.top, self._limit + 1 - self._seen))
@@ -99,7 +100,11 @@ class FilteredSearch:
 
     @cached_property
     def _customers(self) -> CustomerLists | None:
-        """A closed pattern has the customers of the subsets that it stands for, and a maximal one need not."""
+        """What lets the search prune by --min-customers.
+
+        That is safe for closed patterns, which have the customers of the subsets that they stand for. A maximal
+        pattern can have fewer, and must still be found to make its subsets redundant.
+        """
         question, least = self._search.question, self._request.filters.get("min_customers")
         if not least or question.condensed == "maximal":
             return None

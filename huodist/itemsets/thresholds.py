@@ -20,7 +20,7 @@ from huodist.database.partition import Partition
 from huodist.database.scope import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.itemsets.findings import count_in_group, count_rows
+from huodist.itemsets.miner import PatternMiner
 from huodist.measures.chance import SHORT
 from huodist.measures.filters import Filters
 from huodist.model.arrays import Counts, Flags
@@ -49,13 +49,13 @@ _PART_OF_CUSTOMERS = 5  # where there are few, no more than one in so many is as
 
 def chosen(asked: Keywords, data: Transactions, runner: Runner) -> Keywords:
     """The keywords of `mine` that were asked for, with the thresholds that they leave open."""
-    trials = _Trials(asked, data, Segments(data, runner), _known_part(data, runner), runner)
+    thresholds = _Thresholds(asked, data, Segments(data, runner), _known_part(data, runner), runner)
     best, most = None, -1
-    for options in trials.descending():
-        found = trials.rows(options)
+    for options in thresholds.descending():
+        found = thresholds.rows(options)
         if found > most or not most:  # if none gives any, the last says how far down there are none
             best, most = options, found
-        if found >= trials.enough(options):
+        if found >= thresholds.enough(options):
             break
     assert best is not None
     return best
@@ -72,7 +72,9 @@ def lowest_support(options: Keywords, data: Transactions) -> int:
     return check("min_support", options["min_support"]).count_of(size)
 
 
-class _Trials(Frozen):
+class _Thresholds(Frozen):
+    """The thresholds that can be tried on some data, and what each gives."""
+
     asked: Keywords
     data: Transactions
     segments: Segments
@@ -94,14 +96,8 @@ class _Trials(Frozen):
             yield customers | self._options(support, lengths[0])
 
     def rows(self, options: Keywords) -> int:
-        request, counts = Request.of(**options), list[int]()
-        self.segments.visit(
-            lambda scope: count_rows(scope, request, None, self.runner),
-            partial(_rows_in_group, request),
-            lambda places, count: counts.append(count),
-            self._searched(options),
-        )
-        return sum(counts)
+        miner = PatternMiner(replace(Request.of(**options), max_patterns=None))
+        return miner.count_in(self.segments, self.runner, self._searched(options))
 
     def enough(self, options: Keywords) -> int:
         """A full list, or as many rows as full lists for half of the segments."""
@@ -167,11 +163,6 @@ class _Trials(Frozen):
         except TooManyPatterns:
             return False
         return True
-
-
-def _rows_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[int, Flags]:
-    counts = count_in_group(group, request, Threads(1))
-    return int(counts[counts != LEFT].sum()), counts != LEFT
 
 
 def _fit_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:

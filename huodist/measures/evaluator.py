@@ -27,7 +27,8 @@ class Evaluator(Scanner):
 
     def transactions(self, patterns: Patterns) -> Counts:
         """By pattern: the transactions that its lift is among."""
-        return self.scope.members.sizes[self.scope.members.of_patterns(patterns)]
+        members = self.scope.members
+        return np.broadcast_to(members.sizes_of(members.of_patterns(patterns)), len(patterns))
 
     def values(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, np.ndarray]:
         """Those of the columns that the data can give, in step with the patterns. NaN stands for null."""

@@ -28,5 +28,5 @@ def of_sides(
     """The columns `adjusted_lift` and `p_value` of the rules with these sides, as runs of item codes, or NaN."""
     expected = expected_of_rules(scanner, antecedents, consequents, runner)
     lengths, items = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.item_counts(runner)
-    members = scanner.scope.members.of_items(antecedents[1][antecedents[0][:-1]])
+    members = scanner.scope.members.of_runs(*antecedents)
     return {"adjusted_lift": support / expected, "p_value": p_values(support, expected, lengths, items, members, True)}

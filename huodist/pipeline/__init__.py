@@ -1,1 +1,1 @@
-"""The one run, from a request to rows that are counted, collected or written to a folder."""
+"""The one run, from an analysis and its input to rows that are counted, collected or written to a folder."""

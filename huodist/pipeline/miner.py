@@ -40,7 +40,7 @@ Emit = Callable[[pa.RecordBatch], None]
 RunTask = Callable[[str, Emit, Stop], tuple[int, list[str]]]
 
 
-class Rows(Frozen):
+class ScopeRows(Frozen):
     """The rows of one scope, best first. They are built a batch at a time, which saves a copy of them all."""
 
     count: int
@@ -108,7 +108,7 @@ class Miner(Analysis):
         """The number of rows that `find` gives, without listing them where no option needs that."""
 
     @abstractmethod
-    def find(self, scope: Scope, limit: int, runner: Runner) -> Rows: ...
+    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows: ...
 
     @abstractmethod
     def streams(self, data: Transactions) -> bool:
@@ -137,7 +137,8 @@ class Miner(Analysis):
         """For a result with no rows. The hint is judged by the largest segment."""
         return replace(about, find_hint=lambda: self.hint(largest_scope(data, runner), runner.local))
 
-    def count_all(self, data: Transactions, runner: Runner) -> int:
+    def count_in(self, segments: Segments, runner: Runner, places: Counts | None = None) -> int:
+        """The number of rows in all the segments, or in those at these places."""
         limit, total = self.max_rows, 0
 
         def keep(places: Counts, count: int) -> None:
@@ -145,16 +146,18 @@ class Miner(Analysis):
             total = self._within(limit, total + count)
 
         in_group = partial(_count_in_group, self) if isinstance(self, SearchMiner) else None
-        Segments(data, runner, self.min_support).visit(lambda scope: self.count(scope, limit, runner), in_group, keep)
+        segments.visit(lambda scope: self.count(scope, limit, runner), in_group, keep, places)
         return total
 
     def result(self, data: Transactions, runner: Runner) -> Result:
         """The rows in the order of the segments."""
-        limit, total, found = self.max_rows or MOST_PATTERNS, 0, dict[int, Rows]()
+        limit, total, found = self.max_rows or MOST_PATTERNS, 0, dict[int, ScopeRows]()
 
-        def keep(places: Counts, rows: Rows | GroupRows) -> None:
+        def keep(places: Counts, rows: ScopeRows | GroupRows) -> None:
             nonlocal total
-            runs = {int(places[0]): rows} if isinstance(rows, Rows) else self._runs(data, limit, runner, places, rows)
+            runs = (
+                {int(places[0]): rows} if isinstance(rows, ScopeRows) else self._runs(data, limit, runner, places, rows)
+            )
             total = self._within(limit, total + sum(run.count for run in runs.values()))
             found.update(runs)
 
@@ -170,7 +173,9 @@ class Miner(Analysis):
             explain if runs[0].explain else None,
         )
 
-    def _runs(self, data: Transactions, limit: int, runner: Runner, places: Counts, rows: GroupRows) -> dict[int, Rows]:
+    def _runs(
+        self, data: Transactions, limit: int, runner: Runner, places: Counts, rows: GroupRows
+    ) -> dict[int, ScopeRows]:
         """A group's rows, cut wherever another segment comes between two members. The key is a run's first place."""
 
         def explainers(own: Counts, members: list[int]) -> list:
@@ -183,7 +188,7 @@ class Miner(Analysis):
         for first, end in pairwise(np.flatnonzero(np.diff(places, prepend=-2, append=-2) != 1)):
             batch = rows.batch[starts[first] : starts[end]]
             explain = partial(_explained, counts[first:end], partial(explainers, places[first:end]))
-            runs[int(places[first])] = Rows(len(batch), partial(slices, batch), explain)
+            runs[int(places[first])] = ScopeRows(len(batch), partial(slices, batch), explain)
         return runs
 
     def _within(self, limit: int | None, count: int) -> int:
@@ -224,7 +229,7 @@ def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch[start : start + BATCH_ROWS] for start in range(0, len(batch), BATCH_ROWS))
 
 
-def _find_in_group(miner: SearchMiner, group: SegmentGroup, stop: Stop) -> tuple[Rows | GroupRows, Flags]:
+def _find_in_group(miner: SearchMiner, group: SegmentGroup, stop: Stop) -> tuple[ScopeRows | GroupRows, Flags]:
     rows = miner.find_in_group(group, Threads(1))
     return rows, rows.counts != LEFT
 

@@ -9,6 +9,7 @@ from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.pipeline.destination import Destination
 from huodist.pipeline.miner import Analysis, Miner
+from huodist.pipeline.segment_order import Segments
 from huodist.results.folder import fill_folder, open_folder, seal_folder
 from huodist.results.result import Result
 from huodist.runtime.runner import Runner
@@ -40,7 +41,8 @@ class Counted(NamedTuple):
 
 class Count(Sink[Miner, Counted]):
     def take(self, analysis: Miner, data: Transactions, runner: Runner) -> Counted:
-        return Counted(analysis.count_all(data, runner), analysis.about(data, runner))
+        rows = analysis.count_in(Segments(data, runner, analysis.min_support), runner)
+        return Counted(rows, analysis.about(data, runner))
 
 
 class Store(Sink[Analysis, Result], Frozen):

@@ -183,7 +183,7 @@ def test_the_walk_measures_nothing_once_the_run_is_stopped(stopped):
     table, found = Holders(huodist.read([["a"], ["a"]]).whole(), np.arange(1)).table(None, False), np.zeros(1, SUMS)
     pattern = np.arange(2), np.zeros(1, np.int32)
     walk = Measurer(table, *pattern, 0, found, np.empty(0, np.int64), np.empty(0, LARGEST), bytearray([stopped]))
-    walk.group(np.arange(1), np.arange(2, dtype=np.uint32))
+    walk.run(np.arange(1), np.array([0, 1]), np.array([0]), np.array([0, 2]), np.arange(2, dtype=np.uint32))
     assert found["support"].tolist() == [0 if stopped else 2]
 
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import partial
 from unittest.mock import patch
 
 import oracle
@@ -154,6 +155,9 @@ def test_groups_run_on_a_cluster_and_write_a_folder(tiny_groups, cluster_client,
     assert huodist.mine(data, min_support=2, client=cluster_client).to_arrow().equals(expected)
     written = huodist.mine(data, min_support=2, output=f"{tmp_path}/found/", client=cluster_client).to_arrow()
     assert sorted(map(str, written.to_pylist())) == sorted(map(str, expected.to_pylist()))
+    comparing = partial(huodist.compare, min_support=2, significance=1)
+    for function in (partial(huodist.evaluate, patterns=[[0, 1]]), comparing):
+        assert function(data, client=cluster_client).to_arrow().equals(alone(function, data).to_arrow())
 
 
 def test_all_segments_share_one_bar():
