@@ -96,7 +96,7 @@ def test_a_focus_leaves_each_basket_its_value_and_its_size():
     ],
     ids=str,
 )
-def test_the_choice_is_the_same_from_files_and_beyond_memory(choice, tmp_path, monkeypatch):
+def test_the_choice_is_the_same_from_files_beyond_memory_and_on_workers(choice, tmp_path, monkeypatch, cluster_client):
     for seed in range(4):
         table, options = sales(seed).sort_by("quantity"), options_for(seed) | choice | {"duplicates": "sum"}
         table = table.filter(pa.compute.field("quantity") > 0) if seed == 3 else table
@@ -105,7 +105,7 @@ def test_the_choice_is_the_same_from_files_and_beyond_memory(choice, tmp_path, m
         with monkeypatch.context() as patch:
             for owner, name, limit in layouts.small_limits(0, 12):
                 patch.setattr(owner, name, limit)
-            stored = huodist.read(tmp_path, **options)
+            stored = huodist.read(tmp_path, client=cluster_client if seed == 1 else None, **options)
         expected = huodist.read(table, **options)
         assert bits_of(stored) == bits_of(expected)
         assert stored.digest == expected.digest
@@ -133,3 +133,9 @@ def test_the_summary_says_how_many_baskets_were_cut(read_text):
     assert dict(about_input(read_text(text, where="till = X").origin))["Cut"].startswith("2 baskets")
     assert dict(about_input(read_text(text, per="till").origin))["Cut"].startswith("3 baskets")
     assert "Cut" not in dict(about_input(read_text(text, where="transaction < 3").origin))
+
+
+def test_a_line_that_is_ruled_out_does_not_turn_segments_or_customers_into_text(read_text):
+    text = "transaction,item,store,who\n1,a,10,7\n2,a,9,8\n3,a,online,guest\n"
+    data = read_text(text, per="store", customer="who", where="store != online")
+    assert (data.segment_ids.to_pylist(), data.customer_ids.to_pylist()) == ([9, 10], [7, 8])

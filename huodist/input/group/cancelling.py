@@ -1,7 +1,7 @@
-"""Taking what comes back off the sales of all the drafts.
+"""Subtracting the returns from the sales of all the drafts.
 
-Products are matched apart from each other. So where the returns, or the sales that they could cancel,
-are too many for the driver, it takes them in waves, each of some of the products.
+A return can only cancel a sale of its own product. So if the returns, or the sales that they could cancel,
+are too many for the driver's memory, it matches them in waves, each with some of the products.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _CENTS = 2  # the decimal places that a part of a sale is given at least
 
 
 class _Wave(Frozen):
-    """The products whose codes leave this remainder."""
+    """The products that are matched together: those whose code leaves this remainder when divided by the modulus."""
 
     remainder: int = 0
     modulus: int = 1
@@ -73,7 +73,7 @@ def cancel(
 
 
 def with_cents(finishing: Finishing, cancelled: Sequence[Cancelled], digits: Precision, longest: int) -> Finishing:
-    """Whole amounts get decimal places if a part of one needs them."""
+    """Give whole amounts two decimal places, if a partial return leaves a fraction of one."""
     places, finer = finishing.places.values, replace(digits, places=_CENTS).exact_places(longest)
     if places is None or places >= _CENTS or not finer or all(_are_whole(part.values) for part in cancelled):
         return finishing
@@ -87,7 +87,7 @@ def _are_whole(values: Floats) -> bool:
 def _waves(
     ranges: Ranges, drafts: Sequence[HeldDraft], count: int, with_ids: bool, split: bool
 ) -> Iterator[tuple[Trades, list[Trades]]]:
-    """Some products' returns, and each draft's sales that could match them."""
+    """For each wave: its returns, and the sales of each draft that could match them."""
     products, most = ranges.catalogue.products, ranges.most_trades
     codes = ranges.catalogue.entry_codes
     for wave in _Wave().split(min(-(-2 * count // most), codes)):

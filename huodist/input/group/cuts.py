@@ -1,8 +1,8 @@
 """Counting the baskets that `--per` and `--where` cut into parts.
 
 A draft has a transaction for each part of a basket: one in each segment, and others for the lines that
-are set aside. The parts share the basket's id. Segments can be in different ranges, so the driver finds
-the parts of a basket by hashes of their ids, in as many rounds as its memory needs.
+are set aside, which have none. The parts share the basket's id. Segments can be in different ranges, so
+the driver finds the parts of a basket by hashes of their ids, in as many rounds as its memory needs.
 """
 
 from collections.abc import Sequence

@@ -52,7 +52,7 @@ class Entries(Frozen):
         wanted: Sequence[str],
         each: Mapper,
     ) -> "Entries":
-        """In each transaction, the lines keep their order. Both lists are emptied, to free them early."""
+        """Lay the lines out by transaction, in their order. `blocks` and `runs` are emptied, to free them early."""
         offsets = offsets_of(lengths)
         items, values, quantities, files = (int(offsets[-1]) * (name in wanted) for name in _ARRAYS)
         entries = cls(
@@ -77,12 +77,12 @@ class Entries(Frozen):
             grouping.spread_items(block.starts, destinations, runs, block.tags["file"], self.files)
 
     def stretches(self) -> Iterator[slice]:
-        """Neighbouring transactions, with about a block of entries."""
+        """Cut the transactions into slices with about a block of entries each, for the threads to share."""
         cuts = np.searchsorted(self.offsets, np.arange(BLOCK_ROWS, len(self.items), BLOCK_ROWS)).tolist()
         return (slice(*ends) for ends in pairwise(sorted({0, *cuts, len(self.offsets) - 1})))
 
     def of_transactions(self, rows: slice) -> "Entries":
-        """A view of theirs."""
+        """The entries of these neighbouring transactions, with no copy."""
         offsets = self.offsets[rows.start : rows.stop + 1]
         return self._only(slice(offsets[0], offsets[-1]), offsets - offsets[0])
 
@@ -93,18 +93,18 @@ class Entries(Frozen):
         return np.searchsorted(self.offsets, positions, "right") - 1
 
     def summed(self, lengths: Codes, unlisted: Floats, exact: bool) -> "Entries":
-        """With one entry for each item of a transaction, by ascending item. Their counts go into `lengths`."""
+        """Sum the lines of each item in each transaction, by ascending item. `lengths` gets the new lengths."""
         longest = int(np.diff(self.offsets).max(initial=0))
         summer = grouping.Summer(self.items, self.values, self.quantities, unlisted, exact, longest)
         summer.run(self.offsets, lengths)
         return self._only(slice(summer.end), self.offsets[:0])
 
     def gathered(self, parts: Iterable["Entries"], lengths: Codes) -> "Entries":
-        """The summed stretches end to end, in the memory that the lines had."""
+        """Move the summed stretches together, so that they lie end to end in the arrays that held the lines."""
         end = 0
         for part in parts:
             for name in ("items", "values", "quantities"):
-                getattr(self, name)[end : end + len(part.items)] = getattr(part, name)  # nothing, if it is there
+                getattr(self, name)[end : end + len(part.items)] = getattr(part, name)  # free if it is in place
             end += len(part.items)
         offsets = self.offsets if end == len(self.items) else offsets_of(lengths)
         return replace(self._only(slice(end), offsets), files=np.empty(0, np.int32))

@@ -24,7 +24,7 @@ _LAST_TIME = np.iinfo(np.int64).max
 
 
 class Trades(InStep, Frozen):
-    """Sales, or else returns: entries with their transactions' columns."""
+    """A table of sales, or one of returns. Each row is an entry of a draft, with its transaction's columns."""
 
     entries: Counts  # positions in their draft
     products: Codes
@@ -63,12 +63,12 @@ class Trades(InStep, Frozen):
 
     @property
     def latest_times(self) -> Counts:
-        """A return of no known time can follow any sale."""
+        """The times, with an unknown one as the latest possible, so that such a return can follow any sale."""
         return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
 
 
 def returns_in(draft: Draft, products: Codes | None, with_ids: bool) -> Trades:
-    """`products` has the product of each code of an entry, unless they are the same."""
+    """The draft's returns. `products` maps the codes of entries to products, and is None if they are products."""
     return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products, with_ids)
 
 
@@ -165,7 +165,7 @@ def match(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:
 
 
 def _by_time(trades: Trades, times: Counts) -> Counts:
-    """The rows that have a known customer."""
+    """The rows that have a known customer, from the earliest to the latest."""
     rows = np.flatnonzero(trades.customers >= 0)
     return rows[np.argsort(times[rows], kind="stable")]
 
@@ -190,4 +190,5 @@ def _lone(returns: Trades) -> Counts:
 
 
 def _numbered(keys: np.ndarray) -> Codes:
+    """A small number for each key, which is the same for equal keys."""
     return distinct(to_arrow(keys.view(np.int64))).positions

@@ -16,7 +16,7 @@ _SAMPLE = 1024
 
 
 class Precision(Frozen):
-    """What some amounts need in order to be held exactly."""
+    """The decimal places and the size of some amounts, which decide whether floats can sum them exactly."""
 
     places: int = 0  # after the decimal mark, or -1 if one of them is no decimal
     largest: float = 0.0
@@ -27,11 +27,11 @@ class Precision(Frozen):
 
     @property
     def units(self) -> float:
-        """The largest, in units of the last place."""
+        """The largest amount, in units of the last decimal place."""
         return self.largest * 10.0**self.places
 
     def exact_places(self, terms: int) -> int | None:
-        """The places, if they make the amounts and any sum of so many exact whole numbers."""
+        """The decimal places, if a sum of `terms` amounts is exact in units of the last place. Otherwise None."""
         decimal = self.places == 0 or (self.places > 0 and self.units < decimals.MOST_UNITS)
         return self.places if decimal and self.units * terms < 2**53 else None
 
@@ -97,7 +97,7 @@ class Lines(Frozen):
         return len(self.starts) - 1
 
     def after(self, rows: int) -> "Lines":
-        """Where rows are transactions, they are numbered from 1 through all the blocks. So many came before."""
+        """Where each row is a transaction, number them through the whole input, given the `rows` before this block."""
         return replace(self, keys=(to_arrow(to_numpy(self.keys[0]) + np.int64(rows + 1)),))
 
     def between(self, first: int, end: int) -> "Lines":
@@ -131,12 +131,12 @@ class Lines(Frozen):
 
 
 def positions_in(count: int, positions: np.ndarray) -> np.ndarray:
-    """Positions among so many, in one of the two types that the kernels take."""
+    """Positions below `count`, in the narrower of the two types that the kernels take, if they fit it."""
     return positions.astype(np.uint16 if count <= 2**16 else np.int32, copy=False)
 
 
 def _small_units(amounts: Floats) -> tuple[np.ndarray | None, int]:
-    """The amounts in units of their last decimal place, if those fit in 32 bits. The first few mostly show it."""
+    """The amounts in units of their last decimal place, if those fit in 32 bits. A sample is tried first."""
     for sample in (amounts[:_SAMPLE], amounts):
         if (places := decimals.survey(sample)[0]) >= 0 and (units := decimals.small_units(amounts, places)) is not None:
             return units, places

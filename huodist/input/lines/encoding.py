@@ -40,7 +40,7 @@ def to_lines(plan: ReadPlan, rows: Rows) -> tuple[Lines, Survey]:
 
 
 class _Block:
-    """Rows on their way to being lines."""
+    """The rows of one block while they are checked, chosen and encoded as lines."""
 
     def __init__(self, plan: ReadPlan, rows: Rows) -> None:
         assert plan.layout is not None
@@ -61,6 +61,7 @@ class _Block:
         self.fates: np.ndarray | None = None  # by row, once any is not chosen
         self.unread = self.set_aside = bool(rows.passed_over)
         quantity = plan.matched_quantity if self.layout.sets_aside else None
+        # Whether rows that are not chosen are kept as lines. If only some blocks do, the input is read again.
         self.matches = plan.has_returns or (quantity is not None and bool((self.amounts[quantity] < 0).any()))
 
     def lines(self) -> tuple[Lines, Survey]:
@@ -72,14 +73,7 @@ class _Block:
         starts, keys = self._runs()
         if self._leave_out_unplaced(starts, keys) | self._leave_out_invalid():
             starts, keys = self._runs()
-        tags, ids = tags_of(self.rows, starts, keys, self.layout, self.options)
-        chosen_starts = starts
-        if self.layout.sets_aside:
-            tags["aside"] = np.zeros(len(starts) - 1, np.uint8)
-        if self.fates is not None:
-            tags["aside"][:] = self.fates[starts[:-1]] != _CHOSEN
-            chosen_starts = starts[np.append(tags["aside"] == 0, True)]
-        span = span_of(self.rows, chosen_starts, self.layout, self.options)
+        tags, ids, span = self._tags(starts, keys)
         numbers = () if self.layout.keys else (to_arrow(self.rows.positions[starts[:-1]].astype(np.int32)),)
         empty = self._empty_baskets()
         if self.fates is not None:
@@ -122,6 +116,18 @@ class _Block:
             self.unread,
             self.matches,
         )
+
+    def _tags(
+        self, starts: Codes, keys: dict[str, pa.Array]
+    ) -> tuple[dict[str, np.ndarray], dict[str, pa.Array], tuple[int, ...]]:
+        """The tags of the runs, the ids that they refer to, and the span of time of the chosen runs."""
+        fates = np.zeros(len(starts) - 1, np.int8) if self.fates is None else self.fates[starts[:-1]]
+        known = {} if self.fates is None else {"per": fates == _CHOSEN, "customer": fates != _ID_ONLY}
+        tags, ids = tags_of(self.rows, starts, keys, known, self.layout, self.options)
+        if self.layout.sets_aside:
+            tags["aside"] = (fates != _CHOSEN).view(np.uint8)
+        chosen = starts[np.append(known["per"], True)] if known else starts
+        return tags, ids, span_of(self.rows, chosen, self.layout, self.options)
 
     def _apply_where(self) -> bool:
         """Set aside what --where rules out. Returns whether it took some items out of their baskets.

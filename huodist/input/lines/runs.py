@@ -13,7 +13,7 @@ from huodist.input.lines.block import NO_TIME, positions_in
 from huodist.input.lines.names import mentions
 from huodist.input.lines.survey import IdPairs, distinct_pairs
 from huodist.input.parse.cells import decoded, flags, only_where, present, strings
-from huodist.input.parse.ids import encode
+from huodist.input.parse.ids import clean, encode
 from huodist.input.parse.ranking import Coded, distinct
 from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
 from huodist.input.parse.times import Clock, times
@@ -35,13 +35,17 @@ def run_starts(rows: Rows, columns: Sequence[pa.Array], by_row: bool) -> Codes:
 
 
 def tags_of(
-    rows: Rows, starts: Codes, keys: dict[str, pa.Array], layout: Layout, options: Options
+    rows: Rows, starts: Codes, keys: dict[str, pa.Array], known: dict[str, Flags], layout: Layout, options: Options
 ) -> tuple[dict[str, np.ndarray], dict[str, pa.Array]]:
-    """Each tag of the runs, and the ids that it refers to. `keys` has the runs' cells, by column."""
+    """Each tag of the runs, and the ids that it refers to. `keys` has the runs' cells, by column.
+
+    For a tag in `known`, only those runs give an id. The others must not decide whether the ids are numbers.
+    """
     tags, ids = dict[str, np.ndarray](), dict[str, pa.Array]()
     for tag in ("per", "customer"):
         if tag in layout.columns:
-            coded = distinct(keys[layout.columns[tag]])
+            cells = keys[name := layout.columns[tag]]
+            coded = distinct(clean(only_where(cells, known[tag]), name in rows.untyped) if tag in known else cells)
             tags[tag] = positions_in(len(coded.values), coded.positions)
             ids[tag] = _showable(coded.values) if tag == "per" else coded.values
     if column := layout.columns.get("time"):

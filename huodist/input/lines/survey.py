@@ -31,7 +31,7 @@ class IdPairs(Frozen):
 
     @classmethod
     def join(cls, parts: Sequence["IdPairs"]) -> "IdPairs":
-        """The parts must be alike in their types."""
+        """Add up the counts of equal pairs. All the parts must have the same types of ids."""
         if len(parts) == 1:
             return parts[0]
         left, right = distinct(*(part.left for part in parts)), distinct(*(part.right for part in parts))
@@ -47,7 +47,10 @@ def distinct_pairs(left: np.ndarray, right: np.ndarray, width: int) -> tuple[Cou
 
 
 class Survey(Frozen):
-    """Ids stay apart by type, because what they mean is settled only when all of them are known."""
+    """The counts, ids and precision of some blocks of lines.
+
+    Ids are kept apart by type, because their common type is settled only when all of them are known.
+    """
 
     lines: int = 0  # that are kept
     lines_read: int = 0

@@ -51,7 +51,7 @@ class Condition(Frozen):
     column: str
     test: str  # "in", "contains", "is not null", the opposite of one of them, or an order
     values: tuple[str, ...] = ()
-    flag: str = "--where"  # that gave it
+    flag: str = "--where"  # the flag that gave the condition
 
     @property
     def opposite(self) -> "Condition | None":
@@ -87,7 +87,7 @@ class Condition(Frozen):
         return bool(self.values) and all(map(_DATE.match, self.values))
 
     def _possible(self, kind: pa.DataType) -> tuple[str, ...]:
-        """Ids can be integers in one file and text in another, so a word is no mistake there."""
+        """The values that a column of this type can equal. Ids may be text in another file, so a word is no error."""
         among_ids = self.test == "in" and pa.types.is_integer(kind)
         return tuple(filter(_NUMBER.fullmatch, self.values)) if among_ids else self.values
 
@@ -111,7 +111,7 @@ class Condition(Frozen):
         if is_text(kind) and self.is_about_dates:
             return self._compare_times(times(rows, self.column, clock))
         if self.test == "in" and self.column in rows.untyped and {*map(str.lower, self.values)} <= {"true", "false"}:
-            return self._compare_words(array, any_case=True)  # each program has its own way to write them
+            return self._compare_words(array, any_case=True)  # programs write true, True or TRUE
         if is_text(kind) and all(map(_NUMBER.fullmatch, self.values)):
             return self._compare_spelled_numbers(rows, numbers, there)
         if is_text(kind) and (ids := tuple(filter(_NUMBER.fullmatch, self.values))):  # as in `sku in POST,123`

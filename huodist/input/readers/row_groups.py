@@ -33,7 +33,7 @@ def row_groups_to_read(
     constants: dict[str, pa.Array],
     plan: ReadPlan,
 ) -> set[int]:
-    """`fields` are the file's columns that are read, and `constants` those of its path."""
+    """The groups' numbers. `fields` are the file's columns that are read, and `constants` those of its path."""
     groups = set(range(footer.num_row_groups))
     if plan.has_returns or plan.options.duplicates == "latest":  # a version that is ruled out replaces older ones too
         return groups
@@ -63,7 +63,7 @@ def _not_ruled_out(
     if not all(condition.holds(path, Numbers(".", {}), plan.options.clock)[0] for condition in on_path):
         return set()
     if plan.large:
-        with suppress(pa.ArrowException, ArithmeticError, ValueError):  # a fault that applying the conditions will name
+        with suppress(pa.ArrowException, ArithmeticError, ValueError):  # reading the rows will report the fault
             if tests := [test for it in plan.layout.where if (test := _implied(it, fields, plan)) is not None]:
                 from pyarrow.dataset import ParquetFileFormat
 
@@ -85,7 +85,7 @@ def _implied(condition: Condition | Expression, fields: dict[str, pa.Field], pla
     ranges = [_range(condition, value, kind, name != condition.column) for value in condition.values]
     if not all(ranges):
         return None
-    tests = [(column < "!") | (column > "~")] if is_text(kind) else []  # padding, which sorts elsewhere once trimmed
+    tests = [(column < "!") | (column > "~")] if is_text(kind) else []  # a padded cell sorts elsewhere once trimmed
     for low, high in filter(None, ranges):
         above, below = column >= pa.scalar(low, kind), column <= pa.scalar(high, kind)
         tests.append({"<": below, ">": above}.get(condition.test[0], above & below))
@@ -93,7 +93,7 @@ def _implied(condition: Condition | Expression, fields: dict[str, pa.Field], pla
 
 
 def _range(condition: Condition, value: str, kind: pa.DataType, of_period: bool) -> tuple[Any, Any] | None:
-    """Bounds on the cells that are read as this value."""
+    """The lowest and the highest stored cell that can be read as this value, or None if that is not known."""
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         period = period_of(condition.column) if of_period else PERIODS["date"]
         if period is None or period.recurs:
