@@ -27,6 +27,10 @@ class _Commands(click.Group):
             return None
         # Imports make many objects and no garbage. Looking through them would be a fifth of a small run.
         gc.disable()
+        # Python maps and unmaps its stack in chunks. The large libraries load faster from here than from deep within
+        # our own imports, where their calls keep crossing the end of a chunk.
+        import pyarrow.compute  # noqa: F401
+
         from huodist.cli.commands import command
 
         found = command(cmd_name)
