@@ -78,14 +78,14 @@ def _read(
 
 
 def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, buffer: LineBuffer, runner: Runner) -> Ranges:
-    catalogue = Codebook.of(survey, layout)
+    codebook = Codebook.of(survey, layout)
     if not buffer.space or not any(chunk.stats.size for chunk in chunks):
-        return OneRange(buffer.blocks(), layout, catalogue, runner.local)
+        return OneRange(buffer.blocks(), layout, codebook, runner.local)
 
     from huodist.input.spill.stored_ranges import StoredRanges
 
     buffer.space.once("read", lambda: (survey, chunks))
-    return StoredRanges(chunks, layout.keys, catalogue, buffer.space, runner)
+    return StoredRanges(chunks, layout.keys, codebook, buffer.space, runner)
 
 
 def _nothing(origin: Origin) -> Transactions:

@@ -15,7 +15,7 @@ from huodist.database.partition import AnyPartition, Partition
 from huodist.errors import InputError
 from huodist.input.group.cancelling import cancel, with_cents
 from huodist.input.group.cuts import Cuts, cuts_across, cuts_within
-from huodist.input.group.entries import Mapper, Places
+from huodist.input.group.entries import DecimalPlaces, Mapper
 from huodist.input.group.finishing import Finishing, PartitionStats
 from huodist.input.group.grouping import Draft, Evidence, Grouping
 from huodist.input.group.overlaps import FileComparison, LastFiles, refuse_conflicts
@@ -45,10 +45,10 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     grouping = _grouping(ranges, survey, layout, options)
     finishing = Finishing(
         grouping.places,
-        len(ranges.catalogue.items.ids),
+        len(ranges.codebook.items.ids),
         options.min_basket_items,
-        ranges.catalogue.levels,
-        ranges.catalogue.marks_focus,
+        ranges.codebook.levels,
+        ranges.codebook.marks_focus,
         loses_lines=grouping.latest is not None,
     )
     segmented = "per" in layout.columns
@@ -69,10 +69,10 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     finishing = replace(finishing, subtotals=subtotals)
     count, cancelled = sum(part.count for part in others), list[Any]([None] * len(held))
     across = options.returns != "ignore"
-    if not count or not (across or ranges.catalogue.marks_focus):
+    if not count or not (across or ranges.codebook.marks_focus):
         counted += others
     else:
-        split = bool(cuts.baskets) or ranges.catalogue.marks_focus
+        split = bool(cuts.baskets) or ranges.codebook.marks_focus
         work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), split, across)
         cancelled, matches = ranges.once("returns", work)
         finishing = with_cents(finishing, cancelled, survey.values, longest)
@@ -84,16 +84,16 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
 def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
     """Settle the decimal places and what to do with repeated transactions. Either can take a pass over the lines."""
 
-    def places(terms: int) -> Places:
-        return Places(
+    def places(terms: int) -> DecimalPlaces:
+        return DecimalPlaces(
             survey.values.exact_places(terms), survey.quantities.exact_places(terms) if survey.has_returns else 0
         )
 
-    catalogue = ranges.catalogue
-    grouping = Grouping(layout.keys, catalogue, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
+    codebook = ranges.codebook
+    grouping = Grouping(layout.keys, codebook, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
-    if options.duplicates is None or "file" not in catalogue.tags:
+    if options.duplicates is None or "file" not in codebook.tags:
         return grouping
     latest = options.duplicates == "latest"
     if latest and layout.keys:
@@ -109,7 +109,7 @@ def _disputed(ranges: Ranges, grouping: Grouping) -> LastFiles:
     The driver compares hashes of the ids, in as many rounds as its memory needs.
     """
     found = [LastFiles(np.empty(0, np.uint64), np.empty(0, np.int32))]
-    rounds = ranges.lines // (4 * ranges.most_trades) + 1 if "per" in ranges.catalogue.tags else 0
+    rounds = ranges.lines // (4 * ranges.most_trades) + 1 if "per" in ranges.codebook.tags else 0
     for at in range(rounds):
         parts = ranges.of_lines(f"latest-{at}-of-{rounds}", partial(grouping.last_files, at, rounds))
         found.append(LastFiles.join(parts).disputed())
@@ -139,9 +139,9 @@ def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout:
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
     if parts := [each.comparison for each in evidence if each.comparison]:
-        FileComparison.join(parts).refuse_overlaps(ranges.catalogue.tags["file"].ids, survey.lines)
+        FileComparison.join(parts).refuse_overlaps(ranges.codebook.tags["file"].ids, survey.lines)
     if conflicts := [part for each in evidence for part in each.conflicts]:
-        refuse_conflicts(conflicts, ranges.catalogue.tags["file"].ids)
+        refuse_conflicts(conflicts, ranges.codebook.tags["file"].ids)
     return longest
 
 

@@ -47,7 +47,7 @@ def cancel(
     `split` says that a basket's lines of one product can be in several entries. Those are always summed, and
     `across` says whether a return can cancel a sale in another basket too.
     """
-    in_parts = split or "per" in ranges.catalogue.tags
+    in_parts = split or "per" in ranges.codebook.tags
     found: list[list[Cancelled]] = [[] for _ in drafts]
     counted = []
     for returns, parts in _waves(ranges, drafts, count, in_parts, split):
@@ -88,8 +88,8 @@ def _waves(
     ranges: Ranges, drafts: Sequence[HeldDraft], count: int, with_ids: bool, split: bool
 ) -> Iterator[tuple[Trades, list[Trades]]]:
     """For each wave: its returns, and the sales of each draft that could match them."""
-    products, most = ranges.catalogue.products, ranges.most_trades
-    codes = ranges.catalogue.entry_codes
+    products, most = ranges.codebook.products, ranges.most_trades
+    codes = ranges.codebook.entry_codes
     for wave in _Wave().split(min(-(-2 * count // most), codes)):
         returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, products, with_ids), drafts))
         smaller = [wave]

@@ -18,7 +18,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]  # on the dr
 _ARRAYS = ("items", "values", "quantities", "files")
 
 
-class Places(Frozen):
+class DecimalPlaces(Frozen):
     """The decimal places whose units the amounts are counted in, or None if they stay floats."""
 
     values: int | None
@@ -48,7 +48,7 @@ class Entries(Frozen):
         blocks: list[Lines],
         runs: list[Codes],
         lengths: Codes,
-        places: Places,
+        places: DecimalPlaces,
         wanted: Sequence[str],
         each: Mapper,
     ) -> "Entries":
@@ -66,7 +66,7 @@ class Entries(Frozen):
         each(lambda number: entries._spread(*waiting.pop(number), places), list(waiting))
         return entries
 
-    def _spread(self, block: Lines, destinations: Codes, places: Places) -> None:
+    def _spread(self, block: Lines, destinations: Codes, places: DecimalPlaces) -> None:
         assert block.item_codes is not None
         grouping.spread_items(block.starts, destinations, block.items, block.item_codes, self.items)
         _spread(block.starts, destinations, block.values, places.values, self.values)

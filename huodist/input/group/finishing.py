@@ -7,9 +7,9 @@ import numpy as np
 from huodist._kernels.database.summing import count_items
 from huodist._kernels.group.returns import keep_sold
 from huodist.database.partition import Partition
-from huodist.input.group.entries import Entries, Places
+from huodist.input.group.entries import DecimalPlaces, Entries
 from huodist.input.group.grouping import Draft
-from huodist.input.group.tables import InStep
+from huodist.input.group.tables import ArrayTable
 from huodist.input.group.unlisted import Unlisted
 from huodist.input.lines.block import NO_TIME
 from huodist.input.lines.reasons import EMPTY, NO_ITEM, NO_QUANTITY, SUBTOTALS, UNLISTED
@@ -18,7 +18,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.origin import LeftOut
 
 
-class Cancelled(InStep, Frozen):
+class Cancelled(ArrayTable, Frozen):
     """The sales of a draft that returns cancel, with what is left of each."""
 
     entries: Counts
@@ -36,7 +36,7 @@ class PartitionStats(Frozen):
 
 
 class Finishing(Frozen):
-    places: Places  # of the finished partitions
+    places: DecimalPlaces  # of the finished partitions
     item_count: int
     least_items: int | None
     levels: Codes | None = None  # by article, if the drafts have those

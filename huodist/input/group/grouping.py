@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from huodist.database.partition import Partition
 from huodist.input.group.catalogue import Codebook
-from huodist.input.group.entries import Entries, Mapper, Places
+from huodist.input.group.entries import DecimalPlaces, Entries, Mapper
 from huodist.input.group.identity import TransactionIndex, id_hashes
 from huodist.input.group.overlaps import FileComparison, LastFiles, is_copy, keep_latest, last_files, repeated_lines
 from huodist.input.group.unlisted import Unlisted
@@ -56,8 +56,8 @@ class Grouping(Frozen):
     """The settings of the whole input that a task needs in order to group the lines of any range."""
 
     names: tuple[str, ...]  # of the columns of a transaction's id
-    catalogue: Codebook
-    places: Places
+    codebook: Codebook
+    places: DecimalPlaces
     has_returns: bool
     has_unlisted: bool
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
@@ -87,7 +87,7 @@ class Grouping(Frozen):
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
         replaced = keep_latest(blocks, self._baskets(blocks), self.latest) if self.latest is not None else []
         owners = TransactionIndex.of(blocks, self.names, self.id_examples)
-        known = self.catalogue.ids_of("customer")
+        known = self.codebook.ids_of("customer")
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
         empty, longest = owners.empty_baskets(), int(owners.lengths.max(initial=0))
@@ -123,7 +123,7 @@ class Grouping(Frozen):
 
     def _files_matter(self, owners: TransactionIndex, blocks: list[Lines]) -> bool:
         """Whether files could overlap here: some transaction is in two of them, or there are no ids to tell."""
-        return "file" in self.catalogue.tags and (not self.names or owners.files(blocks)[1])
+        return "file" in self.codebook.tags and (not self.names or owners.files(blocks)[1])
 
     def _lay_out(self, blocks: list[Lines], owners: TransactionIndex, files: bool, each: Mapper) -> Entries:
         blocks[:] = [replace(block, keys=(), tags={"file": block.tags["file"]} if files else {}) for block in blocks]
@@ -133,7 +133,7 @@ class Grouping(Frozen):
 
     def _compare(self, lines: Entries) -> FileComparison:
         return (FileComparison.of_versions if self.names else FileComparison.of_rows)(
-            lines, len(self.catalogue.tags["file"].ids)
+            lines, len(self.codebook.tags["file"].ids)
         )
 
     def _sum(self, entries: Entries, lengths: Codes, aside: Flags | None, unlisted: Floats, rows: slice) -> _Stretch:
@@ -156,7 +156,7 @@ class Grouping(Frozen):
             repeated = LeftOut(REPEATED, int(counted.sum()), float(lines.values[counted].sum()) / self.places.unit)
             lines = lines.without(again)
         if self.has_unlisted:
-            lone = Unlisted.of(lines, rows.start, self.catalogue.levels, self.places.unit)
+            lone = Unlisted.of(lines, rows.start, self.codebook.levels, self.places.unit)
             lone = lone if aside is None else lone[np.flatnonzero(~aside[lone.rows])]
         summed = lines.summed(lengths[rows], unlisted[rows], self.places.exact)
         return _Stretch(summed, comparison, lone, repeated, conflicts)

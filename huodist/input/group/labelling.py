@@ -40,8 +40,8 @@ class Renumbering(Frozen):
 def labelled(
     done: Assembled, ranges: Ranges, survey: Survey, layout: Layout, origin: Origin, runner: Runner
 ) -> Transactions:
-    catalogue, all_stats = ranges.catalogue, done.all_stats
-    item_ids, segment_ids = catalogue.items.ids, catalogue.ids_of("per")
+    codebook, all_stats = ranges.codebook, done.all_stats
+    item_ids, segment_ids = codebook.items.ids, codebook.ids_of("per")
     items = segments = None
     if bits := [stats.items for stats in all_stats if stats.items is not None]:
         item_ids, items = _used(item_ids, np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids)) > 0)
@@ -51,7 +51,7 @@ def labelled(
 
     names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
     if pairs := survey.pairs.get("name"):
-        codes = np.concatenate(catalogue.items.codes([part.left for part in pairs]))
+        codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
         names, renamed = choose_names(item_ids, pairs, codes if items is None else np.append(items, -1)[codes])
     elif survey.labels and "level" not in layout.columns:
         names = label(item_ids, survey.labels)
@@ -61,7 +61,7 @@ def labelled(
 
     counted = _in_order([*survey.left_out, *done.counted, *(part for it in all_stats for part in it.counted)], layout)
     moments = [moment for stats in all_stats for moment in stats.period or ()] or survey.span
-    meeting = items_meeting(layout, survey.ids, catalogue.items.codes, len(catalogue.items.ids))
+    meeting = items_meeting(layout, survey.ids, codebook.items.codes, len(codebook.items.ids))
     meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
     kept = (*KEPT, *(UNJOINED.format(flag=link.flag) for link in layout.links))
     origin = replace(
@@ -76,14 +76,14 @@ def labelled(
         cut_by_item=survey.cut_by_item,
         cut_baskets=done.cut_baskets,
         partly_unread=survey.unread,
-        focus_by_line=catalogue.marks_focus,
+        focus_by_line=codebook.marks_focus,
         in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,
         period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
         span=(_as_text(survey.span[0]), _as_text(survey.span[1])) if survey.span else None,
         zone=" and ".join(sorted(survey.zones)),
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
-    coded = {"customer": catalogue.ids_of("customer"), "per": segment_ids}
+    coded = {"customer": codebook.ids_of("customer"), "per": segment_ids}
     column_ids = {name: ids for name, ids in coded.items() if ids is not None}
     table = ItemTable(item_ids).with_names(names).with_conditions(meeting)
     data = Transactions(partitions, done.decimals, table, column_ids, origin, ranges.scratch)

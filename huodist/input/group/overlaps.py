@@ -15,7 +15,7 @@ from huodist._kernels.group.repeats import compare_versions, mix_in
 from huodist.errors import InputError
 from huodist.input.group.entries import Entries
 from huodist.input.group.identity import TransactionIndex, id_hashes
-from huodist.input.group.tables import InStep
+from huodist.input.group.tables import ArrayTable
 from huodist.input.lines.block import Lines
 from huodist.input.lines.reasons import REPLACED
 from huodist.model.arrays import Codes, Counts, Flags
@@ -113,7 +113,7 @@ class FileComparison(Frozen):
         return np.where(np.isin(files, pairs), lasts[firsts] if by_last else firsts, -1).astype(np.int32)
 
 
-class LastFiles(InStep, Frozen):
+class LastFiles(ArrayTable, Frozen):
     """The last file that has each of some transactions, which are known by the hashes of their ids."""
 
     hashes: np.ndarray

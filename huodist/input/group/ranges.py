@@ -32,7 +32,7 @@ class Ranges(ABC):
     Drafts and partitions stay where the lines were, and only small values reach the driver.
     """
 
-    catalogue: Codebook
+    codebook: Codebook
     lines: int
     most_lines: int  # an upper bound for the lines of one transaction
     most_trades: int = 2**62  # returns or sales that the driver can match at once
@@ -67,14 +67,14 @@ class Ranges(ABC):
 class OneRange(Ranges):
     """All the lines in the driver's memory, where its threads share the work on them."""
 
-    def __init__(self, blocks: Iterable[Lines], layout: Layout, catalogue: Codebook, threads: Runner) -> None:
+    def __init__(self, blocks: Iterable[Lines], layout: Layout, codebook: Codebook, threads: Runner) -> None:
         numbered, rows = [], 0
         for block in blocks:
             numbered.append(block if layout.keys else block.after(rows))
             rows += block.rows
-        self.catalogue = catalogue
+        self.codebook = codebook
         self.lines = self.most_lines = sum(map(len, numbered))
-        self._blocks, self._each = catalogue.coded(numbered or [_no_lines(layout)]), partial(threads.map, "group")
+        self._blocks, self._each = codebook.coded(numbered or [_no_lines(layout)]), partial(threads.map, "group")
 
     def of_lines(self, name: str, function: Callable[[list[Lines], Mapper], Value]) -> list[Value]:
         return [function(list(self._blocks), self._each)]

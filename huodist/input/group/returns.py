@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from huodist._kernels.group import returns as kernel
 from huodist.input.group.grouping import Draft
-from huodist.input.group.tables import InStep
+from huodist.input.group.tables import ArrayTable
 from huodist.input.lines.block import NO_TIME
 from huodist.input.parse.ranking import distinct, rank
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
@@ -23,7 +23,7 @@ from huodist.model.frozen import Frozen
 _LAST_TIME = np.iinfo(np.int64).max
 
 
-class Trades(InStep, Frozen):
+class Trades(ArrayTable, Frozen):
     """A table of sales, or one of returns. Each row is an entry of a draft, with its transaction's columns."""
 
     entries: Counts  # positions in their draft

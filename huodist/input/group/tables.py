@@ -11,7 +11,7 @@ from huodist.model.arrays import Counts, to_arrow
 from huodist.model.frozen import Frozen
 
 
-class InStep(Frozen):
+class ArrayTable(Frozen):
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from huodist.input.group.entries import Entries
-from huodist.input.group.tables import InStep
+from huodist.input.group.tables import ArrayTable
 from huodist.model.arrays import Codes, Counts, Flags, Floats
 from huodist.model.frozen import Frozen
 
 _HALF_A_CENT = 0.00501
 
 
-class Unlisted(InStep, Frozen):
+class Unlisted(ArrayTable, Frozen):
     """A row for each transaction that has lines with no item."""
 
     rows: Counts  # the transaction's position in its draft

@@ -72,7 +72,7 @@ class Lines(Frozen):
     """Lines in runs: neighbours that share their transaction and its tags. A run of none is an empty basket.
 
     The tags are "per", "customer", "file", "time" and "aside". Items and the first three tags are positions
-    in the block's own `ids`, until the catalogue has made them codes of the whole input. Under --focus, an
+    in the block's own `ids`, until the codebook has made them codes of the whole input. Under --focus, an
     item is twice its position, plus 1 if the line fails.
 
     A run is set aside if --where rules it out or it has no segment. It is kept only to match returns and to
@@ -87,7 +87,7 @@ class Lines(Frozen):
     quantities: Packed | None
     ids: dict[str, pa.Array]  # by tag, and of "item". Under --level, those of "product" are in step with these.
     rows: int = 0  # that were read to make it
-    item_codes: Codes | None = None  # by position, from the catalogue
+    item_codes: Codes | None = None  # by position, from the codebook
 
     def __len__(self) -> int:
         return len(self.items)

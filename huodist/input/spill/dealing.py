@@ -31,7 +31,7 @@ class RangePiece(Frozen):
 class RangeSorter(Frozen):
     """All that a task needs in order to tell the range of any line."""
 
-    catalogue: Codebook
+    codebook: Codebook
     key_types: tuple[KeyType, ...]
     splitters: Splitters
 
@@ -41,7 +41,7 @@ class RangeSorter(Frozen):
         chunks: Sequence[Chunk],
         before: Sequence[int | None],
         names: Sequence[str],
-        catalogue: Codebook,
+        codebook: Codebook,
         count: int,
     ) -> tuple["RangeSorter", Counts]:
         """A sorter for at most `count` ranges, and the first and last range that each chunk can have lines in."""
@@ -50,7 +50,7 @@ class RangeSorter(Frozen):
         key_types = key_types or [KeyType(pa.int64(), [], False)]
         sample, ends = [], []
         known = np.ones(len(chunks), np.bool_)  # whether a chunk's lowest and highest key can be relied on
-        if segments := catalogue.tags.get("per"):
+        if segments := codebook.tags.get("per"):
             codes = segments.codes([it.segments for it in all_stats])
             sample.append(to_arrow(np.concatenate([own[2:] for own in codes])))
             ends.append(to_arrow(np.concatenate([own[:2] for own in codes])))
@@ -68,7 +68,7 @@ class RangeSorter(Frozen):
         splitters = Splitters.of(sample, np.repeat(sizes / counts, counts), count)
         spans = splitters.ranges_of(ends).reshape(-1, 2)
         spans[~known] = 0, len(splitters) - 1
-        return cls(catalogue, tuple(key_types), splitters), spans
+        return cls(codebook, tuple(key_types), splitters), spans
 
     def sort(self, pieces: Sequence[RangePiece], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
         """Store the lines again in sections. Gives those, and for each its range and its number of lines."""
@@ -93,10 +93,10 @@ class RangeSorter(Frozen):
         """The blocks with the codes and types of the whole input. Sections got those when they were sorted."""
         blocks = [unpacked(piece.stored.load()) for piece in pieces]
         raw = [at for at, block in enumerate(blocks) if block.ids]
-        for at, block in zip(raw, self.catalogue.coded([blocks[at] for at in raw]), strict=True):
+        for at, block in zip(raw, self.codebook.coded([blocks[at] for at in raw]), strict=True):
             block = block if (before := pieces[at].rows_before) is None else block.after(before)
             blocks[at] = replace(block, keys=tuple(map(KeyType.converted, self.key_types, block.keys)))
-        codes = np.arange(-1, self.catalogue.entry_codes, dtype=np.int32)
+        codes = np.arange(-1, self.codebook.entry_codes, dtype=np.int32)
         return [block if block.item_codes is not None else _widened(block, codes) for block in blocks]
 
     def _ranges_of(self, lines: Lines) -> Counts:
@@ -105,7 +105,7 @@ class RangeSorter(Frozen):
 
     def _joined(self, blocks: list[Lines]) -> Lines:
         """The blocks as one. Its items are their codes plus 1, so that 0 can stand for no item."""
-        count = self.catalogue.entry_codes + 1
+        count = self.codebook.entry_codes + 1
         tables = (positions_in(count, block.item_codes + 1) for block in blocks if block.item_codes is not None)
         quantities = [block.quantities for block in blocks if block.quantities]
         return Lines(

@@ -44,16 +44,16 @@ class StoredRanges(Ranges):
     """Making it sorts the chunks into ranges. `names` are the columns of the transaction's id."""
 
     def __init__(
-        self, chunks: Sequence[Chunk], names: Sequence[str], catalogue: Codebook, space: ReadSpace, runner: Runner
+        self, chunks: Sequence[Chunk], names: Sequence[str], codebook: Codebook, space: ReadSpace, runner: Runner
     ) -> None:
-        self.catalogue, self.scratch, self._space, self._runner = catalogue, space.scratch, space, runner
+        self.codebook, self.scratch, self._space, self._runner = codebook, space.scratch, space, runner
         rows = accumulate((chunk.stats.rows for chunk in chunks), initial=0)
         before = [None if names else count for chunk, count in zip(chunks, rows, strict=False) if chunk.stats.size]
         chunks = [chunk for chunk in chunks if chunk.stats.size]
         self.lines = total = sum(chunk.stats.size for chunk in chunks)
         self.most_trades = most_trades(runner)
         size = space.once("size", partial(space.range_lines_of, total, runner.cores))  # a resumed job keeps it
-        self._sorter, spans = RangeSorter.of(chunks, before, names, catalogue, -(-total // size))
+        self._sorter, spans = RangeSorter.of(chunks, before, names, codebook, -(-total // size))
         self.id_examples = tuple(key_type.examples for key_type in self._sorter.key_types)
 
         self._pieces: list[list[RangePiece]] = [[] for _ in range(len(self._sorter.splitters))]
