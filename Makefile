@@ -26,7 +26,7 @@ sanitize:
 	build/sanitize/bin/pip install -q -e ".[test]" -C cmake.define.SANITIZE=ON -C build-dir=build/sanitize/kernels
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	build/sanitize/bin/pytest -n auto $(addprefix tests/,search database measures advice association hiding input synthetic applying comparison)
+	build/sanitize/bin/pytest -n auto $(addprefix tests/,search database measures analyses input)
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 oldest:

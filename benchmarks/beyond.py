@@ -20,9 +20,9 @@ from benchmarks.harness import Bench, command, generated, scratch
 from benchmarks.harness.extrapolation import Ledger, Machines, simulated
 from benchmarks.harness.tables import AtLeast, Row
 from benchmarks.harness.watching import Watched, watch_mine
-from huodist.runtime.clients import start_local
+from huodist.input.generated.shop import shop_lines
+from huodist.runtime.cluster import start_local
 from huodist.runtime.progress import watching
-from huodist.synthetic.shop import shop_lines
 
 _LOW, _HIGH = (("--min-support", support, "--min-occupancy", 0.25) for support in ("0.05%", "0.5%"))
 _PLENTY = ("--memory", psutil.virtual_memory().total)

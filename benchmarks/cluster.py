@@ -7,7 +7,7 @@ import click
 
 import huodist
 from benchmarks.harness import Bench, best_of, command
-from huodist.runtime.clients import start_local
+from huodist.runtime.cluster import start_local
 
 _LONG = ("T40I10D100K", 60, 0.3)  # the data, the support and the occupancy
 _QUICK = ("T10I4D20K", 10, 0.3)

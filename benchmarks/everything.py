@@ -28,7 +28,7 @@ from benchmarks.harness.tables import Row
 from benchmarks.reading import awkward_shapes
 from benchmarks.writing import write_flat_csv
 from huodist.database import export as transactions
-from huodist.results.formats import endings as formats
+from huodist.results import formats
 
 _SEED = 41
 _OCCUPANCY, _CONFIDENCE = 0.3, 0.9

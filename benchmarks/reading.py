@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 import huodist
 from benchmarks.harness import Bench, best_of, command, generated, run_command, scratch
-from huodist.input.parse.ranking import distinct
+from huodist.input.cells.arrow import distinct
 
 _THREADS = (1, 2)
 _WIDTH = 10  # items in a basket

@@ -12,9 +12,9 @@ from benchmarks.harness.data import Case, generated_data
 from benchmarks.harness.miners import require_agreement
 from benchmarks.harness.plots import plot
 from benchmarks.harness.tables import Row
-from huodist.runtime.choice import open_runner
-from huodist.runtime.clients import start_local
+from huodist.runtime.cluster import start_local
 from huodist.runtime.runner import Runner
+from huodist.runtime.threads import open_runner
 
 
 def size(bench: Bench) -> None:

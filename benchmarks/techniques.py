@@ -11,14 +11,12 @@ from benchmarks.harness import Bench, command, profiles
 from benchmarks.harness.data import Case, generated_data, is_chosen, standard
 from benchmarks.harness.miners import require_agreement
 from benchmarks.harness.tables import Row
-from huodist.database.scope import Scope
-from huodist.model.question import ANY_LENGTH, Question
+from huodist.database.segments import Scope
+from huodist.model.patterns import ANY_LENGTH, Question
 from huodist.pipeline.miner import BATCH_ROWS
 from huodist.runtime.threads import Threads
-from huodist.search.driver import count_patterns
 from huodist.search.gather import all_in_order
-from huodist.search.task import Search
-from huodist.search.techniques import ALL_TECHNIQUES, Techniques
+from huodist.search.tasks import ALL_TECHNIQUES, Search, Techniques, count_patterns
 
 _OF_THE_WALK = ("dropping_infrequent", "lubuo", "ubuo", "merged_rows", "perfect_items", "avx2")
 # The set, the support in percent, and the occupancy.

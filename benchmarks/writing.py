@@ -12,11 +12,10 @@ import pyarrow.parquet as pq
 
 import huodist
 from benchmarks.harness import Bench, best_of, command, scratch
-from huodist.model.arrays import offsets_of
-from huodist.model.columns import Catalog, pattern_batch
-from huodist.model.kinds import is_list
+from huodist.model.arrays import is_list, offsets_of
 from huodist.model.patterns import Patterns
-from huodist.results.formats.endings import STREAMED
+from huodist.model.rows import Catalog, pattern_batch
+from huodist.results.formats import STREAMED
 from huodist.results.result import About, Result
 
 _ITEMS = 119

@@ -7,6 +7,8 @@ from huodist.errors import HuodistError, InputError, RunError, TooManyPatterns
 from huodist.version import __version__
 
 if TYPE_CHECKING:
+    from huodist.analyses.hide import Hidden
+    from huodist.analyses.recommend import HitRates
     from huodist.api.bundles import bundles
     from huodist.api.compare import compare
     from huodist.api.convert import convert
@@ -21,9 +23,7 @@ if TYPE_CHECKING:
     from huodist.api.recommend import recommend
     from huodist.api.report import report
     from huodist.api.rules import count_rules, rules
-    from huodist.applying.trial import HitRates
     from huodist.database.transactions import Transactions
-    from huodist.hiding.outcome import Hidden
     from huodist.results.result import Result
 
 __all__ = [
@@ -57,8 +57,8 @@ __all__ = [
 _HOMES = {
     "count": "api.mine",
     "count_rules": "api.rules",
-    "Hidden": "hiding.outcome",
-    "HitRates": "applying.trial",
+    "Hidden": "analyses.hide",
+    "HitRates": "analyses.recommend",
     "Result": "results.result",
     "Transactions": "database.transactions",
 }

@@ -42,7 +42,7 @@ foreach(source IN LISTS sources)
   add_kernel(${folder} ${name} ${name})
 endforeach()
 
-# The walk once more, for the processors that have AVX2. huodist/search/task.py picks at run time.
+# The walk once more, for the processors that have AVX2. huodist/search/tasks.py picks at run time.
 add_kernel(search walk_avx2 walk)
 add_dependencies(walk_avx2 walk)
 target_compile_options(walk PRIVATE -funroll-loops)

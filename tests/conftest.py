@@ -29,7 +29,7 @@ def cluster_client():
     """
     import dask.config
 
-    from huodist.runtime.clients import start_local
+    from huodist.runtime.cluster import start_local
 
     with start_local(workers=2, threads=1) as client, pytest.MonkeyPatch.context() as patch:
         key = client.security.get_tls_config_for_role("client")

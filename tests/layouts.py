@@ -6,12 +6,14 @@ from unittest.mock import patch
 
 from hypothesis import strategies as st
 
-from huodist.database.stored_partition import StoredPartition
-from huodist.input import intake
-from huodist.input.spill import capacity, read_space, stored_ranges
+from huodist.database.partition import StoredPartition
+from huodist.input import reading
+from huodist.input.grouping import spilling as capacity
+from huodist.input.grouping import spilling as read_space
+from huodist.input.grouping import stored_ranges
+from huodist.runtime.storage.scratch import Scratch
 from huodist.runtime.threads import Threads
-from huodist.search.sizes import Sizes
-from huodist.storage.scratch import Scratch
+from huodist.search.lists import Sizes
 
 
 def in_partitions(data, count, stored=False, runner=None):
@@ -27,7 +29,7 @@ def small_limits(room, lines):
     """What to patch, so that a read spills after so many bytes, into ranges of so many lines."""
     return [
         (capacity, "room", lambda runner: room),
-        (intake, "room", lambda runner: room),
+        (reading, "room", lambda runner: room),
         (read_space, "range_lines", lambda runner: lines),
         (stored_ranges, "most_trades", lambda runner: 3 * lines),
     ]

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from huodist.model.about import LeftOut, Origin
 from huodist.model.arrays import offsets_of
-from huodist.model.columns import Catalog, pattern_batch
-from huodist.model.origin import LeftOut, Origin
 from huodist.model.patterns import Patterns
+from huodist.model.rows import Catalog, pattern_batch
 from huodist.results.result import About, Result
 
 HOSTILE = [

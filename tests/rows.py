@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.model.columns import sides_of
+from huodist.model.rows import sides_of
 
 
 def same_rows(one, other):

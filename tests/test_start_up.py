@@ -11,14 +11,15 @@ from huodist.cli import COMMANDS
 
 HEAVY = "dask distributed pandas plotly jinja2 rich psutil pyarrow.dataset pyarrow.acero"
 FEATURES = (
-    "advice applying association comparison hiding input.guess input.spill.dealing loading pipeline.job synthetic"
+    "analyses.bundles analyses.compare analyses.describe analyses.hide analyses.hints analyses.recommend "
+    "analyses.rules input.generated input.grouping.stored_ranges input.guess input.saved_results pipeline.job"
 )
 
 # A busy machine must not make the tasks seem long, and nor must another run's scratch folder be found.
 _SCRIPT = """
-import contextlib, sys, huodist, huodist.cli, huodist.runtime.threads, huodist.storage.scratch.cleanup
+import contextlib, sys, huodist, huodist.cli, huodist.runtime.threads, huodist.runtime.storage.scratch
 huodist.runtime.threads._HeadStart.allowance = 600
-huodist.storage.scratch.cleanup._FOR_LARGE_FILES = "."
+huodist.runtime.storage.scratch._FOR_LARGE_FILES = "."
 def run(line):
     assert not huodist.cli.huodist.main(line.split(), standalone_mode=False)
 with contextlib.redirect_stdout(sys.stderr):
@@ -51,7 +52,7 @@ def loaded(tmp_path, monkeypatch):
 )
 def test_a_small_search_loads_no_heavy_library_and_no_other_feature(loaded, call):
     unused = " ".join([HEAVY, "numpy.ma numpy.random", *(f"huodist.{name}" for name in FEATURES.split())])
-    assert loaded(f"{unused} huodist.itemsets", call) == {"huodist.itemsets"}
+    assert loaded(f"{unused} huodist.analyses.patterns", call) == {"huodist.analyses.patterns"}
 
 
 def test_no_command_but_the_report_loads_a_heavy_library(loaded):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from huodist.runtime.progress import Watcher
-from huodist.storage.scratch import Scratch, Stored
+from huodist.runtime.storage.scratch import Scratch
+from huodist.runtime.storage.stored import Stored
 
 _IDLE = 3  # seconds
 

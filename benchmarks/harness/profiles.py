@@ -13,13 +13,11 @@ from benchmarks.harness.data import Case, generated_data
 from benchmarks.harness.simulation import VirtualCores, task_overhead
 from benchmarks.harness.tables import Row
 from benchmarks.harness.timing import Phases, best_of
-from huodist.database.scope import Scope
-from huodist.model.question import Question
+from huodist.database.segments import Scope
+from huodist.model.patterns import Question
 from huodist.runtime.progress import watching
 from huodist.runtime.threads import Threads
-from huodist.search.driver import count_patterns
-from huodist.search.task import Search
-from huodist.search.techniques import ALL_TECHNIQUES, Techniques
+from huodist.search.tasks import ALL_TECHNIQUES, Search, Techniques, count_patterns
 
 PHASES = ("read", "build", "search", "total")
 

@@ -13,8 +13,9 @@ from unittest import mock
 from benchmarks.harness.timing import best_of
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 from huodist.runtime.threads import Threads
-from huodist.search import driver, plan
-from huodist.search.task import Search, walk
+from huodist.search import tasks as driver
+from huodist.search import tasks as plan
+from huodist.search.tasks import Search, walk
 
 _SAMPLE = 500  # tasks
 

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from huodist.analyses.bundles import BundleMiner
 from huodist.api.calls import Call, public
 from huodist.input.given import Input
-from huodist.input.guess.completion import complete
-from huodist.input.guess.readings import Reading
-from huodist.itemsets.bundles import BundleMiner
+from huodist.input.guess.readings import Reading, complete
 from huodist.results.result import Result
 
 

@@ -12,12 +12,10 @@ from huodist.errors import InputError
 from huodist.input.given import Input
 from huodist.model.frozen import Frozen
 from huodist.model.options import EXECUTION, OPTIONS, READING, SIDES
-from huodist.pipeline.destination import DESTINATION, Destination
 from huodist.pipeline.miner import Analysis, Miner
-from huodist.pipeline.run import run
-from huodist.pipeline.sinks import Count, Counted, Store
+from huodist.pipeline.run import DESTINATION, Count, Counted, Destination, Store, run
 from huodist.results.result import Result
-from huodist.storage import locate
+from huodist.runtime.storage.location import locate
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")

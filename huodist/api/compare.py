@@ -3,15 +3,15 @@
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.compare.candidates import CompareRequest
+from huodist.analyses.compare.miner import NO_SEGMENTS, Comparison
 from huodist.api.calls import Call, public
 from huodist.api.load import loaded
 from huodist.api.read import Column
-from huodist.comparison.steps import NO_SEGMENTS, Comparison
-from huodist.comparison.terms import CompareRequest
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
-from huodist.measures.given_patterns import Given
+from huodist.measures.given import GivenPatterns
 from huodist.model.numbers import Number
 from huodist.results.result import Result
 
@@ -110,5 +110,5 @@ def compare(
     if not call.source.is_read and per is None:
         raise InputError(NO_SEGMENTS)
     patterns, sources = loaded(call.options.pop("patterns"))
-    request = CompareRequest.of(None if patterns is None else Given.of(patterns), **call.options)
+    request = CompareRequest.of(None if patterns is None else GivenPatterns.of(patterns), **call.options)
     return call.store(Comparison(request), sources)

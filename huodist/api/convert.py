@@ -9,7 +9,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.pipeline.run import opened
 from huodist.runtime.progress import phase
-from huodist.storage import locate
+from huodist.runtime.storage.location import locate
 
 
 @public

@@ -4,12 +4,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, get_args
 
-from huodist.advice.description import Description, description
+from huodist.analyses.describe import Description, description
 from huodist.api.calls import Call, public
 from huodist.database.signs import Negative, first_possible
 from huodist.errors import InputError
 from huodist.input.given import Input
-from huodist.model.question import By
+from huodist.model.patterns import By
 from huodist.pipeline.run import opened
 from huodist.search.request import Request
 
@@ -77,7 +77,7 @@ def describe(
     if call.source.is_read:
         return profile(call.source)
 
-    from huodist.input.guess.completion import readings
+    from huodist.input.guess.readings import readings
 
     best, *rivals = readings(call.source.inputs, call.source.options)
     if not best.found:

@@ -3,9 +3,9 @@
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.evaluate import Evaluation
 from huodist.api.calls import Call, public
 from huodist.api.load import loaded
-from huodist.applying.evaluation import Evaluation
 from huodist.database.signs import Negative
 from huodist.results.result import Result
 

@@ -6,12 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from huodist.api.calls import public
+from huodist.input.generated.databases import SCHEMA, Database, stream_blocks, write_database
 from huodist.model.numbers import Number
-from huodist.runtime.choice import open_runner
 from huodist.runtime.memory import require_memory
-from huodist.storage import locate
-from huodist.synthetic.database import SCHEMA, Database
-from huodist.synthetic.line_files import stream_blocks, write_database
+from huodist.runtime.storage.location import locate
+from huodist.runtime.threads import open_runner
 
 
 @public

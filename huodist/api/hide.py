@@ -4,17 +4,14 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.hide import Hidden, HideRequest, audit, edit
 from huodist.api.calls import Call, public
 from huodist.database.export import check_transactions_output, write_transactions
 from huodist.database.lookup import Items
-from huodist.hiding.audit import audit
-from huodist.hiding.outcome import Hidden
-from huodist.hiding.promise import HideRequest
-from huodist.hiding.turns import edit
 from huodist.model.numbers import Number
 from huodist.pipeline.run import opened
 from huodist.runtime.progress import phase
-from huodist.storage import locate
+from huodist.runtime.storage.location import locate
 
 
 @public

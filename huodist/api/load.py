@@ -3,9 +3,9 @@
 from os import PathLike
 from typing import Any
 
-from huodist.loading.from_file import read_result
+from huodist.input.saved_results import read_result
 from huodist.results.result import Result
-from huodist.storage import Location, locate
+from huodist.runtime.storage.location import Location, locate
 
 
 def load(path: str | PathLike[str] | Location) -> Result:

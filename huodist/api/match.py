@@ -3,11 +3,11 @@
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.match import Matching
 from huodist.api.calls import Call, public
 from huodist.api.load import loaded
-from huodist.applying.matching import Matching
 from huodist.database.signs import Negative
-from huodist.measures.given_patterns import Given
+from huodist.measures.given import GivenPatterns
 from huodist.results.result import Result
 
 
@@ -74,4 +74,4 @@ def match(
     """
     call = Call.of(locals())
     patterns, sources = loaded(patterns)
-    return call.store(Matching(Given.of(patterns), missing, by_customer, negative), sources)
+    return call.store(Matching(GivenPatterns.of(patterns), missing, by_customer, negative), sources)

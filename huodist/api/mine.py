@@ -3,13 +3,13 @@
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.patterns import PatternMiner
 from huodist.api.calls import Call, public
 from huodist.api.read import Column
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
-from huodist.itemsets.miner import PatternMiner
 from huodist.model.numbers import Number
-from huodist.pipeline.sinks import Counted
+from huodist.pipeline.run import Counted
 from huodist.results.result import Result
 
 

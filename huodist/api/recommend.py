@@ -4,17 +4,14 @@ from os import PathLike
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from huodist.analyses.recommend import BasketRecommender, HitRates, HitRateTest, Recommender
 from huodist.api.calls import Call, public
 from huodist.api.load import loaded
-from huodist.applying.basket import BasketRecommender
-from huodist.applying.recommender import Recommender
-from huodist.applying.trial import HitRates, HitRateTest
 from huodist.database.lookup import Items, as_texts
 from huodist.errors import InputError
-from huodist.measures.given_rules import GivenRules
+from huodist.measures.given import GivenRules
 from huodist.model.options import check
-from huodist.pipeline.destination import Destination
-from huodist.pipeline.run import run
+from huodist.pipeline.run import Destination, run
 from huodist.results.result import Result
 
 _TOP = 5

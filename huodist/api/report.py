@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from huodist.api.calls import public
 from huodist.api.load import load
-from huodist.loading.from_frame import read_frame
-from huodist.results.reporting import check_report_output, make_report
-from huodist.results.result import Result
-from huodist.storage import Location, locate
+from huodist.input.saved_results import read_frame
+from huodist.results.result import Result, check_report_output, make_report
+from huodist.runtime.storage.location import Location, locate
 
 if TYPE_CHECKING:
-    from huodist.display.pages import Page
+    from huodist.results.display.report import Page
 
 Place = str | PathLike[str] | Location
 

@@ -3,15 +3,15 @@
 from os import PathLike
 from typing import Any
 
+from huodist.analyses.rules.miner import RuleMiner
+from huodist.analyses.rules.request import with_conditions
 from huodist.api.calls import Call, public
 from huodist.api.read import Column
-from huodist.association.miner import RuleMiner
-from huodist.association.side_conditions import with_conditions
 from huodist.database.lookup import Items
 from huodist.database.transactions import Transactions
 from huodist.model.numbers import Number
 from huodist.model.options import SIDES
-from huodist.pipeline.sinks import Counted
+from huodist.pipeline.run import Counted
 from huodist.results.result import Result
 
 

@@ -12,7 +12,7 @@ import click
 
 from huodist.api import COMMANDS
 from huodist.errors import HuodistError, InputError
-from huodist.runtime.allocator import reuse_freed_memory
+from huodist.runtime.memory import reuse_freed_memory
 from huodist.version import __version__
 
 
@@ -79,7 +79,7 @@ def main() -> None:
 
 def _show_misuse(error: click.ClickException) -> None:
     """Click repeats the argument that it has no use for, which can be a URL with a password."""
-    from huodist.storage.urls import argument_without_secrets
+    from huodist.runtime.storage.urls import argument_without_secrets
 
     error.show(shown := io.StringIO())
     text = shown.getvalue()

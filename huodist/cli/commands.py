@@ -15,10 +15,10 @@ from huodist.input.given import CommandLine
 from huodist.model.arrays import to_numpy
 from huodist.model.options import check
 from huodist.model.text import counted, listed, shell_line, shortened
-from huodist.pipeline.destination import DESTINATION
+from huodist.pipeline.run import DESTINATION
 from huodist.results.result import Result
-from huodist.storage import locate, without_secrets
-from huodist.storage.urls import argument_without_secrets
+from huodist.runtime.storage.location import locate
+from huodist.runtime.storage.urls import argument_without_secrets, without_secrets
 
 # The argument of the commands that take another than INPUT..., and the flags that a command can't do without.
 _ARGUMENTS = {"recommend": "[INPUT]...", "report": "RESULT", "generate": "NAME", "demo": None}
@@ -297,8 +297,8 @@ def demo(output: str | None = None) -> None:
 
 
 def _write_shop(path: str) -> int:
-    from huodist.synthetic.line_files import open_lines
-    from huodist.synthetic.shop import SCHEMA, shop_lines
+    from huodist.input.generated.databases import open_lines
+    from huodist.input.generated.shop import SCHEMA, shop_lines
 
     with open_lines(locate(path), SCHEMA) as write:
         lines = shop_lines()

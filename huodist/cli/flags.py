@@ -12,12 +12,11 @@ from click.core import ParameterSource
 from huodist.api.calls import Call, options_of, settings
 from huodist.cli.progress import Progress
 from huodist.errors import InputError, MissingThreshold
-from huodist.input.advised import check_columns
-from huodist.input.given import CommandLine
-from huodist.input.plan.options import ROLES
+from huodist.input.given import CommandLine, check_columns
+from huodist.input.options import ROLES
 from huodist.model.options import GROUPS, OPTIONS, Option, flag_of
 from huodist.runtime.progress import watching
-from huodist.storage.urls import argument_without_secrets
+from huodist.runtime.storage.urls import argument_without_secrets
 
 _FEW = 12  # A command with no more options than this lists them all, under one heading.
 

@@ -7,15 +7,15 @@ from decimal import Decimal
 import click
 
 from huodist.cli.messages import show_fact
-from huodist.display.facts import about_input, what_was_read
 from huodist.errors import RunError
-from huodist.model.origin import Origin
+from huodist.model.about import Origin
 from huodist.model.text import counted
-from huodist.pipeline.sinks import Counted
-from huodist.results.formats.endings import write_text
-from huodist.results.long import long_batches, long_schema
+from huodist.pipeline.run import Counted
+from huodist.results.display.summary import about_input, what_was_read
+from huodist.results.formats import write_text
+from huodist.results.frames import long_batches, long_schema
 from huodist.results.result import Result
-from huodist.storage import without_secrets
+from huodist.runtime.storage.urls import without_secrets
 
 
 def show(
@@ -26,15 +26,15 @@ def show(
     if output is not None:
         show_fact("Wrote", without_secrets(str(output)))
     elif sys.stdout.isatty() and result.about.kind in ("offers", "matches"):
-        from huodist.cli.listing import show_listing
+        from huodist.cli.terminal import show_listing
 
         show_listing(result)
     elif sys.stdout.isatty() and result.about.kind == "comparisons":
-        from huodist.cli.sparklines import show_sparklines
+        from huodist.cli.terminal import show_sparklines
 
         show_sparklines(result)
     elif sys.stdout.isatty():
-        from huodist.cli.table import show_table  # rich takes long to import
+        from huodist.cli.terminal import show_table  # rich takes long to import
 
         show_table(result)
     else:
@@ -63,7 +63,7 @@ def _summarize(result: Result) -> None:
     if (about.min_support or 1) > 1 and "segment" not in result.schema.names:
         found += f" with a support of at least {about.min_support:,}"
     if about.kind == "comparisons":
-        from huodist.display.trends import extent
+        from huodist.results.display.trends import extent
 
         found = extent(result)
     show_fact("Found", found)

@@ -1,1 +1,1 @@
-"""Transactions as a summary and partitions. Only this package and the kernels index their arrays."""
+"""Transactions: their partitions, their items and their segments."""

@@ -8,15 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from huodist.database.partition import AnyPartition, Partition
-from huodist.database.stored_partition import Loadable, packed, unpacked
+from huodist.database.partition import AnyPartition, Loadable, Partition, packed, unpacked
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 if TYPE_CHECKING:
-    from huodist.storage.scratch import Scratch
+    from huodist.runtime.storage.scratch import Scratch
 
 _PHASE = "customers"
 

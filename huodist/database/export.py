@@ -13,14 +13,14 @@ import pyarrow.parquet as pq
 from huodist.database.partition import AnyPartition, Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Counts, short_offsets, strings, to_arrow, to_numpy
-from huodist.model.columns import EMPTY_BASKET, EMPTY_BASKET_LINE
-from huodist.model.kinds import is_text
+from huodist.model.arrays import Counts, is_text, short_offsets, strings, to_arrow, to_numpy
+from huodist.model.rows import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.spelling import flat_ids, guarded, has_formula
-from huodist.results.formats.lines import bytes_of, concatenated, each_distinct, joined, plain
-from huodist.results.parts import NamedTables, write_dataset
+from huodist.results.parquet import NamedTables, write_dataset
+from huodist.results.text_formats import bytes_of, concatenated, each_distinct, joined, plain
 from huodist.runtime.runner import Runner
-from huodist.storage import Location, check_output, whole_file
+from huodist.runtime.storage.location import Location
+from huodist.runtime.storage.writing import check_output, whole_file
 
 ENDINGS = (".parquet", ".csv", ".txt")
 

@@ -5,8 +5,8 @@ import threading
 import numpy as np
 
 from huodist._kernels.database.summing import count_items
-from huodist._kernels.measure.holders import list_holders
-from huodist._kernels.measure.table import HolderTable
+from huodist._kernels.measures.holders import list_holders
+from huodist._kernels.measures.table import HolderTable
 from huodist.database.partition import Partition
 from huodist.model.arrays import Counts, Flags, offsets_of
 

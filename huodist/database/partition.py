@@ -1,19 +1,67 @@
-"""A partition: some whole transactions, as flat arrays."""
+"""A partition: whole transactions as flat arrays, in memory or loaded when they are needed."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import field, replace
+from dataclasses import field, fields, replace
+from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.database import copying, summing
-from huodist.database.summary import Amounts
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, narrowed, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
+
+if TYPE_CHECKING:
+    from huodist.runtime.storage.scratch import Scratch
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The facts about a partition that are known without loading it.
+
+
+class Amounts(Frozen):
+    """The exact sums and the extreme sizes of some values, in the database's units."""
+
+    positive: Fraction = Fraction(0)
+    negative: Fraction = Fraction(0)
+    smallest: float = math.inf  # in size, of those that are not 0
+    largest: float = 0.0
+
+    @staticmethod
+    def of(values: Floats) -> "Amounts":
+        return Amounts(*summing.amounts(np.ascontiguousarray(values)))
+
+    @property
+    def total(self) -> Fraction:
+        return self.positive + self.negative
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(
+            self.positive + other.positive,
+            self.negative + other.negative,
+            min(self.smallest, other.smallest),
+            max(self.largest, other.largest),
+        )
+
+
+class Summary(Frozen):
+    """The facts that a stored partition records. A partition in memory works each out when it is asked."""
+
+    transactions: int
+    entries: int
+    signed: bool
+    amounts: Amounts
+    digest: int
+    segment_range: range
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A partition: some whole transactions, as flat arrays.
 
 # A step treats each transaction on its own. It can change or drop one, but keeps its id and their order.
 Step = Callable[["Partition"], "Partition"]
@@ -236,3 +284,87 @@ class Partition(Frozen, eq=False):
             unlisted,
             {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns},
         )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A partition that is not in memory, and that any thread or worker loads when it needs it.
+
+
+class Loadable(Protocol):
+    """Something small enough to send to a worker, which gives the same transactions each time it is loaded."""
+
+    def load(self) -> Partition: ...
+
+
+class StoredPartition(Summary):
+    """A partition's summary, its source, and the steps that are applied to it each time it is loaded."""
+
+    source: Loadable  # such as a file in scratch space. Its arrays can be `packed`.
+    steps: tuple[Step, ...] = ()
+    rows: tuple[int, int] | None = None  # of the source, before the steps; None is all
+
+    @staticmethod
+    def of(partition: Partition, scratch: "Scratch", name: str) -> "StoredPartition":
+        return StoredPartition(**_summary(partition), source=scratch.put(name, packed(partition)))
+
+    def __len__(self) -> int:
+        return self.transactions
+
+    @property
+    def entries_to_load(self) -> int:
+        return self.entries
+
+    def load(self) -> Partition:
+        return self._after_steps(unpacked(self.source.load(), self.rows))
+
+    def through(self, step: Step) -> "StoredPartition":
+        return replace(self, steps=(*self.steps, step))
+
+    def summarized(self) -> "StoredPartition":
+        return replace(self, **_summary(self.load()))
+
+    def cut(self, count: int) -> list["StoredPartition"]:
+        """It stays whole, since it was made to be the work of one task."""
+        return [self]
+
+    def split(self, spans: Sequence[range]) -> list["StoredPartition"]:
+        """Loading one of the pieces unpacks only its own transactions."""
+        # Steps can drop transactions and renumber segments. So the segments are looked for after the steps,
+        # and the ids are replaced by row numbers, which say where each transaction is in the source.
+        stored = unpacked(self.source.load(), self.rows)
+        numbers = np.arange(len(stored)) + (self.rows[0] if self.rows else 0)
+        pieces = []
+        for piece in self._after_steps(replace(stored, ids=to_arrow(numbers))).split(spans):
+            rows = (piece.ids[0].as_py(), piece.ids[-1].as_py() + 1) if len(piece) else (0, 0)
+            pieces.append(replace(self, **_summary(piece), rows=rows))
+        return pieces
+
+    def _after_steps(self, partition: Partition) -> Partition:
+        for step in self.steps:
+            partition = step(partition)
+        return partition
+
+
+def packed(partition: Partition) -> Partition:
+    """The partition with its arrays in the narrowest types that hold them, which most often takes 5 bytes a line."""
+    return replace(
+        partition,
+        offsets=narrowed(partition.offsets),
+        items=narrowed(partition.items),
+        values=narrowed(partition.values),
+    )
+
+
+def unpacked(partition: Partition, rows: tuple[int, int] | None = None) -> Partition:
+    partition = partition.between(*rows) if rows else partition
+    return replace(
+        partition,
+        offsets=partition.offsets.astype(np.int64, copy=False),
+        items=partition.items.astype(np.int32, copy=False),
+        values=partition.values.astype(np.float64, copy=False),
+    )
+
+
+def _summary(partition: Partition) -> dict:
+    facts = (field.name for field in fields(Summary) if field.name != "transactions")
+    return {"transactions": len(partition), **{name: getattr(partition, name) for name in facts}}

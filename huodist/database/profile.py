@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from huodist._kernels.database.summing import count_items
-from huodist.database.partition import Partition
-from huodist.database.summary import Amounts
+from huodist.database.partition import Amounts, Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Counts, Floats, to_arrow
 from huodist.model.frozen import Frozen

@@ -11,10 +11,10 @@ import numpy as np
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
+from huodist.model.about import LeftOut
 from huodist.model.arrays import Flags
 from huodist.model.options import check
-from huodist.model.origin import LeftOut
-from huodist.model.question import By
+from huodist.model.patterns import By
 from huodist.model.spelling import flat_ids
 from huodist.runtime.runner import Runner
 

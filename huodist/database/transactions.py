@@ -4,25 +4,26 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from huodist._kernels.database.summing import count_items
 from huodist.database.items import ItemTable
-from huodist.database.partition import AnyPartition, Partition, Step
-from huodist.database.summary import Amounts
+from huodist.database.partition import Amounts, AnyPartition, Partition, Step
 from huodist.errors import InputError
-from huodist.model.arrays import Counts, Flags
+from huodist.model.about import LeftOut, Origin
+from huodist.model.arrays import Counts, Flags, to_arrow
 from huodist.model.frozen import Frozen
-from huodist.model.origin import LeftOut, Origin
-from huodist.runtime.folding import fold, in_turn
+from huodist.model.spelling import flat_ids
 from huodist.runtime.memory import require_memory
-from huodist.runtime.runner import Runner, Value
-from huodist.storage.sharing import worker_without
+from huodist.runtime.runner import Runner, Value, fold, in_turn
+from huodist.runtime.storage.writing import worker_without
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from huodist.runtime.storage.scratch import Scratch
 
-    from huodist.storage.scratch import Scratch
 
 _BYTES_AN_ENTRY = 30  # of the partitions and of their copy, while they are joined
 
@@ -205,3 +206,30 @@ def _of_loaded(function: Callable[[Partition], Value], part: AnyPartition) -> Va
 
 def _supports(item_count: int, partition: Partition) -> Counts:
     return count_items(partition.items, item_count)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A few transactions in words, by which a person can tell whether the input was read as meant.
+
+
+class Basket(NamedTuple):
+    """A transaction's id, and the names of its items."""
+
+    id: str
+    items: tuple[str, ...]
+
+
+def first_baskets(data: Transactions, count: int, start: str | None = None) -> list[Basket]:
+    """The first that have an item, in the order of their ids, and from the id `start` on if it is there."""
+    part = data.partitions[0].load()
+    rows = np.flatnonzero(np.diff(part.offsets))
+    ids = [] if start is None else _as_text(part.ids.take(to_arrow(rows)))
+    rows = rows[ids.index(start) if start in ids else 0 :][:count]
+    names = data.item_ids if data.names is None else data.names
+    items = (names.take(to_arrow(part.items[part.offsets[row] : part.offsets[row + 1]])) for row in rows)
+    return list(map(Basket, _as_text(part.ids.take(to_arrow(rows))), (tuple(_as_text(each)) for each in items)))
+
+
+def _as_text(ids: pa.Array) -> list[str]:
+    ids = flat_ids(ids)
+    return list(map(str, (ids.cast(pa.string()) if pa.types.is_temporal(ids.type) else ids).to_pylist()))

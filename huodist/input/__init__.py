@@ -1,1 +1,1 @@
-"""From files and data frames to `Transactions`."""
+"""From files and data frames to `Transactions`. Start with `reading.py`."""

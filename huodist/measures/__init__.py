@@ -1,1 +1,1 @@
-"""Measuring given patterns, and the filters that need those measures."""
+"""Measuring given patterns and rules, the model of chance, and the filters that need those measures."""

@@ -15,8 +15,8 @@ from math import comb
 
 import numpy as np
 
-from huodist._kernels.measure import poisson
-from huodist._kernels.measure.splits import Sides, branches, highest_expectations
+from huodist._kernels.measures import poisson
+from huodist._kernels.measures.splits import Sides, branches, highest_expectations
 from huodist.measures.scanner import Scanner
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.runtime.progress import Watcher, watching

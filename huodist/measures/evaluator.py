@@ -1,21 +1,28 @@
-"""Every measure of given patterns: what `evaluate`, `--details` and the filters after a search share."""
+"""Every measure of given patterns and rules, and the filters that keep a row by one of them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.measure.measures import occupancies
+from huodist._kernels.measures.measures import occupancies
 from huodist.database.transactions import Transactions
+from huodist.errors import InputError
 from huodist.measures import chance
-from huodist.measures.scanner import Scanner
-from huodist.measures.tree import Extras, PatternSums, Tree
-from huodist.model.arrays import Codes, Counts, Floats, to_arrow
+from huodist.measures.chance import Runs, expected_of_rules, p_values
+from huodist.measures.scanner import Extras, PatternSums, Scanner, Tree
+from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
+from huodist.model.options import flag_of
 from huodist.model.patterns import Patterns
 from huodist.runtime.runner import Runner
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Every measure of given patterns: what `evaluate`, `--details` and the filters after a search share.
 
 DETAILS = tuple(measure.name for measure in measures_of("patterns") if measure.name != "support")
 EXPLAINED = (*DETAILS, "largest_transaction", "largest_customer")  # for the rows that a person sees
@@ -140,3 +147,92 @@ def can_give(data: Transactions, column: str) -> bool:
 def with_nulls(values: np.ndarray) -> pa.Array:
     known = values == values
     return to_arrow(values, None if known.all() else known)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The measures of rules, from their two sides.
+
+
+def of_supports(both: Counts, left: Counts, right: Counts, total: int | Counts) -> dict[str, np.ndarray]:
+    """The textbook's measures, or NaN. Each is a ratio of whole numbers, so that it is rounded once."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "support": both,
+            "confidence": both / left,
+            "lift": both * total / (left * right),
+            "leverage": (both * total - left * right) / total**2,
+            "conviction": np.where(
+                (both == left) & (left > 0), np.inf, left * (total - right) / (total * (left - both))
+            ),
+        }
+
+
+def of_sides(
+    scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, runner: Runner
+) -> dict[str, Floats]:
+    """The columns `adjusted_lift` and `p_value` of the rules with these sides, as runs of item codes, or NaN."""
+    expected = expected_of_rules(scanner, antecedents, consequents, runner)
+    lengths, items = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.item_counts(runner)
+    members = scanner.scope.members.of_runs(*antecedents)
+    return {"adjusted_lift": support / expected, "p_value": p_values(support, expected, lengths, items, members, True)}
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The filters that keep a pattern by one of its measures. Each has a row in `FILTERS`, beside that of its option.
+
+
+class Filter(Frozen):
+    column: str
+    passes: Callable[[Any, Any], Flags]  # of a `Measured`, or of a mapping of columns if it needs no more
+    lacking: str = ""  # completes an error that starts with the flag, if the data can't give the column
+
+
+def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
+    """In whole numbers where floats are too close to tell. A single item has no lift, and so reaches none."""
+    lift = measured["lift"]
+    reaches = lift >= float(least)
+    close = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * float(least))
+    counts = measured["support"], measured.evaluator.transactions(measured.patterns), measured.expected
+    support, transactions, expected = (each[close].astype(object) for each in counts)
+    reaches[close] = support * transactions * least.denominator >= expected * least.numerator
+    return reaches
+
+
+FILTERS = {  # by keyword.
+    "min_customers": Filter(
+        "customers",
+        lambda measured, least: measured["customers"] >= least,
+        "needs to know who bought. Name that column with --customer.",
+    ),
+    "min_lift": Filter("lift", _reaches_lift),
+    "min_adjusted_lift": Filter("adjusted_lift", lambda measured, least: measured["adjusted_lift"] >= float(least)),
+    "significance": Filter("p_value", lambda measured, most: measured["p_value"] <= float(most)),
+}
+CHANCE_FILTERS = tuple(name for name, each in FILTERS.items() if each.column in CHANCE)
+
+
+class Filters(dict[str, Any]):
+    """The value of each filter that is set, by keyword."""
+
+    def check(self, data: Transactions) -> None:
+        for name in self:
+            if not can_give(data, FILTERS[name].column):
+                raise InputError(f"{flag_of(name)} {FILTERS[name].lacking}")
+
+    def passing(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Counts:
+        """The ascending rows that pass them all, among patterns that a search found in the evaluator's scope."""
+        rows = np.arange(len(patterns))
+        for of_chance in (True, False):  # each kind takes a pass, and the second measures only what is left
+            group = Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == of_chance})
+            if group and len(rows):
+                left = patterns if len(rows) == len(patterns) else patterns.take(rows)
+                columns = [FILTERS[name].column for name in group]
+                rows = rows[group.passing_in(Measured(evaluator, left, columns, runner, searched=True))]
+        return rows
+
+    def passing_in(self, columns: Measured | Mapping[str, np.ndarray]) -> Flags:
+        """Whether each row of these columns passes them all. There must be a filter."""
+        return np.logical_and.reduce([FILTERS[name].passes(columns, value) for name, value in self.items()])
+
+    def applied(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Patterns:
+        return patterns.take(self.passing(evaluator, patterns, runner)) if self else patterns

@@ -1,23 +1,196 @@
-"""The passes over a scope's transactions that measuring takes."""
+"""The passes over the transactions that measuring given patterns takes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial, reduce
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from huodist._kernels.measure.holders import relabel
-from huodist._kernels.measure.measures import SUMS
+from huodist._kernels.measures.histograms import SizeCounter
+from huodist._kernels.measures.holders import relabel
+from huodist._kernels.measures.measures import LARGEST, SUMS, Measurer
+from huodist._kernels.measures.table import HeadWalker
+from huodist._kernels.measures.tallies import SegmentCounter
 from huodist.database.customers import CustomerGroup, customer_groups, load
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
-from huodist.database.scope import Scope
-from huodist.measures.size_classes import SizeClasses
-from huodist.measures.tree import Extras, PatternSums, Tree
-from huodist.model.arrays import Codes, Counts
-from huodist.runtime.folding import fold
+from huodist.database.segments import Scope
+from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
-from huodist.runtime.runner import Runner
+from huodist.runtime.runner import Runner, Stop, fold
 from huodist.runtime.threads import Threads
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Which baskets count as being of one size, for the model of chance.
+
+_SIZES_APART = 8  # up to this size, each can have a class of its own
+_WIDTH = 15  # of a class above that, in percent
+_AHEAD = 4  # the next sizes, whose baskets will be compared with those of a class
+_THIN = 4  # a class must not have so many times fewer baskets than one of those sizes
+
+
+class SizeClasses(Frozen, eq=False):
+    """Class 0 has the empty baskets. Too few baskets would give a noisy rate, so they join the next larger ones.
+
+    Each member of the scope has classes of its own. A basket's key is its size, plus an offset for its member.
+    """
+
+    by_key: Codes
+    baskets: Counts  # by member and class
+    key_offsets: Counts | int  # by transaction, if the scope is a group
+
+    @staticmethod
+    def of(scope: Scope, runner: Runner) -> "SizeClasses":
+        sizes = scope.members.sizes
+        key_offsets: Counts | int = 0
+        if len(sizes) == 1:
+            counts = scope.data.total("sizes", _sizes, runner, _plus)[None]
+        else:
+            lengths = scope.data.whole().sizes
+            width = int(lengths.max(initial=1)) + 1
+            key_offsets = np.repeat(np.arange(len(sizes)) * width, sizes)
+            counts = np.bincount(lengths + key_offsets, minlength=len(sizes) * width).reshape(-1, width)
+
+        # By member and size: whether a class starts there. `waiting` counts the baskets of the latest class.
+        starts = np.zeros(counts.shape, np.int32)
+        starts[:, 1], first, end = 1, 1, 1
+        larger, waiting = counts[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros(len(counts), np.int64)
+        while (end := end + (1 if end <= _SIZES_APART else -(-end * _WIDTH // 100))) < counts.shape[1]:
+            waiting, first = waiting + counts[:, first:end].sum(axis=1), end
+            enough = _THIN * waiting >= counts[:, end : end + _AHEAD].max(axis=1, initial=1)
+            starts[:, end] = enough & (larger[:, end] > 0)
+            waiting *= 1 - starts[:, end]
+        classes = starts.cumsum(axis=1, dtype=np.int32)
+        baskets = np.zeros((len(counts), classes.max() + 1), np.int64)
+        np.add.at(baskets, (np.arange(len(counts))[:, None], classes), counts)
+        return SizeClasses(classes.ravel(), baskets, key_offsets)
+
+    @property
+    def count(self) -> int:
+        """The most classes that a member has."""
+        return self.baskets.shape[1]
+
+    def keys(self, partition: Partition) -> Counts:
+        return partition.sizes + self.key_offsets
+
+
+def _sizes(partition: Partition) -> Counts:
+    return np.bincount(partition.sizes, minlength=2)
+
+
+def _plus(first: Counts, second: Counts) -> Counts:
+    shorter, longer = sorted((first, second), key=len)
+    return longer + np.pad(shorter, (0, len(longer) - len(shorter)))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Given patterns as a tree of prefixes, and their sums in one partition.
+
+_TASKS_PER_CORE = 4
+_LEAST_WORK = 200_000  # in a task, in rows of its tables
+_PIECES = 8  # that the patterns with one first item can be cut into, by their second
+
+
+class Extras(Frozen):
+    """What a pass finds out beside the support. Each part costs time."""
+
+    scale: float | None = None  # to sum shares and utilities
+    rests: bool = False
+    customers: bool = False
+    largest: bool = False
+
+
+class PatternSums(NamedTuple):
+    """Of some patterns, as `kernels/measures/measures.pyx` says. An extra that wasn't asked for is empty or 0."""
+
+    sums: np.ndarray
+    rests: Counts
+    largest: np.ndarray
+
+    def plus(self, other: "PatternSums") -> "PatternSums":
+        """With those of another partition, which shares no customer."""
+        sums = (self.sums.view(np.int64) + other.sums.view(np.int64)).view(SUMS)
+        largest = np.maximum(self.largest.view(np.int64), other.largest.view(np.int64)).view(LARGEST)
+        largest["total"] = self.largest["total"] + other.largest["total"]
+        return PatternSums(sums, self.rests + other.rests, largest)
+
+
+class Tree:
+    """Some of the patterns, as ascending labels without the first `skip` of each, in groups by their first."""
+
+    def __init__(self, offsets: Counts, labels: Codes, rows: Counts, skip: int) -> None:
+        self._offsets, self._labels, self._skip = offsets, labels, skip
+        starts, lasts = offsets[rows] + skip, offsets[rows + 1] - 1
+        keys = labels[starts].astype(np.int64) * _PIECES + labels[np.minimum(starts + 1, lasts)] % _PIECES
+        self._rows = rows[np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")]
+        sizes = np.bincount(keys)
+        pieces = np.flatnonzero(sizes)
+        self._heads, self._sizes = pieces // _PIECES, sizes[pieces]
+
+    def empty(self, extras: Extras) -> PatternSums:
+        count = len(self._offsets) - 1
+        rests = np.zeros(len(self._labels) * extras.rests, np.int64)
+        return PatternSums(np.zeros(count, SUMS), rests, np.zeros(count * extras.largest, LARGEST))
+
+    def measure(self, extras: Extras, holders: Holders, threads: Runner) -> PatternSums:
+        found = self.empty(extras)
+
+        def start(stop: Stop) -> Measurer:
+            table = holders.table(extras.scale, extras.customers)
+            return Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
+        found = np.zeros((len(self._offsets) - 1, 2, classes.count), np.uint32)
+        sizes = classes.keys(holders.partition).astype(np.int32)
+
+        def start(stop: Stop) -> SizeCounter:
+            table = holders.table(None, False)
+            return SizeCounter(table, self._offsets, self._labels, sizes, classes.by_key, found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def by_segment(self, scale: float | None, holders: Holders, threads: Runner) -> np.ndarray:
+        """By pattern and by segment of the partition's range: the support, or with a scale the sums."""
+        span = holders.partition.segment_range
+        found = np.zeros((len(self._offsets) - 1, len(span)), SUMS if scale else np.uint32)
+
+        def start(stop: Stop) -> SegmentCounter:
+            table, segments = holders.table(scale, False), holders.partition.segments
+            return SegmentCounter(table, self._offsets, self._labels, segments, span.start, found, stop)
+
+        self._walk(start, holders, threads)
+        return found
+
+    def _walk(self, start: Callable[[Stop], HeadWalker], holders: Holders, threads: Runner) -> None:
+        """Have kernels visit the patterns of each head, which is their first label, with the holders of that label."""
+        wanted = np.zeros(len(holders.supports), np.bool_)
+        wanted[self._heads] = True
+        starts, lists = holders.lists(wanted)
+        if not len(self._rows):
+            return
+
+        # The pieces of one head stay together, unless they fall to different tasks, which have about equal work.
+        opens, supports = np.diff(self._heads, prepend=-1) > 0, holders.supports[self._heads]
+        work, cores = np.cumsum(supports * opens + self._sizes * (4 + supports / 256)), threads.cores
+        tasks = work // max(work[-1] / (_TASKS_PER_CORE * cores), _LEAST_WORK) * (cores > 1)
+        cuts = np.flatnonzero(opens | (np.diff(tasks, prepend=-1) > 0))
+        bounds, heads = offsets_of(self._sizes)[np.append(cuts, -1)], self._heads[cuts]
+
+        def run(_: None, task: tuple[int, int], stop: Stop) -> None:
+            start(stop).run(self._rows, bounds[task[0] :], heads[slice(*task)], starts, lists)
+
+        firsts = np.flatnonzero(np.diff(tasks[cuts], prepend=-1)).tolist()
+        threads.unfold("measure", run, None, list(pairwise([*firsts, len(cuts)])), lambda *_: ())
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The passes over a scope's transactions that measuring takes.
 
 _ENTRIES_PER_TASK = 500_000
 
@@ -75,7 +248,7 @@ class Scanner:
         )
 
     def histograms(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
-        """The sizes of the transactions that hold each set of labels, as `kernels/measure/histograms.pyx` says."""
+        """The sizes of the transactions that hold each set of labels, as `kernels/measures/histograms.pyx` says."""
         tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
         if self._is_shared:
             return tree.histograms(self.classes(runner), self._holders, runner.local)
@@ -84,7 +257,7 @@ class Scanner:
     def by_segment(self, offsets: Counts, codes: Codes, weighs: bool, runner: Runner) -> np.ndarray:
         """A table with a row for each run of item codes, and a column for each segment without its window.
 
-        A cell has the support, or if it `weighs` the sums of `kernels/measure/table.pxd`.
+        A cell has the support, or if it `weighs` the sums of `kernels/measures/table.pxd`.
         """
         data, items, scale = self.scope.data, self.items(runner), self.scope.scale if weighs else None
         table = np.zeros((len(offsets) - 1, len(data.segment_ids or ())), SUMS if weighs else np.uint32)

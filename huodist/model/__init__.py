@@ -1,1 +1,1 @@
-"""The values that travel through a run: transactions in, a question, patterns out."""
+"""The small values that travel through a run, and the tables of options and measures."""

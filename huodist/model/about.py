@@ -1,12 +1,65 @@
-"""What a result is the answer to."""
+"""What a result is the answer to: what was read, what was left out of it, and what was asked."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import field
 from functools import cached_property
 from typing import Any, Literal
 
 from huodist.model.frozen import Frozen
-from huodist.model.origin import Origin
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What was read, and what was left out of it.
+
+
+class LeftOut(Frozen):
+    """Something in the input that the patterns don't count as it stands, such as 9,000 returns."""
+
+    reason: str  # a plural noun phrase that follows the count
+    count: int
+    value: float | None = None
+
+
+class Origin(Frozen):
+    """What was read, for the summary."""
+
+    sources: tuple[str, ...] = ()  # as shown to the user, without secrets
+    lines: int = 0
+    columns: dict[str, str] = field(default_factory=dict)  # the column that served each role
+    one_item_each: bool = False  # whether no transaction has more, which hints at a wrong column
+    left_out: tuple[LeftOut, ...] = ()
+    has_values: bool = True  # false if each mention of an item counts as 1
+    unnamed_values: str | None = None  # the error for a measure that needs values, if their column is in doubt
+    renamed: dict[int, tuple[str, ...]] = field(default_factory=dict)  # item code: its names, if several
+    kept: tuple[LeftOut, ...] = ()  # what is odd, and counts all the same
+    chosen: dict[str, Any] = field(default_factory=dict)  # the other options of the read that were given, by keyword
+    period: tuple[str, str] | None = None  # the first and the last time of a transaction, as 2024-12-31 18:00:00
+    span: tuple[str, str] | None = None  # the same for the timestamp that --per takes a period of
+    zone: str = ""  # of the periods and times, if the timestamps are instants
+    cut_by_item: bool = False  # whether --where took items out of baskets, where --focus would have kept them whole
+    in_focus: int | None = None  # how many items meet --focus
+    focus_by_line: bool = False  # whether only some of an item's lines meet it, so that the others count as no item's
+    cut_baskets: int = 0  # that --where took lines out of, or that --per spread over several segments
+    partly_unread: bool = False  # whether --where skipped rows unread, which may have cut more baskets
+
+
+def added_up(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
+    """One for each reason. It has a value if all its parts have one."""
+    by_reason: dict[str, list[LeftOut]] = {}
+    for part in parts:
+        if part.count:
+            by_reason.setdefault(part.reason, []).append(part)
+    return tuple(map(_total, by_reason.values()))
+
+
+def _total(parts: list[LeftOut]) -> LeftOut:
+    values = [part.value for part in parts if part.value is not None]
+    value = float(f"{math.fsum(values):.13g}") if len(values) == len(parts) else None
+    return LeftOut(parts[0].reason, sum(part.count for part in parts), value)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What a result is the answer to.
 
 Kind = Literal["patterns", "rules", "comparisons", "offers", "matches"]  # what the rows are, as a user is told
 

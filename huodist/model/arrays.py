@@ -1,8 +1,4 @@
-"""Flat arrays: their types, and the crossings between NumPy and Arrow.
-
-`pa.array` and `Array.to_numpy` import pandas where it is installed, which takes longer than a small
-run. The crossings here share the buffer, and import nothing.
-"""
+"""Flat arrays: their types, and the crossings between NumPy and Arrow."""
 
 from collections.abc import Iterable
 
@@ -11,6 +7,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from huodist.errors import RunError
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Flat arrays: their types, and the crossings between NumPy and Arrow.
+#
+# `pa.array` and `Array.to_numpy` import pandas where it is installed, which takes longer than a small run. The
+# crossings here share the buffer, and import nothing.
 
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.int32]
@@ -76,3 +78,19 @@ def narrowed(numbers: np.ndarray) -> np.ndarray:
             narrow = numbers.astype(kind, copy=False)
             return narrow if numbers.dtype.kind != "f" or (narrow == numbers).all() else numbers
     return numbers
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The families of Arrow types that input and output treat alike.
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)

@@ -13,7 +13,7 @@ from typing import Any
 from huodist.errors import InputError
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import amount, fraction, ratio, support, whole
-from huodist.model.question import ANY_LENGTH
+from huodist.model.patterns import ANY_LENGTH
 
 Check = Callable[[str, Any], Any]  # takes a flag and what the user gave, and returns the value or raises InputError
 

@@ -1,11 +1,39 @@
-"""Patterns as flat arrays, with no Python object per pattern."""
+"""What a search is asked, and the patterns that it answers with."""
+
+import math
+from typing import Literal
 
 import numpy as np
 
 from huodist._kernels.common import pool, ragged
-from huodist._kernels.select import ordering
+from huodist._kernels.search import ordering
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.frozen import Frozen
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What a search is asked, checked and in the terms of one database.
+
+By = Literal["occupancy", "utility", "support"]
+Condensed = Literal["closed", "maximal"]
+
+ANY_LENGTH = 2**31 - 1
+MOST_PATTERNS = 20_000_000
+MOST_PATTERNS_IN_FOLDER = 10_000_000_000
+
+
+class Question(Frozen):
+    by: By = "occupancy"
+    min_support: int = 1
+    min_score: float = -math.inf  # the least reported occupancy or utility
+    min_length: int = 1
+    max_length: int = ANY_LENGTH
+    include: tuple[int, ...] = ()  # item codes
+    exclude: tuple[int, ...] = ()
+    condensed: Condensed | None = None
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns as flat arrays, with no Python object per pattern.
 
 
 class Patterns(Frozen, eq=False):

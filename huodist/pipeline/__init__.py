@@ -1,1 +1,1 @@
-"""The one run, from an analysis and its input to rows that are counted, collected or written to a folder."""
+"""The one run, from an input to rows that are counted, collected or written to a folder. Start with `run.py`."""

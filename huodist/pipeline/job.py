@@ -12,27 +12,23 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.groups import SegmentGroup
-from huodist.database.scope import Scope, scopes
+from huodist.database.segments import Scope, SegmentGroup, scopes
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
-from huodist.model.question import MOST_PATTERNS_IN_FOLDER
-from huodist.pipeline.miner import Emit, Miner, RunTask, SearchMiner, TaskSet, slices
-from huodist.pipeline.segment_order import Segments
-from huodist.results.finished import JOB, RECEIPTS
-from huodist.results.folder import start_again
-from huodist.results.parts import PartFile, PartWriter
-from huodist.results.records import record_in, write_record
+from huodist.model.patterns import MOST_PATTERNS_IN_FOLDER
+from huodist.pipeline.miner import Emit, Miner, RunTask, SearchMiner, Segments, TaskSet, slices
+from huodist.results.folder import JOB, RECEIPTS, record_in, start_again, write_record
+from huodist.results.parquet import PartFile, PartWriter
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.storage.location import Location
+from huodist.runtime.storage.writing import require_shared_folder, unshared
 from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT
-from huodist.search.sizes import Sizes
-from huodist.storage import Location, require_shared_folder
-from huodist.storage.sharing import unshared
+from huodist.search.lists import Sizes
 
 _SIZES = "sizes"  # among the receipts
 

@@ -1,1 +1,1 @@
-"""Results, and the files and folders that store them."""
+"""Results: `Result`, its files and folders, and how it is worded and drawn for a person."""

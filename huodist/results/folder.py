@@ -1,7 +1,4 @@
-"""Writing a job folder: starting it, resuming it and sealing it. `results.finished` has its layout.
-
-Until it is sealed, it also holds the files of `storage.unfinished`, which keep readers and other writers out.
-"""
+"""A result as a folder of Parquet parts: its layout, and how a job starts, resumes and seals it."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -15,14 +12,13 @@ import pyarrow as pa
 
 from huodist.errors import InputError, RunError, TooManyPatterns
 from huodist.model.about import About
-from huodist.results import metadata
-from huodist.results.finished import JOB, MARKER, RECEIPTS, Folder, first_lost, read_folder
-from huodist.results.parts import PartFile, PartWriter, is_part
-from huodist.results.records import record_in, write_record
+from huodist.model.frozen import Frozen
+from huodist.results import parquet
+from huodist.results.parquet import PartFile, PartWriter, batches_of, is_part, schema_of
 from huodist.runtime.progress import current_watcher
-from huodist.storage import Location
-from huodist.storage.scratch.owner import close_finished
-from huodist.storage.unfinished import (
+from huodist.runtime.storage.location import Location
+from huodist.runtime.storage.scratch import close_finished
+from huodist.runtime.storage.unfinished import (
     UNFINISHED,
     is_bookkeeping,
     mark_finished,
@@ -30,9 +26,100 @@ from huodist.storage.unfinished import (
     only_writer,
     require_empty,
     require_no_writer,
+    require_still_writer,
 )
-from huodist.storage.writing import discard, discard_folder, is_temporary, remove
+from huodist.runtime.storage.writing import discard, discard_folder, is_temporary, remove, whole_file
 from huodist.version import __version__
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The JSON files of a job folder.
+
+FOLDER_VERSION = 1  # of a finished folder's layout, which every later release must be able to read
+
+
+def write_record(file: Location, record: dict[str, Any]) -> None:
+    """Write the record whole. It is an error if another run has taken over the job's folder meanwhile."""
+    for folder in (file.parent, file.parent.parent):
+        require_still_writer(folder)
+    with whole_file(file) as stream:
+        stream.write(json.dumps({"folder_version": FOLDER_VERSION, **record}, indent=1).encode())
+
+
+@contextmanager
+def record_in(file: Location) -> Iterator[dict[str, Any]]:
+    """The record in a file. If the `with` block fails on a missing or wrong field, the file is reported as damaged."""
+    text = file.read()
+    try:
+        record = json.loads(text)
+        if record["folder_version"] != FOLDER_VERSION:
+            raise InputError(
+                f"{file} is in version {record['folder_version']} of the folder format, and huodist "
+                f"{__version__} reads version {FOLDER_VERSION}. Use the huodist that wrote it."
+            )
+        yield record
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file} is damaged. Restore it, or run the job anew in an empty folder.") from None
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A result as a folder of Parquet parts. Readers of datasets pass over the names that start with `_`.
+#
+# part-SERIES-NUMBER.parquet the rows _job.json what the job was asked, which a resumed one must match
+# _tasks/SERIES.json while it runs: a receipt for each finished task _SUCCESS the marker, written last: every part,
+# and what the rows answer
+
+JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
+
+
+class Folder(Frozen):
+    """A finished folder. Its rows stay in storage until they are asked for."""
+
+    location: Location
+    parts: list[PartFile]
+    about: About
+    ordered: bool  # whether the parts, one after another, have the rows best first
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return schema_of(self.location / self.parts[0].name)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for part in self.parts:
+            yield from batches_of(self.location / part.name)
+
+
+def read_folder(location: Location) -> Folder:
+    """The result that the folder's marker lists, if every part is there."""
+    contents = location.contents()
+    if MARKER not in contents or JOB not in contents:
+        raise InputError(
+            f"The job in {location} has not finished. Run it again with --resume."
+            if JOB in contents or UNFINISHED in contents
+            else f"{location} is not a folder that huodist wrote. Name a result file, or such a folder."
+        )
+    with record_in(location / MARKER) as marker:
+        parts = [PartFile(**part) for part in marker["parts"]]
+        about = parquet.decode_about(json.dumps(marker["about"]), location)
+        folder = Folder(location, parts, about, marker["ordered"])
+    if lost := first_lost(contents, parts):
+        raise InputError(f"{location / lost} is missing or has changed. Restore it, or run the job anew.")
+    return folder
+
+
+def first_lost(contents: dict[str, Any], parts: list[PartFile]) -> str | None:
+    return next((part.name for part in parts if not part.is_in(contents)), None)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Writing a job folder: starting it, resuming it and sealing it. `results.finished` has its layout.
+#
+# Until it is sealed, it also holds the files of `storage.unfinished`, which keep readers and other writers out.
 
 # The version of what only an unfinished job needs: its identity, its receipts and its stored tasks. Raising it
 # is safe, since an unfinished job of another version or release starts again.
@@ -105,7 +192,9 @@ def seal_folder(
     if stranger := _first_stranger(contents, {part.name for part in parts}.__contains__):
         raise RunError(f"Something else has written {location / stranger}. Move it away, then --resume.")
     listed = [asdict(part) for part in parts]
-    write_record(location / MARKER, {"about": json.loads(metadata.encode(about)), "ordered": ordered, "parts": listed})
+    write_record(
+        location / MARKER, {"about": json.loads(parquet.encode_about(about)), "ordered": ordered, "parts": listed}
+    )
     _tidy(location)
     return Folder(location, parts, about, ordered)
 

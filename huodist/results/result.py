@@ -1,27 +1,131 @@
-"""What `mine`, `rules`, `evaluate` and `load` return."""
+"""`Result`, which the commands that mine return, and its way to a file, a folder or a report."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
 import pyarrow as pa
 
-from huodist.display.showable import Explain
 from huodist.errors import InputError
 from huodist.model.about import About
-from huodist.model.columns import decoded
+from huodist.model.arrays import Counts, to_arrow
+from huodist.model.measures import MEASURES, measures_in
 from huodist.model.numbers import whole
-from huodist.results.finished import Folder
-from huodist.results.long import long_batches, long_schema
-from huodist.results.picking import positions_of, rows_at
-from huodist.results.saving import write_result
-from huodist.storage import Location, locate
+from huodist.model.rows import decoded, sides_of
+from huodist.results.display.wording import Explain, ResultLike, with_details
+from huodist.results.folder import Folder, write_folder
+from huodist.results.formats import check_result_output, ending_of, write_file
+from huodist.results.frames import long_batches, long_schema
+from huodist.runtime.progress import current_watcher, phase
+from huodist.runtime.storage.location import Location, locate
+from huodist.runtime.storage.writing import check_output, whole_file
 
 if TYPE_CHECKING:
     import pandas
     import plotly.graph_objects
+
+    from huodist.results.display.report import Page
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Some rows of a result, by their positions.
+
+
+def positions_of(key: object, rows: int) -> Counts:
+    """The positions that a slice, a list of positions or a mask stands for."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(rows))
+    chosen = np.asarray(key)
+    if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "biu"):
+        raise TypeError(
+            f"A result takes a position, a slice, a list of positions or a mask, and got {key!r:.60}. "
+            "For a column, use to_pandas() or to_arrow()."
+        )
+    if chosen.dtype.kind == "b":
+        if len(chosen) != rows:
+            raise IndexError(f"The mask has {len(chosen):,} values, and the result {rows:,} rows.")
+        # A mask from a frame that has been sorted still knows each row by its label.
+        return np.flatnonzero(key.sort_index() if hasattr(key, "sort_index") else chosen)
+    if len(beyond := chosen[(chosen >= rows) | (chosen < -rows)]):
+        raise IndexError(f"There is no row {beyond[0]} in a result of {rows:,}.")
+    return chosen.astype(np.int64) % max(rows, 1)
+
+
+def rows_at(result: ResultLike, positions: Counts) -> pa.Table:
+    """These rows, in this order. The result is built only as far as the last of them."""
+    order = np.argsort(positions, kind="stable")
+    wanted, taken, start = positions[order], [], 0
+    for batch in result.encoded_batches() if len(wanted) else ():
+        first, last = np.searchsorted(wanted, [start, start + len(batch)])
+        taken.append(batch.take(to_arrow(wanted[first:last] - start)).cast(result.schema))
+        start += len(batch)
+        if last == len(wanted):
+            break
+    return pa.Table.from_batches(taken, result.schema).take(to_arrow(np.argsort(order)))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Writing a result to a file or a folder, in the form that was asked for.
+
+
+def write_result(result: ResultLike, location: Location, long: bool, threads: int | None) -> None:
+    """Write the rows, whole or not at all."""
+    check_result_output(location, result.about.origin.sources, long)
+    schema = long_schema(result.schema) if long else result.schema
+    batches = partial(_watched, result, long)
+    with phase("write"):
+        if location.is_folder_path:
+            write_folder(location, schema, batches(), result.about, result.ordered)
+        elif ending_of(location) == ".xlsx":
+            _write_workbook(result, location, long)
+        else:
+            write_file(location, schema, batches, result.about, threads)
+
+
+def _watched(result: ResultLike, long: bool) -> Iterator[pa.RecordBatch]:
+    """The batches to write. Drawing them advances the progress bar."""
+    if long:
+        yield from long_batches(_watched(result, False))
+        return
+    done = 0
+    for batch in result.encoded_batches():
+        yield batch
+        done += len(batch)
+        current_watcher().advance("write", done / max(len(result), 1))
+
+
+def _write_workbook(result: ResultLike, location: Location, long: bool) -> None:
+    from huodist.results.xlsx import check_workbook, workbook
+
+    check_workbook(len(result))
+    table = pa.Table.from_batches((batch.cast(result.schema) for batch in result.encoded_batches()), result.schema)
+    if long:
+        check_workbook(sum(len(lists.flatten()) for side in sides_of(table.schema) for lists in table[side].chunks))
+    table = _with_every_measure(table, result)
+    if long:
+        table = pa.Table.from_batches(long_batches(table.to_batches()), long_schema(table.schema))
+    content = workbook(table, result.about)
+    with whole_file(location) as stream:
+        stream.write(content)
+
+
+def _with_every_measure(table: pa.Table, result: ResultLike) -> pa.Table:
+    """The items and the segment, and then the measures that the rows have or the data can still give."""
+    detailed = with_details(table, result, np.arange(len(table)))
+    measures = [
+        measure.name
+        for measure in measures_in(detailed.column_names)
+        if measure.name in table.column_names or measure.needs != "values" or result.about.origin.has_values
+    ]
+    return detailed.select([name for name in table.column_names if name not in MEASURES] + measures)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What `mine`, `rules`, `evaluate` and `load` return.
 
 __all__ = ["About", "Explain", "Result"]
 
@@ -116,12 +220,12 @@ class Result:
             raise InputError(f"`{method}` needs patterns or rules with their support. Use `to_pandas` for these rows.")
 
     def __repr__(self) -> str:
-        from huodist.display.preview import as_text
+        from huodist.results.display.wording import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from huodist.display.preview import as_html
+        from huodist.results.display.wording import as_html
 
         return as_html(self)
 
@@ -137,7 +241,7 @@ class Result:
 
     def to_pandas(self, *, long: bool = False) -> "pandas.DataFrame":
         """All the rows, with Python lists in the list columns, or with `long` a row for each of their items."""
-        from huodist.results.to_pandas import pandas_frame
+        from huodist.results.frames import pandas_frame
 
         return pandas_frame(self.to_arrow(long=long), self.about)
 
@@ -157,7 +261,7 @@ class Result:
         >>> huodist.mine([["tea", "jam"], ["tea"]], by="support", min_support=2).to_mlxtend().iloc[0].tolist()
         [np.float64(1.0), frozenset({'tea'})]
         """
-        from huodist.results.to_pandas import mlxtend_frame
+        from huodist.results.frames import mlxtend_frame
 
         self._require_findings("to_mlxtend")
         return mlxtend_frame(self.to_arrow(), transactions or self.about.transactions, names)
@@ -171,8 +275,8 @@ class Result:
         >>> huodist.mine([["tea", "jam"], ["tea"]], min_support=1).plot().layout.yaxis.title.text
         'Occupancy'
         """
-        from huodist.display.best import BestRows
-        from huodist.display.charts import scatter
+        from huodist.results.display.best import BestRows
+        from huodist.results.display.report import scatter
 
         self._require_findings("plot")
         return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
@@ -195,3 +299,39 @@ class Result:
             If the path can't be written or is an input, or if the rows don't fit an Excel sheet.
         """
         write_result(self, locate(path), long, threads)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Making a result's HTML report, and writing it to a file.
+
+
+def check_report_output(location: Location, inputs: Iterable[str] = ()) -> None:
+    """Refuse a report that isn't named as a page, that can't be written, or that is an input."""
+    if location.is_folder_path or ending_of(location) not in (".html", ".htm"):
+        raise InputError(f"The report {location} must end in .html.")
+    check_output(location, inputs)
+
+
+def make_report(result: Result, location: Location | None, title: str | None = None) -> "Page":
+    """The page, which is also written if it has a location."""
+    from huodist.results.display.report import (
+        NEEDED,
+        render_changes,
+        render_report,  # Plotly takes long to import
+    )
+
+    if location:
+        check_report_output(location, result.about.origin.sources)
+    if result.about.kind not in ("patterns", "rules", "comparisons"):
+        raise InputError(f"A report shows patterns, rules or comparisons, and these rows are {result.about.kind}.")
+    compares = result.about.kind == "comparisons"
+    if compares and (missing := set(NEEDED).difference(result.schema.names)):
+        raise InputError(f"The report of a comparison needs the column `{min(missing)}`. Keep all the columns.")
+    if not compares and (missing := {"support", result.about.by}.difference(result.schema.names)):
+        raise InputError(f"A report needs the column `{min(missing)}`. `huodist evaluate` adds every measure.")
+    with phase("report"):
+        page = (render_changes if compares else render_report)(result, title)
+    if location:
+        with whole_file(location) as stream:
+            stream.write(page.html.encode())
+    return page

@@ -1,1 +1,1 @@
-"""Where tasks run: on this process's threads, or on a Dask cluster."""
+"""Where a run takes place: threads or a Dask cluster, the memory that it may use, and storage."""

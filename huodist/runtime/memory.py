@@ -1,12 +1,73 @@
-"""How much memory a process may use, and refusing work that can't fit before the system kills it."""
+"""The cores and the memory that a process may use, and refusing work that can't fit before the system kills it."""
 
 import ctypes
+import math
+import os
+import platform
 import resource
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
 from huodist.errors import InputError, RunError
-from huodist.runtime.machine import usable_memory
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The cores and the memory that this process may use.
+#
+# Dask and psutil can tell too, but they miss the limits of a job's own control group or of those above it, and
+# importing them takes longer than a small run.
+
+
+@cache
+def usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *core_quotas(Path("/"))])
+
+
+@cache
+def usable_memory() -> int:
+    """In bytes. It is read once, since every search asks, and --per can make thousands."""
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *memory_quotas(Path("/"))])
+
+
+def core_quotas(root: Path) -> Iterator[int]:
+    for controller, files in (("", ["cpu.max"]), ("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        yield from (math.ceil(quota / period) for quota, period in _settings(root, controller, *files) if quota > 0)
+
+
+def memory_quotas(root: Path) -> Iterator[int]:
+    for controller, file in (("", "memory.max"), ("", "memory.high"), ("memory", "memory.limit_in_bytes")):
+        yield from (limit for (limit,) in _settings(root, controller, file))
+
+
+def _settings(root: Path, controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's control group and each group above it.
+
+    Version 1 of control groups has a tree for each controller. Version 2 has one, whose controller is "".
+    """
+    own = PurePosixPath(_groups(root).get(controller, "").lstrip("/"))
+    # A container sees its own group as the top one, and the folders on the way there don't exist.
+    for group in (own, *own.parents):
+        folder = root / "sys/fs/cgroup" / controller / group
+        with suppress(OSError, ValueError):  # "max" stands for no limit
+            yield [int(word) for file in files for word in (folder / file).read_text().split()]
+
+
+@cache
+def _groups(root: Path) -> dict[str, str]:
+    groups: dict[str, str] = {}
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups.update(dict.fromkeys(controllers.split(","), group))
+    return groups
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# How much memory a process may use, and refusing work that can't fit before the system kills it.
 
 FIXED_MEMORY = 200 * 10**6  # bytes for the interpreter, its libraries and their buffers, whatever the data
 LEAST_MEMORY = FIXED_MEMORY + 100 * 10**6  # with room for the smallest partitions
@@ -63,3 +124,22 @@ def release_memory_above(size: int) -> None:
 
     if psutil.Process().memory_info().rss > size:
         release_memory()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Settings of malloc for the processes that huodist starts. As a library, it leaves the program's settings alone.
+
+_MMAP_THRESHOLD, _TRIM_THRESHOLD = -3, -1  # as glibc's `malloc.h` numbers them
+_LARGEST_KEPT = 32 << 20  # bytes of one array; glibc allows no more
+
+
+def reuse_freed_memory() -> None:
+    """Have malloc keep freed pages for the next array, because getting fresh ones costs more than the work on them.
+
+    Arrow is told to use malloc too, so that NumPy can reuse what it frees. That works only before Arrow is imported.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT)
+        mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)

@@ -1,25 +1,163 @@
-"""A worker's side of a phase: one copy of the shared value for all its threads, and the byte that stops them."""
+"""What runs inside a Dask cluster: the scheduler keeps a run's shared value, and the workers run its tasks."""
 
 import asyncio
+import concurrent.futures
+import logging
+import math
 import pickle
+import pkgutil
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+import cloudpickle
+import dask.config
 import numpy as np
 import psutil
-from distributed import Client, Worker, get_client, get_worker
+from dask.utils import parse_timedelta
+from distributed import Client, KilledWorker, Scheduler, SchedulerPlugin, Status, Worker, get_client, get_worker
 
 from huodist.errors import RunError
 from huodist.runtime.memory import SAFE_PART, format_bytes, memory_budget, memory_limit
-from huodist.runtime.packing import Frames, pack, unpack
 from huodist.runtime.runner import Stop
-from huodist.runtime.scheduler import ask_scheduler, chunks
+from huodist.version import __version__
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Values as flat frames of bytes, so that Dask moves their arrays without looking inside.
+
+Frames = list[np.ndarray]
+
+_SMALL = 2**20  # a smaller buffer isn't worth a frame of its own
+
+
+def pack(value: object) -> Frames:
+    """A pickle of the value, and then views of its large buffers."""
+    large: list[memoryview] = []
+
+    def keep_inside(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes < _SMALL:
+            return True
+        large.append(buffer.raw())
+        return False
+
+    head = cloudpickle.dumps(value, protocol=5, buffer_callback=keep_inside)
+    return [np.frombuffer(head, np.uint8), *(np.frombuffer(view, np.uint8) for view in large)]
+
+
+def unpack(frames: Sequence[np.ndarray]) -> Any:
+    """The value, whose arrays are views of the frames. Frames come from this run, never from a file."""
+    return pickle.loads(frames[0].data, buffers=frames[1:])
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The scheduler's side of a phase: it keeps the value that the phase's tasks share, until the driver is done.
+#
+# Scattered data would die with its workers, and a worker plugin would outlive a killed driver. So a scheduler plugin
+# keeps the value. Workers fetch it whenever they join, and then wait here to hear that the phase is over.
+
+CHUNK = 2**25  # bytes in one message. A transfer holds only this much of the value twice.
+
+
+def chunks(sizes: list[int]) -> list[tuple[int, slice]]:
+    """For frames of these sizes, the frame and the range of bytes that each message carries."""
+    return [(frame, slice(at, at + CHUNK)) for frame, size in enumerate(sizes) for at in range(0, size, CHUNK)]
+
+
+def ask_scheduler(client: Client, method: str, *arguments: Any, timeout: float | None = None) -> Any:
+    """Call a method of the scheduler's `PhasesPlugin`. It raises an `OSError` if the scheduler is out of reach."""
+    if client.status != "running":
+        raise ConnectionError("The client has lost its scheduler.")
+    return client.run_on_scheduler(_call_huodist_plugin, method, *arguments, callback_timeout=timeout)
+
+
+async def _call_huodist_plugin(method: str, *arguments: Any, dask_scheduler: Scheduler) -> Any:
+    answer = getattr(dask_scheduler.plugins[PhasesPlugin.name], method)(*arguments)
+    return await answer if asyncio.iscoroutine(answer) else answer
+
+
+def _is_about_other_calls(record: logging.LogRecord) -> bool:
+    return record.args != (_call_huodist_plugin.__name__,)
+
+
+@dataclass
+class _Phase:
+    client: str  # the id of its driver's client
+    chunks: list[np.ndarray] = field(default_factory=list)
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+    demand: tuple[int, float] = (0, 0.0)  # the threads that it could use, and the seconds of work that it has left
+
+
+class PhasesPlugin(SchedulerPlugin):
+    """Keeps the phases that are running, by their ids. Drivers and workers reach it through `ask_scheduler`."""
+
+    name = f"huodist-{__version__}"
+    idempotent = True
+
+    def start(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.phases: dict[str, _Phase] = {}
+        # Dask logs each `run_on_scheduler`, and a driver calls twice a second.
+        logging.getLogger("distributed.worker").addFilter(_is_about_other_calls)
+        # Dask sizes an adaptive cluster by the tasks that it holds, and has no hook for those that a driver holds back.
+        # So we wrap its public method, which clusters call remotely and the web API calls directly.
+        self._dask_target = scheduler.adaptive_target
+        scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._adaptive_target
+
+    def _adaptive_target(self, target_duration: float | str | None = None) -> int:
+        """The workers that an adaptive cluster should have, counting the work that drivers still hold."""
+        duration = parse_timedelta(target_duration or dask.config.get("distributed.adaptive.target-duration"))
+        demands = [phase.demand for phase in self.phases.values()]
+        wanted = sum(min(most, seconds / duration) for most, seconds in demands)
+        threads = [worker.nthreads for worker in self.scheduler.workers.values()] or [math.inf]
+        return max(self._dask_target(target_duration), math.ceil(wanted * len(threads) / sum(threads)))
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        """End the phases of a driver that has gone."""
+        for phase_id in [phase_id for phase_id, phase in self.phases.items() if phase.client == client]:
+            self.end(phase_id)
+
+    def begin(self, phase_id: str, client: str, size: int) -> int:
+        """Start a phase if its shared value fits, and give the bytes that were free."""
+        free = memory_limit() - psutil.Process().memory_info().rss
+        if size <= free and client in self.scheduler.clients:
+            self.phases[phase_id] = _Phase(client)
+        return free
+
+    def put_chunk(self, phase_id: str, chunk: np.ndarray) -> None:
+        if phase := self.phases.get(phase_id):
+            phase.chunks.append(chunk)
+
+    def get_chunk(self, phase_id: str, number: int) -> np.ndarray | None:
+        return phase.chunks[number] if (phase := self.phases.get(phase_id)) else None
+
+    async def wait_for_end(self, phase_id: str) -> None:
+        if phase := self.phases.get(phase_id):
+            await phase.over.wait()
+
+    def end(self, phase_id: str) -> None:
+        if phase := self.phases.pop(phase_id, None):
+            phase.over.set()
+
+    def threads(self, phase_id: str, demand: tuple[int, float]) -> tuple[int, int] | None:
+        """Note the phase's demand. Give the threads that take tasks, and those that have paused for lack of memory."""
+        if not (phase := self.phases.get(phase_id)):
+            return None
+        phase.demand = demand
+        workers = self.scheduler.workers.values()
+        return (
+            sum(worker.nthreads for worker in workers if worker.status == Status.running),
+            sum(worker.nthreads for worker in workers if worker.status == Status.paused),
+        )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A worker's side of a phase: one copy of the shared value for all its threads, and the byte that stops them.
 
 
 class Outcome(NamedTuple):
@@ -132,3 +270,61 @@ def too_large(size: int, free: int, holder: str) -> RunError:
         f"The lists take {format_bytes(size)}, and {holder} has room for {format_bytes(max(free, 0))}. "
         "Give it more memory (fewer workers with more threads each share one copy), or raise --min-support."
     )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What a worker can answer to a batch of tasks, and the errors that tell of a cluster's faults.
+
+VERSION_NAME = "huodist.version:__version__"
+
+
+def other_version(who: str, found: object) -> RunError:
+    has = f"huodist {found}" if isinstance(found, str) else "no huodist"
+    return RunError(
+        f"{who} has {has}, and the driver has huodist {__version__}. "
+        "Install the same version on the scheduler and on every worker."
+    )
+
+
+def lost_scheduler() -> RunError:
+    return RunError(
+        "The scheduler went away or cancelled the tasks. Check its log, and run again. "
+        "A job that writes a folder continues with --resume."
+    )
+
+
+def batch_function() -> Callable[[str, list[int], bytes], Frames | str | None]:
+    """The function that Dask calls for each batch. On a worker with another huodist it gives that version, or None.
+
+    It is nested, so it is pickled by value and runs even where huodist is missing.
+    """
+    version, version_name = __version__, VERSION_NAME
+
+    def run_batch(*arguments):  # type: ignore[no-untyped-def]  # annotations would travel with it
+        try:
+            found = pkgutil.resolve_name(version_name)
+        except ImportError:
+            return None
+        return pkgutil.resolve_name("huodist.runtime.worker:run_batch")(*arguments) if found == version else found
+
+    return run_batch
+
+
+def outcome_of(answer: Any) -> Outcome:
+    """The outcome within what gathering a batch gave. Any failure that the answer tells of is raised."""
+    if isinstance(answer, KilledWorker):
+        raise RunError(
+            f"{answer.allowed_failures + 1} workers died while they ran one task. If they ran out of memory, "
+            "give them more. If machines are often taken away, raise the scheduler's "
+            "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES."
+        )
+    if isinstance(answer, OSError | concurrent.futures.CancelledError | asyncio.CancelledError):
+        raise lost_scheduler()
+    if isinstance(answer, BaseException):
+        raise answer
+    if answer is None or isinstance(answer, str):
+        raise other_version("A worker that joined the cluster", answer)
+    outcome = unpack([np.array(frame) for frame in answer])  # copies, which are aligned and writable
+    if outcome.error is not None:
+        raise outcome.error
+    return outcome

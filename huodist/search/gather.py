@@ -1,26 +1,229 @@
-"""Searches that finish in the driver's memory."""
+"""Gathering the tasks' patterns in the driver's memory: sorting them, and keeping the best or the closed ones."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 
 import numpy as np
 
+from huodist._kernels.common import pool
+from huodist._kernels.search import keys as kernel
+from huodist._kernels.search import supersets
 from huodist.errors import TooManyPatterns
-from huodist.model.arrays import Counts
-from huodist.model.patterns import Patterns
-from huodist.model.question import MOST_PATTERNS, Condensed
+from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.model.frozen import Frozen
+from huodist.model.patterns import MOST_PATTERNS, By, Condensed, Patterns
 from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
-from huodist.search.accumulator import Accumulator
-from huodist.search.driver import explore
 from huodist.search.lists import IndexedLists
-from huodist.search.merge import OrderedPatterns, condense, result_order
-from huodist.search.packed import PackedPatterns, Packing
-from huodist.search.plan import Rank, SearchTask
-from huodist.search.task import Search, WalkOutcome, too_many, too_many_ties, walk, walk_with
+from huodist.search.tasks import (
+    Rank,
+    Search,
+    SearchTask,
+    WalkOutcome,
+    explore,
+    too_many,
+    too_many_ties,
+    walk,
+    walk_with,
+)
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What the driver does with the tasks' patterns: sorting them, and keeping the best or the closed ones.
+
+_ROWS_PER_TASK = 200_000
+
+
+class OrderedPatterns(Frozen, eq=False):
+    """Some of the patterns, in the order of the result. They are copied out a batch at a time, when they are needed."""
+
+    patterns: Patterns
+    rows: Counts
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, places: Counts | slice) -> Patterns:
+        return self.patterns.take(self.rows[places])
+
+
+def result_order(patterns: Patterns, threads: Runner) -> Counts:
+    """All the rows in the order of `Patterns.best_first`. Each thread sorts a range of scores."""
+    if not len(patterns):
+        return np.empty(0, np.int64)
+    highest_item = int(patterns.items.max())
+    tasks = min(threads.cores, 1 + len(patterns) // _ROWS_PER_TASK)
+    sample = np.sort(patterns.score[:: 1 + len(patterns) // 4096])
+    cuts = [np.inf, *sample[np.arange(tasks - 1, 0, -1) * len(sample) // tasks], -np.inf]
+
+    def sort_between(task: int) -> Counts:
+        rows = np.flatnonzero((patterns.score < cuts[task]) & (patterns.score >= cuts[task + 1]))
+        return patterns.best_first(rows, highest_item)
+
+    return np.concatenate(threads.map("sort", sort_between, range(tasks)))
+
+
+def best(patterns: Patterns, count: int, by_length: bool) -> tuple[Patterns, Rank | None]:
+    """The first `count` patterns and their ties, unsorted, and the last one's rank if there are so many."""
+    if len(patterns) < count:
+        return patterns, None
+    keys = patterns.score, patterns.support, -patterns.lengths * by_length
+    kept, tied, last = [], np.arange(len(patterns)), []
+    for key in keys:
+        values = key[tied]
+        last.append(np.partition(values, -count)[-count].item())
+        kept.append(tied[values > last[-1]])
+        tied, count = tied[values == last[-1]], count - len(kept[-1])
+    return patterns.take(np.concatenate([*kept, tied])), Rank(last[0], last[1], -last[2])
+
+
+def condense(patterns: Patterns, kind: Condensed, stop: Stop) -> Counts:
+    """The rows with no superset among the others: for "closed", none of equal support."""
+    if not len(patterns):
+        return np.empty(0, np.int64)
+    groups = patterns.support if kind == "closed" else np.zeros(len(patterns), np.int64)
+    rows = np.argsort((groups << 31) - patterns.lengths)
+    return rows[supersets.uncovered(patterns.offsets, patterns.items, rows, groups[rows], stop)]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns that arrive in blocks, of which only the best may be wanted.
+
+# Up to this many patterns, the best are chosen again after each block, which raises the threshold soonest.
+_FEW = 1 << 16
+
+
+class Accumulator:
+    """Keeps every block that it is given. With `top`, it keeps only the best `top` patterns and their ties."""
+
+    def __init__(self, top: int = 0, by_length: bool = True) -> None:
+        self.blocks: list[Patterns] = []
+        self.nbytes = 0
+        self.last: Rank | None = None  # at least `top` patterns rank no lower than this
+        self.ties = 0  # the patterns past `top` when the best were last chosen
+        self.top, self._by_length = top, by_length
+        self._held, self._room = 0, top
+
+    def add(self, block: Patterns) -> Rank | None:
+        self.blocks.append(block)
+        self._held, self.nbytes = self._held + len(block), self.nbytes + block.nbytes
+        if self.top and self._held >= self._room:
+            self.settle()
+        return self.last
+
+    def extend(self, blocks: Iterable[Patterns]) -> Rank | None:
+        for block in blocks:
+            self.add(block)
+        return self.last
+
+    def settle(self) -> Patterns:
+        """The patterns in one block, unsorted, and without those that can't be in the top."""
+        kept = Patterns.join(self.blocks)
+        if self.top:
+            kept, self.last = best(kept, self.top, self._by_length)
+            self.ties = max(len(kept) - self.top, 0)
+            # Waiting for half as many again makes choosing cost a constant for each pattern.
+            self._room = self.top if len(kept) <= _FEW else len(kept) * 3 // 2
+        self.blocks, self._held, self.nbytes = [kept], len(kept), kept.nbytes
+        return kept
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns of few different items, packed into keys of a few words (`kernels/search/keys.pyx`).
+#
+# Dense data gives millions of patterns from a few dozen items. As keys they take a quarter of the memory, and sorting
+# them reads nothing else.
+
+_RANGE_KEYS = 1 << 16  # so many keys are sorted at once, which keeps them in the processor's cache
+_MOST_RANGES = 256
+_SAMPLE = 16  # the ranges' bounds come from a sample with so many keys for each
+
+
+class Packing(Frozen, eq=False):
+    codes: Codes  # the items that can be in a pattern, ascending
+    ranks: Codes  # by code: the place in `codes`
+    most_support: int
+    scored: bool
+
+    @staticmethod
+    def of(lists: IndexedLists, by: By) -> "Packing | None":
+        """The packing for the items of these lists, or None if they are too many for a key."""
+        codes, scored = np.sort(np.concatenate([lists.prefix, lists.items[1:]])), by != "support"
+        if kernel.words_of(len(codes), lists.transactions, scored) > kernel.MOST_WORDS:
+            return None
+        ranks = np.zeros(codes.max(initial=0) + 1, np.int32)
+        ranks[codes] = np.arange(len(codes))
+        return Packing(codes, ranks, lists.transactions, scored)
+
+    def writer(self, sink: Callable[[np.ndarray], None]) -> kernel.KeyWriter:
+        return kernel.KeyWriter(sink, self.codes, self.ranks, self.most_support, self.scored)
+
+    def in_order(self, blocks: list[np.ndarray], threads: Runner) -> "PackedPatterns":
+        """Sort the keys of the blocks. The list is emptied, so that their memory is freed."""
+        words = kernel.words_of(len(self.codes), self.most_support, self.scored)
+        return PackedPatterns(self, _sorted(blocks, threads) if blocks else np.empty((0, words), np.uint64))
+
+
+class PackedPatterns(Frozen, eq=False):
+    """Patterns as keys, sorted into the order of the result."""
+
+    packing: Packing
+    keys: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, places: Counts | slice) -> Patterns:
+        packing = self.packing
+        return Patterns(*kernel.unpack(self.keys[places], packing.codes, packing.most_support, packing.scored))
+
+
+def _sorted(blocks: list[np.ndarray], threads: Runner) -> np.ndarray:
+    """Each thread deals some blocks out to ranges, and then sorts some."""
+    count, words = sum(map(len, blocks)), blocks[0].shape[1]
+    keys = pool.empty(count * words, np.uint64).reshape(-1, words)
+    ranges = min(1 << (count // _RANGE_KEYS // 2).bit_length(), _MOST_RANGES)
+    tasks = range(min(threads.cores, ranges))
+    if ranges == 1:
+        np.concatenate(blocks, out=keys)
+        starts = np.array([0, count])
+    else:
+        starts = _deal([blocks[task :: len(tasks)] for task in tasks], _bounds(blocks, count, ranges), keys, threads)
+    blocks.clear()
+
+    def sort(task: int) -> None:
+        spare = pool.empty(np.diff(starts)[task :: len(tasks)].max() * words, np.uint64).reshape(-1, words)
+        for at in range(task, ranges, len(tasks)):
+            kernel.sort(keys[starts[at] : starts[at + 1]], spare)
+
+    threads.map("sort", sort, tasks)
+    return keys
+
+
+def _bounds(blocks: list[np.ndarray], count: int, ranges: int) -> np.ndarray:
+    sample = np.sort(np.concatenate([block[:: count // (ranges * _SAMPLE), 0] for block in blocks]))
+    return sample[np.arange(ranges) * len(sample) // ranges]
+
+
+def _deal(shares: list[list[np.ndarray]], bounds: np.ndarray, keys: np.ndarray, threads: Runner) -> Counts:
+    """Copy each share of the blocks to its own stretch of each range of `keys`. Gives where the ranges start."""
+    counts, tasks = np.zeros((len(shares), len(bounds)), np.int64), range(len(shares))
+    found = threads.map("sort", lambda at: [kernel.find_ranges(each, bounds, counts[at]) for each in shares[at]], tasks)
+    starts = offsets_of(counts.sum(axis=0))
+
+    def deal(at: int) -> None:
+        cursors = starts[:-1] + counts[:at].sum(axis=0)
+        for block, ranges in zip(shares[at], found[at], strict=True):
+            kernel.deal(block, ranges, cursors, keys)
+
+    threads.map("sort", deal, tasks)
+    return starts
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Searches that finish in the driver's memory.
 
 Ordered = OrderedPatterns | PackedPatterns
 Sift = Callable[[Patterns], Patterns]

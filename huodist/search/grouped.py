@@ -16,20 +16,15 @@ from huodist._kernels.common.blocks import Blocks
 from huodist._kernels.search.enumerator import Enumerator
 from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import ItemWriter
-from huodist.database.groups import SegmentGroup
-from huodist.database.summary import Amounts
+from huodist.database.partition import Amounts
+from huodist.database.segments import SegmentGroup
 from huodist.model.arrays import Counts, offsets_of
-from huodist.model.patterns import Patterns
-from huodist.model.question import Question
+from huodist.model.patterns import Patterns, Question
 from huodist.runtime.runner import Runner
-from huodist.search.lists import IndexedLists, build_lists
-from huodist.search.order import ItemOrder, count_items
-from huodist.search.plan import WORK_PER_SECOND
-from huodist.search.projected import scan_of
+from huodist.search.lists import IndexedLists, ItemOrder, build_lists, count_items, scan_of
 from huodist.search.pruning import for_customers
 from huodist.search.request import Request
-from huodist.search.techniques import ALL_TECHNIQUES
-from huodist.search.walkers import walker_of
+from huodist.search.tasks import ALL_TECHNIQUES, WORK_PER_SECOND, walker_of
 
 LEFT = -1  # stands for the count of a member that is left out, to be searched alone
 

@@ -1,16 +1,163 @@
-"""The GUO-ILs: transactions that are projected onto the order, and then indexed."""
+"""The GUO-ILs: the paper's first scan and its order of the items, the projected transactions, and their index."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from operator import methodcaller
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from huodist._kernels.search import lists as kernel
+from huodist._kernels.search.lists import Scan
+from huodist.database.partition import AnyPartition
+from huodist.database.segments import Scope
+from huodist.database.transactions import Transactions
+from huodist.errors import RunError
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
-from huodist.model.question import By
+from huodist.model.patterns import By, Question
+from huodist.runtime.memory import FIXED_MEMORY
 from huodist.runtime.runner import Runner
-from huodist.search.order import BASE, ItemCounts, ItemOrder
+
+if TYPE_CHECKING:
+    from huodist.runtime.storage.stored import Stored
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The rows that a search starts from: the transactions that hold its prefix.
+
+_ENTRIES_PER_TASK = 100_000
+
+
+class Tails(NamedTuple):
+    """Some items' projected rows from one part, as `kernels/search/tails.pyx` says."""
+
+    labels: np.ndarray
+    weights: np.ndarray  # empty in a search by support
+
+
+class StoredTails(Frozen):
+    """The projected rows of a single item, which is the highest label of each."""
+
+    pieces: Sequence["Stored"]
+
+    def scan(self) -> Scan:
+        pieces: list[Tails] = [piece.load() for piece in self.pieces]
+        labels = np.concatenate([piece.labels for piece in pieces], dtype=np.int32)
+        weights = np.concatenate([piece.weights for piece in pieces], dtype=np.int64)
+        offsets = np.append(np.flatnonzero(labels == labels.max(initial=0)), len(labels))
+        return Scan(offsets, labels, weights, np.empty(0), 1.0)
+
+
+class ProjectedDatabase(Frozen, eq=False):
+    """The rows that hold a prefix. Their codes are item codes, or in an item's tails the labels of the level above."""
+
+    parts: Callable[[], Sequence[AnyPartition | StoredTails]]  # a call can take a pass, which a resumed job may skip
+    entries: int  # at most
+    items: Codes  # by code: the item
+    base: tuple[int, ...]  # the codes that are in every row, as they belong to the prefix
+    excluded: tuple[int, ...]
+    prefix: tuple[int, ...]  # as items
+    scale: float  # turns a value into a whole utility
+
+    @staticmethod
+    def of(scope: Scope, question: Question, entries_per_part: int) -> "ProjectedDatabase":
+        """Partitions in memory are cut to about this size, so that several threads can work on one."""
+        data, include = scope.data, question.include
+        parts = [part.through(methodcaller("holding", include)) if include else part for part in data.partitions]
+        size = max(entries_per_part, _ENTRIES_PER_TASK)
+        parts = [piece for part in parts for piece in part.cut(-(-part.entries // size))]
+        items = np.arange(len(data.item_ids), dtype=np.int32)
+        scale = scope.scale if question.by == "utility" else 1.0
+        entries = sum(part.entries for part in parts)
+        return ProjectedDatabase(lambda: parts, entries, items, include, question.exclude, include, scale)
+
+
+def scan_of(part: AnyPartition | StoredTails, scale: float) -> Scan:
+    if isinstance(part, StoredTails):
+        return part.scan()
+    rows = part.load()
+    return Scan(rows.offsets, rows.items, rows.values, np.empty(0) if rows.unlisted is None else rows.unlisted, scale)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The first step to the lists: the paper's first scan, and its total order of the items.
+
+MOST_TRANSACTIONS = 2**31 - 1  # the kernels count supports in 32 bits
+BASE, _LEFT_OUT = 0, -1
+
+
+class ItemCounts(NamedTuple):
+    """What the first scan finds in some rows. The counts of several parts can be added field by field."""
+
+    transactions: int
+    supports: Counts  # by code
+    rank: Counts  # by code, the key that orders the items: the TWU in a search by utility, and else the support
+
+
+class ItemOrder(Frozen, eq=False):
+    """The items that can be in a pattern. An item's position here is its label.
+
+    From the label `first` up, the items are in the reverse of the paper's total order, so the most frequent is first.
+    """
+
+    by: By
+    items: Codes
+    first: int  # the labels from 1 up to this are perfect: they are in every transaction
+    supports: Counts
+    codes: Codes  # what each label is in the rows
+    labels: Codes  # by code: its label, BASE if it belongs to the prefix, or -1
+    prefix: Codes  # the items that are the base of every row
+    transactions: int
+    scale: float
+
+    @property
+    def cells(self) -> int:
+        """The number of cells in the revised transactions: one for each item, and one for each base."""
+        return int(self.supports[1:].sum()) + self.transactions
+
+
+def count_items(by: By, code_count: int, scale: float, part: AnyPartition | StoredTails) -> ItemCounts:
+    scan = scan_of(part, scale)
+    supports = scan.supports(code_count)
+    return ItemCounts(len(scan), supports, scan.weighted_utilities(code_count) if by == "utility" else supports)
+
+
+def order_of(
+    rows: ProjectedDatabase, counts: ItemCounts, question: Question, unit: float, top: int | None
+) -> ItemOrder:
+    """Choose and label the items. With `top`, those that can't be in the best `top` patterns are left out."""
+    transactions, supports, rank = counts
+    if transactions > MOST_TRANSACTIONS:
+        raise RunError(
+            f"A search takes at most {MOST_TRANSACTIONS:,} transactions, and this one has {transactions:,}. "
+            "Mine a part of the data with --where, or each part with --per."
+        )
+    keep = (supports >= question.min_support) & (len(rows.prefix) < question.max_length)
+    if question.by == "utility":
+        keep &= rank / unit >= question.min_score
+    keep[[*rows.base, *rows.excluded]] = False
+    if question.by == "support" and top and top < keep.sum() and question.min_length <= len(rows.prefix) + 1:
+        keep &= supports >= np.partition(supports[keep], -top)[-top]
+    codes = np.flatnonzero(keep)[::-1]
+    perfect = supports[codes] == transactions
+    codes = codes[np.argsort(np.where(perfect, np.iinfo(np.int64).min, -rank[codes]), kind="stable")]
+    labels = np.full(len(supports), _LEFT_OUT, np.int32)
+    labels[codes], labels[list(rows.base)] = np.arange(1, len(codes) + 1), BASE
+    return ItemOrder(
+        by=question.by,
+        items=np.concatenate([[0], rows.items[codes]], dtype=np.int32),
+        first=1 + int(perfect.sum()),
+        supports=np.concatenate([[0], supports[codes]]),
+        codes=codes.astype(np.int32),
+        labels=labels,
+        prefix=np.array(rows.prefix, np.int32),
+        transactions=transactions,
+        scale=rows.scale,
+    )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The GUO-ILs: transactions that are projected onto the order, and then indexed.
 
 MOST_CELLS = 2**32 - 2**20  # an entry holds its cell's position in 32 bits
 _SPACING = 16  # entries between the tasks' spare ones, so that no two share a cache line
@@ -85,3 +232,46 @@ def allocate(by: By, cells: int, entries: int) -> tuple[np.ndarray, np.ndarray]:
     for array in arrays:
         array[-spare:] = 0
     return arrays
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# How large the pieces of a search may be, for the memory that it has.
+
+MINOR_ENTRIES = 100_000  # a search of fewer is over before its tasks could reach a worker
+
+_BYTES_AN_ENTRY = 16  # of a partition in memory
+_SHARD_CELLS = 2**24  # a larger shard saves nothing
+_MOST_SLOTS = 2**24
+# A label's rows are in the shard, and the walk copies them twice and indexes them again.
+_COPIES = 3
+
+
+class Sizes(Frozen):
+    """The limits on the pieces of a search. A job stores them, since its tasks depend on them."""
+
+    whole: int  # the most cells of lists that the driver builds in one piece
+    label: int  # the most cells of one label's projected rows. A larger one is split by a second item.
+    shard: int  # about the cells in a shard
+    slots: int  # the most counters of pairs; a power of two
+    part: int  # about the entries that a task projects
+
+    @staticmethod
+    def of(data: Transactions, by: By, runner: Runner) -> "Sizes":
+        held = (data.entries - data.entries_to_load) * _BYTES_AN_ENTRY
+        driver = max(runner.local.memory - FIXED_MEMORY - held, runner.local.memory // 8)
+        worker = max(runner.memory - FIXED_MEMORY, runner.memory // 8)
+        thread = (worker if runner.client else driver) // runner.threads
+        label = min(thread // bytes_of(by, _COPIES), MOST_CELLS // 2)
+        # Only a search of stored data must keep within a limit, so only it sets room aside for each thread's CUO-ILs.
+        whole = min(driver // bytes_of(by, 1 + runner.local.cores * bool(data.entries_to_load)), MOST_CELLS)
+        if data.runner_for(runner).client:  # then no line passes through the driver
+            whole = min(whole, MINOR_ENTRIES)
+        slots = min(1 << (thread // 32).bit_length() - 1, _MOST_SLOTS)
+        cells = data.entries + len(data)
+        if whole >= cells:  # then the other sizes are never used, and any machine that holds the lists can resume
+            return Sizes(cells, 0, 0, 0, 0)
+        return Sizes(whole, label, min(label, _SHARD_CELLS), slots, min(label // 2, 2**21))
+
+    def fit(self, limits: "Sizes") -> bool:
+        """Whether pieces of these sizes can be worked on within those limits, give or take a little."""
+        return self.whole <= 1.5 * limits.whole and (self.label <= 1.5 * limits.label or not limits.label)

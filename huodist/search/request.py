@@ -6,16 +6,16 @@ from fractions import Fraction
 from typing import Any, get_args
 
 from huodist.database.lookup import find_in_focus, find_items
-from huodist.database.scope import Scope
+from huodist.database.partition import Amounts
+from huodist.database.segments import Scope
 from huodist.database.signs import Negative
-from huodist.database.summary import Amounts
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError, MissingThreshold
-from huodist.measures.filters import FILTERS, Filters
+from huodist.measures.evaluator import FILTERS, Filters
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number, Threshold
 from huodist.model.options import OPTIONS, checked, flag_of
-from huodist.model.question import ANY_LENGTH, By, Condensed, Question
+from huodist.model.patterns import ANY_LENGTH, By, Condensed, Question
 
 
 class Request(Frozen):

@@ -1,35 +1,237 @@
-"""From transactions to lists: order, project, index.
-
-Lists that fit are built whole, by the driver. Others are cut into shards, which the workers project into
-scratch space, a wave of shards at a time so that the space is bounded. A label whose rows are too many
-for a shard becomes a projected database of its own, and goes through the same steps.
-"""
+"""Building the lists from the transactions, in shards and waves where they don't fit in memory at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from huodist.database.scope import Scope
-from huodist.model.arrays import Counts, Flags
+from huodist._kernels.search import tails as kernel
+from huodist._kernels.search.merger import Merger
+from huodist.database.partition import AnyPartition
+from huodist.database.segments import Scope
+from huodist.model.arrays import Counts, Flags, offsets_of
 from huodist.model.frozen import Frozen
-from huodist.model.question import Question
-from huodist.runtime.folding import add_each, fold
+from huodist.model.patterns import By, Question
 from huodist.runtime.memory import release_memory
-from huodist.runtime.runner import Runner
-from huodist.search import shards
-from huodist.search.dense import MOST_CANDIDATES, distinct_in_memory, distinct_rows, merged_lists
-from huodist.search.lists import IndexedLists, build_lists, bytes_of
-from huodist.search.order import ItemCounts, ItemOrder, count_items, order_of
-from huodist.search.projected import ProjectedDatabase, StoredTails, scan_of
-from huodist.search.shards import Shard
-from huodist.search.sizes import Sizes
+from huodist.runtime.runner import Runner, add_each, fold
+from huodist.runtime.threads import Threads
+from huodist.search.lists import (
+    BASE,
+    IndexedLists,
+    ItemCounts,
+    ItemOrder,
+    MergedRows,
+    ProjectedDatabase,
+    Sizes,
+    StoredTails,
+    Tails,
+    allocate,
+    build_lists,
+    bytes_of,
+    count_items,
+    order_of,
+    scan_of,
+)
 
 if TYPE_CHECKING:
-    from huodist.storage.scratch import Scratch
+    from huodist.runtime.storage.scratch import Scratch
+    from huodist.runtime.storage.stored import Stored
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Merging the equal transactions of dense data.
+#
+# With few frequent items there are few distinct rows. They are quicker to walk than the transactions, and they can
+# fit in memory when the transactions don't.
+
+MOST_CANDIDATES = 64  # the bits of a mask
+_FEWEST = 256  # with fewer transactions, merging costs more than it saves
+_FEW_ROWS = 1 << 14
+_FILL = 4  # merging pays if the average row has at least one in this many of the items
+
+Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives them
+
+
+def distinct_rows(
+    order: ItemOrder, parts: Sequence[AnyPartition | StoredTails], room: int, runner: Runner
+) -> Distinct | None:
+    """The rows by ascending mask, or None if they would take more bytes than this."""
+    most = min(room // _row_bytes(order), order.transactions)
+    shares = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
+    rows = fold(runner, "merge", partial(_merged, order, most), shares, partial(_both, order, most))
+    if rows is None:
+        return None
+    ascending = np.argsort(rows[0])
+    return rows[0][ascending], rows[1][ascending], rows[2][ascending]
+
+
+def distinct_in_memory(
+    order: ItemOrder, parts: Sequence[AnyPartition | StoredTails], threads: Runner
+) -> Distinct | None:
+    """The distinct rows, or None if they would slow the walk. Each child reads them all, so they must be few."""
+    if order.transactions < _FEWEST or order.cells * _FILL < order.transactions * len(order.items):
+        return None
+    return distinct_rows(order, parts, max(_FEW_ROWS, order.transactions // 8) * _row_bytes(order), threads)
+
+
+def merged_lists(order: ItemOrder, rows: Distinct) -> IndexedLists:
+    masks, counts, weights = rows
+    if order.by == "support":
+        weights = np.zeros((len(masks), 1), np.int64)
+    bases, columns = weights[:, BASE].copy(), weights[:, 1:].copy()
+    merged = MergedRows(masks, counts, bases, bases + columns.sum(axis=1, where=columns > 0), columns)
+    root = np.resize(weights[:, : order.first].sum(axis=0), order.first)
+    arrays = *allocate(order.by, 0, 0), offsets_of(order.supports).astype(np.uint32), order.supports, root
+    labels = range(order.first, len(order.items))
+    return IndexedLists(order.items, order.first, order.prefix, order.transactions, labels, *arrays, merged)
+
+
+def _row_bytes(order: ItemOrder) -> int:
+    return 8 * _columns(order) + 32
+
+
+def _columns(order: ItemOrder) -> int:
+    """The weights in a row: the base, and the labels padded to a multiple of 4, since the walk adds 4 at a time."""
+    return 0 if order.by == "support" else 1 + (len(order.items) + 2) // 4 * 4
+
+
+def _merged(order: ItemOrder, most: int, parts: Sequence[AnyPartition | StoredTails]) -> Distinct | None:
+    merger = Merger(most, order.first, _columns(order))
+    for part in parts:
+        scan = scan_of(part, order.scale)
+        count = int(scan.supports(len(order.labels))[order.codes].sum()) + len(scan)
+        cells, _ = allocate(order.by, count, 0)
+        scan.revise(order.by, order.labels, len(order.items), cells)
+        if not merger.add_cells(order.by, cells, count):
+            return None
+    return merger.rows()
+
+
+def _both(order: ItemOrder, most: int, first: Distinct | None, second: Distinct | None) -> Distinct | None:
+    merger = Merger(most, order.first, _columns(order))
+    return merger.rows() if first and second and merger.add_rows(*first) and merger.add_rows(*second) else None
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Lists that don't fit in memory, cut into shards: each has the projected rows of a range of labels.
+#
+# `count_pairs` and `project` are tasks on one part of the database, and a search task loads a `Shard`.
+
+WEIGHTS: dict[By, np.dtype] = {"occupancy": np.dtype("u4"), "utility": np.dtype("i8"), "support": np.dtype("V0")}
+
+_WORK_PER_CELL = 40
+
+
+class Pairs(NamedTuple):
+    """The counts of pairs of labels in some rows. `add_pairs` adds those of several parts."""
+
+    counts: np.ndarray  # by slot, as `kernels/search/tails.pyx` says
+    tails: Counts  # by label: the cells in its tails
+
+
+class Projection(NamedTuple):
+    """The projected rows that one part of the database has stored for some shards."""
+
+    pieces: Sequence["Stored"]  # of `Tails`, by shard
+    cells: Counts  # by shard
+    root: Counts
+
+
+class Shard(Frozen, eq=False):
+    order: ItemOrder
+    labels: range
+    pieces: Sequence["Stored"]
+    cells: int  # in the pieces
+    root: Counts
+
+    @property
+    def least_budget(self) -> int:
+        """The work of a task that is worth loading the shard for."""
+        return _WORK_PER_CELL * self.cells
+
+    def load(self) -> IndexedLists:
+        """The third step to the lists: index the pieces."""
+        order, supports = self.order, np.zeros_like(self.order.supports)
+        supports[self.labels.start : self.labels.stop] = order.supports[self.labels.start : self.labels.stop]
+        starts = offsets_of(supports).astype(np.uint32)
+        cells, entries = allocate(order.by, self.cells + int(starts[-1]), int(starts[-1]))
+        cursors, reach, end = starts.copy(), np.zeros(len(supports), np.int64), 0
+        for piece in self.pieces:
+            labels, weights = piece.load()
+            end = kernel.index(order.by, labels, weights, cells, end, entries, cursors, reach)
+        arrays = cells, entries, starts, reach, self.root
+        return IndexedLists(order.items, order.first, order.prefix, order.transactions, self.labels, *arrays)
+
+
+def label_type(order: ItemOrder) -> np.dtype:
+    return np.dtype(np.uint16 if len(order.items) <= 2**16 else np.int32)
+
+
+def count_pairs(order: ItemOrder, slots: int, parts: Sequence[AnyPartition | StoredTails]) -> Pairs:
+    counts, tails = np.zeros(slots, np.uint32), np.zeros(len(order.items), np.int64)
+    for part in parts:
+        lists = _lists_of(replace(order, by="support"), part)
+        tails += kernel.count_pairs(lists.cells, lists.entries, lists.starts, counts)
+    return Pairs(counts, tails)
+
+
+def add_pairs(first: Pairs, second: Pairs) -> Pairs:
+    """Add the counts. One that would overflow 32 bits stays at the highest value."""
+    counts = first.counts + second.counts
+    return Pairs(np.where(counts < first.counts, np.uint32(2**32 - 1), counts), first.tails + second.tails)
+
+
+def projected_cells(order: ItemOrder, pairs: Pairs, frequent: Flags) -> Counts:
+    """By label: at most how many cells its projected rows have. It is exact unless slots are shared."""
+    labels = np.arange(len(order.items))
+    running = np.append(0, np.cumsum(pairs.counts * frequent, dtype=np.float64))
+    rounds, slots = np.divmod(labels * (labels - 1) // 2 + np.stack([labels > 0, labels]), len(frequent))
+    before, after = rounds * running[-1] + running[slots]
+    return order.supports + np.minimum(pairs.tails, after - before).astype(np.int64)
+
+
+def project(
+    order: ItemOrder,
+    frequent: Flags,
+    shards: Sequence[range],
+    scratch: "Scratch",
+    name: str,
+    part: AnyPartition | StoredTails,
+) -> Projection:
+    """The second step: store the part's projected rows for each of these neighbouring shards."""
+    # No row of these shards has a higher label.
+    end = shards[-1].stop
+    labels = np.where(order.labels < end, order.labels, np.int32(-1))
+    lists = _lists_of(replace(order, items=order.items[:end], codes=order.codes[: end - 1], labels=labels), part)
+    sizes = []
+
+    def pieces() -> Iterator[Tails]:
+        for shard in shards:
+            room = 1 + int(lists.entries["tail"][lists.starts[shard.start] : lists.starts[shard.stop]].sum())
+            labels, weights = np.empty(room, label_type(order)), np.empty(room * WEIGHTS[order.by].itemsize, np.uint8)
+            rows = lists.cells, lists.entries, lists.starts, shard.start, shard.stop
+            sizes.append(kernel.project(order.by, *rows, frequent.view(np.uint8), labels, weights))
+            kept = weights[: sizes[-1] * WEIGHTS[order.by].itemsize]
+            yield Tails(labels[: sizes[-1]], kept.view(WEIGHTS[order.by]) if len(kept) else kept)
+
+    return Projection(scratch.put_each(name, pieces()), np.array(sizes), lists.root)
+
+
+def _lists_of(order: ItemOrder, part: AnyPartition | StoredTails) -> IndexedLists:
+    scan = scan_of(part, order.scale)
+    supports = scan.supports(len(order.labels))
+    return build_lists(order, [lambda: scan], [ItemCounts(len(scan), supports, supports)], Threads(1))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From transactions to lists: order, project, index.
+#
+# Lists that fit are built whole, by the driver. Others are cut into shards, which the workers project into scratch
+# space, a wave of shards at a time so that the space is bounded. A label whose rows are too many for a shard becomes
+# a projected database of its own, and goes through the same steps.
 
 _SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves take a third of that.
 
@@ -110,7 +312,7 @@ class Waves:
         self, rows: ProjectedDatabase, order: ItemOrder, bytes_an_entry: float, progress: tuple[float, float]
     ) -> Iterator[Wave]:
         frequent, cells = self._once(rows, "pairs", partial(self._frequent_pairs, rows, order))
-        cell_bytes = shards.label_type(order).itemsize + shards.WEIGHTS[order.by].itemsize
+        cell_bytes = label_type(order).itemsize + WEIGHTS[order.by].itemsize
         room = max(rows.entries * bytes_an_entry // cell_bytes, self._sizes.shard)
         held = cells + order.supports  # in a shard, each row has a base too
         ranges = _cut(range(order.first, len(order.items)), held, self._sizes.shard)
@@ -139,14 +341,14 @@ class Waves:
         slots = min(1 << (len(order.items) ** 2 // 2).bit_length(), self._sizes.slots)
         parts, count = rows.parts(), 2 * self._runner.cores
         shares = [parts[at::count] for at in range(min(count, len(parts)))]
-        pairs = fold(self._runner, "pairs", partial(shards.count_pairs, order, slots), shares, shards.add_pairs)
+        pairs = fold(self._runner, "pairs", partial(count_pairs, order, slots), shares, add_pairs)
         frequent = pairs.counts >= self._question.min_support
-        return frequent, shards.projected_cells(order, pairs, frequent)
+        return frequent, projected_cells(order, pairs, frequent)
 
     def _project(
         self, rows: ProjectedDatabase, order: ItemOrder, frequent: Flags, group: list[range], name: str
     ) -> list[Shard]:
-        task = partial(_project_once, partial(shards.project, order, frequent, group), self._scratch, name)
+        task = partial(_project_once, partial(project, order, frequent, group), self._scratch, name)
         done = self._runner.map("project", task, enumerate(rows.parts()))
         release_memory()  # the shards are larger than the pieces that projecting leaves free
         cells, root = reduce(add_each, ((each.cells, each.root) for each in done))
@@ -157,7 +359,7 @@ class Waves:
 
     @cached_property
     def _scratch(self) -> "Scratch":
-        from huodist.storage.scratch import Scratch
+        from huodist.runtime.storage.scratch import Scratch
 
         return Scratch.open(self._searcher)
 
@@ -199,6 +401,6 @@ def _as_parts(projected: Callable[[], list[Shard]], at: int, entries: int) -> li
     return [StoredTails(shard.pieces[start : start + step]) for start in range(0, len(shard.pieces), step)]
 
 
-def _project_once(project: Callable, scratch: "Scratch", name: str, task: tuple[int, Any]) -> shards.Projection:
+def _project_once(project: Callable, scratch: "Scratch", name: str, task: tuple[int, Any]) -> Projection:
     number, part = task
     return scratch.once(f"{name}/{number}", partial(project, scratch, f"{name}/{number}", part), removable=True)

@@ -3,9 +3,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport Pair
-from .buyers cimport CustomerFilter
+from .customer_filter cimport CustomerFilter
 from .family cimport Family
-from .rivals cimport OverlapFilter
+from .overlap_filter cimport OverlapFilter
 from .subsets cimport Subsets
 from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer

@@ -10,9 +10,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.intrinsics cimport flag_t
 from ..common.sorting cimport sort_records
-from .buyers cimport CustomerFilter
+from .customer_filter cimport CustomerFilter
 from .family cimport Family, heaviest_first
-from .rivals cimport OverlapFilter
+from .overlap_filter cimport OverlapFilter
 from .subsets cimport Choice, Subsets, can_grow, deciding_size, passes
 from .threshold cimport Rank, RisingThreshold
 from .writers cimport Writer

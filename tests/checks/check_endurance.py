@@ -15,8 +15,8 @@ from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import to_arrow
-from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import Watcher, watching
+from huodist.runtime.threads import open_runner
 
 MB = 2**20
 

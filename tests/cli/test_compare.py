@@ -11,7 +11,7 @@ from rich.console import Console
 
 import huodist
 from huodist.cli import huodist as command
-from huodist.cli.sparklines import show_sparklines
+from huodist.cli.terminal import show_sparklines
 
 
 def drawn(result, width):

@@ -7,7 +7,7 @@ import pytest
 from made_results import HOSTILE, patterns, rules
 from rich.console import Console
 
-from huodist.cli.table import show_table
+from huodist.cli.terminal import show_table
 
 
 def screen_of(result, width=120):

@@ -6,7 +6,7 @@ from layouts import in_partitions
 
 import huodist
 from huodist.database.partition import Partition
-from huodist.database.scope import scopes
+from huodist.database.segments import scopes
 from huodist.model.frozen import Frozen
 from huodist.runtime.threads import Threads
 

@@ -1,13 +1,13 @@
 import pytest
 
 import huodist
-from huodist.input.spill import capacity
+from huodist.input.grouping import spilling
 
 
 @pytest.fixture
 def cluster_client(cluster_client, monkeypatch):
     """A cluster whose workers read even a small input, which the driver would otherwise read itself."""
-    monkeypatch.setattr(capacity, "MANY_LINES", 0)
+    monkeypatch.setattr(spilling, "MANY_LINES", 0)
     return cluster_client
 
 

@@ -10,7 +10,7 @@ import pytest
 from contents import baskets_of, bits_of, by_id, left_out
 
 import huodist
-from huodist.display.facts import about_input
+from huodist.results.display.summary import about_input
 
 HEADER = "transaction,item,quantity,price,who,at\n"
 

@@ -9,7 +9,7 @@ from contents import baskets_of, by_id, kept, left_out
 
 import huodist
 from huodist import InputError
-from huodist.display.facts import about_input
+from huodist.results.display.summary import about_input
 
 HEADER = "transaction,item,utility\n"
 SUBTOTALS = HEADER + "1,tea,5\n1,mug,6\n1,,11\n2,tea,2.5\n2,jam,12\n2,,14.5\nGrand total,,25.5\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist.display.facts import about_input
+from huodist.results.display.summary import about_input
 
 SALES = {
     "transaction": [1, 1, 1, 2, 2, 3, 3],

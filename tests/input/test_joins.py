@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError, RunError
-from huodist.input import planning
+from huodist.input import reading
 from huodist.runtime import memory
 
 LINES = {"order": [1, 1, 2, 3, 4], "item": ["tea", "mug", "tea", "jam", "jam"]}
@@ -88,8 +88,8 @@ def test_whole_numbers_match_however_they_are_held(ours, theirs):
 def test_workers_get_the_index_that_the_driver_built(tmp_path, cluster_client, monkeypatch):
     for part in range(3):
         pq.write_table(pa.table(LINES)[2 * part : 2 * part + 2], tmp_path / f"{part}.parquet")
-    built, build = [], planning.JoinedTable.of
-    monkeypatch.setattr(planning.JoinedTable, "of", lambda *given: built.append(given[0]) or build(*given))
+    built, build = [], reading.JoinedTable.of
+    monkeypatch.setattr(reading.JoinedTable, "of", lambda *given: built.append(given[0]) or build(*given))
     join = {"order": ORDERS, "buyer": PEOPLE}
     read = huodist.read(tmp_path, transaction="order", join=join, where="town = Leeds", client=cluster_client)
     assert (list(by_id(read)), built) == ([1, 3], ["--join order", "--join buyer"])

@@ -14,7 +14,7 @@ from contents import baskets_of, by_id, left_out, names_of
 import huodist
 from huodist import InputError
 from huodist.cli import huodist as command
-from huodist.input import planning
+from huodist.input import reading
 
 SALES = pa.table(
     {
@@ -81,7 +81,7 @@ def test_where_keeps_the_same_lines_of_a_table_a_parquet_file_and_a_csv_file(tmp
     "where", ["at <= 2011-06-30", "at:month = 2011-06", "Ship to = Austria", "who > 100", pc.field("transaction") < 2]
 )
 def test_row_groups_that_where_rules_out_are_not_read(tmp_path, monkeypatch, where):
-    monkeypatch.setattr(planning, "_LARGE", 0)
+    monkeypatch.setattr(reading, "_LARGE", 0)
     path = tmp_path / "sales.parquet"
     first = SALES[:1].set_column(3, "Ship to", [["Austria"]])
     pq.write_table(pa.concat_tables([first, SALES[2:3]]), path, row_group_size=1)

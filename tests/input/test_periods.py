@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist.input.parse.periods import PERIODS
+from huodist.input.cells.times import PERIODS
 
 LABELS = {
     "date": lambda moment: moment.date(),

@@ -13,10 +13,10 @@ from exports import as_text
 
 import huodist
 from huodist import InputError
-from huodist.input.batching import read_batch
-from huodist.input.plan.options import Options
-from huodist.input.planning import plan_reading
-from huodist.input.sources import open_sources
+from huodist.input.lines.encoding import read_batch
+from huodist.input.options import Options
+from huodist.input.readers.choice import open_sources
+from huodist.input.reading import plan_reading
 
 BASKETS = [sorted(set(basket)) for basket in exports.baskets()]
 NUMBERS = {name: 100 + at for at, name in enumerate(exports.PRICES)}

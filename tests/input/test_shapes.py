@@ -8,9 +8,9 @@ from contents import baskets_of, bits_of, by_id, names_of
 
 import huodist
 from huodist import InputError
-from huodist.input.plan.options import Options
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.sources import open_sources
+from huodist.input.options import Options
+from huodist.input.plan import ReadPlan
+from huodist.input.readers.choice import open_sources
 
 
 def every_table(frame, folder):

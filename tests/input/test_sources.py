@@ -331,7 +331,7 @@ def test_objects_in_a_bucket_are_read(bucket):
 def test_more_lines_than_fit_in_memory_are_stored(tmp_path, large, monkeypatch):
     pq.write_table(large, tmp_path / "sales.parquet")
     expected = bits_of(huodist.read(tmp_path))
-    monkeypatch.setattr("huodist.input.spill.capacity.FIXED_MEMORY", 299 * 10**6)
+    monkeypatch.setattr("huodist.input.grouping.spilling.FIXED_MEMORY", 299 * 10**6)
     read = huodist.read(tmp_path, memory="300MB")
     assert (read.entries_to_load > 0, bits_of(read)) == (True, expected)
 

@@ -20,10 +20,10 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist.input.group.finishing import Finishing
-from huodist.input.group.grouping import Grouping
+from huodist.input.grouping import spilling as capacity
+from huodist.input.grouping import stored_ranges
+from huodist.input.grouping.drafts import Finishing, Grouping
 from huodist.input.readers import frames
-from huodist.input.spill import capacity, stored_ranges
 from huodist.runtime.progress import Watcher, watching
 
 SPELLINGS = {
@@ -183,7 +183,7 @@ def test_a_corrected_export_is_the_same_in_every_layout(spilling, tmp_path, clus
 @pytest.mark.parametrize("options", [{"per": "shop"}, {"per": "kind"}, {"where": "shop = S0"}, {"where": "price < 5"}])
 @pytest.mark.parametrize("returns", [False, True])
 def test_the_latest_version_counts_whatever_is_chosen_from_it(spilling, tmp_path, monkeypatch, options, returns):
-    monkeypatch.setattr("huodist.input.planning._LARGE", 0)  # so that row groups could be skipped
+    monkeypatch.setattr("huodist.input.reading._LARGE", 0)  # so that row groups could be skipped
     old, others = (shop(random.Random(seed), returns=returns) for seed in (0, 1))
     new = [line | {"shop": "S2"} for line in others if 5 <= line["transaction"] < 15]
     right = new + [line for line in old if not 5 <= line["transaction"] < 15]
@@ -283,7 +283,7 @@ def test_a_task_that_runs_twice_changes_nothing(spilling, monkeypatch, tmp_path)
 
 def test_a_cluster_with_no_shared_scratch_says_so_first(monkeypatch, tmp_path, cluster_client, spilling):
     paths, remarks = written(tmp_path, shop(random.Random(0)), 2), []
-    monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
+    monkeypatch.setattr("huodist.runtime.storage.scratch.worker_without", lambda runner, folder: "tcp://elsewhere")
     monkeypatch.setattr(capacity, "MANY_LINES", 10)
     monkeypatch.setattr(Watcher, "remark", lambda self, text: remarks.append(text))
     assert not huodist.read(paths, client=cluster_client).entries_to_load
@@ -299,7 +299,7 @@ def test_with_no_shared_scratch_lines_that_outgrow_the_driver_are_refused_early(
     shops = enumerate(shop(random.Random(seed)) for seed in range(4))
     lines = [line | {"transaction": line["transaction"] + 30 * at} for at, own in shops for line in own]
     paths = written(tmp_path, lines, 12)
-    monkeypatch.setattr("huodist.storage.scratch.space.worker_without", lambda runner, folder: "tcp://elsewhere")
+    monkeypatch.setattr("huodist.runtime.storage.scratch.worker_without", lambda runner, folder: "tcp://elsewhere")
     asked = {"client": cluster_client, "room": 12 * len(lines)}
     few = {"where": "transaction < 3", "returns": "ignore"}  # matching returns would need all the lines
     assert everything(spilling(paths, **few, **asked)) == everything(huodist.read(paths, **few))

@@ -15,7 +15,8 @@ from contents import by_id
 import huodist
 from huodist import InputError
 from huodist.input import reading
-from huodist.storage import lakes, locate
+from huodist.runtime.storage import listing
+from huodist.runtime.storage.location import locate
 
 SALES = pa.table({"transaction": [1, 2, 3, 4], "item": [*"abcd"], "shop": ["x y/%z", "x y/%z", "w", None]})
 SAVED = "transaction,item,utility\n1,tea,5\n"
@@ -129,7 +130,7 @@ def test_a_delta_table_in_a_bucket_or_on_workers(delta, bucket, cluster_client):
 
 @pytest.mark.parametrize("source", ["lake", "lake/*/*/*.parquet", "lake/region=north"])
 def test_a_delta_table_is_found_among_many_folders_whatever_its_name(delta, bucket, monkeypatch, source):
-    monkeypatch.setattr(lakes, "_MANY_FOLDERS", 2)
+    monkeypatch.setattr(listing, "_MANY_FOLDERS", 2)
     upload(delta, f"{bucket}/lake/region=north")
     plain = locate(f"{bucket}/lake/region=south/shop=v/a.parquet")
     pq.write_table(pa.table({"transaction": [9], "item": ["z"]}), plain.path, filesystem=plain.filesystem)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist._kernels.parse import records
-from huodist.input.readers import delimited
-from huodist.input.readers import text_files as text
+from huodist._kernels.input import records
+from huodist.input.readers import text
+from huodist.input.readers import text as delimited
 
 CLEAN = 'transaction,item,quantity,price\n1,tea,2,2.5\n1,"mug, big",1,4\n2,tea,1,2.5\n'
 EXPECTED = {1: {"tea": 5, "mug, big": 4}, 2: {"tea": 2.5}}

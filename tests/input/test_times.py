@@ -13,9 +13,9 @@ from pyarrow import csv
 
 import huodist
 from huodist import InputError
-from huodist.display.facts import about_input
-from huodist.input.parse.rows import Rows, Span
-from huodist.input.parse.times import Clock, times
+from huodist.input.cells.arrow import Rows, Span
+from huodist.input.cells.times import Clock, times
+from huodist.results.display.summary import about_input
 
 INSTANT = datetime(2024, 3, 31, 23, 30, tzinfo=timezone(timedelta(hours=-5)))  # it is April in UTC
 

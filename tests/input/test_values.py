@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import huodist
 from huodist import InputError
-from huodist.input import planning
+from huodist.input import reading
 
 BIG = 1234567890123456789
 
@@ -178,7 +178,7 @@ def test_skipping_row_groups_keeps_the_same_lines(tmp_path_factory, rows):
     lines = table(**{name: pa.array([row[name] for row in rows], it[1]) for name, it in CELLS.items()})
     pq.write_table(lines, path := tmp_path_factory.mktemp("groups") / "a.parquet", row_group_size=2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planning, "_LARGE", 0)
+        patch.setattr(reading, "_LARGE", 0)
         for where in (where for where in CONDITIONS if str(where) not in ("whole < x", "whole >= x")):
             pruned, whole = (
                 huodist.read(each, item="item", where=where).whole().ids.to_pylist() for each in (path, lines)

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, in_partitions, laid_out
 
 import huodist
-from huodist._kernels.measure import poisson
-from huodist.database.scope import Scope
+from huodist._kernels.measures import poisson
+from huodist.database.segments import Scope
 from huodist.measures import chance
-from huodist.measures.evaluator import CHANCE, Evaluator, with_nulls
-from huodist.measures.sides import of_sides
+from huodist.measures.evaluator import CHANCE, Evaluator, of_sides, with_nulls
 from huodist.model.arrays import offsets_of
 from huodist.runtime.threads import Threads
 

@@ -14,11 +14,10 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, laid_out
 
 import huodist
-from huodist._kernels.measure.measures import LARGEST, SUMS, Measurer
+from huodist._kernels.measures.measures import LARGEST, SUMS, Measurer
 from huodist.database.holders import Holders
-from huodist.database.scope import Scope
-from huodist.measures.evaluator import CHANCE, EXPLAINED, Evaluator
-from huodist.measures.filters import Filters
+from huodist.database.segments import Scope
+from huodist.measures.evaluator import CHANCE, EXPLAINED, Evaluator, Filters
 from huodist.model.arrays import offsets_of
 from huodist.model.options import checked
 from huodist.model.patterns import Patterns

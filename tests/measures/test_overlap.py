@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from huodist._kernels.select import overlap
+from huodist._kernels.search import overlap
 from huodist.model.arrays import offsets_of
 
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import huodist
-from huodist.model.result_rows import best_first
+from huodist.model.rows import best_first
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -17,7 +17,7 @@ BUDGET = 3_000_000
 # The command line, which is killed on the n-th call of a function of the package.
 DOOMED_DRIVER = f"""
 import itertools, os, pkgutil, signal, sys
-import huodist.cli, huodist.itemsets.miner
+import huodist.cli, huodist.analyses.patterns
 
 (owner, name), fatal = sys.argv.pop(1).rsplit(".", 1), int(sys.argv.pop(1))
 owner, calls = pkgutil.resolve_name(owner), itertools.count(1)
@@ -29,7 +29,7 @@ def call(*arguments, **keywords):
     return original(*arguments, **keywords)
 
 setattr(owner, name, call)
-huodist.itemsets.miner._FIRST_BUDGET = {BUDGET}
+huodist.analyses.patterns._FIRST_BUDGET = {BUDGET}
 huodist.cli.main()
 """
 
@@ -55,8 +55,8 @@ def processes(tmp_path):
 @pytest.fixture(autouse=True)
 def short_tasks(monkeypatch):
     """So that a short search has many tasks, and hands some back after the failure."""
-    monkeypatch.setattr("huodist.search.driver.WORK_PER_SECOND", 20 * BUDGET)
-    monkeypatch.setattr("huodist.itemsets.miner._FIRST_BUDGET", BUDGET)
+    monkeypatch.setattr("huodist.search.tasks.WORK_PER_SECOND", 20 * BUDGET)
+    monkeypatch.setattr("huodist.analyses.patterns._FIRST_BUDGET", BUDGET)
 
 
 class Midway(Watcher):
@@ -109,11 +109,11 @@ def test_a_driver_that_is_killed_again_and_again_resumes(processes, sales, expec
     mine = ("mine", sales, *flags, "--output", f"{folder}/", "--resume")
     finished = {}
     for function, call, place, in_a_part in [
-        ("huodist.itemsets.miner.plan", 1, "--threads=2", False),
+        ("huodist.analyses.patterns.plan", 1, "--threads=2", False),
         ("pyarrow.parquet.ParquetWriter.close", 2, "--threads=1", True),
         ("huodist.pipeline.job._write_receipt", 4, "--threads=2", False),
         ("huodist.pipeline.job._Ledger.enter", 12, f"--scheduler={cluster_client.scheduler.address}", False),
-        ("huodist.pipeline.sinks.seal_folder", 1, "--threads=3", False),
+        ("huodist.pipeline.run.seal_folder", 1, "--threads=3", False),
     ]:
         processes.run(sys.executable, "-c", DOOMED_DRIVER, function, call, *mine, place, code=-signal.SIGKILL)
         assert not (folder / "_SUCCESS").exists() and (not in_a_part or any(folder.glob(".huodist-*")))

@@ -11,8 +11,8 @@ from rows import same_rows
 
 import huodist
 from huodist import InputError, TooManyPatterns
-from huodist.itemsets import miner
-from huodist.results import parts
+from huodist.analyses import patterns
+from huodist.results import parquet as parts
 from huodist.runtime.progress import Watcher, watching
 
 ASKED = {"min_support": 5, "min_occupancy": 0.3}
@@ -41,7 +41,7 @@ def expected(sales):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An output folder. On threads, its job has small tasks that hand back others."""
-    monkeypatch.setattr(miner, "_FIRST_BUDGET", 20_000)
+    monkeypatch.setattr(patterns, "_FIRST_BUDGET", 20_000)
     return f"{tmp_path}/job/"
 
 

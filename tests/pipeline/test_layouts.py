@@ -8,10 +8,10 @@ from layouts import in_partitions, in_shards, laid_out
 from rows import same_rows
 
 import huodist
-from huodist.advice import trials
-from huodist.runtime.choice import open_runner
+from huodist.analyses import hints
 from huodist.runtime.progress import Watcher, watching
-from huodist.search.sizes import Sizes
+from huodist.runtime.threads import open_runner
+from huodist.search.lists import Sizes
 
 SHARDS = Sizes(whole=0, label=10**6, shard=3000, slots=2**10, part=2000)
 SPLIT = Sizes(whole=300, label=500, shard=500, slots=2**16, part=2000)  # the commonest items need a second one
@@ -62,7 +62,7 @@ def test_a_run_has_the_same_rows_and_the_same_summary(sales, name, layout):
 
 def test_describe_has_the_same_profile_and_says_when_it_has_sampled(sales, monkeypatch):
     stored, whole = in_partitions(sales, 5, stored=True), huodist.describe(sales, by="support")
-    monkeypatch.setattr(trials, "_SAMPLE", 2000)
+    monkeypatch.setattr(hints, "_SAMPLE", 2000)
     cut = huodist.describe(stored, by="support")
     assert (cut.spreads, cut.checks, cut.value) == (whole.spreads, whole.checks, whole.value)
     assert "estimates, from a sample" in repr(cut) and "about" in repr(cut) and "sample" not in repr(whole)
@@ -115,7 +115,7 @@ def test_a_job_in_shards_resumes(lines, tmp_path, later):
 
 
 def test_a_job_of_rules_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr("huodist.association.derivation._LEAST_WORK", 100)
+    monkeypatch.setattr("huodist.analyses.rules.derivation._LEAST_WORK", 100)
     sales, asked = huodist.read(huodist.generate("T6I3D1K", items=60)), {"min_support": 8, "min_confidence": 0.5}
     with watching(Tasks(6)), pytest.raises(KeyboardInterrupt):
         huodist.rules(sales, **asked, output=f"{tmp_path}/job/", threads=1)

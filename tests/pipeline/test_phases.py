@@ -9,11 +9,11 @@ from processes import Processes
 from rows import same_rows
 
 import huodist
-from huodist.input import intake
-from huodist.input.spill import capacity, read_space
+from huodist.input import reading
+from huodist.input.grouping import spilling
 from huodist.runtime.progress import Watcher, watching
-from huodist.search.sizes import Sizes
-from huodist.storage.scratch import Scratch
+from huodist.runtime.storage.scratch import Scratch
+from huodist.search.lists import Sizes
 
 ASKED = {"min_support": 10, "min_occupancy": 0.3}
 PHASES = ["read", "sort", "group", "support", "pairs", "project", "search"]
@@ -35,9 +35,9 @@ def expected(sales):
 
 @pytest.fixture
 def beyond_memory(expected, monkeypatch):
-    for module in (capacity, intake):
+    for module in (spilling, reading):
         monkeypatch.setattr(module, "room", lambda runner: 0)
-    monkeypatch.setattr(read_space, "range_lines", lambda runner: 4000)
+    monkeypatch.setattr(spilling, "range_lines", lambda runner: 4000)
     with in_shards(Sizes(whole=0, label=10**6, shard=20_000, slots=2**16, part=4000)):
         yield
 

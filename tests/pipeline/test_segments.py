@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from layouts import in_partitions
 
 import huodist
-from huodist.database import groups
-from huodist.itemsets.miner import PatternMiner
+from huodist.analyses.patterns import PatternMiner
+from huodist.database import segments
 from huodist.runtime.progress import Watcher, watching
 from huodist.search import grouped
 
@@ -46,12 +46,12 @@ def shop(count, seed=0):
 @pytest.fixture(scope="module")
 def tiny_groups():
     """Even these tests' data has several groups, segments that are too large for one, and members that are left."""
-    with patch.multiple(groups, _MANY=1, _SMALL=22, _GROUP=50), patch.object(grouped, "_MOST_FOUND", 40):
+    with patch.multiple(segments, _MANY=1, _SMALL=22, _GROUP=50), patch.object(grouped, "_MOST_FOUND", 40):
         yield
 
 
 def alone(function, *arguments, **options):
-    with patch.object(groups, "_MANY", 10**9):
+    with patch.object(segments, "_MANY", 10**9):
         return function(*arguments, **options)
 
 

@@ -18,7 +18,7 @@ from made_results import ABOUT, HOSTILE, generated, patterns, rules
 
 import huodist
 from huodist import InputError
-from huodist.results.formats import lines
+from huodist.results import text_formats
 from huodist.results.result import Result
 
 LOADABLE = [".parquet", ".csv", ".jsonl"]
@@ -87,7 +87,7 @@ def test_an_empty_result_loads_back_empty(tmp_path, ending):
 @pytest.mark.parametrize("ending", [".csv", ".jsonl", ".txt"])
 def test_text_is_the_same_in_any_pieces_and_on_any_threads(tmp_path, monkeypatch, ending):
     whole = written(generated(sorted(HOSTILE), HOSTILE, batch_rows=1000), tmp_path / f"whole{ending}")
-    monkeypatch.setattr(lines, "_PIECE_BYTES", 2000)
+    monkeypatch.setattr(text_formats, "_PIECE_BYTES", 2000)
     generated(sorted(HOSTILE), HOSTILE, batch_rows=130).write(tmp_path / f"pieces{ending}", threads=5)
     assert (tmp_path / f"pieces{ending}").read_text("utf-8") == whole
 
@@ -231,11 +231,11 @@ def test_a_file_that_is_no_result_gets_a_message(tmp_path, name, content, messag
 def test_writing_and_showing_do_not_import_pandas(tmp_path):
     patterns([["a", "b"], ["c"]], names=[["x", "y"], ["z"]], segment=["s", None]).write(tmp_path / "in.parquet")
     script = """if True:
-        import sys, huodist, huodist.cli.table
+        import sys, huodist, huodist.cli.terminal
         found = huodist.load("in.parquet")
         for ending in ("parquet", "csv", "jsonl", "txt"):
             found.write("out." + ending)
-        huodist.cli.table.show_table(found)
+        huodist.cli.terminal.show_table(found)
         sys.exit("pandas" in sys.modules)
     """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

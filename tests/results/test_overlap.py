@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from huodist.results.formats.overlap import overlapped
+from huodist.results.parquet import overlapped
 
 
 def test_values_come_in_order_and_few_items_are_drawn_ahead():

@@ -7,7 +7,7 @@ from made_results import HOSTILE, generated, patterns, rules
 
 import huodist
 from huodist import InputError
-from huodist.results.formats import xlsx
+from huodist.results import xlsx
 
 
 @pytest.fixture

@@ -20,9 +20,9 @@ from processes import HUODIST, Processes, free_port, until
 
 from huodist import InputError, RunError
 from huodist.runtime import worker
-from huodist.runtime.choice import open_runner
 from huodist.runtime.progress import Watcher, watching
-from huodist.runtime.scheduler import CHUNK, PhasesPlugin
+from huodist.runtime.threads import open_runner
+from huodist.runtime.worker import CHUNK, PhasesPlugin
 
 
 @pytest.fixture
@@ -206,7 +206,7 @@ def test_a_worker_whose_client_was_closed_still_takes_tasks(in_process):
 
 def test_a_script_starts_workers_without_a_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
-        "from huodist.runtime.choice import open_runner\n"
+        "from huodist.runtime.threads import open_runner\n"
         "print('once')\n"
         "with open_runner(workers=1) as runner:\n"
         "    print(runner.map('abs', abs, [-3]))\n"

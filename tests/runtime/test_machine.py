@@ -2,7 +2,7 @@ import psutil
 import pytest
 from dask.system import CPU_COUNT
 
-from huodist.runtime.machine import core_quotas, memory_quotas, usable_cores, usable_memory
+from huodist.runtime.memory import core_quotas, memory_quotas, usable_cores, usable_memory
 
 
 def _machine(root, groups, files):

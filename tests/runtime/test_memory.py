@@ -3,8 +3,8 @@ import resource
 import pytest
 
 from huodist import InputError
-from huodist.runtime.choice import open_runner
 from huodist.runtime.memory import memory_limit
+from huodist.runtime.threads import open_runner
 
 
 def test_the_budget_is_what_was_given_or_a_part_of_the_limit():

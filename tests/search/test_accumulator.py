@@ -5,7 +5,8 @@ import pytest
 
 import huodist
 from huodist.model.patterns import Patterns
-from huodist.search import accumulator, gather
+from huodist.search import gather
+from huodist.search import gather as accumulator
 
 
 def singles(scores):

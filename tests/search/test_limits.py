@@ -8,12 +8,12 @@ import oracle
 import pytest
 
 import huodist
-from huodist.database.scope import Scope
-from huodist.itemsets import findings
-from huodist.model.question import Question
+from huodist.analyses import patterns
+from huodist.database.segments import Scope
+from huodist.model.patterns import Question
 from huodist.runtime.threads import Threads
-from huodist.search import gather, order, sizes, task
-from huodist.search.driver import count_patterns
+from huodist.search import gather, lists, tasks
+from huodist.search.tasks import count_patterns
 
 
 def test_a_basket_of_40_items_is_refused_at_once():
@@ -86,18 +86,18 @@ def test_tiny_and_huge_values_each_have_their_shares():
 
 
 def test_a_search_of_too_many_transactions_is_refused(monkeypatch):
-    monkeypatch.setattr(order, "MOST_TRANSACTIONS", 9)
+    monkeypatch.setattr(lists, "MOST_TRANSACTIONS", 9)
     with pytest.raises(huodist.RunError, match="at most 9 transactions, and this one has 10"):
         huodist.count(oracle.PAPER, min_support=1, by="support")
 
 
 def test_lists_with_more_cells_than_an_entry_can_point_to_are_cut_into_shards(monkeypatch):
-    monkeypatch.setattr(sizes, "MOST_CELLS", 30)
+    monkeypatch.setattr(lists, "MOST_CELLS", 30)
     assert oracle.rows_of(huodist.mine(oracle.PAPER, min_support=1)) == oracle.mine(oracle.PAPER, min_support=1)
 
 
 def test_a_failed_allocation_in_the_walk_is_a_memory_error():
-    search = task.Search.of(Scope.of(huodist.read(oracle.PAPER)), Question(), Threads(1))
+    search = tasks.Search.of(Scope.of(huodist.read(oracle.PAPER)), Question(), Threads(1))
     with pytest.raises(MemoryError):
         count_patterns(replace(search, memory=10), Threads(1))
 
@@ -136,7 +136,7 @@ def test_the_heavier_subsets_of_a_long_basket_are_counted_exactly():
 
 
 def test_a_top_that_the_filters_never_fill_is_refused(monkeypatch):
-    monkeypatch.setattr(findings, "MOST_PATTERNS", 10_000)
+    monkeypatch.setattr(patterns, "MOST_PATTERNS", 10_000)
     baskets = [{item: item + 1 for item in range(60)}] * 3
     with pytest.raises(huodist.TooManyPatterns, match="filters leave 1 of over 10,000") as refusal:
         huodist.mine(baskets, min_support=3, max_overlap=0.5, top=20, max_patterns=10_000)

@@ -6,10 +6,10 @@ import oracle
 import pytest
 
 import huodist
-from huodist.database.scope import Scope
-from huodist.model.question import Question
+from huodist.database.segments import Scope
+from huodist.model.patterns import Question
 from huodist.runtime.threads import Threads
-from huodist.search.task import Search
+from huodist.search.tasks import Search
 
 FIGURE_6 = {
     "A": (1.4526, 1.3569),

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, laid_out
 
 import huodist
-from huodist.itemsets import findings, sifting
-from huodist.search import whole_baskets
+from huodist.analyses import patterns
+from huodist.search import pruning as whole_baskets
 
 
 def with_customers(baskets, customers):
@@ -43,7 +43,7 @@ def test_pruned_bands_equal_brute_force(any_budget, question, pruning, chance, t
     baskets, options = question[0], question[1] | pruning
     baskets = [{item: value or 1 for item, value in basket.items()} for basket in baskets]
     customers = [0, *(chance.choice([None, 0, 1, 2, 3, 4]) for _ in baskets[1:])]
-    with laid_out(with_customers(baskets, customers), layout) as data, patch.object(sifting, "_FILTERED_BAND", 1):
+    with laid_out(with_customers(baskets, customers), layout) as data, patch.object(patterns, "_FILTERED_BAND", 1):
         found = huodist.mine(data, **options, threads=threads)
     assert oracle.rows_of(found) == oracle.mine(baskets, customers, **options)
 
@@ -83,7 +83,7 @@ def test_long_baskets_have_a_top_by_utility():
 )
 def test_what_the_filters_rule_out_is_never_listed(monkeypatch, options):
     """One customer's habit has 2^60 patterns, and they come first."""
-    monkeypatch.setattr(findings, "MOST_PATTERNS", 10_000)
+    monkeypatch.setattr(patterns, "MOST_PATTERNS", 10_000)
     baskets = [{item: item + 1 for item in range(60)}] * 2 + [{70: 1, 71: 50}, {70: 1, 72: 50}]
     found = huodist.mine(with_customers(baskets, [0, 0, 1, 2]), min_support=2, max_patterns=100, **options)
     assert found.to_arrow()["items"][-1].as_py() == [70]

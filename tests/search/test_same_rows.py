@@ -8,7 +8,7 @@ import pytest
 from distributed import get_task_stream
 
 import huodist
-from huodist.search import driver
+from huodist.search import tasks
 
 QUESTIONS = [
     {"min_support": 8, "min_occupancy": 0.2},
@@ -66,7 +66,7 @@ def test_small_segments_start_on_the_driver_and_finish_on_the_workers(lines, clu
     few = lines[:3000]
     data = huodist.read(few.append_column("shop", [few["transaction"].to_numpy() % 3]), per="shop")
     expected = huodist.mine(data, min_support=2, max_length=3, threads=1).to_arrow()
-    monkeypatch.setattr(driver, "_shortest_task", lambda runner, cores: 10**7 if runner.client else 0)
+    monkeypatch.setattr(tasks, "_shortest_task", lambda runner, cores: 10**7 if runner.client else 0)
     with get_task_stream(cluster_client) as stream:
         assert huodist.mine(data, min_support=2, max_length=3, client=cluster_client).to_arrow() == expected
     assert stream.data

@@ -2,12 +2,11 @@ import oracle
 import pytest
 
 import huodist
-from huodist.database.scope import Scope
-from huodist.model.question import Question
+from huodist.database.segments import Scope
+from huodist.model.patterns import Question
 from huodist.runtime.runner import Stop
 from huodist.runtime.threads import Threads
-from huodist.search.plan import Frame, SearchTask, plan
-from huodist.search.task import Search, walk
+from huodist.search.tasks import Frame, Search, SearchTask, plan, walk
 
 
 @pytest.mark.parametrize(

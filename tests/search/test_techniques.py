@@ -3,13 +3,12 @@ import random
 import pytest
 
 import huodist
-from huodist.database.scope import Scope
-from huodist.model.question import Question
+from huodist.database.segments import Scope
+from huodist.model.patterns import Question
 from huodist.runtime.threads import Threads
-from huodist.search import driver, packed, walkers
+from huodist.search import gather, tasks
 from huodist.search.gather import all_in_order
-from huodist.search.task import Search
-from huodist.search.techniques import Techniques
+from huodist.search.tasks import Search, Techniques
 
 
 def rows(data, question, threads=1, **techniques):
@@ -44,27 +43,27 @@ def test_no_technique_changes_a_result(technique, question):
     assert rows(data, question, **{technique: False}) == rows(data, question)
 
 
-@pytest.mark.skipif(not walkers.HAS_AVX2, reason="The second build of the walk can't run here.")
+@pytest.mark.skipif(not tasks.HAS_AVX2, reason="The second build of the walk can't run here.")
 def test_the_two_builds_of_the_walk_can_both_be_loaded():
-    assert walkers._walker_type(True) is not walkers._walker_type(False)
+    assert tasks._walker_type(True) is not tasks._walker_type(False)
 
 
 @pytest.mark.parametrize("question", QUESTIONS, ids=lambda question: question.by)
 @pytest.mark.parametrize("width", [9, 46, 47, 48, 110, 174, 175, 236, 240])
 def test_keys_of_any_width_sort_as_patterns_do(monkeypatch, width, question):
-    monkeypatch.setattr(packed, "_RANGE_KEYS", 100)
+    monkeypatch.setattr(gather, "_RANGE_KEYS", 100)
     data = mixed(width, 500)
     assert rows(data, question, threads=3) == rows(data, question, packed_keys=False)
 
 
 @pytest.mark.parametrize(("name", "items", "support"), [("A40V4D30K", None, 11_000), ("T12I4D30K", 100, 300)])
 def test_tasks_that_share_their_levels_find_the_same_patterns(monkeypatch, name, items, support):
-    data, shared, real = huodist.read(huodist.generate(name, items=items)), [], driver.followers
+    data, shared, real = huodist.read(huodist.generate(name, items=items)), [], tasks.followers
     question = Question("occupancy", support, 0.3)
     expected, best = rows(data, question), list(huodist.mine(data, min_support=support, top=500, threads=1))
-    monkeypatch.setattr(driver, "_GROWTH", 10**6)
-    monkeypatch.setattr(driver, "_shortest_task", lambda runner, cores: 100_000)
-    monkeypatch.setattr(driver, "followers", lambda *given: shared.append(given[-1] is not None) or real(*given))
+    monkeypatch.setattr(tasks, "_GROWTH", 10**6)
+    monkeypatch.setattr(tasks, "_shortest_task", lambda runner, cores: 100_000)
+    monkeypatch.setattr(tasks, "followers", lambda *given: shared.append(given[-1] is not None) or real(*given))
     assert rows(data, question, threads=4) == expected
     assert any(shared)
     assert list(huodist.mine(data, min_support=support, top=500, threads=4)) == best

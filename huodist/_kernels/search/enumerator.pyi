@@ -1,5 +1,5 @@
-from huodist._kernels.search.buyers import CustomerFilter
-from huodist._kernels.search.rivals import OverlapFilter
+from huodist._kernels.search.customer_filter import CustomerFilter
+from huodist._kernels.search.overlap_filter import OverlapFilter
 from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import Writer
 

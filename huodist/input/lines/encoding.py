@@ -1,26 +1,190 @@
 """From the rows that any reader gives to encoded lines. Every check of a line is made here."""
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import groupby, takewhile
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.lines.block import Lines, Packed, Precision, positions_in
+from huodist.input.cells.amounts import Numbers
+from huodist.input.cells.arrow import (
+    BLOCK_ROWS,
+    Coded,
+    Rows,
+    Span,
+    decoded,
+    distinct,
+    filled,
+    flags,
+    merged,
+    only_where,
+    present,
+    shown,
+    strings,
+)
+from huodist.input.cells.ids import clean, encode
+from huodist.input.cells.times import Clock, times, zones_of
+from huodist.input.columns import Layout
+from huodist.input.conditions import Condition, Expression
+from huodist.input.lines.block import (
+    FILTERED,
+    INVALID,
+    NO_ITEM,
+    NO_SEGMENT,
+    NO_TIME,
+    NO_TRANSACTION,
+    UNJOINED,
+    IdPairs,
+    Lines,
+    Packed,
+    Precision,
+    Survey,
+    distinct_pairs,
+    mentions,
+    positions_in,
+)
 from huodist.input.lines.focus import cuts_baskets, judge
-from huodist.input.lines.reasons import FILTERED, INVALID, NO_ITEM, NO_SEGMENT, NO_TRANSACTION, UNJOINED
-from huodist.input.lines.runs import items_of, run_starts, span_of, tags_of, without_unreadable_times
 from huodist.input.lines.shapes import from_lists, reshape
-from huodist.input.lines.survey import Survey
-from huodist.input.parse.amounts import Numbers
-from huodist.input.parse.cells import filled, present, shown
-from huodist.input.parse.ids import clean
-from huodist.input.parse.rows import Rows
-from huodist.input.parse.times import zones_of
-from huodist.input.plan.conditions import Condition
-from huodist.input.plan.expressions import Expression
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
-from huodist.model.columns import EMPTY_BASKET
-from huodist.model.origin import LeftOut
+from huodist.input.options import Options
+from huodist.input.plan import ReadPlan
+from huodist.input.readers.source import Source
+from huodist.model.about import LeftOut
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow, to_numpy
+from huodist.model.rows import EMPTY_BASKET
+from huodist.runtime.runner import Stop
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The columns of checked rows, as the runs, tags and items of a block of lines.
+
+
+def run_starts(rows: Rows, columns: Sequence[pa.Array], by_row: bool) -> Codes:
+    """Where a file begins or one of the columns changes, and the end. Runs `by_row` stay within a row of the source."""
+    begins = np.ones(len(rows) + 1, np.bool_)
+    begins[1:-1] = np.not_equal(rows.positions[1:], rows.positions[:-1]) if by_row else False
+    for column in columns:
+        begins[1:-1] |= _changes(column)
+    begins[_files(rows)[1]] = True
+    if begins.all() and len(begins) <= len(_counting()):
+        return _counting()[: len(begins)]
+    return np.flatnonzero(begins).astype(np.int32)
+
+
+def tags_of(
+    rows: Rows, starts: Codes, keys: dict[str, pa.Array], known: dict[str, Flags], layout: Layout, options: Options
+) -> tuple[dict[str, np.ndarray], dict[str, pa.Array]]:
+    """Each tag of the runs, and the ids that it refers to. `keys` has the runs' cells, by column.
+
+    For a tag in `known`, only those runs give an id. The others must not decide whether the ids are numbers.
+    """
+    tags, ids = dict[str, np.ndarray](), dict[str, pa.Array]()
+    for tag in ("per", "customer"):
+        if tag in layout.columns:
+            cells = keys[name := layout.columns[tag]]
+            coded = distinct(clean(only_where(cells, known[tag]), name in rows.untyped) if tag in known else cells)
+            tags[tag] = positions_in(len(coded.values), coded.positions)
+            ids[tag] = _showable(coded.values) if tag == "per" else coded.values
+    if column := layout.columns.get("time"):
+        moments = _times(rows, starts, column, options)
+        tags["time"] = np.where(present(moments), to_numpy(moments), NO_TIME)
+    if options.duplicates != "sum":
+        names, begins = _files(rows)
+        positions = np.arange(len(names), dtype=np.min_scalar_type(len(names)))
+        tags["file"] = np.repeat(positions, np.diff(starts.searchsorted(begins.astype(np.int32))))
+        ids["file"] = strings(names)
+    return tags, ids
+
+
+def span_of(rows: Rows, starts: Codes, layout: Layout, options: Options) -> tuple[int, ...]:
+    """The first and the last time of the runs, if their segments are periods of a timestamp."""
+    if layout.columns.get("per") not in layout.derived or len(starts) < 2:
+        return ()
+    moments = to_numpy(_times(rows, starts, layout.derived[layout.columns["per"]][0], options))
+    return int(moments.min()), int(moments.max())
+
+
+def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array:
+    firsts = rows.without(set(rows.columns) - {column}).take(starts[:-1].astype(np.int64))
+    return times(firsts, column, options.clock)
+
+
+def without_unreadable_times(rows: Rows, column: str, lines: Flags, clock: Clock) -> Rows:
+    """The rows with null in the place of each cell of these lines that is no date or time."""
+
+    def readable(cells: pa.Array) -> Flags:
+        try:
+            times(Rows({column: cells}, (Span("", 1, len(cells)),)), column, clock)
+        except InputError:
+            half = len(cells) // 2
+            return np.append(readable(cells[:half]), readable(cells[half:])) if half else np.zeros(len(cells), np.bool_)
+        return np.ones(len(cells), np.bool_)
+
+    cells = rows.columns[column]
+    if pa.types.is_temporal(cells.type):
+        return rows
+    coded, usable = distinct(decoded(cells.take(to_arrow(np.flatnonzero(lines))))), ~lines
+    usable[lines] = readable(coded.values)[coded.positions]
+    return rows.adding({column: only_where(cells, usable)})
+
+
+def items_of(
+    rows: Rows, layout: Layout, chosen: Flags | None
+) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
+    """Each line's position in the block's items, their ids, and their pairs with names and products.
+
+    If only some lines are `chosen`, the others give no names.
+    """
+    coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
+    items, pairs = Coded(coded.positions, _showable(coded.values)), {}
+    if name := layout.columns.get("name"):
+        names = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
+        pairs["name"] = [mentions(items, names, name in rows.untyped)]
+    if layout.mined == (product := layout.columns["item"]):
+        return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
+    products = encode(rows.columns[product], product in rows.untyped)
+    levels: np.ndarray = np.empty(len(products.values), np.int32)
+    levels[products.positions] = items.positions
+    if (levels[products.positions] != items.positions).any():  # a product is in several
+        levels, own, positions = distinct_pairs(items.positions, products.positions, len(products.values))
+        products = Coded(positions, products.values.take(to_arrow(own)))
+    ids = {"item": items.values.take(to_arrow(levels)), "product": products.values}
+    pairs["product"] = [IdPairs(ids["item"], products.values, np.bincount(products.positions, minlength=len(levels)))]
+    return positions_in(len(levels), products.positions), ids, pairs
+
+
+def _files(rows: Rows) -> tuple[list[str], Counts]:
+    """Each file of the rows as its number and name, the row at which it begins, and the end of the last."""
+    names, ends = [], [0]
+    for (number, sheet, name), spans in groupby(rows.spans, lambda span: (span.input, span.sheet, span.source)):
+        names.append(f"{number:010}.{sheet:05} {name}")
+        ends.append(ends[-1] + sum(span.count for span in spans))
+    return names, np.array(ends) if rows.picked is None else np.searchsorted(rows.picked, ends)
+
+
+def _showable(ids: pa.Array) -> pa.Array:
+    """Results show their items and segments, so bytes have to be text."""
+    return ids.cast(pa.large_string()) if ids.type == pa.large_binary() else ids
+
+
+@cache
+def _counting() -> Codes:
+    """The starts that all blocks share whose runs are single lines."""
+    return np.arange(BLOCK_ROWS + 1, dtype=np.int32)
+
+
+def _changes(column: pa.Array) -> Flags:
+    """Whether each cell but the first may differ from the one before."""
+    if pa.types.is_dictionary(column.type):
+        column = column.indices
+    if pa.types.is_null(column.type) or len(column) < 2:
+        return np.zeros(max(len(column) - 1, 0), np.bool_)
+    changes = flags(pc.not_equal(column[1:], column[:-1]))
+    return changes | np.diff(present(column)) if column.null_count else changes
+
 
 _HUGE = 1e140  # below it, no product or sum of amounts overflows
 
@@ -292,3 +456,37 @@ class _Block:
             size = "is too large" if np.isfinite(self.amounts[name][row]) else f"is not a finite number{mark}"
             cause = f"{place}: {shown(cells, row)} {size}"
         return InputError(f"{cause}. Mend it, or leave such lines out with --skip-invalid.")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Dividing the sources into batches, each of which one task reads.
+
+_FEW_FILES = 64
+_LARGEST_BATCH = 256  # files
+
+SourceBatch = Sequence[tuple[int, Source]]  # sources or pieces of them, each with its source's position
+
+
+def batches_of(sources: Sequence[Source], plan: ReadPlan, cores: int) -> list[SourceBatch]:
+    """Where there are many files, a batch is several of them. Otherwise it is one piece of a source."""
+    numbered = list(enumerate(sources))
+    if len(sources) > max(_FEW_FILES, 4 * cores):
+        size = min(math.ceil(len(sources) / (8 * cores)), _LARGEST_BATCH)
+        return [numbered[start : start + size] for start in range(0, len(sources), size)]
+    return [[(number, piece)] for number, source in numbered for piece in source.pieces(plan)]
+
+
+def known_rows(batches: Sequence[SourceBatch]) -> int:
+    """The rows of the sources that know their size before they are read."""
+    return sum(piece.size for batch in batches for _, piece in batch)
+
+
+def read_batch(plan: ReadPlan, batch: SourceBatch, stop: Stop | None = None) -> Iterator[tuple[Lines, Survey]]:
+    blocks = ((position, block) for position, source in batch for block in source.blocks(plan))
+    wanted = takewhile(lambda _: not (stop and stop[0]), blocks)
+    return (to_lines(plan, rows) for rows in merged(with_position(block(), position) for position, block in wanted))
+
+
+def with_position(rows: Rows, position: int) -> Rows:
+    """The rows, marked with their source's position in the input, since two sources can have one name."""
+    return replace(rows, spans=tuple(replace(span, input=position) for span in rows.spans)) if position else rows

@@ -12,12 +12,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from huodist.input.parse.ids import encode
-from huodist.input.parse.ranking import distinct
-from huodist.input.parse.rows import Rows
-from huodist.input.plan.conditions import Condition
-from huodist.input.plan.expressions import Expression
-from huodist.input.plan.layout import Layout
+from huodist.input.cells.arrow import Rows, distinct
+from huodist.input.cells.ids import encode
+from huodist.input.columns import Layout
+from huodist.input.conditions import Condition, Expression
 from huodist.model.arrays import Codes, Flags, to_arrow
 
 FOCUS = "--focus"

@@ -1,1 +1,1 @@
-"""A reader for each kind of source. They give rows, and know nothing of what becomes of them."""
+"""A reader for each kind of file or frame. Each gives blocks of rows."""

@@ -11,15 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import filled, flags, only_where, present, strings
-from huodist.input.plan.conditions import Condition
-from huodist.input.plan.headings import find, folded
-from huodist.input.plan.missing import listed
-from huodist.input.plan.options import ROLES, VALUE_ROLES
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.header import HEAD_ROWS, Header, find_header
-from huodist.input.readers.source import File, RowLoader
-from huodist.model.kinds import is_text
+from huodist.input.cells.arrow import filled, flags, only_where, present, strings
+from huodist.input.columns import find, folded, listed
+from huodist.input.conditions import Condition
+from huodist.input.options import ROLES, VALUE_ROLES
+from huodist.input.plan import ReadPlan
+from huodist.input.readers.source import HEAD_ROWS, File, Header, RowLoader, find_header
+from huodist.model.arrays import is_text
 
 
 class Workbook(File):

@@ -1,20 +1,276 @@
-"""Tables in memory: Arrow, pandas, polars, Dask, DuckDB, database cursors, and whatever else gives an Arrow stream."""
+"""Data in memory: Python's lists and dicts, matrices, and the frames of Arrow, pandas, polars, Dask and DuckDB."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, time
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
+from itertools import chain
+from numbers import Real
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import plain
-from huodist.input.parse.rows import BLOCK_ROWS, Rows, Span
-from huodist.input.plan.options import Options
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.matrices import from_matrix, is_matrix, split_sparse
-from huodist.input.readers.plain import column_of, from_cursor
+from huodist.input.cells.arrow import BLOCK_ROWS, Rows, Span, plain, without_blanks
+from huodist.input.columns import folded, item_columns
+from huodist.input.lines.shapes import Entries, check_onehot, from_quantities
+from huodist.input.options import Options
+from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import SAMPLE_ROWS, RowLoader, Source
+from huodist.model.arrays import lists_of, offsets_of, to_arrow
 from huodist.runtime.runner import Runner, Value
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Python's own lists and dicts, and the rows of a database's cursor, as Arrow tables.
+
+_UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_ROWS_TO_JUDGE = 100
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}\b")
+
+
+def table_of(data: Mapping | Sequence, options: Options) -> pa.Table:
+    """The data as a table. It is baskets (a list, or a dict by id), a dict of columns, or a list of dicts."""
+    if isinstance(data, Mapping):
+        if _names_columns(data, options):
+            return _from_columns(data)
+        return _from_baskets(list(data.values()), options).append_column("transaction", column_of(list(data)))
+    if data and all(isinstance(row, Mapping) for row in data) and _is_record(data[0], options):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _from_columns({name: [row.get(name) for row in data] for name in names})
+    if options.format is None and (sign := _sign_of_records(data)):
+        raise InputError(
+            f"These rows look like the records of a table, and not like baskets: {sign}. Give the database's cursor "
+            'itself, or a data frame with named columns. If each row really is a basket, give format="baskets".'
+        )
+    return _from_baskets(data, options)
+
+
+def from_cursor(cursor: Any) -> pa.Table:
+    """The remaining rows of a DB-API cursor, or of a result of SQLAlchemy, which has its names in `keys`."""
+    rows = cursor.fetchall()  # a cursor on the server has no description before its first fetch
+    names = cursor.keys() if hasattr(cursor, "keys") else [column[0] for column in cursor.description or ()]
+    if not names:
+        raise InputError("The cursor has no result. Execute a SELECT on it first.")
+    if rows and isinstance(rows[0], Mapping):
+        return _from_columns({name: [row[name] for row in rows] for name in rows[0]})
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table(list(map(column_of, columns)), names=list(map(str, names)))
+
+
+def _sign_of_records(rows: Sequence) -> str | None:
+    """What shows that the rows are a table's: their fields have names, or each position has its own kind of value."""
+    head = rows[:_ROWS_TO_JUDGE]
+    if not head or not all(_is_basket(row) and hasattr(row, "__getitem__") for row in head):
+        return None
+    if any(isinstance(row, Mapping) for row in head) or len(set(map(len, head))) > 1:
+        return None
+    if type(head[0]).__name__ == "Row" or hasattr(head[0], "_fields"):
+        return "their fields have names"
+    places: dict[str, int] = {}
+    for place, cells in enumerate(zip(*head, strict=True), 1):
+        kinds = {_kind(cell) for cell in cells if not _is_missing(cell)}
+        if len(kinds := kinds - {"whole numbers"} if "fractions" in kinds else kinds) == 1:
+            places.setdefault(kinds.pop(), place)
+    if len(head) < 2 or len(places) < 2 or len(set(map(len, rows))) > 1:
+        return None
+    return " and ".join(f"position {place} holds {kind}" for kind, place in list(places.items())[:2])
+
+
+def _kind(cell: Any) -> str:
+    if isinstance(cell, date | time | np.datetime64) or (isinstance(cell, str) and _DATE.match(cell)):
+        return "dates"
+    if isinstance(cell, Real | Decimal):
+        return "fractions" if cell % 1 else "whole numbers"
+    return "text"
+
+
+def column_of(cells: Any) -> pa.Array | pa.ChunkedArray:
+    """The cells in one Arrow type. Where they have several, such as numbers and strings, that is text."""
+    try:
+        return pa.array(cells, from_pandas=True)
+    except _UNCONVERTIBLE:
+        cells = list(cells)
+    if names := dict.fromkeys(name for cell in cells if isinstance(cell, Mapping) for name in cell):
+        records = [cell if isinstance(cell, Mapping) else {} for cell in cells]
+        fields = [plain(column_of([record.get(name) for record in records])) for name in names]
+        return pa.StructArray.from_arrays(fields, list(map(str, names)))
+    if any(map(_is_basket, cells)):
+        return _lists([list(cell) if _is_basket(cell) else [] for cell in cells])
+    return pa.array([_text(cell) for cell in cells], pa.large_string())
+
+
+def _text(cell: Any) -> str | None:
+    if _is_missing(cell):
+        return None
+    if isinstance(cell, Fraction):
+        cell = float(cell)
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).encode(errors="replace").decode()
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, Real) and cell != cell) or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def _is_basket(cell: Any) -> bool:
+    return isinstance(cell, Iterable) and not isinstance(cell, str | bytes)
+
+
+def _names_columns(data: Mapping, options: Options) -> bool:
+    names = {*options.columns, *(folded(str(key)) for key in data)}
+    return options.spread or not names.isdisjoint(("item", "transaction"))
+
+
+def _is_record(row: Mapping, options: Options) -> bool:
+    """Whether the dict is a row of a table. The key `item` alone is no proof, since a basket can hold that item."""
+    cells = {folded(str(key)): value for key, value in row.items()}
+    item, transaction = (folded(options.asked(role)[0]) for role in ("item", "transaction"))
+    named = not {"item", "transaction"}.isdisjoint(options.columns)
+    worded = any(isinstance(value, str) or _is_basket(value) for value in cells.values())
+    return options.spread or worded or (item in cells and (named or transaction in cells))
+
+
+def _from_columns(columns: Mapping) -> pa.Table:
+    if not all(map(_is_basket, columns.values())):
+        raise InputError("A dict of columns needs a list under each name.")
+    arrays = [column_of(cells if hasattr(cells, "__len__") else list(cells)) for cells in columns.values()]
+    if len(set(map(len, arrays))) > 1:
+        raise InputError("The columns differ in length. Give each column one value for each line.")
+    return pa.table(arrays, names=[str(name) for name in columns])
+
+
+def _from_baskets(baskets: Sequence, options: Options) -> pa.Table:
+    if options.format in ("onehot", "attributes"):
+        raise InputError(
+            f"--format {options.format} needs the columns' names. Give a data frame, or a dict of columns."
+        )
+    item = options.asked("item")[0]
+    if {list, tuple, set, frozenset}.issuperset(map(type, baskets)):  # these need no slow check of each basket
+        return pa.table({item: without_blanks(_lists(baskets))})
+    if any(missing := list(map(_is_missing, baskets))):  # None is no transaction, though an empty basket is
+        table = _from_baskets([() if gap else basket for basket, gap in zip(baskets, missing, strict=True)], options)
+        return table.take(to_arrow(np.arange(len(table)), ~np.array(missing)))
+    if odd := [number for number, basket in enumerate(baskets, 1) if not _is_basket(basket)]:
+        raise InputError(
+            f"Basket {odd[0]} is {baskets[odd[0] - 1]!r:.60}, and not a collection. "
+            "Give a list of items, or a dict of item to utility, for each transaction."
+        )
+    if not any(isinstance(basket, Mapping) for basket in baskets):
+        return _from_baskets([list(basket) for basket in baskets], options)
+    if any(len(basket) and not isinstance(basket, Mapping) for basket in baskets):
+        raise InputError("Some baskets are dicts of item to utility, and others have no utilities. Use one kind.")
+    utilities = [list(basket.values()) if len(basket) else [] for basket in baskets]
+    return pa.table({item: _lists([list(basket) for basket in baskets]), "utility": _lists(utilities)})
+
+
+def _lists(lists: Sequence[Collection]) -> pa.Array:
+    members = column_of(list(chain.from_iterable(lists)))
+    if isinstance(members, pa.ChunkedArray):
+        members = members.cast(pa.large_string()).combine_chunks()
+    return pa.LargeListArray.from_arrays(offsets_of(np.fromiter(map(len, lists), np.int64)), members)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Matrices of NumPy and SciPy and sparse frames of pandas, as tables of lists. Sparse data stays sparse.
+
+
+def is_matrix(data: Any, options: Options) -> bool:
+    """Whether the data is a numeric matrix. An array of text, or of ids with `format="baskets"`, is baskets."""
+    if type(data).__module__.startswith("scipy.sparse"):
+        return True
+    is_numeric = isinstance(data, np.ndarray) and data.ndim >= 2 and data.dtype.kind in "biuf"
+    return is_numeric and options.format not in ("baskets", "wide")
+
+
+def as_matrix(rows: list, options: Options) -> np.ndarray | None:
+    """The lists as a matrix, if they hold only 0 and 1. With three cells or more, they can hardly be baskets."""
+    first = rows[0] if rows and isinstance(rows[0], list | tuple | np.ndarray) else ()
+    if options.format not in (None, "onehot") or len(first) < (1 if options.format else 3):
+        return None
+    if all(isinstance(cell, Real | np.bool_) and (options.format or cell in (0, 1)) for cell in first):
+        with suppress(ValueError, TypeError):
+            matrix = np.array(rows, np.float64)
+            if options.format or (np.isin(matrix, (0, 1)).all() and 0 < matrix.mean() < 1):
+                return matrix
+    return None
+
+
+def from_matrix(matrix: Any, options: Options) -> pa.Table:
+    """A row is a transaction, and an item is a column's number, from 0."""
+    if options.format not in (None, "onehot") or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError("A matrix is read as a one-hot table, so give real numbers in two dimensions, and no format.")
+    if isinstance(matrix, np.ndarray):
+        matrix = np.asarray(np.ma.filled(matrix, 0))
+        cells = np.flatnonzero(matrix.astype(np.bool_, copy=False))
+        offsets = np.searchsorted(cells, np.arange(len(matrix) + 1) * matrix.shape[1])
+        items, quantities = cells % max(matrix.shape[1], 1), matrix.ravel()[cells]
+    else:
+        rows = matrix.tocsr()
+        offsets, items, quantities = rows.indptr, rows.indices[: rows.nnz], rows.data[: rows.nnz]
+    kept = _is_bought(quantities)
+    if (
+        isinstance(matrix, np.ndarray)
+        and options.format is None
+        and len(odd := np.flatnonzero(kept & (quantities != 1)))
+    ):
+        raise InputError(
+            f"Row {np.searchsorted(offsets, odd[0], 'right')} of the matrix holds {quantities[odd[0]]}, and not only 0 "
+            'and 1. Give format="onehot" if its cells are quantities, or format="baskets" if they are ids of items.'
+        )
+    if options.ignore:
+        if unknown := [name for name in options.ignore if not (name.isdecimal() and int(name) < matrix.shape[1])]:
+            raise InputError(f"The matrix has no column {unknown[0]} (for --ignore). Its columns go by number from 0.")
+        kept &= ~np.isin(items, list(map(int, options.ignore)))
+    if not kept.all():
+        offsets, items, quantities = offsets_of(kept)[offsets], items[kept], quantities[kept]
+    quantities = quantities if quantities.dtype == np.float32 else quantities.astype(np.float64, copy=False)
+    lists = {"item": lists_of(offsets, to_arrow(items)), "quantity": lists_of(offsets, to_arrow(quantities))}
+    return pa.table({options.asked(role)[0]: cells for role, cells in lists.items()})
+
+
+def split_sparse(frame: Any, options: Options, label: str) -> tuple[list[int], dict[str, pa.Array]] | None:
+    """A sparse one-hot frame in two parts, or None for any other frame.
+
+    The parts are the positions of the columns that hold no items, and the items and quantities as lists.
+    """
+    names = list(map(str, frame.columns))
+    if options.format != "onehot" or len(set(names)) < len(names) or not any(map(_is_sparse, frame.dtypes)):
+        return None
+    items = set(item_columns(names, options, label))
+    columns = {str(name): column for name, column in frame.items() if str(name) in items}
+    if not all(getattr(column.dtype, "kind", "O") in "biuf" for column in columns.values()):
+        return None
+    entries = [_entries(column) for column in columns.values()]
+    check_onehot(Rows({}, (Span(label, 1, len(frame)),)), list(columns), entries)
+    lists = from_quantities(len(frame), list(columns), entries)
+    others = [at for at, name in enumerate(names) if name not in items]
+    return others, {options.asked(role)[0]: cells for role, cells in lists.items()}
+
+
+def _entries(column: Any) -> Entries:
+    if _is_sparse(column.dtype) and not _is_bought(np.array(column.dtype.fill_value, np.float64)):
+        rows, quantities = column.array.sp_index.to_int_index().indices, column.array.sp_values
+    else:
+        rows, quantities = np.arange(len(column)), column.to_numpy(np.float64, na_value=0)
+    kept = _is_bought(quantities)
+    return rows[kept], quantities[kept]
+
+
+def _is_sparse(dtype: Any) -> bool:
+    return hasattr(dtype, "fill_value")
+
+
+def _is_bought(quantities: np.ndarray) -> np.ndarray:
+    return (quantities != 0) & (quantities == quantities)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Tables in memory: Arrow, pandas, polars, Dask, DuckDB, database cursors, and whatever else gives an Arrow stream.
 
 LABEL = "the table"
 _BLOCK_BYTES = 2**24

@@ -13,18 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from huodist._kernels.parse.objects import whole_values
+from huodist._kernels.input.objects import whole_values
 from huodist.errors import InputError
-from huodist.input.lines.nested import flattened
-from huodist.input.parse.cells import plain, strings, text_array, text_buffers
-from huodist.input.parse.rows import Rows
-from huodist.input.plan.headings import find, folded
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.plain import column_of
+from huodist.input.cells.arrow import Rows, plain, strings, text_array, text_buffers
+from huodist.input.columns import find, folded
+from huodist.input.lines.shapes import flattened
+from huodist.input.plan import ReadPlan
+from huodist.input.readers.frames import column_of
 from huodist.input.readers.source import RowLoader, Source
-from huodist.input.readers.text_files import TextFile, characters
+from huodist.input.readers.text import TextFile, characters
+from huodist.model.arrays import is_list, is_text
 from huodist.model.frozen import Frozen
-from huodist.model.kinds import is_list, is_text
 
 _BLOCK, _SAMPLE = 2**22, 2**20  # characters
 _HEAD = 2**16  # bytes at the start, whose types are tried first for every block

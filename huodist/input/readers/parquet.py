@@ -1,24 +1,205 @@
 """Parquet files: only the needed columns, of the row groups that `--where` doesn't rule out."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+import operator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from datetime import timedelta
+from decimal import Decimal
+from functools import partial, reduce
 from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from huodist.errors import InputError
-from huodist.input.parse.cells import plain
-from huodist.input.parse.rows import BLOCK_ROWS, Rows
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.parquet_leaves import leaves_to_read, text_leaves, with_added_fields
-from huodist.input.readers.row_groups import row_groups_to_read
+from huodist.input.cells.amounts import Numbers
+from huodist.input.cells.arrow import BLOCK_ROWS, Rows, Span, plain
+from huodist.input.cells.times import PERIODS, period_of, timestamp_of
+from huodist.input.columns import folded
+from huodist.input.conditions import Condition, Expression
+from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import File, RowLoader, Source
+from huodist.model.arrays import is_list, is_number, is_text
 from huodist.runtime.runner import Runner
-from huodist.storage import Location
+from huodist.runtime.storage.location import Location
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Which of the columns that a Parquet file stores to decode, and how many rows at a time.
+
+_CELLS = 2**22  # the most cells in a block
+
+
+def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str]) -> tuple[list[str], int]:
+    """The paths of the stored columns to decode, without unneeded fields of structs, and the rows for a block."""
+    schema, footer = file.schema_arrow, file.metadata
+    if plan.wants_all or plan.layout is None:
+        paths, leaves = list(columns), list(range(footer.num_columns))
+    elif not any(pa.types.is_nested(schema.field(name).type) for name in columns):
+        return list(columns), BLOCK_ROWS
+    else:
+        needed = [f"{folded(name)}." for name in plan.layout.own]
+        stored = [(field.name, name) for field in schema for name, _ in _leaves(field.name, field.type)]
+        wanted = {
+            at: root
+            for at, (root, name) in enumerate(stored if len(stored) == footer.num_columns else ())
+            if root in columns and any(own.startswith(f"{folded(name)}.") for own in needed)
+        }
+        paths = [*(footer.schema.column(at).path for at in wanted), *sorted(set(columns) - set(wanted.values()))]
+        leaves = list(wanted or range(footer.num_columns))
+    if not footer.num_row_groups:
+        return paths, BLOCK_ROWS
+    group = footer.row_group(0)
+    cells = sum(group.column(at).num_values for at in leaves)
+    return paths, max(min(BLOCK_ROWS, _CELLS * max(group.num_rows, 1) // max(cells, 1)), 1)
+
+
+def text_leaves(file: pq.ParquetFile, but: Collection[str]) -> list[str]:
+    """The paths of the stored columns of text, `but` for those with these dotted names."""
+    leaves = [leaf for field in file.schema_arrow for leaf in _leaves(field.name, field.type)]
+    wanted = [at for at, (name, kind) in enumerate(leaves) if is_text(kind) and name not in but]
+    return [file.schema.column(at).path for at in wanted] if len(leaves) == file.metadata.num_columns else []
+
+
+def with_added_fields(
+    columns: dict[str, pa.Array], nested: dict[str, pa.DataType], plan: ReadPlan, rows: int
+) -> dict[str, pa.Array]:
+    """The columns of a file, with nulls for what the plan needs of its table's `nested` columns and the file lacks."""
+
+    def is_needed(name: str) -> bool:
+        needed = () if plan.layout is None else plan.layout.own
+        return plan.wants_all or any(f"{folded(own)}.".startswith(f"{folded(name)}.") for own in needed)
+
+    def widened(name: str, stored: pa.DataType, now: pa.DataType) -> pa.DataType:
+        if is_list(stored) and is_list(now):
+            values = widened(name, stored.value_type, now.value_type)
+            return stored if values == stored.value_type else pa.list_(values)
+        if not (pa.types.is_struct(stored) and pa.types.is_struct(now)):
+            return stored
+        fields = {field.name: field for field in stored}
+        for field in now:
+            if old := fields.get(field.name):
+                fields[field.name] = old.with_type(widened(f"{name}.{field.name}", old.type, field.type))
+            elif is_needed(f"{name}.{field.name}"):
+                fields[field.name] = field.with_nullable(True)
+        return pa.struct(fields.values())
+
+    return columns | {
+        name: columns[name].cast(widened(name, columns[name].type, kind)) if name in columns else pa.nulls(rows, kind)
+        for name, kind in nested.items()
+        if is_needed(name)
+    }
+
+
+def _leaves(name: str, kind: pa.DataType) -> Iterator[tuple[str, pa.DataType]]:
+    """The dotted name and the type of each stored column, in the file's order. A map can only be read whole."""
+    if is_list(kind):
+        yield from _leaves(name, kind.value_type)
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            yield from _leaves(f"{name}.{field.name}", field.type)
+    elif pa.types.is_map(kind):
+        yield from ((name, kind) for part in (kind.key_type, kind.item_type) for _ in _leaves(name, part))
+    else:
+        yield name, kind
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The row groups of a Parquet file that `--where` rules out: by its folders, or as Arrow finds from its statistics.
+#
+# A return cancels its sale even if `--where` rules it out. So a row group is skipped only if its statistics show that
+# it has no return, and none is skipped once a return has been met.
+
+
+def row_groups_to_read(
+    location: Location,
+    footer: pq.FileMetaData,
+    fields: dict[str, pa.Field],
+    constants: dict[str, pa.Array],
+    plan: ReadPlan,
+) -> set[int]:
+    """The groups' numbers. `fields` are the file's columns that are read, and `constants` those of its path."""
+    groups = set(range(footer.num_row_groups))
+    if plan.has_returns or plan.options.duplicates == "latest":  # a version that is ruled out replaces older ones too
+        return groups
+    wanted = _not_ruled_out(location, len(groups), fields, constants, plan)
+    if wanted == groups or (quantity := plan.matched_quantity) is None:
+        return wanted
+    if quantity not in fields or not is_number(fields[quantity].type):
+        return groups
+    at = [column.path for column in footer.schema].index(fields[quantity].name)
+    return wanted | {group for group in groups - wanted if _may_be_negative(footer.row_group(group).column(at))}
+
+
+def _may_be_negative(column: pq.ColumnChunkMetaData) -> bool:
+    known = column.statistics
+    return known is None or not known.has_min_max or not known.min >= 0
+
+
+def _not_ruled_out(
+    location: Location, count: int, fields: dict[str, pa.Field], constants: dict[str, pa.Array], plan: ReadPlan
+) -> set[int]:
+    groups = set(range(count))
+    if plan.layout is None or plan.wants_all or any(pa.types.is_nested(field.type) for field in fields.values()):
+        return groups  # lines in lists can't be counted unread
+    cells = {name: cell for name, cell in constants.items() if name not in fields}
+    path = Rows(cells, (Span(f"the path of {location}", 1, 1),), frozenset(cells))
+    on_path = [it for it in plan.layout.where if isinstance(it, Condition) and it.column in cells]
+    if not all(condition.holds(path, Numbers(".", {}), plan.options.clock)[0] for condition in on_path):
+        return set()
+    if plan.large:
+        with suppress(pa.ArrowException, ArithmeticError, ValueError):  # reading the rows will report the fault
+            if tests := [test for it in plan.layout.where if (test := _implied(it, fields, plan)) is not None]:
+                from pyarrow.dataset import ParquetFileFormat
+
+                fragment = ParquetFileFormat().make_fragment(location.path, location.filesystem)
+                return {group.id for group in fragment.subset(reduce(operator.and_, tests)).row_groups}
+    return groups
+
+
+def _implied(condition: Condition | Expression, fields: dict[str, pa.Field], plan: ReadPlan) -> pc.Expression | None:
+    """An Arrow expression that follows from the condition, if there is one. It may let more lines through."""
+    assert plan.layout is not None
+    if isinstance(condition, Expression):  # Arrow overlooks that statistics leave NaN out
+        used = condition.columns_among(fields)
+        return None if any(pa.types.is_floating(fields[name].type) for name in used) else condition.expression
+    name = timestamp_of(condition.column) if condition.column in plan.layout.derived else condition.column
+    if name not in fields or condition.test not in ("in", "<", "<=", ">", ">="):
+        return None
+    column, kind = pc.field(fields[name].name), getattr(fields[name].type, "value_type", fields[name].type)
+    ranges = [_range(condition, value, kind, name != condition.column) for value in condition.values]
+    if not all(ranges):
+        return None
+    tests = [(column < "!") | (column > "~")] if is_text(kind) else []  # a padded cell sorts elsewhere once trimmed
+    for low, high in filter(None, ranges):
+        above, below = column >= pa.scalar(low, kind), column <= pa.scalar(high, kind)
+        tests.append({"<": below, ">": above}.get(condition.test[0], above & below))
+    return reduce(operator.or_, tests)
+
+
+def _range(condition: Condition, value: str, kind: pa.DataType, of_period: bool) -> tuple[Any, Any] | None:
+    """The lowest and the highest stored cell that can be read as this value, or None if that is not known."""
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        period = period_of(condition.column) if of_period else PERIODS["date"]
+        if period is None or period.recurs:
+            return None
+        first, last = period.bounds(value[:10])
+        zone = timedelta(days=bool(getattr(kind, "tz", None)))
+        return first - zone, (last + zone).replace(microsecond=0) + timedelta(seconds=pa.types.is_timestamp(kind))
+    if of_period:
+        return None
+    if is_text(kind):
+        as_stored = condition.is_about_words and condition.test == "in" and value.isascii()  # an accent has two forms
+        return (value, f"{value}\U0010ffff") if as_stored else None
+    if pa.types.is_integer(kind):
+        return math.floor(Decimal(value)), math.ceil(Decimal(value))
+    if kind in (pa.float32(), pa.float64()):  # they are read as the decimals that they are closest to
+        return float(value) - abs(float(value)) / 1e5 - 1e-9, float(value) + abs(float(value)) / 1e5 + 1e-9
+    return None
+
 
 _SMALL = 4096  # rows, below which a dictionary saves less than it costs
 _AT_ONCE = 2**26  # the most bytes of row groups that are fetched whole

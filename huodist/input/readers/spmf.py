@@ -9,19 +9,17 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from huodist._kernels.parse.records import count_lines, starts_a_line
-from huodist._kernels.parse.spmf import Fault, Parser
+from huodist._kernels.input.records import count_lines, starts_a_line
+from huodist._kernels.input.spmf import Fault, Parser
 from huodist.errors import InputError
-from huodist.input.parse.cells import only_where, text_array
-from huodist.input.parse.rows import Rows
-from huodist.input.plan.options import Options
-from huodist.input.plan.read_plan import ReadPlan
-from huodist.input.readers.delimited import TableFile, best_header
+from huodist.input.cells.arrow import Rows, only_where, text_array
+from huodist.input.options import Options
+from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import RowLoader
-from huodist.input.readers.text_files import TextFile, chunks
+from huodist.input.readers.text import TableFile, TextFile, best_header, chunks
 from huodist.model.arrays import lists_of, to_arrow
-from huodist.model.columns import EMPTY_BASKET_LINE
 from huodist.model.frozen import Frozen
+from huodist.model.rows import EMPTY_BASKET_LINE
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*([^\s#%@][^\r\n]*)")
 _ITEM_NAME = re.compile(rb"@ITEM=(\d{1,19})=([^\r\n]*)")

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import huodist
 from huodist import InputError
 from huodist.cli import huodist as command
-from huodist.input.guess.completion import complete
-from huodist.input.plan.options import Options
+from huodist.input.guess.readings import complete
+from huodist.input.options import Options
 
 ORDER, NAME = (lambda it: it.order), (lambda it: it.name)
 BASKETS = exports.baskets()

@@ -6,10 +6,10 @@ import pytest
 from contents import baskets_of
 from exports import ORDERS, as_text
 
-from huodist.database.baskets import first_baskets
-from huodist.input.advised import read_advised
-from huodist.input.guess.completion import readings
-from huodist.input.plan.options import Options
+from huodist.database.transactions import first_baskets
+from huodist.input.given import read_advised
+from huodist.input.guess.readings import readings
+from huodist.input.options import Options
 from huodist.runtime.threads import Threads
 
 BASKETS = sorted(sorted(line.name for line in order) for order in ORDERS)

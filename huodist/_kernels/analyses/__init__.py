@@ -1,0 +1,1 @@
+"""Deriving, applying and hiding rules, and matching patterns."""

@@ -1,1 +1,0 @@
-"""Applying rules and patterns to transactions."""

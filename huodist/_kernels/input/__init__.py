@@ -1,0 +1,1 @@
+"""Parsing text, grouping lines into transactions, and generating them."""

@@ -1,1 +1,0 @@
-"""Numbers and records from text."""

@@ -1,1 +1,0 @@
-"""Deriving rules, and hiding them."""

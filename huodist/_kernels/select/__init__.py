@@ -1,1 +1,0 @@
-"""Sorting patterns, and choosing among them."""

@@ -1,0 +1,1 @@
+"""`compare`: which patterns differ between segments or periods. Start with `miner.py`."""

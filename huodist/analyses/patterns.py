@@ -1,0 +1,377 @@
+"""Mining patterns: the search, then the filters in the order that users are promised, and then the rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.search import overlap
+from huodist.database.segments import Members, Scope, SegmentGroup, by_member
+from huodist.database.signs import for_measure
+from huodist.database.transactions import Transactions
+from huodist.errors import TooManyPatterns
+from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters
+from huodist.model.about import About
+from huodist.model.arrays import Counts
+from huodist.model.frozen import Frozen
+from huodist.model.options import flag_of
+from huodist.model.patterns import MOST_PATTERNS, By, Patterns, Question
+from huodist.model.rows import Catalog, pattern_batch
+from huodist.model.text import listed
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, slices
+from huodist.runtime.progress import Watcher, watching
+from huodist.runtime.runner import Runner, Stop
+from huodist.runtime.threads import Threads
+from huodist.search.gather import (
+    Ordered,
+    OrderedPatterns,
+    all_in_order,
+    all_patterns,
+    bands,
+    condense,
+    result_order,
+    sifted_patterns,
+)
+from huodist.search.grouped import LEFT, GroupPatterns, questions_of, search_group
+from huodist.search.lists import Sizes
+from huodist.search.pruning import CustomerLists, KeptRows, deciding_baskets, for_customers, sure_utility
+from huodist.search.request import Request
+from huodist.search.tasks import WORK_PER_SECOND, Search, SearchTask, count_patterns, followers, plan, too_many, walk
+from huodist.search.waves import Wave
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A search whose patterns must pass filters. The filters that can prune the search are handed to it.
+#
+# With --top, the patterns come in bands, best first, until enough of them have passed. The search for each band knows
+# the rows that are kept so far, so it can skip their near-copies.
+
+_FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
+# The search for a band may skip this many times the limit on patterns before it gives up. Skipping a pattern costs
+# far less than listing it, and the search meets many that are below the band before its threshold has risen.
+_PATIENCE = 6
+# Measuring a block starts with a pass over the data, so small blocks wait to be measured together.
+_ENTRIES_A_PATTERN = 32
+_ALWAYS_SIFTED = 1 << 16  # patterns
+_EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
+
+
+class TooFewPass(TooManyPatterns):
+    """The filters have turned down as many patterns as a run looks at."""
+
+
+class FilteredSearch:
+    """Applies a request's filters to one search. It looks at no more than about `limit` patterns."""
+
+    def __init__(self, scope: Scope, request: Request, search: Search, limit: int | None, runner: Runner) -> None:
+        self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
+        self._evaluator = Evaluator(scope)
+        self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
+        self._pruned_by_rows, self._pruned_bands, self._seen = False, 0, 0
+
+    def every(self) -> OrderedPatterns:
+        """All the rows. The tasks filter their large blocks, if they have the transactions at hand."""
+        search, filters = replace(self._search, limit=self._limit, customers=self._customers), self._request.filters
+        if filters and not (search.question.condensed or self._scope.data.entries_to_load):
+            sift = partial(filters.applied, self._evaluator, runner=Threads(1))
+            least = min(self._scope.data.entries // _ENTRIES_A_PATTERN, _ALWAYS_SIFTED)
+            passed, raw = sifted_patterns(search, self._runner, sift, least)
+            self._add(Patterns.join([passed, filters.applied(self._evaluator, raw, self._runner)]), None)
+        else:
+            self._add(filters.applied(self._evaluator, all_patterns(search, self._runner), self._runner), None)
+        return self._kept
+
+    def best(self, top: int) -> OrderedPatterns:
+        size = max(top, _FILTERED_BAND * self._request.narrows)
+        least = sure_utility(self._scope, self._search.question, size, self._runner)
+        try:
+            for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
+                self._add(self._request.filters.applied(self._evaluator, band, self._runner), top)
+                if len(self._kept) >= top:
+                    break
+                self._seen += len(band)
+                if self._limit is not None and self._seen > self._limit:
+                    raise self._too_few(top)
+        except TooManyPatterns as error:
+            raise self._too_few(top) if self._pruned_by_rows and self._limit else error from None
+        return self._kept
+
+    def _add(self, band: Patterns, top: int | None) -> None:
+        patterns = Patterns.join([self._kept.take(slice(None)), band]) if len(self._kept) else band
+        rows = distinct(patterns, result_order(patterns, self._runner.local), self._request, top)
+        self._kept = OrderedPatterns(patterns, rows[:top])
+
+    def _pruned(self, top: int, search: Search) -> Search:
+        """The search for the next band, with all that can prune it. Most runs need only the first, unpruned band."""
+        request, search = self._request, replace(search, customers=self._customers)
+        if self._limit is not None and request.narrows:  # no more are measured than it takes to refuse
+            search = replace(search, top=min(search.top, self._limit + 1 - self._seen))
+        if search.question.condensed:  # a pattern that is turned down still makes its subsets redundant
+            return search
+        if request.max_overlap is not None and len(self._kept):
+            rows = self._kept.take(slice(None))
+            kept = KeptRows.of(rows, len(self._scope.data.item_ids), request.max_overlap, request.max_repeats)
+            search = replace(search, kept=kept, limit=self._limit and _PATIENCE * self._limit)
+            self._pruned_by_rows = True
+        if len(request.filters) > (search.customers is not None):
+            return search
+        # All of the band will pass, but for near-copies within it. A smaller band has a higher threshold.
+        self._pruned_bands += 1
+        doubled = _FILTERED_BAND << max(self._pruned_bands - _EQUAL_BANDS, 0)
+        return replace(search, top=min(search.top, top if request.max_overlap is None else max(doubled, top)))
+
+    @cached_property
+    def _customers(self) -> CustomerLists | None:
+        """What lets the search prune by --min-customers.
+
+        That is safe for closed patterns, which have the customers of the subsets that they stand for. A maximal
+        pattern can have fewer, and must still be found to make its subsets redundant.
+        """
+        question, least = self._search.question, self._request.filters.get("min_customers")
+        if not least or question.condensed == "maximal":
+            return None
+        return CustomerLists.of(self._scope.data, question.min_support, least, self._runner)
+
+    def _too_few(self, top: int) -> TooFewPass:
+        found = len(self._kept)
+        fewer = f" --top {found} gives the rows so far." if found and self._scope.segment is None else ""
+        return TooFewPass(
+            f"The filters leave {found:,} of over {self._limit:,} patterns (--max-patterns), "
+            f"too few for --top {top:,}.{fewer}"
+        )
+
+
+def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | None) -> Counts:
+    """The first `count` of these rows that --max-overlap and --max-repeats keep, or more."""
+    if (most := request.max_overlap) is None:
+        return rows
+    ordered, fraction = patterns.take(rows), most.as_integer_ratio()
+    return rows[overlap.distinct(ordered.offsets, ordered.items, *fraction, count or len(rows), request.max_repeats)]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From a request to its patterns: the search, and then the filters in the order that users are promised.
+#
+# A group of small segments takes the same steps, each for all its members at once.
+
+_TINY_SUPPORT = 2
+_MOST_IN_TINY_SEGMENT = 100_000  # patterns that the filters look at, since there can be many such segments
+
+
+def find(scope: Scope, request: Request, limit: int | None, runner: Runner) -> Ordered:
+    """The patterns of the result, of which there may be at most `limit`."""
+    question = request.question(scope)
+    try:
+        rows = _search(scope, question, request, limit, runner)
+        if limit is not None and len(rows) > limit:
+            raise too_many(limit)
+    except TooManyPatterns as error:
+        raise _advised(error, scope, question, request, limit, runner) from None
+    if question.by == "utility":
+        scope.require_precision(rows.take(slice(-1, None)).score[0] if len(rows) == request.top else question.min_score)
+    return rows
+
+
+def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner) -> int:
+    if request.filters or request.compares_rows:
+        return len(find(scope, request, limit, runner))
+    question = request.question(scope)
+    if question.by == "utility":
+        scope.require_precision(question.min_score)
+    try:
+        return count_patterns(replace(Search.of(scope, question, runner), limit=limit), runner)
+    except TooManyPatterns as error:
+        raise _advised(error, scope, question, request, limit, runner) from None
+
+
+def find_in_group(group: SegmentGroup, request: Request, thread: Runner) -> GroupPatterns:
+    """The patterns that `find` gives for each member, one member after another."""
+    questions = questions_of(group, request, request.question(Scope.of(group.database)))
+    top = 0 if request.narrows or request.condensed else request.top or 0
+    patterns, counts = search_group(group, questions, top, True, thread)
+    if request.condensed:
+        patterns = patterns.take(condense(patterns, request.condensed, bytearray(1)))
+    patterns = request.filters.applied(Evaluator(group), patterns, thread)
+    rows = distinct(patterns, result_order(patterns, thread), request, None)
+    patterns = patterns.take(rows[by_member(group.members.of_patterns(patterns)[rows], request.top)])
+    found = np.bincount(group.members.of_patterns(patterns), minlength=len(counts))
+    if request.by == "utility":
+        lowest = np.array([question.min_score for question in questions])
+        lowest[found == request.top] = patterns.score[np.cumsum(found)[found == request.top] - 1]
+        group.require_precision(lowest[(counts != LEFT) & (group.members.sizes > 0)].min(initial=np.inf))
+    return GroupPatterns(patterns, np.where(counts == LEFT, LEFT, found))
+
+
+def count_in_group(group: SegmentGroup, request: Request, thread: Runner) -> Counts:
+    if request.filters or request.compares_rows or request.include:
+        return find_in_group(group, request, thread).counts
+    questions = questions_of(group, request, request.question(Scope.of(group.database)))
+    if request.by == "utility":
+        group.require_precision(min(question.min_score for question in questions))
+    return search_group(group, questions, 0, False, thread).counts
+
+
+def _search(scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner) -> Ordered:
+    top = request.top if limit is None or request.top is None else min(request.top, limit + 1)
+    listed = None if request.narrows or question.condensed else top
+    if listed:
+        scope = deciding_baskets(scope, question, listed, runner)
+    search = Search.of(scope, for_customers(question, request), runner, listed)
+    if not top and not request.narrows:
+        return all_in_order(replace(search, limit=limit), runner)
+    if limit is not None and request.narrows:  # the limit is on the rows that are left
+        limit = max(limit, MOST_PATTERNS)
+    if top and request.narrows and request.max_patterns is None and _is_tiny(scope, request, question):
+        limit = _MOST_IN_TINY_SEGMENT
+    filtered = FilteredSearch(scope, request, search, limit, runner)
+    return filtered.best(top) if top else filtered.every()
+
+
+def _is_tiny(scope: Scope, request: Request, question: Question) -> bool:
+    """Whether it is a segment in which a percentage comes to so few baskets that any part of them is frequent."""
+    relative = request.min_support is not None and request.min_support.relative
+    return relative and question.min_support <= _TINY_SUPPORT and len(scope.data) < len(scope.database)
+
+
+def _advised(
+    error: TooManyPatterns, scope: Scope, question: Question, request: Request, limit: int | None, runner: Runner
+) -> Exception:
+    from huodist.analyses import hints
+
+    if _is_tiny(scope, request, question):  # thresholds that suit it would not suit the others
+        return error
+    hint = hints.for_too_many(scope, question, limit or MOST_PATTERNS, runner.local)
+    if isinstance(error, TooFewPass):
+        return TooManyPatterns(f"{error} Before the filters, {hint}" if hint.startswith("-") else f"{error} {hint}")
+    unused = {"--top": not request.top, "--max-length": True, "--closed": not question.condensed}
+    narrowing = " or ".join(flag for flag, offered in unused.items() if offered)
+    elsewhere = ", write it in parts with -o FOLDER/, or only --count it"
+    if request.filters or request.compares_rows:  # then a count needs the patterns too
+        elsewhere = "" if request.compares_rows else ", or write it in parts with -o FOLDER/"
+    return TooManyPatterns(f"{error} {hint} You can also narrow the search with {narrowing}{elsewhere}.")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns as the rows of a result, for the run.
+
+_TASKS_PER_CORE = 4  # in a job's plan
+_FIRST_BUDGET = WORK_PER_SECOND // 10
+_LONGEST = 2 * WORK_PER_SECOND  # of a job's task with its writing, which bounds what a lost worker costs
+_WORK_PER_ROW = 300  # of writing it
+
+
+class PatternRowMaker(Frozen, eq=False):
+    """Turns a block of one scope's patterns into rows, on the driver or on a worker."""
+
+    catalog: Catalog
+    by: By
+    members: Members
+    details: bool
+    filters: Filters
+    evaluator: Evaluator | None  # only if it is needed, since it carries the transactions
+
+    def __call__(self, patterns: Patterns, runner: Runner) -> pa.RecordBatch:
+        extra = {}
+        if self.evaluator:
+            patterns = self.filters.applied(self.evaluator, patterns, runner)
+        if self.evaluator and self.details:
+            extra = self.evaluator.measure(patterns, [name for name in DETAILS if name != self.by], runner)
+        segments = self.members.column(self.members.of_patterns(patterns))
+        return pattern_batch(self.catalog, patterns, self.by, extra | segments)
+
+
+class PatternMiner(SearchMiner):
+    def __init__(self, request: Request, details: bool = False) -> None:
+        self.request, self._details = request, details
+
+    @staticmethod
+    def of(details: bool = False, **options: Any) -> "PatternMiner":
+        """From the keywords of `huodist.mine` that shape the rows."""
+        return PatternMiner(Request.of(**options), details)
+
+    @property
+    def asked(self) -> About:
+        return About("patterns", self.request.by, self.request.given)
+
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        return {"the input": data.digest} | self.request.identity | ({"--details": "True"} if self._details else {})
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        return super().prepare(for_measure(data, self.request.by, self.request.negative, runner), runner)
+
+    def schema(self, scope: Scope) -> pa.Schema:
+        return self._rows(scope, Filters())(Patterns.join([]), Threads(1)).schema
+
+    def count(self, scope: Scope, limit: int | None, runner: Runner) -> int:
+        return count_rows(scope, self.request, limit, runner)
+
+    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows:
+        rows, make = find(scope, self.request, limit, runner), self._rows(scope, Filters())
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            cuts = [slice(start, start + BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS)]
+            for start in range(0, len(cuts), cores := runner.local.cores):
+                with watching(Watcher()):  # whoever takes the rows shows the progress
+                    made = runner.local.map("rows", lambda own: make(rows.take(own), runner), cuts[start:][:cores])
+                yield from made
+
+        def explain(places: Counts) -> pa.Table:
+            return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
+
+        if self._details:  # all the patterns are measured at once, since they then share the most work
+            return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
+        return ScopeRows(len(rows), batches, explain)
+
+    def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
+        patterns, counts = find_in_group(group, self.request, thread)
+        return GroupRows(counts, self._rows(group, Filters())(patterns, thread))
+
+    def count_in_group(self, group: SegmentGroup, thread: Runner) -> Counts:
+        return count_in_group(group, self.request, thread)
+
+    def streams(self, data: Transactions) -> bool:
+        """Each task would need a pass over stored transactions to measure its rows."""
+        measures = self._details or self.request.filters
+        return not (self.request.compares_rows or (measures and data.entries_to_load))
+
+    def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
+        question, make = self.request.question(scope), self._rows(scope, self.request.filters)
+        if question.by == "utility":
+            scope.require_precision(question.min_score)
+        search = replace(Search.of(scope, question, runner, sizes=sizes), limit=limit)
+
+        def of_wave(wave: Wave) -> TaskSet:
+            return TaskSet(
+                wave.name,
+                lambda cores: [task.to_json() for task in plan(wave.shards(), _TASKS_PER_CORE * cores, _FIRST_BUDGET)],
+                lambda: partial(_run_task, search.within(wave), make),
+                lambda task: SearchTask.from_json(task).part,
+            )
+
+        return map(of_wave, search.waves)
+
+    def hint(self, scope: Scope, runner: Runner) -> str:
+        from huodist.analyses import hints
+
+        question = self.request.question(scope)
+        if self.request.filters and len(next(bands(Search.of(scope, question, runner), 1, runner))):
+            flags = [flag_of(name) for name in self.request.filters]
+            return f"There are patterns, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
+        return hints.for_empty(scope, question, runner)
+
+    def too_many(self, limit: int) -> TooManyPatterns:
+        return too_many(limit)
+
+    def _rows(self, scope: Scope, filters: Filters) -> PatternRowMaker:
+        evaluator = Evaluator(scope) if self._details or filters else None
+        return PatternRowMaker(scope.catalog, self.request.by, scope.members, self._details, filters, evaluator)
+
+
+def _run_task(search: Search, make: PatternRowMaker, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
+    """Budgets double, so that the work spreads quickly and a long search has few parts."""
+    task, thread = SearchTask.from_json(text), Threads(1)
+    walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))
+    longest = _LONGEST * walked.work // max(walked.work + _WORK_PER_ROW * walked.found, 1)
+    return walked.found, [each.to_json() for each in followers(task, walked.left, min(2 * task.budget, longest))]

@@ -1,0 +1,1 @@
+"""Association rules. Start with `miner.py`."""

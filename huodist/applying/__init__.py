@@ -1,1 +1,0 @@
-"""Applying given patterns or rules to transactions: `evaluate`, `recommend` and `match`."""

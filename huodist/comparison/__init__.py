@@ -1,1 +1,0 @@
-"""`compare`: which patterns differ between segments or periods. Start with `Comparison.result`."""

@@ -1,1 +1,0 @@
-"""Editing transactions so that sensitive rules can't be mined from them."""

@@ -1,1 +1,0 @@
-"""From encoded lines to transactions."""

@@ -1,0 +1,293 @@
+"""From ranges of lines to `Transactions`. Each rule is work within a range, and a small table that all ranges share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.input.numbering import look_up
+from huodist.database.items import ItemTable
+from huodist.database.partition import AnyPartition, Partition
+from huodist.database.transactions import Transactions
+from huodist.errors import InputError
+from huodist.input.columns import Layout
+from huodist.input.grouping.codes import DecimalPlaces, Mapper, id_hashes
+from huodist.input.grouping.drafts import Draft, Evidence, Finishing, Grouping, PartitionStats, Ranges, are_subtotals
+from huodist.input.grouping.overlaps import FileComparison, LastFiles, refuse_conflicts
+from huodist.input.grouping.returns import cancel, with_cents
+from huodist.input.lines.block import CUTTING, KEPT, ORDER, RETURNS, UNJOINED, Lines, Survey, choose_names, label
+from huodist.input.lines.focus import items_meeting
+from huodist.input.options import Options
+from huodist.model.about import LeftOut, Origin, added_up
+from huodist.model.arrays import Codes, Flags, to_arrow
+from huodist.model.frozen import Frozen
+from huodist.model.text import shell_word
+from huodist.runtime.runner import Runner
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Counting the baskets that `--per` and `--where` cut into parts.
+#
+# A draft has a transaction for each part of a basket: one in each segment, and others for the lines that are set
+# aside, which have none. The parts share the basket's id. Segments can be in different ranges, so the driver finds
+# the parts of a basket by hashes of their ids, in as many rounds as its memory needs.
+
+_IDS_A_TRADE = 8  # hashes that the driver can sort in the memory that it has for one sale or return
+
+
+class Cuts(Frozen):
+    """How many baskets are in several parts."""
+
+    baskets: int = 0
+    chosen: int = 0  # those of them that have a part which is not set aside
+
+    def __add__(self, other: "Cuts") -> "Cuts":
+        return Cuts(self.baskets + other.baskets, self.chosen + other.chosen)
+
+
+def cuts_within(draft: Draft) -> Cuts:
+    """The cuts of a draft without segments, which has all the parts of its baskets."""
+    return Cuts() if draft.aside is None else _count(_keys(0, 1, draft))
+
+
+def cuts_across(ranges: Ranges, held: Sequence[Any], transactions: int) -> Cuts:
+    """The cuts of drafts or partitions with segments, which have so many transactions in all."""
+    rounds = transactions // (_IDS_A_TRADE * ranges.most_trades) + 1
+    keys = (np.concatenate(ranges.of_drafts(partial(_keys, at, rounds), held)) for at in range(rounds))
+    return sum(map(_count, keys), Cuts())
+
+
+def _keys(remainder: int, modulus: int, part: Draft | Partition) -> np.ndarray:
+    """The hashes of the ids that belong to one round. The lowest bit says that a transaction is set aside."""
+    ids, aside = (part.partition.ids, part.aside) if isinstance(part, Draft) else (part.ids, None)
+    keys = id_hashes(ids) << 1
+    if aside is not None:
+        keys |= aside
+    return keys if modulus == 1 else keys[(keys >> 1) % modulus == remainder]
+
+
+def _count(keys: np.ndarray) -> Cuts:
+    keys.sort()
+    same = (keys[1:] ^ keys[:-1]) < 2
+    firsts = keys[:-1][same & ~np.append(False, same[:-1])]
+    return Cuts(len(firsts), int((firsts % 2 == 0).sum()))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From ranges of lines to partitions.
+#
+# Each range is first grouped into a draft. The driver then decides what depends on the whole input: overlapping
+# files, subtotals and returns. With those decisions, which are small tables, each draft is finished on its own.
+
+
+class Assembled(Frozen):
+    partitions: list[AnyPartition]
+    decimals: int | None
+    all_stats: list[PartitionStats]
+    counted: list[LeftOut]  # what was left out, beside what `all_stats` holds
+    cut_baskets: int
+
+
+def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Assembled:
+    if survey.unplaced > survey.lines:
+        raise _merged_cells(survey, layout)
+    grouping = _grouping(ranges, survey, layout, options)
+    finishing = Finishing(
+        grouping.places,
+        len(ranges.codebook.items.ids),
+        options.min_basket_items,
+        ranges.codebook.levels,
+        ranges.codebook.marks_focus,
+        loses_lines=grouping.latest is not None,
+    )
+    segmented = "per" in layout.columns
+    # Plain ranges are finished at once, because none of them depends on another.
+    plain = not (survey.has_returns or survey.has_unlisted or (segmented and survey.set_aside))
+    held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
+    evidence, others, within, sizes = zip(*notes, strict=True)
+    longest = _check(evidence, ranges, survey, layout)
+    counted = [part for each in evidence for part in each.repeated]
+    cuts = ranges.once("cuts", partial(cuts_across, ranges, held, sum(sizes))) if segmented else sum(within, Cuts())
+    if plain:
+        return Assembled(list(held), grouping.places.values, list(others), counted, cuts.chosen)
+
+    cut = any(part.reason in CUTTING for part in survey.left_out)
+    subtotals = bool(layout.keys and layout.factors) and are_subtotals(
+        np.sum([it.subtotals for it in evidence], 0), cut
+    )
+    finishing = replace(finishing, subtotals=subtotals)
+    count, cancelled = sum(part.count for part in others), list[Any]([None] * len(held))
+    across = options.returns != "ignore"
+    if not count or not (across or ranges.codebook.marks_focus):
+        counted += others
+    else:
+        split = bool(cuts.baskets) or ranges.codebook.marks_focus
+        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), split, across)
+        cancelled, matches = ranges.once("returns", work)
+        finishing = with_cents(finishing, cancelled, survey.values, longest)
+        counted += matches if across else others
+    partitions, all_stats = zip(*ranges.finish(finishing.finish, held, cancelled), strict=True)
+    return Assembled(list(partitions), finishing.places.values, list(all_stats), counted, cuts.chosen)
+
+
+def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -> Grouping:
+    """Settle the decimal places and what to do with repeated transactions. Either can take a pass over the lines."""
+
+    def places(terms: int) -> DecimalPlaces:
+        return DecimalPlaces(
+            survey.values.exact_places(terms), survey.quantities.exact_places(terms) if survey.has_returns else 0
+        )
+
+    codebook = ranges.codebook
+    grouping = Grouping(layout.keys, codebook, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
+    if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
+        grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
+    if options.duplicates is None or "file" not in codebook.tags:
+        return grouping
+    latest = options.duplicates == "latest"
+    if latest and layout.keys:
+        return replace(grouping, latest=_disputed(ranges, grouping))
+    if parts := [part for part in ranges.of_lines("overlaps", grouping.compare_files) if part]:
+        return replace(grouping, file_groups=FileComparison.join(parts).groups(by_last=latest))
+    return grouping
+
+
+def _disputed(ranges: Ranges, grouping: Grouping) -> LastFiles:
+    """The baskets whose segments are in different ranges and end in different files, with the last file of each.
+
+    The driver compares hashes of the ids, in as many rounds as its memory needs.
+    """
+    found = [LastFiles(np.empty(0, np.uint64), np.empty(0, np.int32))]
+    rounds = ranges.lines // (4 * ranges.most_trades) + 1 if "per" in ranges.codebook.tags else 0
+    for at in range(rounds):
+        parts = ranges.of_lines(f"latest-{at}-of-{rounds}", partial(grouping.last_files, at, rounds))
+        found.append(LastFiles.join(parts).disputed())
+    disputed = LastFiles.join(found)
+    return disputed[np.argsort(disputed.hashes)]
+
+
+def _group(
+    grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
+) -> tuple[Draft | Partition, tuple[Evidence, Any, Cuts, int]]:
+    """A partition and its stats, if it can be finished at once. Otherwise a draft, and a count of its returns.
+
+    With either come the baskets that were cut within the range, and the number of its transactions.
+    """
+    draft, evidence = grouping.draft(blocks, each)
+    baskets = cuts_within(draft) if draft.partition.segments is None else Cuts(), len(draft.partition)
+    if finishing:
+        partition, stats = finishing.finish(draft)
+        return partition, (evidence, stats, *baskets)
+    returned = draft.partition.values[draft.quantities < 0] if len(draft.quantities) else draft.quantities
+    return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit), *baskets)
+
+
+def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:
+    """Refuse what only the grouped lines show. Returns the most lines of a transaction."""
+    longest = max(each.longest for each in evidence)
+    if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
+        raise _merged_cells(survey, layout)
+    if parts := [each.comparison for each in evidence if each.comparison]:
+        FileComparison.join(parts).refuse_overlaps(ranges.codebook.tags["file"].ids, survey.lines)
+    if conflicts := [part for each in evidence for part in each.conflicts]:
+        refuse_conflicts(conflicts, ranges.codebook.tags["file"].ids)
+    return longest
+
+
+def _merged_cells(survey: Survey, layout: Layout) -> InputError:
+    conditions = " ".join(f"--where {shell_word(f'{name} is not null')}" for name in layout.keys)
+    return InputError(
+        f"{survey.unplaced:,} of the {survey.unplaced + survey.lines:,} lines have no {' or no '.join(layout.keys)}. "
+        "That happens when a spreadsheet has merged cells, so that only a transaction's first line has its id. "
+        f"Unmerge them, and fill each id down. If those lines belong to no transaction, add {conditions}."
+    )
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From finished partitions to `Transactions`, with their names and their summary.
+
+
+class Renumbering(Frozen):
+    """Gives a partition the codes that leave no gap for an item or a segment that is gone."""
+
+    items: Codes | None
+    segments: Codes | None
+
+    def __call__(self, partition: Partition) -> Partition:
+        if self.items is not None:
+            look_up(partition.items, 0, self.items, items := np.empty_like(partition.items))
+            partition = replace(partition, items=items)
+        if self.segments is not None and partition.segments is not None:
+            partition = partition.with_column("per", self.segments.take(partition.segments))
+        return partition
+
+
+def labelled(
+    done: Assembled, ranges: Ranges, survey: Survey, layout: Layout, origin: Origin, runner: Runner
+) -> Transactions:
+    codebook, all_stats = ranges.codebook, done.all_stats
+    item_ids, segment_ids = codebook.items.ids, codebook.ids_of("per")
+    items = segments = None
+    if bits := [stats.items for stats in all_stats if stats.items is not None]:
+        item_ids, items = _used(item_ids, np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids)) > 0)
+    if segment_ids is not None:
+        used = np.concatenate([stats.segments for stats in all_stats if stats.segments is not None])
+        segment_ids, segments = _used(segment_ids, np.bincount(used, minlength=len(segment_ids)) > 0)
+
+    names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
+    if pairs := survey.pairs.get("name"):
+        codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
+        names, renamed = choose_names(item_ids, pairs, codes if items is None else np.append(items, -1)[codes])
+    elif survey.labels and "level" not in layout.columns:
+        names = label(item_ids, survey.labels)
+    if renamed and "level" in layout.columns:  # they name the products, and not the level
+        names, renamed = None, {}
+        del roles["name"]
+
+    counted = _in_order([*survey.left_out, *done.counted, *(part for it in all_stats for part in it.counted)], layout)
+    moments = [moment for stats in all_stats for moment in stats.period or ()] or survey.span
+    meeting = items_meeting(layout, survey.ids, codebook.items.codes, len(codebook.items.ids))
+    meeting = {flag: meets if items is None else meets[items >= 0] for flag, meets in meeting.items()}
+    kept = (*KEPT, *(UNJOINED.format(flag=link.flag) for link in layout.links))
+    origin = replace(
+        origin,
+        lines=survey.lines_read,
+        columns=roles,
+        left_out=tuple(part for part in counted if part.reason not in kept),
+        kept=tuple(part for part in counted if part.reason in kept),
+        has_values=bool(layout.factors),
+        unnamed_values=layout.doubt,
+        renamed=renamed,
+        cut_by_item=survey.cut_by_item,
+        cut_baskets=done.cut_baskets,
+        partly_unread=survey.unread,
+        focus_by_line=codebook.marks_focus,
+        in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,
+        period=(_as_text(min(moments)), _as_text(max(moments))) if moments else None,
+        span=(_as_text(survey.span[0]), _as_text(survey.span[1])) if survey.span else None,
+        zone=" and ".join(sorted(survey.zones)),
+    )
+    partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
+    coded = {"customer": codebook.ids_of("customer"), "per": segment_ids}
+    column_ids = {name: ids for name, ids in coded.items() if ids is not None}
+    table = ItemTable(item_ids).with_names(names).with_conditions(meeting)
+    data = Transactions(partitions, done.decimals, table, column_ids, origin, ranges.scratch)
+    return data if items is None and segments is None else data.through("group", Renumbering(items, segments), runner)
+
+
+def _used(ids: pa.Array, occurs: Flags) -> tuple[pa.Array, Codes | None]:
+    """The ids that occur, and each code's position among them or -1, unless they all do."""
+    if occurs.all():
+        return ids, None
+    return ids.take(to_arrow(np.flatnonzero(occurs))), np.where(occurs, np.cumsum(occurs) - 1, -1).astype(np.int32)
+
+
+def _in_order(parts: list[LeftOut], layout: Layout) -> list[LeftOut]:
+    totals = added_up(parts if layout.factors else (replace(part, value=None) for part in parts))
+    return sorted(totals, key=lambda part: ORDER.index(part.reason) if part.reason in ORDER else len(ORDER))
+
+
+def _as_text(microseconds: int) -> str:
+    return str(np.datetime64(microseconds, "us").astype("datetime64[s]")).replace("T", " ")

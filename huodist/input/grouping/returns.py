@@ -1,0 +1,290 @@
+"""Returns: matching each with the sale that it cancels, and taking it off that sale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.input import returns as kernel
+from huodist.input.cells.arrow import distinct, rank
+from huodist.input.grouping.codes import ArrayTable
+from huodist.input.grouping.drafts import Cancelled, Draft, Finishing, HeldDraft, Ranges
+from huodist.input.lines.block import CANCELLED, MATCHED, NO_TIME, UNMATCHED, Precision
+from huodist.model.about import LeftOut
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.frozen import Frozen
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Matching returns with the sales that they cancel, in other transactions.
+#
+# Each draft gives its returns, and then the sales that could match any. Only these two tables are matched. Their rows
+# are in the order of the transactions, which doesn't depend on that of the input.
+#
+# Segments change that order, and `--per`, `--where` and `--focus` can split a basket's lines of one product into
+# several entries. `match_parts` undoes both, so that choosing lines doesn't change what is cancelled.
+
+_LAST_TIME = np.iinfo(np.int64).max
+
+
+class Trades(ArrayTable, Frozen):
+    """A table of sales, or one of returns. Each row is an entry of a draft, with its transaction's columns."""
+
+    entries: Counts  # positions in their draft
+    products: Codes
+    customers: Codes
+    times: Counts
+    quantities: Floats  # above 0 for returns too
+    values: Floats
+    chosen: Flags  # false for those that are set aside
+    ids: pa.Array  # of the transactions. They are null unless `match_parts` needs them.
+
+    @classmethod
+    def of(cls, draft: Draft, entries: Counts, products: Codes | None, with_ids: bool) -> "Trades":
+        partition = draft.partition
+        owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
+        return cls(
+            entries,
+            partition.items[entries] if products is None else products[partition.items[entries]],
+            np.full(len(owners), -1, np.int32) if partition.customers is None else partition.customers[owners],
+            np.full(len(owners), NO_TIME) if partition.times is None else partition.times[owners],
+            np.abs(draft.quantities[entries]),
+            partition.values[entries],
+            np.ones(len(owners), np.bool_) if draft.aside is None else ~draft.aside[owners],
+            partition.ids.take(to_arrow(owners)) if with_ids else pa.nulls(len(owners)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def customer_keys(self) -> np.ndarray:
+        return kernel.customer_keys(self.products, self.customers)
+
+    @property
+    def amount_keys(self) -> np.ndarray:
+        return kernel.amount_keys(self.products, self.quantities, self.values)
+
+    @property
+    def latest_times(self) -> Counts:
+        """The times, with an unknown one as the latest possible, so that such a return can follow any sale."""
+        return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
+
+
+def returns_in(draft: Draft, products: Codes | None, with_ids: bool) -> Trades:
+    """The draft's returns. `products` maps the codes of entries to products, and is None if they are products."""
+    return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products, with_ids)
+
+
+class Wanted(Frozen):
+    """The keys of the sales that some return could cancel."""
+
+    by_customer: tuple[np.ndarray, np.ndarray]
+    by_amount: tuple[np.ndarray, np.ndarray]
+    products: Codes | None
+    with_ids: bool
+    in_full: Codes  # the products of which every sale is wanted
+
+    @classmethod
+    def of(cls, returns: Trades, products: Codes | None, with_ids: bool, split: bool) -> "Wanted":
+        """If entries can be `split`, their amounts are not those that will be matched, and so they are no key."""
+        by_customer, by_amount = returns.customer_keys[returns.customers >= 0], returns.amount_keys[_lone(returns)]
+        in_full = np.unique(returns.products[(returns.customers < 0) & split])
+        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), products, with_ids, in_full)
+
+    def sales_in(self, draft: Draft) -> Trades:
+        partition = draft.partition
+        products = partition.items if self.products is None else self.products[partition.items]
+        entries = kernel.find_sales(
+            partition.offsets,
+            products,
+            partition.values,
+            draft.quantities,
+            np.empty(0, np.int32) if partition.customers is None else partition.customers,
+            self.by_customer,
+            self.by_amount,
+        )
+        if len(self.in_full):
+            wanted = np.isin(products, self.in_full) & (draft.quantities > 0)
+            wanted[entries] = True
+            entries = np.flatnonzero(wanted)
+        return Trades.of(draft, entries, self.products, self.with_ids)
+
+
+def match_parts(sales: Trades, returns: Trades, valued: bool, across: bool) -> tuple[Floats, Floats, Flags]:
+    """The quantity and the value that are left of each sale, and whether each return found a sale.
+
+    The entries of one id, customer and product are summed first, and the sums are matched, unless returns
+    are not to be matched `across` baskets. The sales in a sum share what is left of it in proportion.
+    """
+    both, count = Trades.join([sales, returns]), len(sales)
+    owners = np.zeros(len(both), np.int32)
+    ids = both.ids.flatten() if pa.types.is_struct(both.ids.type) else [both.ids]
+    for column in (*(rank(column)[1] for column in ids), both.customers + 1, both.products):
+        owners = rank(to_arrow(owners * np.int64(column.max(initial=0) + 1) + column))[1]
+    members = np.empty(owners.max(initial=-1) + 1, np.int64)
+    members[owners] = np.arange(len(both))
+
+    def summed(amounts: np.ndarray) -> Floats:
+        return np.bincount(owners[: len(amounts)], amounts, len(members)).astype(np.float64, copy=False)
+
+    quantities = summed(np.append(sales.quantities, -returns.quantities))
+    times = np.full(len(members), _LAST_TIME)
+    np.minimum.at(times, owners, both.latest_times)
+    times[times == _LAST_TIME] = NO_TIME
+    sums = replace(both[members], times=times, quantities=np.abs(quantities), values=summed(both.values))
+    sold, returned = np.flatnonzero(quantities > 0), np.flatnonzero(quantities < 0)
+    left, worth, matched = np.maximum(quantities, 0), np.zeros(len(members)), np.zeros(len(members), np.bool_)
+    if across:
+        left[sold], matched[returned] = match(sums[sold], sums[returned])
+    worth[sold] = sums.values[sold] * left[sold] / quantities[sold]
+
+    own, whole_quantities, whole_values = owners[:count], summed(sales.quantities), summed(sales.values)
+    shares = sales.quantities / whole_quantities[own]
+    value_shares = np.divide(sales.values, whole_values[own], out=shares.copy(), where=whole_values[own] != 0)
+    untouched = (left == whole_quantities)[own]
+    return (
+        np.where(untouched, sales.quantities, left[own] * shares),
+        np.where(untouched | (not valued), sales.values, worth[own] * value_shares),
+        (matched | (whole_quantities > 0))[owners[count:]],
+    )
+
+
+def match(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:
+    """The quantity that is left of each sale, and whether each return found a sale."""
+    left, matched = sales.quantities.copy(), np.zeros(len(returns), np.bool_)
+    sold, returned = _by_time(sales, sales.times), _by_time(returns, returns.latest_times)
+    if len(sold) and len(returned):
+        left[sold], matched[returned] = _match_by_customer(sales[sold], returns[returned])
+    if len(lone := _lone(returns)) and len(sales):
+        groups = _numbered(np.concatenate([returns.amount_keys[lone], sales.amount_keys]))
+        own, others = groups[: len(lone)], groups[len(lone) :]
+        sale_of = np.zeros(len(groups), np.int64)
+        sale_of[others] = np.arange(len(sales))
+        found = sale_of[own]
+        fits = (np.bincount(others, minlength=len(groups))[own] == 1) & (left[found] == sales.quantities[found])
+        fits &= sales.times[found] <= returns.latest_times[lone]
+        left[found[fits]], matched[lone[fits]] = 0, True
+    return left, matched
+
+
+def _by_time(trades: Trades, times: Counts) -> Counts:
+    """The rows that have a known customer, from the earliest to the latest."""
+    rows = np.flatnonzero(trades.customers >= 0)
+    return rows[np.argsort(times[rows], kind="stable")]
+
+
+def _match_by_customer(sales: Trades, returns: Trades) -> tuple[Floats, Flags]:
+    both = Trades.join([sales, returns])
+    buyers = _numbered(both.customer_keys)
+    tiers = [kernel.amount_keys(buyers, both.quantities, values) for values in (both.values, np.zeros(len(both)))]
+    groups = np.stack([*map(_numbered, tiers), buyers])
+    of_sales, of_returns = (np.ascontiguousarray(part) for part in np.split(groups, [len(sales)], axis=1))
+    return kernel.cancel(
+        of_sales, sales.times, sales.quantities, of_returns, returns.latest_times, returns.quantities, len(both)
+    )
+
+
+def _lone(returns: Trades) -> Counts:
+    """The returns of no known customer that no other return equals in product, quantity and value."""
+    if not len(unknown := np.flatnonzero(returns.customers < 0)):
+        return unknown
+    groups = _numbered(returns.amount_keys)
+    return unknown[np.bincount(groups)[groups[unknown]] == 1]
+
+
+def _numbered(keys: np.ndarray) -> Codes:
+    """A small number for each key, which is the same for equal keys."""
+    return distinct(to_arrow(keys.view(np.int64))).positions
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Subtracting the returns from the sales of all the drafts.
+#
+# A return can only cancel a sale of its own product. So if the returns, or the sales that they could cancel, are too
+# many for the driver's memory, it matches them in waves, each with some of the products.
+
+_CENTS = 2  # the decimal places that a part of a sale is given at least
+
+
+class _Wave(Frozen):
+    """The products that are matched together: those whose code leaves this remainder when divided by the modulus."""
+
+    remainder: int = 0
+    modulus: int = 1
+
+    def split(self, count: int) -> list["_Wave"]:
+        return [_Wave(self.remainder + at * self.modulus, self.modulus * count) for at in range(count)]
+
+    def returns_in(self, products: Codes | None, with_ids: bool, draft: Draft) -> Trades:
+        return self.of(returns_in(draft, products, with_ids))
+
+    def of(self, trades: Trades) -> Trades:
+        return trades if self.modulus == 1 else trades[np.flatnonzero(trades.products % self.modulus == self.remainder)]
+
+
+def cancel(
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, unit: float, valued: bool, split: bool, across: bool
+) -> tuple[list[Cancelled], list[LeftOut]]:
+    """What is left of each draft's sales after so many returns, not yet rounded, and the summary of the returns.
+
+    `split` says that a basket's lines of one product can be in several entries. Those are always summed, and
+    `across` says whether a return can cancel a sale in another basket too.
+    """
+    in_parts = split or "per" in ranges.codebook.tags
+    found: list[list[Cancelled]] = [[] for _ in drafts]
+    counted = []
+    for returns, parts in _waves(ranges, drafts, count, in_parts, split):
+        ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
+        parts.clear()
+        if in_parts:
+            left, values, matched = match_parts(sales, returns, valued, across)
+        else:
+            left, matched = match(sales, returns)
+            values = sales.values * left / sales.quantities if valued else sales.values
+        touched = np.flatnonzero(left != sales.quantities)
+        sales, left, values = sales[touched], left[touched], values[touched]
+        columns = (np.split(column, np.searchsorted(touched, ends[1:-1])) for column in (sales.entries, left, values))
+        for own, cancelled in zip(found, map(Cancelled, *columns), strict=True):
+            own.append(cancelled)
+        worths = {
+            MATCHED: returns.values[matched & returns.chosen],
+            CANCELLED: (sales.values - values)[sales.chosen],
+            UNMATCHED: returns.values[~matched & returns.chosen],
+        }
+        counted += [LeftOut(reason, len(amounts), float(amounts.sum()) / unit) for reason, amounts in worths.items()]
+    return [Cancelled.join(own) for own in found], counted
+
+
+def with_cents(finishing: Finishing, cancelled: Sequence[Cancelled], digits: Precision, longest: int) -> Finishing:
+    """Give whole amounts two decimal places, if a partial return leaves a fraction of one."""
+    places, finer = finishing.places.values, replace(digits, places=_CENTS).exact_places(longest)
+    if places is None or places >= _CENTS or not finer or all(_are_whole(part.values) for part in cancelled):
+        return finishing
+    return replace(finishing, places=replace(finishing.places, values=finer), scale=10.0 ** (finer - places))
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values == values.round()).all())
+
+
+def _waves(
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, with_ids: bool, split: bool
+) -> Iterator[tuple[Trades, list[Trades]]]:
+    """For each wave: its returns, and the sales of each draft that could match them."""
+    products, most = ranges.codebook.products, ranges.most_trades
+    codes = ranges.codebook.entry_codes
+    for wave in _Wave().split(min(-(-2 * count // most), codes)):
+        returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, products, with_ids), drafts))
+        smaller = [wave]
+        if ranges.lines > most:
+            sales = sum(ranges.of_drafts(partial(_count, Wanted.of(returns, products, False, split)), drafts))
+            smaller = wave.split(min(sales // most + 1, codes))
+        for part in smaller:
+            own = part.of(returns)
+            yield own, ranges.of_drafts(Wanted.of(own, products, with_ids, split).sales_in, drafts)
+
+
+def _count(wanted: Wanted, draft: Draft) -> int:
+    return len(wanted.sales_in(draft))

@@ -1,1 +1,0 @@
-"""What to read: the options, the column of each role, and the conditions."""

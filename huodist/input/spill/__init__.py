@@ -1,1 +1,0 @@
-"""Lines that don't fit in memory, or that workers read: stored, cut into ranges, and grouped by tasks."""

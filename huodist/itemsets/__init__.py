@@ -1,1 +1,0 @@
-"""Mining patterns: the search, then the filters, then the rows."""

@@ -1,1 +1,0 @@
-"""Results that come back: from a file, a folder or a data frame."""

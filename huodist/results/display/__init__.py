@@ -1,0 +1,1 @@
+"""How results are worded and drawn for a person, in a terminal, a notebook or a report."""

@@ -1,0 +1,354 @@
+"""Reports: a result as one HTML page that needs no network. The templates, styles and scripts are in `page/`."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from html import escape
+from typing import Any
+
+import jinja2
+import numpy as np
+import plotly.graph_objects as go
+from plotly.graph_objects import Figure
+from plotly.offline import get_plotlyjs
+
+from huodist.model.about import About
+from huodist.model.frozen import Frozen
+from huodist.model.measures import MEANINGS, MEASURES, measures_of
+from huodist.model.text import counted, listed, printable, shortened
+from huodist.results.display.best import BestRows, Room, cautions_for, choose
+from huodist.results.display.summary import background, flags_given, scope
+from huodist.results.display.trends import Trend, Trends
+from huodist.results.display.wording import ResultLike, Row, Words, percentage, segment_column, wording
+from huodist.version import __version__
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What all HTML pages have in common. Their templates, styles and scripts are in `page/`.
+
+
+class Page(Frozen):
+    """A report. A notebook shows it in place, and `html` is its text."""
+
+    html: str
+
+    def __repr__(self) -> str:
+        return f"<huodist report of {len(self.html.encode()) / 1e6:.1f} MB>"
+
+    def _repr_html_(self) -> str:
+        # In a sandbox, the page's styles and scripts stay apart from the notebook's.
+        return (
+            '<iframe title="Report" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: 720px; border: 1px solid #dde3e9" srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+
+def render(
+    template: str,
+    heading: str,
+    about: About,
+    words: Words,
+    figures: Mapping[str, Figure],
+    data: dict[str, Any],
+    **context: Any,
+) -> Page:
+    """Fill a template that extends `base.html`. Its scripts get `data`, and each figure is drawn by its id."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("huodist.results.display", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.globals |= {"counted": counted, "measures": MEASURES, "version": __version__}
+    html = environment.get_template(template).render(
+        heading=printable(heading),
+        about=about,
+        scope=scope(about),
+        background=background(about),
+        flags=flags_given(about),
+        words=words,
+        data=data | {"figures": {name: figure.to_dict() for name, figure in figures.items()}},
+        plotly=get_plotlyjs() if figures else "",
+        **context,
+    )
+    return Page(html)
+
+
+def table_data(rows: Sequence[Row], words: Words, about: About) -> dict[str, Any]:
+    """What `table.html` shows. Each item is stored once, and a row refers to it by number."""
+    numbers = {item: number for number, item in enumerate(dict.fromkeys(item for row in rows for item in row.items))}
+    columns = [{"name": name, "title": MEASURES[name].title, "meaning": MEASURES[name].meaning} for name in words]
+    stored = [
+        {
+            "sides": [[numbers[item] for item in side] for side in row.sides],
+            "segment": row.segment,
+            "values": [_sortable(row.values.get(name)) for name in words],
+            "texts": [word(row.values.get(name)) for name, word in words.items()],
+        }
+        for row in rows
+    ]
+    segments = {row.segment: row.values["segment"] for row in rows if row.segment is not None}
+    if about.transactions and not segments:
+        meaning = "The part of all transactions that hold all the items."
+        columns.insert(1, {"name": "part_of_all", "title": "Of all baskets", "meaning": meaning})
+        for row, cells in zip(rows, stored, strict=True):
+            _insert_part(cells, row.values["support"] / about.transactions)
+    return {
+        "rows": stored,
+        "columns": columns,
+        "labels": [item.label for item in numbers],
+        "ids": [printable(item.id) for item in numbers],
+        "sides": ["antecedent", "consequent"] if about.kind == "rules" else ["items"],
+        "segments": sorted(segments, key=lambda text: (segments[text] is None, segments[text])),
+        "segment_column": segment_column(about),
+        "file": f"{about.kind}.csv",
+    }
+
+
+def _insert_part(cells: dict[str, Any], part: float) -> None:
+    cells["values"].insert(1, part)
+    cells["texts"].insert(1, percentage(part))
+
+
+def _sortable(value: float | None) -> float | None:
+    return None if value is None or value != value else min(value, 1e308)  # JSON has no NaN, and no infinity
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The figures of `Result.plot` and of the report.
+
+_SIZES = {"1 item": "#9aa5b1", "2 items": "#2a7ab9", "3 items": "#1b9e77", "4 or more": "#d98e04"}
+_LINES = 8  # the most lines of items in a point's tooltip
+_STYLE = {
+    "template": "none",
+    "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#33404d"},
+    "hoverlabel": {"align": "left", "bgcolor": "white", "font": {"color": "#1c2733"}},
+}
+
+
+def scatter(rows: Sequence[Row], about: About, numbered: Sequence[Row] = ()) -> go.Figure:
+    """Support against the measure, with a point for each row and a number on some."""
+    measure = height_of(rows, about)
+    words = wording(rows, about)
+    tip_line = cache(lambda line: _plain(shortened(line, 40)))  # an item is in many rows
+
+    def points(chosen: Sequence[Row]) -> dict:
+        tips = [
+            [
+                *map(tip_line, _item_lines(row, about)),
+                *(f"<i>{n} {word(row.values.get(n))}</i>" for n, word in words.items()),
+            ]
+            for row in chosen
+        ]
+        return {
+            "x": [row.values["support"] for row in chosen],
+            "y": [_value(row, measure) for row in chosen],
+            "hovertext": list(map("<br>".join, tips)),
+            "hoverinfo": "text",
+        }
+
+    figure = go.Figure(layout=_STYLE)
+    for size, (name, color) in reversed(list(enumerate(_SIZES.items(), 1))):
+        if group := [row for row in rows if min(len(row.items), len(_SIZES)) == size]:
+            marker = {"color": color, "size": 7, "opacity": 0.65}
+            figure.add_scatter(**points(group), name=name, mode="markers", marker=marker, legendrank=size)
+    figure.add_scatter(
+        **points(numbered),
+        mode="markers+text",
+        text=[str(number) for number in range(1, len(numbered) + 1)],
+        textfont={"color": "white", "size": 10},
+        marker={"color": "#1c2733", "size": 18, "line": {"color": "white", "width": 1}},
+        showlegend=False,
+    )
+    return figure.update_layout(
+        xaxis=_axis("support", rows) | {"title": "Support (transactions)"},
+        yaxis=_axis(measure, rows),
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        margin={"l": 56, "r": 12, "t": 36, "b": 48},
+        showlegend=True,
+    )
+
+
+def _axis(measure: str, rows: Sequence[Row]) -> dict:
+    axis = {"title": measure.replace("_", " ").capitalize(), "automargin": True, "zeroline": False}
+    if measure in MEASURES and "%" in (MEASURES[measure].layout or ""):
+        return axis | {"tickformat": ".1~%"}
+    values = [_value(row, measure) or 0 for row in rows] or [0]
+    spread = 0 < 20 * min(values) < max(values)  # then a few rows would press the others against the edge
+    return axis | {"tickformat": ",~r"} | ({"type": "log", "dtick": "D2"} if spread else {})
+
+
+def _value(row: Row, measure: str) -> float | None:
+    return len(row.items) if measure == "items" else row.values[measure]
+
+
+def height_of(rows: Sequence[Row], about: About) -> str:
+    """What the scatter plot sets against support."""
+    if about.by != "support":
+        return about.by
+    return "occupancy" if any(row.values.get("occupancy") is not None for row in rows) else "items"
+
+
+def _item_lines(row: Row, about: About) -> list[str]:
+    first, *others = row.labels(_LINES)
+    lines = [*first, *(f"→ {label}" for side in others for label in side)]
+    return lines + ([] if row.segment is None else [f"{segment_column(about)}: {row.segment}"])
+
+
+def _plain(text: str) -> str:
+    """Plotly reads some HTML in its labels, and a notebook typesets what lies between dollar signs."""
+    return escape(text, quote=False).replace("$", "&#36;")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns or rules as one HTML page that needs no network.
+
+MOST_BYTES = 9_500_000  # about half of it is the plotting library
+
+_CANDIDATES = 250_000  # the best rows, among which distinct bundles are sought
+_CARDS = 12
+_SINGLE_CARDS = 3  # if there are cards of bundles too
+_DOTS = 36  # rows in the network
+_ROWS = 5000
+_ENTRIES = 200_000  # items in all the table's rows
+
+
+class _Card(Frozen):
+    row: Row
+    reach: str  # how widely it is bought
+
+
+def render_report(result: ResultLike, title: str | None = None) -> Page:
+    """The page, with as many of the best rows as fit."""
+    about, best = result.about, BestRows(result, _CANDIDATES)
+    distinct = partial(best.distinct, across_segments=True)
+    room = Room(_DOTS, _SINGLE_CARDS, 0 if len(best.bundles) else _CARDS)
+    dots, singles = (places.tolist() for places in choose(best.bundles, distinct(best.singles, _CARDS), room, distinct))
+    leading = min(len(best), 1 + int(np.searchsorted(np.cumsum(best.lengths[: _ROWS - 1]), _ENTRIES)))
+    places = sorted({*range(leading), *dots, *singles})
+    rows = dict(zip(places, best.rows(np.array(places, np.int64)), strict=True))
+    picks = [*dots[:_CARDS], *singles]
+    cards = [_Card(rows[place], _reach(rows[place], best.other_segments(place), about)) for place in picks]
+    while True:
+        shown = {place: row for place, row in rows.items() if place < leading or place in dots or place in singles}
+        page = _page(result, title, cards, shown, dots, leading, len(best))
+        if len(page.html.encode()) <= MOST_BYTES or not (leading or dots[_CARDS:]):
+            return page
+        leading, dots = leading // 2, dots if leading else dots[:_CARDS]
+
+
+def _page(
+    result: ResultLike,
+    title: str | None,
+    cards: list[_Card],
+    shown: dict[int, Row],
+    dots: list[int],
+    leading: int,
+    candidates: int,
+) -> Page:
+    about, rows, numbered = result.about, list(shown.values()), [card.row for card in cards]
+    words, lines = wording(rows, about), {place: line for line, place in enumerate(shown)}
+    network = [{"row": lines[place], "card": rank if rank <= _CARDS else None} for rank, place in enumerate(dots, 1)]
+    return render(
+        "report.html",
+        title or ("What leads to what" if about.kind == "rules" else "What sells together"),
+        about,
+        words,
+        {"scatter": scatter(rows, about, numbered)} if rows else {},
+        {"table": table_data(rows, words, about), "network": network},
+        total=len(result),
+        candidates=candidates,
+        leading=leading,
+        cards=cards,
+        bundles=len(dots[:_CARDS]),
+        height=height_of(rows, about).replace("_", " "),
+        cautions=cautions_for(numbered, len(cards), about),
+        missing=_missing(result),
+    )
+
+
+def _reach(row: Row, other_segments: list[str], about: About) -> str:
+    phrases = []
+    if about.transactions and row.segment is None:
+        phrases.append(f"In {percentage(row.values['support'] / about.transactions)} of all baskets")
+    elif size := about.segment_sizes.get(str(row.values.get("segment"))):
+        phrases.append(f"In {percentage(row.values['support'] / size)} of its {counted(size, 'baskets')}")
+    if row.values.get("customers") is not None:
+        phrases.append(counted(row.values["customers"], "known customers"))
+    if other_segments and about.ranked:  # given rows are in every segment, bought or not
+        phrases.append(f"Also found for {segment_column(about)}: {listed(other_segments, 4)}")
+    return " · ".join(phrases)
+
+
+def _missing(result: ResultLike) -> list[str]:
+    """The measures that a stored result was written without."""
+    unmet = ("customers",) if result.about.origin.has_values else ("customers", "values")
+    possible = [measure for measure in measures_of(result.about.kind) if measure.needs not in unmet]
+    absent = [measure.title.lower() for measure in possible if measure.name not in result.schema.names]
+    return [] if result.explain else absent
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A comparison as one HTML page that needs no network.
+
+NEEDED = ("segment", "transactions", "support")  # the columns without which there is no report
+
+_CHANGE_ROWS = 2_000_000
+_CHANGE_CARDS = 6  # of each verdict, and twice as many if there is only one
+_CHANGE_LINES = 500  # in the grid
+_PERIODS, _SEGMENTS = 110, 30  # the most columns of the grid, for periods and for other segments
+_ITEMS = 12
+
+
+def render_changes(result: ResultLike, title: str | None = None) -> Page:
+    """The strongest distinct patterns of each verdict as cards, and then a grid."""
+    found, about = Trends(result, _CHANGE_ROWS), result.about
+    counts = {verdict: count for verdict in MEANINGS if (count := int((found.verdicts == verdict).sum()))}
+    most = _CHANGE_CARDS * (2 if len(counts.keys() - {"steady"}) < 2 else 1)
+    cards = {verdict: _cards(found, verdict, most) for verdict in counts}
+    places = np.unique(np.concatenate([np.arange(min(len(found), _CHANGE_LINES)), *cards.values()]))
+    trends = found.trends(places)
+    columns = found.columns(trends, _PERIODS if found.in_time else _SEGMENTS)
+    lines = zip(trends, columns.supports, columns.marked, columns.tops if trends else (), strict=True)
+    return render(
+        "changes.html",
+        title or ("What has changed" if found.in_time else "What differs"),
+        about,
+        {},
+        {},
+        {
+            "labels": columns.labels,
+            "sizes": columns.sizes.tolist(),
+            "in_time": found.in_time,
+            "patterns": [_grid_line(*line) for line in lines],
+        },
+        sections={
+            verdict: [(int(line), trends[line]) for line in places.searchsorted(own)] for verdict, own in cards.items()
+        },
+        counts=counts,
+        meanings=MEANINGS,
+        total=len(found),
+        whole=found.whole,
+        segments=len(found.segments),
+        column=segment_column(about),
+        most_items=_ITEMS,
+    )
+
+
+def _cards(found: Trends, verdict: str, most: int) -> np.ndarray:
+    bundles, singles = (places[found.verdicts[places] == verdict] for places in (found.bundles, found.singles))
+    return np.concatenate(choose(bundles, singles, Room(most, _SINGLE_CARDS, most), found.distinct))
+
+
+def _grid_line(trend: Trend, supports: np.ndarray, marked: np.ndarray, top: float) -> dict[str, Any]:
+    """A pattern's line of the grid, as plain values for the page's script."""
+    return {
+        "items": trend.row.labels(_ITEMS)[0],
+        "ids": " ".join(printable(item.id)[:40] for item in trend.row.items[:_ITEMS]),
+        "verdict": trend.verdict,
+        "change": trend.change,
+        "story": " · ".join(filter(None, [trend.when, trend.why])),
+        "supports": [None if np.isnan(support) else int(support) for support in supports],
+        "marked": np.flatnonzero(marked).tolist(),
+        "top": float(top),
+    }
