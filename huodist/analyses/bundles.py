@@ -9,17 +9,17 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
+from huodist.analyses.charges import Charges
 from huodist.analyses.patterns import PatternMiner
-from huodist.database.lookup import as_texts, find_items
+from huodist.database.lookup import as_texts
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope, SegmentGroup
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.chance import SHORT
 from huodist.measures.evaluator import Filters
-from huodist.model.arrays import Counts, Flags, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.options import check
 from huodist.pipeline.miner import Segments
@@ -29,42 +29,6 @@ from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT, questions_of, search_group
 from huodist.search.request import Request
 from huodist.search.tasks import Search, count_patterns
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Items that are no products, such as postage, told by their names.
-#
-# Postage really does go with what people order by post, so no measure can set it apart. `bundles` says which items it
-# took for charges, and `--include` brings one back.
-
-# A name that ends in one of these is a charge.
-_ENDINGS = (
-    "postage|shipping|freight|surcharges?|fees?|charges|(service|packing|delivery|handling|bag) charge|commission"
-    "|(carrier|shopping|plastic) bags|(bottle|crv|can) deposits?|versand(kosten)?|verzendkosten|frais de port"
-    "|gastos de env[ií]o|spese di spedizione"
-)
-# So is one that has only these words, with any of those below. A "carriage clock" is a product.
-_WORDS = (
-    "postage|shipping|freight|carriage|delivery|handling|p&p|fees?|charges?|discounts?|coupons?|rounding|tax|vat|tips?"
-    "|gratuity|deposits?|manual|adjustments?|(carrier|shopping) bag|pfand|rabatt|livraison|env[ií]o"
-)
-_BESIDE = (
-    "standard|express|next|same|day|free|flat|rate|home|local|international|uk|eu|us|and|packing|packaging|costs?"
-    "|sales|service|order|items?|protection|insurance|store|mfg|misc"
-)
-_GAP = r"[^\pL]"
-_CHARGE = (
-    rf"(^|{_GAP})({_ENDINGS}){_GAP}*$"
-    rf"|^{_GAP}*(({_BESIDE}){_GAP}+)*({_WORDS})({_GAP}+({_WORDS}|{_BESIDE}))*{_GAP}*$"
-)
-
-
-def charges(data: Transactions, codes: Counts) -> Counts:
-    """Those of these items whose names, or else whose ids, are those of charges."""
-    import pyarrow.compute as pc
-
-    labels = (data.item_ids if data.names is None else data.names).take(to_arrow(codes)).cast(pa.string())
-    return codes[to_numpy(pc.match_substring_regex(labels, _CHARGE, ignore_case=True).cast(pa.int8())) > 0]
-
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The support, the length and the customers that `bundles` asks for, chosen by trying them.
@@ -248,13 +212,11 @@ class BundleMiner(PatternMiner):
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         counted = super().prepare(data, runner)
         with phase("thresholds"), watching(Watcher()):
-            supports = counted.supports(runner)
-            codes = charges(counted, self._unnamed(counted))
-            options = chosen_thresholds(self._without(codes, counted, DEFAULTS | self._given), counted, runner)
-        # A charge that is too rare to be in a bundle would only lengthen the command.
-        codes = codes[supports[codes] >= lowest_support(options, counted)]
-        self.charges = _texts(data.item_ids if data.names is None else data.names, codes)
-        self.request = Request.of(**self._without(codes, counted, options))
+            charges = Charges.of(counted, self._given["include"], self._given["exclude"])
+            options = chosen_thresholds(self._without(charges, DEFAULTS | self._given), counted, runner)
+            charges = charges.reaching(counted.supports(runner), lowest_support(options, counted))
+        self.charges = charges.names
+        self.request = Request.of(**self._without(charges, options))
         return super().prepare(data, runner)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
@@ -273,15 +235,5 @@ class BundleMiner(PatternMiner):
             f"than in other baskets of their size.{broader}"
         )
 
-    def _unnamed(self, data: Transactions) -> Counts:
-        """The items that the user has neither included nor excluded."""
-        flags = ("include", "exclude")
-        named = [code for flag in flags for code in find_items(f"--{flag}", self._given[flag], data, namesakes=True)]
-        return np.delete(np.arange(len(data.item_ids)), named)
-
-    def _without(self, codes: Counts, data: Transactions, options: dict[str, Any]) -> dict[str, Any]:
-        return options | {"exclude": (*self._given["exclude"], *_texts(data.item_ids, codes))}
-
-
-def _texts(labels: pa.Array, codes: Counts) -> list[str]:
-    return labels.take(to_arrow(codes)).cast(pa.string()).to_pylist()
+    def _without(self, charges: Charges, options: Keywords) -> Keywords:
+        return options | {"exclude": (*self._given["exclude"], *charges.ids)}

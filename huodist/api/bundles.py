@@ -1,12 +1,10 @@
 """`huodist.bundles`."""
 
-from dataclasses import replace
 from typing import Any
 
 from huodist.analyses.bundles import BundleMiner
 from huodist.api.calls import Call, public
-from huodist.input.given import Input
-from huodist.input.guess.readings import Reading, complete
+from huodist.input.guess.readings import Reading
 from huodist.results.result import Result
 
 
@@ -52,6 +50,6 @@ def bundles(transactions: Any, **options: Any) -> Result:
 def prepared(transactions: Any, **options: Any) -> tuple[Call, BundleMiner, Reading]:
     """The call with the columns that were found, its miner, and how the input is read. The command prints all three."""
     call = Call.of({"transactions": transactions, **options})
-    miner, given = BundleMiner(**call.options), call.source
-    reading = Reading(given.inputs, given.options, {}) if given.is_read else complete(given.inputs, given.options)
-    return replace(call, source=Input(reading.source, reading.options)), miner, reading
+    miner = BundleMiner(**call.options)  # wrong options are refused before any reading
+    call, reading = call.with_columns()
+    return call, miner, reading

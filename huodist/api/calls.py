@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import huodist
 from huodist.api import COMMANDS
@@ -16,6 +17,9 @@ from huodist.pipeline.miner import Analysis, Miner
 from huodist.pipeline.run import DESTINATION, Count, Counted, Destination, Store, run
 from huodist.results.result import Result
 from huodist.runtime.storage.location import locate
+
+if TYPE_CHECKING:
+    from huodist.input.guess.readings import Reading
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -41,6 +45,14 @@ class Call(Frozen):
             rest.pop("transactions"), **_taken(rest, (*READING, *SIDES)), scratch=execution.get("scratch")
         )
         return Call(source, destination, execution, rest)
+
+    def with_columns(self) -> tuple["Call", "Reading"]:
+        """The call with the columns that the rows make clear, and that reading. What the user gave stands."""
+        from huodist.input.guess.readings import Reading, complete
+
+        given = self.source
+        reading = Reading(given.inputs, given.options, {}) if given.is_read else complete(given.inputs, given.options)
+        return replace(self, source=Input(reading.source, reading.options)), reading
 
     def store(self, analysis: Analysis, other_inputs: tuple[str, ...] = ()) -> Result:
         """Run the analysis and deliver its rows. No output may replace one of the other input files."""

@@ -1,21 +1,19 @@
 """The commands. Each calls the public function of its name, and prints the outcome. Its docstring is its help."""
 
 from contextlib import chdir
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import click
 
 import huodist
-from huodist.cli.flags import Command, typed_command
+from huodist.cli.flags import Command
 from huodist.cli.messages import note, show_fact
-from huodist.cli.show import show, show_count, show_input
+from huodist.cli.show import show, show_choices, show_count, show_input
 from huodist.input.given import CommandLine
 from huodist.model.arrays import to_numpy
 from huodist.model.options import check
-from huodist.model.text import counted, listed, shell_line, shortened
-from huodist.pipeline.run import DESTINATION
+from huodist.model.text import counted, shell_line
 from huodist.results.result import Result
 from huodist.runtime.storage.location import locate
 from huodist.runtime.storage.urls import argument_without_secrets, without_secrets
@@ -46,23 +44,13 @@ def bundles(source: CommandLine, count: bool = False, **options: Any) -> None:
       huodist bundles sales.csv --per Store --top 5 -o bundles.xlsx
     """
     from huodist.api.bundles import prepared
-    from huodist.input.guess.readings import as_flags
 
     call, miner, reading = prepared(source, **_for_function(options))
     if count:
         show_count(call.count(miner))
     else:
         _show(call.store(miner), options)
-    if "format" in reading.found:  # the summary has the columns
-        show_fact("Read as", str(reading))
-    if miner.charges:
-        names = listed([shortened(name, 40) for name in miner.charges], 10)
-        show_fact("Charges", f"Kept out of the bundles, as no products: {names}.")
-    # The command has all that was found and chosen. It writes no file, since the files are there now.
-    typed = ("huodist", "mine", *typed_command(without=(*DESTINATION, "count", "details", *miner.request.given))[2:])
-    as_mine = replace(reading, options=replace(reading.options, command=typed)).call
-    show_fact("Command", "This gives the same rows, and you can change any choice in it:")
-    note(f"  {as_mine} {shell_line(as_flags(miner.request.given))} --details")
+    show_choices(reading, miner.charges, "mine", miner.request.given | {"details": True})
 
 
 def mine(source: CommandLine, count: bool = False, **options: Any) -> None:

@@ -2,20 +2,27 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from huodist.cli.messages import show_fact
+from huodist.cli.flags import typed_command
+from huodist.cli.messages import note, show_fact
 from huodist.errors import RunError
 from huodist.model.about import Origin
-from huodist.model.text import counted
-from huodist.pipeline.run import Counted
+from huodist.model.text import counted, listed, shell_line, shortened
+from huodist.pipeline.run import DESTINATION, Counted
 from huodist.results.display.summary import about_input, what_was_read
 from huodist.results.formats import write_text
 from huodist.results.frames import long_batches, long_schema
 from huodist.results.result import Result
 from huodist.runtime.storage.urls import without_secrets
+
+if TYPE_CHECKING:
+    from huodist.input.guess.readings import Reading
 
 
 def show(
@@ -55,6 +62,25 @@ def show_input(origin: Origin, transactions: int, items: int | None) -> None:
         show_fact(label, text)
 
 
+def show_choices(reading: "Reading", charges: Sequence[str], command: str, options: dict[str, Any]) -> None:
+    """Say what the running command has chosen, and print the explicit `command` that gives the same rows.
+
+    `charges` has the names of the items that were left out. The printed command has the columns that were found,
+    these options, and whatever else was typed. It writes no file, since the files are there now.
+    """
+    from huodist.input.guess.readings import as_flags
+
+    if "format" in reading.found:  # the summary has the columns
+        show_fact("Read as", str(reading))
+    if charges:
+        names = listed([shortened(name, 40) for name in charges], 10)
+        show_fact("Charges", f"Kept out, as no products: {names}.")
+    typed = ("huodist", command, *typed_command(without=(*DESTINATION, "count", *options))[2:])
+    explicit = replace(reading, options=replace(reading.options, command=typed)).call
+    show_fact("Command", "This gives the same rows, and you can change any choice in it:")
+    note(f"  {explicit} {shell_line(as_flags(options))}")
+
+
 def _summarize(result: Result) -> None:
     about = result.about
     if about.transactions is not None:
@@ -67,8 +93,8 @@ def _summarize(result: Result) -> None:
 
         found = extent(result)
     show_fact("Found", found)
-    for note in about.notes:
-        show_fact("Note", note)
+    for sentence in about.notes:
+        show_fact("Note", sentence)
     if not len(result) and about.hint:
         for line in about.hint.splitlines():
             show_fact("Hint", line)

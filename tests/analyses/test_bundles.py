@@ -3,7 +3,6 @@ import shlex
 from collections import Counter
 from unittest.mock import patch
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -13,7 +12,7 @@ from layouts import in_partitions
 import huodist
 from benchmarks.harness.shuffling import shuffled
 from huodist.analyses import bundles as thresholds
-from huodist.analyses.bundles import charges
+from huodist.analyses.charges import Charges
 from huodist.cli import huodist as command
 from huodist.input.generated.shop import BUNDLES, shop_lines
 
@@ -146,7 +145,25 @@ def test_charges_are_told_from_products_by_name():
     goods = ["Carriage clock", "Baby carriage", "Coffee", "Toffees", "Postage stamp album", "Shipping box", "Q-tips"]
     goods += ["Phone charger", "Manual grinder", "Jumbo shopping bag red", "Taxi model", "Miscellaneous", "Home", "12"]
     data = huodist.read([fees + goods])
-    assert set(data.item_ids.take(charges(data, np.arange(len(data.item_ids)))).to_pylist()) == set(fees)
+    assert set(Charges.of(data).ids) == set(fees)
+
+
+def test_placeholders_are_told_from_products():
+    blanks = ["NONE", "(not set)", "N/A", "#N/A", "Unknown item", "?", "--", "NO COMMODITY DESCRIPTION", "null"]
+    goods = [
+        "None such mincemeat",
+        "N/A DEOD SPRAY",
+        "Nan bread",
+        "Unknown Pleasures LP",
+        "No 5",
+        "12",
+        "🍎",
+        "Blanket",
+    ]
+    assert set(Charges.of(huodist.read([blanks + goods])).ids) == set(blanks)
+    for names, ids in ((["Tea", "NONE", "Mug"], ["7", "NONE"]), (["Tea", "Unknown", "Unknown"], ["NONE"])):
+        named = huodist.read({"transaction": [1, 1, 1], "item": ["NONE", "7", "8"], "name": names})
+        assert Charges.of(named).ids == ids
 
 
 def test_a_charge_comes_back_if_it_is_included():

@@ -1,0 +1,87 @@
+"""Items that are no products, told by their names: charges such as postage, and placeholders such as NONE.
+
+Postage really does go with what people order by post, so no measure can set it apart. The commands that choose their
+own thresholds leave such items out, and say which they were.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from huodist.database.lookup import find_items
+from huodist.database.transactions import Transactions
+from huodist.model.arrays import Counts, Flags, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
+
+# A name that ends in one of these is a charge.
+_ENDINGS = (
+    "postage|shipping|freight|surcharges?|fees?|charges|(service|packing|delivery|handling|bag) charge|commission"
+    "|(carrier|shopping|plastic) bags|(bottle|crv|can) deposits?|versand(kosten)?|verzendkosten|frais de port"
+    "|gastos de env[ií]o|spese di spedizione"
+)
+# So is one that has only these words, with any of those below. A "carriage clock" is a product.
+_WORDS = (
+    "postage|shipping|freight|carriage|delivery|handling|p&p|fees?|charges?|discounts?|coupons?|rounding|tax|vat|tips?"
+    "|gratuity|deposits?|manual|adjustments?|(carrier|shopping) bag|pfand|rabatt|livraison|env[ií]o"
+)
+_BESIDE = (
+    "standard|express|next|same|day|free|flat|rate|home|local|international|uk|eu|us|and|packing|packaging|costs?"
+    "|sales|service|order|items?|protection|insurance|store|mfg|misc"
+)
+_GAP = r"[^\pL]"
+_CHARGE = (
+    rf"(^|{_GAP})({_ENDINGS}){_GAP}*$"
+    rf"|^{_GAP}*(({_BESIDE}){_GAP}+)*({_WORDS})({_GAP}+({_WORDS}|{_BESIDE}))*{_GAP}*$"
+)
+# The whole of a name that stands for a missing product or category.
+_NOTHING = (
+    r"none|null|nil|nan|n/?a|unknown|undefined|unassigned|uncategori[sz]ed|unclassified|unspecified|blank|missing|tb[acd]"
+    r"|not (set|applicable|available|specified|assigned)|no (item|product|name|category|(\pL+ )?description)"
+)
+_PLACEHOLDER = rf"^[\s\pP]*(({_NOTHING})( (item|product|category))?[\s\pP]*)?$"
+
+
+class Charges(Frozen, eq=False):
+    """The charges and the placeholders among the items of some transactions."""
+
+    data: Transactions
+    codes: Counts
+
+    @staticmethod
+    def of(data: Transactions, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> "Charges":
+        """An item that the user names with --include or --exclude is never taken for one."""
+        names = _names(data)
+        found = _matching(names, _CHARGE) | _matching(data.item_ids, _PLACEHOLDER)
+        if (unnamed := _matching(names, _PLACEHOLDER)).sum() == 1:  # several are products whose names are missing
+            found |= unnamed
+        for flag, named in (("--include", include), ("--exclude", exclude)):
+            found[list(find_items(flag, tuple(named), data, namesakes=True))] = False
+        return Charges(data, np.flatnonzero(found))
+
+    def reaching(self, supports: Counts, min_support: int) -> "Charges":
+        """Only those with this support. A rarer one is in no pattern anyway, and would only lengthen a command."""
+        return Charges(self.data, self.codes[supports[self.codes] >= min_support])
+
+    @property
+    def ids(self) -> list[str]:
+        """As --exclude takes them."""
+        return self._texts(self.data.item_ids)
+
+    @property
+    def names(self) -> list[str]:
+        """As a person knows them."""
+        return self._texts(_names(self.data))
+
+    def _texts(self, labels: pa.Array) -> list[str]:
+        return labels.take(to_arrow(self.codes)).cast(pa.string()).to_pylist()
+
+
+def _names(data: Transactions) -> pa.Array:
+    return data.item_ids if data.names is None else data.names
+
+
+def _matching(labels: pa.Array, pattern: str) -> Flags:
+    import pyarrow.compute as pc
+
+    return to_numpy(pc.match_substring_regex(labels.cast(pa.string()), pattern, ignore_case=True).cast(pa.int8())) > 0
