@@ -32,6 +32,7 @@ def read(
     min_basket_items: int | None = None,
     customer: Column | None = None,
     time: Column | None = None,
+    within: Column | Sequence[Column] | None = None,
     per: Column | None = None,
     window: int | None = None,
     returns: str = "match",
@@ -97,6 +98,9 @@ def read(
         The column of who made the transaction.
     time : str, optional
         The column of when a transaction took place. The earliest of its lines counts.
+    within : str or list of str, optional
+        A column of the transaction, such as its store, that `adjusted_lift` and `p_value` allow for, as they do
+        for its day. Several columns count by their combinations.
     per : str, optional
         Search each value of this column on its own.
     window : int, optional

@@ -94,9 +94,10 @@ def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[AnyPart
         if valued:
             whole = transactions.decimals == 0
             columns["utility"] = to_arrow(values.astype(np.int64) if whole else values / transactions.unit)
-        if batch.customers is not None and transactions.customer_ids is not None:
-            buyers = batch.customers[owners]
-            columns["customer"] = transactions.customer_ids.take(to_arrow(buyers, buyers >= 0))
+        for role in ("customer", "within"):
+            if role in transactions.column_ids:
+                codes = batch.columns[role][owners]
+                columns[role] = transactions.column_ids[role].take(to_arrow(codes, codes >= 0))
         if batch.segments is not None and transactions.segment_ids is not None:
             columns["segment"] = transactions.segment_ids.take(to_arrow(batch.segments[owners]))
         if batch.times is not None:

@@ -239,7 +239,8 @@ class SegmentGroup(Scope, eq=False):
         pairs, codes = np.unique(members * len(data.item_ids) + rows.items, return_inverse=True)
         paired = replace(rows, items=codes.astype(np.int32))
         own = Transactions((paired,), data.decimals, ItemTable(pa.nulls(len(pairs))), origin=data.origin)
-        return SegmentGroup(own.with_ids("customer", data.customer_ids), data, places=places, pairs=pairs)
+        own = replace(own, column_ids=data.column_ids).with_ids("per", None)
+        return SegmentGroup(own, data, places=places, pairs=pairs)
 
     @cached_property
     def members(self) -> Members:

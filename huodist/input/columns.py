@@ -265,7 +265,7 @@ class Layout(Frozen):
     factors: tuple[str, ...] = ()  # the columns whose product is a line's value; none if it counts as 1
     where: tuple[Condition | Expression, ...] = ()
     on_items: tuple[Condition | Expression, ...] = ()  # of --focus and its like
-    derived: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a period or several levels, and its columns
+    derived: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a period or a combination, and its columns
     links: tuple[Link, ...] = ()  # to each joined table, with the columns to read from it
     absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
     doubt: str | None = None  # the error for a measure that needs values, if their column is in doubt
@@ -274,6 +274,11 @@ class Layout(Frozen):
     @property
     def mined(self) -> str:
         return self.columns.get("level", self.columns["item"])
+
+    @property
+    def coded(self) -> list[str]:
+        """The roles whose column gives each transaction an id, which partitions hold as a code."""
+        return [role for role in ("per", "customer", "within") if role in self.columns]
 
     @property
     def timed(self) -> set[str]:
@@ -322,11 +327,10 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
             f"The column {item} comes from a joined table, so it must hold one item in each cell. "
             "Join the table beforehand, or name a column of the input with --item and mine this one with --level."
         )
-    table.check_types([*keys, *columns.values(), *found["level"]])
+    table.check_types([*keys, *columns.values(), *found["level"], *found["within"]])
 
     derived: dict[str, tuple[str, ...]] = {name: (timestamp_of(name),) for name in table.periods}
-    if len(found["level"]) > 1:
-        derived[columns["level"]] = found["level"]
+    derived |= {columns[role]: found[role] for role in ("level", "within") if len(found[role]) > 1}
     needed = [
         *(name for link in table.links for name in link.on),
         *(name for parts in derived.values() for name in parts),

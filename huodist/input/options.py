@@ -59,7 +59,7 @@ def joins_of(products: Any, join: Any) -> tuple[Join, ...]:
 
 
 VALUE_ROLES = ("utility", "quantity", "price")
-ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "per")
+ROLES = ("transaction", "item", "name", *VALUE_ROLES, "level", "customer", "time", "within", "per")
 ON_ITEMS = ("focus", *SIDES)  # their conditions choose items, and leave the lines alone
 COUNTS = "(counts in the cells)"  # the column of quantities that `counts_in_cells` adds
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)

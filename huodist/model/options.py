@@ -207,6 +207,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                data_words={True: "Every item counts the same, whatever its price"}),
         Option("customer", "COLUMN", "Column of who made the transaction.", _one_column),
         Option("time", "COLUMN", "Column of when the transaction took place.", _one_column),
+        Option("within", "COLUMN", "Judge chance within each value of this column, such as a store.", _texts,
+               repeats=True),
         Option("products", "FILE", "A table with a row per item, whose columns serve any flag."),
         Option("join", "COLUMN=FILE", "A table with a row per value of the column, or of A,B.", repeats=True),
     ),

@@ -36,7 +36,8 @@ READING = {
         "store", "store", "at:date", {"per": "at:date", "window": 2}, {"per": "at:date", "window": 3}, chance=0.75
     ),
     "customer": always("buyer"),
-    "time": maybe("at"),
+    "time": maybe("at", chance=0.5),
+    "within": maybe("store", ["till", "at:weekday"], "kind"),
     "name": maybe("label"),
     "level": maybe("kind", chance=0.1),
     "transaction": maybe(["store", "transaction"]),

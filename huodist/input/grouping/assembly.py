@@ -270,7 +270,7 @@ def labelled(
         zone=" and ".join(sorted(survey.zones)),
     )
     partitions = tuple(filter(len, done.partitions)) or (done.partitions[0],)
-    coded = {"customer": codebook.ids_of("customer"), "per": segment_ids}
+    coded = {role: codebook.ids_of(role) for role in layout.coded} | {"per": segment_ids}
     column_ids = {name: ids for name, ids in coded.items() if ids is not None}
     table = ItemTable(item_ids).with_names(names).with_conditions(meeting)
     data = Transactions(partitions, done.decimals, table, column_ids, origin, ranges.scratch)

@@ -112,7 +112,7 @@ class Codebook(Frozen):
     def of(cls, survey: Survey, layout: Layout) -> "Codebook":
         items = Dictionary.of(survey.ids.get("item", []), layout.mined)
         partly = partly_in_focus(survey.ids, items.codes, len(items.ids)) if layout.focus else None
-        tags = {tag: Dictionary.of(survey.ids.get(tag, []), layout.columns[tag]) for tag in _coded_tags(layout)}
+        tags = {tag: Dictionary.of(survey.ids.get(tag, []), layout.columns[tag]) for tag in layout.coded}
         if sum(map(len, files := survey.ids.get("file", []))) > 1:
             tags["file"] = Dictionary.of(files, "of files")
         pairs = survey.pairs.get("product")
@@ -174,10 +174,6 @@ class Codebook(Frozen):
             tags |= {tag: block.tags[tag] for tag in ("time", "aside") if tag in block.tags}
             coded.append(replace(block, tags=tags, ids={}, item_codes=items[at]))
         return coded
-
-
-def _coded_tags(layout: Layout) -> list[str]:
-    return [tag for tag in ("per", "customer") if tag in layout.columns]
 
 
 def _by_type(pairs: Sequence[IdPairs]) -> list[list[pa.Array]]:
@@ -260,6 +256,13 @@ class TransactionIndex(Frozen):
                     "with a second --transaction."
                 )
         return customers
+
+    def within(self, blocks: Sequence[Lines]) -> Codes:
+        """The lowest code of --within among each transaction's lines, or -1 if they have none."""
+        lowest = np.full(len(self.ids), -1, np.int32)
+        for block, runs in zip(blocks, self.runs, strict=True):  # without a sign, -1 is above every code
+            np.minimum.at(lowest.view(np.uint32), runs, block.tags["within"].view(np.uint32))
+        return lowest
 
     def times(self, blocks: Sequence[Lines]) -> Counts:
         """The earliest time among each transaction's lines."""

@@ -171,6 +171,7 @@ class Grouping(Frozen):
         known = self.codebook.ids_of("customer")
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
+        within = owners.within(blocks) if "within" in blocks[0].tags else None
         empty, longest = owners.empty_baskets(), int(owners.lengths.max(initial=0))
         if self.file_groups is not None and not self.names:
             empty &= ~is_copy(owners.files(blocks)[0], self.file_groups)
@@ -180,7 +181,7 @@ class Grouping(Frozen):
         lone = [it.unlisted for it in done if it.unlisted]
         entries = entries.gathered([it.entries for it in done], owners.lengths)
 
-        columns = {"customer": customers, "per": owners.segments, "time": times}
+        columns = {"customer": customers, "per": owners.segments, "time": times, "within": within}
         partition = Partition(
             entries.offsets,
             entries.items,
@@ -481,7 +482,7 @@ class OneRange(Ranges):
 def _no_lines(layout: Layout) -> Lines:
     """An empty block, which stands in for an input that has no lines."""
     none, ids = np.empty(0, np.int32), pa.nulls(0, pa.int64())
-    tags = dict.fromkeys(["per", "customer", "file"], none) | dict.fromkeys(
+    tags = dict.fromkeys([*layout.coded, "file"], none) | dict.fromkeys(
         {"time"} & set(layout.columns), none.astype(np.int64)
     )
     keys = (ids,) * max(len(layout.keys), 1)

@@ -111,9 +111,9 @@ class Packed(Frozen):
 class Lines(Frozen):
     """Lines in runs: neighbours that share their transaction and its tags. A run of none is an empty basket.
 
-    The tags are "per", "customer", "file", "time" and "aside". Items and the first three tags are positions
-    in the block's own `ids`, until the codebook has made them codes of the whole input. Under --focus, an
-    item is twice its position, plus 1 if the line fails.
+    The tags are "per", "customer", "within", "file", "time" and "aside". Items and the first four tags are
+    positions in the block's own `ids`, until the codebook has made them codes of the whole input. Under --focus,
+    an item is twice its position, plus 1 if the line fails.
 
     A run is set aside if --where rules it out or it has no segment. It is kept only to match returns and to
     count the baskets that are cut, so it has no lines unless the input has returns.

@@ -82,12 +82,11 @@ def tags_of(
     For a tag in `known`, only those runs give an id. The others must not decide whether the ids are numbers.
     """
     tags, ids = dict[str, np.ndarray](), dict[str, pa.Array]()
-    for tag in ("per", "customer"):
-        if tag in layout.columns:
-            cells = keys[name := layout.columns[tag]]
-            coded = distinct(clean(only_where(cells, known[tag]), name in rows.untyped) if tag in known else cells)
-            tags[tag] = positions_in(len(coded.values), coded.positions)
-            ids[tag] = _showable(coded.values) if tag == "per" else coded.values
+    for tag in layout.coded:
+        cells = keys[name := layout.columns[tag]]
+        coded = distinct(clean(only_where(cells, known[tag]), name in rows.untyped) if tag in known else cells)
+        tags[tag] = positions_in(len(coded.values), coded.positions)
+        ids[tag] = _showable(coded.values) if tag == "per" else coded.values
     if column := layout.columns.get("time"):
         moments = _times(rows, starts, column, options)
         tags["time"] = np.where(present(moments), to_numpy(moments), NO_TIME)
@@ -286,7 +285,9 @@ class _Block:
     ) -> tuple[dict[str, np.ndarray], dict[str, pa.Array], tuple[int, ...]]:
         """The tags of the runs, the ids that they refer to, and the span of time of the chosen runs."""
         fates = np.zeros(len(starts) - 1, np.int8) if self.fates is None else self.fates[starts[:-1]]
-        known = {} if self.fates is None else {"per": fates == _CHOSEN, "customer": fates != _ID_ONLY}
+        known = {} if self.fates is None else dict.fromkeys(["per", "within"], fates == _CHOSEN)
+        if known:
+            known["customer"] = fates != _ID_ONLY
         tags, ids = tags_of(self.rows, starts, keys, known, self.layout, self.options)
         if self.layout.sets_aside:
             tags["aside"] = (fates != _CHOSEN).view(np.uint8)
@@ -405,7 +406,7 @@ class _Block:
         return blank
 
     def _runs(self) -> tuple[Codes, dict[str, pa.Array]]:
-        others = [self.layout.columns[role] for role in ("per", "customer") if role in self.layout.columns]
+        others = [self.layout.columns[role] for role in self.layout.coded]
         columns = {name: self.rows.columns[name] for name in (*self.layout.keys, *others)}
         times = [self.rows.columns[self.layout.columns["time"]]] if "time" in self.layout.columns else []
         fates = [] if self.fates is None else [to_arrow(self.fates)]
