@@ -12,7 +12,7 @@ import click
 
 from huodist.api import COMMANDS
 from huodist.errors import HuodistError, InputError
-from huodist.runtime.memory import reuse_freed_memory
+from huodist.runtime.allocator import reuse_freed_memory
 from huodist.version import __version__
 
 

@@ -25,7 +25,8 @@ from dask.utils import parse_timedelta
 from distributed import Client, Future, LocalCluster, Security
 
 from huodist.errors import InputError, RunError
-from huodist.runtime.memory import memory_budget, reuse_freed_memory
+from huodist.runtime.allocator import reuse_freed_memory
+from huodist.runtime.memory import memory_budget
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 from huodist.runtime.worker import (

@@ -226,7 +226,7 @@ def bytes_of(by: By, cells: int) -> int:
 
 
 def allocate(by: By, cells: int, entries: int) -> tuple[np.ndarray, np.ndarray]:
-    assert cells <= MOST_CELLS
+    assert cells <= MOST_CELLS or not entries
     spare = kernel.SPARE_CELLS
     arrays = np.empty(cells + spare, kernel.CELLS[by]), np.empty(entries + spare, kernel.ENTRY)
     for array in arrays:

@@ -16,7 +16,7 @@ ASKED = ("--min-support", "0.05%", "--min-occupancy", 0.25)
 
 LIST = """
 import sys
-from huodist.storage import locate
+from huodist.runtime.storage.location import locate
 print(*(name for name, info in locate(sys.argv[1]).contents(True).items() if info.is_file))
 """
 

@@ -244,7 +244,7 @@ def test_writing_and_showing_do_not_import_pandas(tmp_path):
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])
 @pytest.mark.parametrize("rare", [pa.array([2**63 + 1, 2**63 + 2], pa.uint64()), pa.array([0.5, 1.5])])
 def test_ids_that_no_int64_holds_load_back_even_if_they_come_late(tmp_path, monkeypatch, ending, rare):
-    monkeypatch.setattr(f"huodist.loading.from_{ending}._BLOCK_BYTES", 256)
+    monkeypatch.setattr("huodist.input.saved_results._BLOCK_BYTES", 256)
     items = pa.concat_arrays([pa.array(range(2, 52), rare.type), rare])
     found = huodist.mine(pa.table({"transaction": [*range(51), 50], "item": items}), min_support=1)
     found.write(tmp_path / f"found.{ending}")

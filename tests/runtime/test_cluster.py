@@ -129,7 +129,7 @@ def test_an_error_stops_the_other_kernels_and_frees_everything(runner, tmp_path)
 def test_kernels_stop_when_the_driver_is_interrupted_or_killed(cluster_client, tmp_path, ending):
     script = """if True:
         import pathlib, signal, sys, time
-        from huodist.runtime.choice import open_runner
+        from huodist.runtime.threads import open_runner
         def spin(file, task, stop):
             file.touch()
             while not stop[0]:

@@ -119,7 +119,7 @@ def test_it_goes_with_its_process_or_else_with_the_next_run(tmp_path, ending):
     script = """if True:
         import signal, sys, time
         from huodist.runtime.threads import Threads
-        from huodist.storage.scratch import Scratch
+        from huodist.runtime.storage.scratch import Scratch
         signal.signal(signal.SIGINT, signal.default_int_handler)
         scratch = Scratch.open(Threads(1, scratch=sys.argv[1]))
         scratch.put("ready", 1)

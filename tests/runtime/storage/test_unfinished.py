@@ -77,7 +77,8 @@ def test_of_writers_that_start_together_at_most_one_is_in(folder):
 def test_a_killed_writer_blocks_nobody(folder, tmp_path):
     script = """if True:
         import sys, time
-        from huodist.storage import locate, new_folder
+        from huodist.runtime.storage.location import locate
+        from huodist.runtime.storage.unfinished import new_folder
         with new_folder(locate(sys.argv[1])):
             time.sleep(60)
     """
