@@ -31,6 +31,7 @@ print(*sys.modules)
 @pytest.fixture
 def loaded(tmp_path, monkeypatch):
     huodist.generate("T5I2D200", items=30, output=tmp_path / "sales.parquet")
+    (tmp_path / "returns.csv").write_text("transaction,item,quantity,price,shop\n1,a,5,3,X\n1,a,-1,3,Y\n2,a,-1,3,X\n")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
 
     def among(names, *statements):
@@ -48,6 +49,8 @@ def loaded(tmp_path, monkeypatch):
     [
         "run('mine sales.parquet --min-support 5% --threads 2 -o found.parquet')",
         "huodist.mine('sales.parquet', min_support='5%', threads=2).to_arrow()",
+        "run('mine returns.csv --min-support 1')",
+        "run('mine returns.csv --min-support 1 --per shop')",
     ],
 )
 def test_a_small_search_loads_no_heavy_library_and_no_other_feature(loaded, call):

@@ -296,6 +296,13 @@ class Layout(Frozen):
         return bool(self.where) or "per" in self.columns
 
     @property
+    def branches(self) -> list[str]:
+        """The columns of --per and of `--where 'COLUMN = X'`. Like a store, each may tell apart baskets with one id."""
+        equal = [it.column for it in self.where if isinstance(it, Condition) and (it.test, len(it.values)) == ("in", 1)]
+        others = {"", *self.keys, *self.factors, self.columns["item"], self.columns.get("quantity")}
+        return [name for name in dict.fromkeys([self.columns.get("per", ""), *equal]) if name not in others]
+
+    @property
     def roles(self) -> dict[str, str]:
         named = {"transaction": ", ".join(self.keys), **self.columns}
         return {role: named[role] for role in ROLES if named.get(role)}

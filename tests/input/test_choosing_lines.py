@@ -44,7 +44,50 @@ def segments_of(data):
     return found
 
 
-@pytest.mark.parametrize("column", ["shop", "side", "till"])
+def tills(seed):
+    """Three tills that reuse each other's ids. `type` tells returns from sales."""
+    rows = []
+    for till in "ABC":
+        for row in sales(100 * ord(till) + 2 * seed).to_pylist():
+            rows.append(row | {"till": till, "type": "sale" if row["quantity"] > 0 else "return"})
+    return pa.Table.from_pylist(rows)
+
+
+@pytest.mark.parametrize("where", [[], ["quantity > 0"], ["type = sale"]], ids=str)
+def test_tills_that_reuse_ids_keep_their_baskets_apart(where):
+    for seed in range(8):
+        table, options = tills(seed), options_for(seed)
+        segments = segments_of(huodist.read(table, per="till", where=where, **options))
+        for till, baskets in segments.items():
+            assert by_id(huodist.read(table, where=[*where, f"till = {till}"], **options)) == baskets
+        if "customer" not in options:  # or the order of the tills would decide which sale is the latest
+            named = huodist.read(table, transaction=["transaction", "till"], **options)
+            for name, basket in zip(named.whole().ids.to_pylist(), baskets_of(named), strict=True):
+                assert segments[name["till"]].pop(name["transaction"]) == pytest.approx(basket, abs=0.011)
+            assert not any(segments.values())
+
+
+def test_a_return_under_the_id_of_its_sale_cancels_it_from_another_month(read_text):
+    text = HEADER + "1,mug,10,3,,2024-03-30\n1,mug,-4,3,,2024-04-02\n1,mug,-1,3,,2024-05-02\n2,mug,4,3,,2024-03-30\n"
+    expected = {1: {"mug": 15}, 2: {"mug": 12}}
+    assert by_id(read_text(text, where="at:month = 2024-03")) == by_id(read_text(text, per="at:month")) == expected
+
+
+def test_where_gives_a_segment_of_per_if_a_basket_spans_three_segments_and_several_days():
+    for seed in range(16):
+        table, options = sales(seed), options_for(seed)
+        draws = random.Random(seed)
+        table = pa.Table.from_pylist(
+            [
+                row | {"lane": draws.choice("ABC"), "at": row["at"] + timedelta(draws.randrange(3))}
+                for row in table.to_pylist()
+            ]
+        )
+        for value, baskets in segments_of(huodist.read(table, per="lane", **options)).items():
+            assert by_id(huodist.read(table, where=f"lane = {value}", **options)) == baskets
+
+
+@pytest.mark.parametrize("column", ["shop", "side"])
 def test_where_gives_a_segment_of_per_and_both_cancel_what_a_plain_read_does(column):
     for seed in range(16):
         table, options = sales(seed), options_for(seed)
@@ -82,7 +125,7 @@ def test_a_focus_leaves_each_basket_its_value_and_its_size():
                 name: {item: basket[item] for item in basket.keys() - {None}} for name, basket in by_id(focused).items()
             }
             assert {name: own for name, own in listed.items() if own} == by_id(
-                huodist.read(table, where="till = A", **options)
+                huodist.read(table, where="till != B", **options)
             )
 
 

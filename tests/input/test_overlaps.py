@@ -102,10 +102,46 @@ def test_corrected_prices_overlap_and_only_the_latest_count(files, every):
     assert by_id(huodist.read(paths[::-1], duplicates="latest")) == by_id(huodist.read(paths[0]))
 
 
+@pytest.mark.parametrize("duplicates", [None, "drop"])
+def test_latest_is_not_advised_where_it_would_lose_lines(files, duplicates):
+    paths = files(["1,a,1\n", "2,a,1\n"], ["2,b,2\n", "3,a,1\n"], ["2,b,3\n", "3,a,2\n"])
+    with pytest.raises(InputError, match=r"Leave the outdated lines of .*001\.csv out"):
+        huodist.read(paths, duplicates=duplicates)
+    assert by_id(huodist.read(paths[::2])) == {1: {"a": 1}, 2: {"a": 1, "b": 3}, 3: {"a": 2}}
+
+
+def test_latest_is_not_advised_where_stores_reuse_ids():
+    tables = [
+        pa.table({"transaction": [1, 2], "item": ["a", "b"], "utility": [value] * 2, "store": [store] * 2})
+        for store, value in [("A", 1), ("B", 1), ("B", 2)]
+    ]
+    with pytest.raises(InputError, match="Leave the outdated lines"):
+        huodist.read(tables, per="store")
+
+
+def test_a_version_with_only_invalid_lines_still_replaces_the_older_one(files):
+    data = huodist.read(
+        files(["1,a,1\n", "2,a,1\n"], ["1,a,x\n", "2,a,2\n", "2,b,\n"]), duplicates="latest", skip_invalid=True
+    )
+    assert (by_id(data), left_out(data, "unreadable")[0], data.origin.cut_baskets) == ({2: {"a": 2}}, 2, 0)
+
+
+@pytest.mark.parametrize("price", [3, 4])
+def test_a_repeated_return_that_is_ruled_out_cancels_once(price):
+    def lines(ids, quantities, price, month):
+        columns = {"transaction": ids, "item": ["mug", "tea"], "quantity": quantities, "price": [price] * 2}
+        return pa.table(columns | {"who": ["A"] * 2, "month": [month] * 2})
+
+    tables = [lines([1, 1], [10, 1], 3, 3), lines([2, 3], [-4, 1], 3, 4), lines([2, 3], [-4, 1], price, 4)]
+    assert by_id(huodist.read(tables, customer="who", where="month = 3")) == {1: {"mug": 18, "tea": 3}}
+
+
 def test_drop_is_refused_where_an_item_was_exchanged(files):
     same = ["1,a,1\n", "2,b,2\n", "3,a,1\n"]
     paths = files([*same, "3,old,4\n"], [*same, "3,new,4\n"])
-    with pytest.raises(InputError, match="If a later file corrects them, give --duplicates latest"):
+    with pytest.raises(
+        InputError, match="If a later file corrects them and holds them whole, give --duplicates latest"
+    ):
         huodist.read(paths)
     with pytest.raises(InputError, match="different versions of 1 transaction,"):
         huodist.read(paths, duplicates="drop")

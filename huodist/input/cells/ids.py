@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.input.returns import text_keys
 from huodist._kernels.input.spelling import integers
 from huodist.errors import InputError
 from huodist.input.cells.arrow import (
@@ -80,6 +81,12 @@ def as_keys(ids: pa.Array) -> pa.Array:
     """Clean ids as text, which every type can be compared as. 123.0 becomes 123."""
     ids = ids.cast(TEXT)
     return pc.replace_substring_regex(ids, _ZEROS, r"\1") if _has_marks(ids) else ids
+
+
+def value_hashes(ids: pa.Array) -> Codes:
+    """A hash of each clean id, which doesn't depend on its type. That of null is 0."""
+    texts = ids.view(TEXT) if ids.type == pa.large_binary() else as_keys(ids)
+    return (text_keys(*text_buffers(texts)) % (2**31 - 1)).astype(np.int32) * present(ids)
 
 
 def has_fractions(ids: pa.Array) -> bool:

@@ -265,11 +265,27 @@ def _local(instants: Counts, zone: str) -> Counts:
 
 def _from_text(rows: Rows, column: str, clock: Clock) -> pa.Array:
     cells = rows.columns[column].dictionary_encode()
-    texts = without_nulls(trimmed(cells.dictionary))
+    moments, unread = _parsed(cells.dictionary, clock)
+    there = present(cells)
+    if unread.any() and len(bad := np.flatnonzero(unread[np.where(there, to_numpy(cells.indices), 0)] & there)):
+        raise _unreadable(f"{rows.place(bad[0], column)}: can't read {shown(cells, bad[0])}", clock)
+    return moments.take(cells.indices)
+
+
+def are_times(cells: pa.Array, clock: Clock) -> Flags:
+    """Whether `times` can read each of these cells, which are no timestamps."""
+    if is_text(cells.type) or (clock.formats and pa.types.is_integer(cells.type)):
+        return ~_parsed(cells.cast(TEXT), clock)[1]
+    return np.zeros(len(cells), np.bool_)
+
+
+def _parsed(cells: pa.Array, clock: Clock) -> tuple[pa.Array, Flags]:
+    """The texts as timestamps, and which of them fit no format."""
+    texts = without_nulls(trimmed(cells))
     if not clock.formats:
         with suppress(pa.ArrowInvalid):  # Arrow reads the usual form faster, but is slow to fail on a whole column
             texts[:10].cast(_TIME)
-            return texts.cast(_TIME).take(cells.indices)
+            return texts.cast(_TIME), np.zeros(len(texts), np.bool_)
     moments, unread = np.zeros(len(texts), np.int64), present(texts).copy()
     for pattern in map(pattern_of, clock.formats) if clock.formats else [YEAR_FIRST]:
         left = np.flatnonzero(unread)
@@ -278,10 +294,7 @@ def _from_text(rows: Rows, column: str, clock: Clock) -> pa.Array:
             at = dates.fits & dates.has_offset
             dates.moments[at] = _local(dates.moments[at] - dates.offsets[at], clock.zone)
         moments[left], unread[left] = dates.moments, ~dates.fits
-    there = present(cells)
-    if unread.any() and len(bad := np.flatnonzero(unread[np.where(there, to_numpy(cells.indices), 0)] & there)):
-        raise _unreadable(f"{rows.place(bad[0], column)}: can't read {shown(cells, bad[0])}", clock)
-    return to_arrow(moments, present(texts)).view(_TIME).take(cells.indices)
+    return to_arrow(moments, present(texts)).view(_TIME), unread
 
 
 def _unreadable(cell: str, clock: Clock) -> InputError:

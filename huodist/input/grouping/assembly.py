@@ -17,7 +17,7 @@ from huodist.input.columns import Layout
 from huodist.input.grouping.codes import DecimalPlaces, Mapper, id_hashes
 from huodist.input.grouping.drafts import Draft, Evidence, Finishing, Grouping, PartitionStats, Ranges, are_subtotals
 from huodist.input.grouping.overlaps import FileComparison, LastFiles, refuse_conflicts
-from huodist.input.grouping.returns import cancel, with_cents
+from huodist.input.grouping.returns import Matching, cancel, reusing_ids, with_cents
 from huodist.input.lines.block import CUTTING, KEPT, ORDER, RETURNS, UNJOINED, Lines, Survey, choose_names, label
 from huodist.input.lines.focus import items_meeting
 from huodist.input.options import Options
@@ -81,6 +81,8 @@ def _count(keys: np.ndarray) -> Cuts:
 # Each range is first grouped into a draft. The driver then decides what depends on the whole input: overlapping
 # files, subtotals and returns. With those decisions, which are small tables, each draft is finished on its own.
 
+_IDS_TO_JUDGE = 2**17  # about so many transactions show whether stores reuse each other's ids
+
 
 class Assembled(Frozen):
     partitions: list[AnyPartition]
@@ -107,9 +109,9 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
     plain = not (survey.has_returns or survey.has_unlisted or (segmented and survey.set_aside))
     held, notes = zip(*ranges.group(partial(_group, grouping, finishing if plain else None)), strict=True)
     evidence, others, within, sizes = zip(*notes, strict=True)
-    longest = _check(evidence, ranges, survey, layout)
     counted = [part for each in evidence for part in each.repeated]
     cuts = ranges.once("cuts", partial(cuts_across, ranges, held, sum(sizes))) if segmented else sum(within, Cuts())
+    longest = _check(evidence, grouping, survey, layout, spread=bool(cuts.baskets) or survey.unread)
     if plain:
         return Assembled(list(held), grouping.places.values, list(others), counted, cuts.chosen)
 
@@ -124,7 +126,10 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         counted += others
     else:
         split = bool(cuts.baskets) or ranges.codebook.marks_focus
-        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), split, across)
+        step = sum(sizes) // _IDS_TO_JUDGE + 1
+        apart = ranges.once("branches", partial(reusing_ids, ranges, held, step)) if cuts.baskets else []
+        matching = Matching(ranges.codebook.products, split, split or segmented, apart)
+        work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), matching, across)
         cancelled, matches = ranges.once("returns", work)
         finishing = with_cents(finishing, cancelled, survey.values, longest)
         counted += matches if across else others
@@ -144,13 +149,15 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
     grouping = Grouping(layout.keys, codebook, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
-    if options.duplicates is None or "file" not in codebook.tags:
+    if "file" not in codebook.tags or not (options.duplicates or (survey.set_aside and survey.returns_to_match)):
         return grouping
     latest = options.duplicates == "latest"
     if latest and layout.keys:
         return replace(grouping, latest=_disputed(ranges, grouping))
     if parts := [part for part in ranges.of_lines("overlaps", grouping.compare_files) if part]:
-        return replace(grouping, file_groups=FileComparison.join(parts).groups(by_last=latest))
+        comparison = FileComparison.join(parts)
+        groups, grouping = comparison.groups(by_last=latest), replace(grouping, has_split=bool(comparison.split.any()))
+        return replace(grouping, file_groups=groups) if options.duplicates else replace(grouping, aside_groups=groups)
     return grouping
 
 
@@ -184,15 +191,15 @@ def _group(
     return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit), *baskets)
 
 
-def _check(evidence: Sequence[Evidence], ranges: Ranges, survey: Survey, layout: Layout) -> int:
+def _check(evidence: Sequence[Evidence], grouping: Grouping, survey: Survey, layout: Layout, spread: bool) -> int:
     """Refuse what only the grouped lines show. Returns the most lines of a transaction."""
     longest = max(each.longest for each in evidence)
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
     if parts := [each.comparison for each in evidence if each.comparison]:
-        FileComparison.join(parts).refuse_overlaps(ranges.codebook.tags["file"].ids, survey.lines)
+        FileComparison.join(parts).refuse_overlaps(grouping.codebook.tags["file"].ids, survey.lines, spread)
     if conflicts := [part for each in evidence for part in each.conflicts]:
-        refuse_conflicts(conflicts, ranges.codebook.tags["file"].ids)
+        refuse_conflicts(conflicts, grouping.codebook.tags["file"].ids, spread or grouping.has_split)
     return longest
 
 
@@ -261,7 +268,7 @@ def labelled(
         unnamed_values=layout.doubt,
         renamed=renamed,
         cut_by_item=survey.cut_by_item,
-        cut_baskets=done.cut_baskets,
+        cut_baskets=done.cut_baskets if layout.sets_aside else 0,
         partly_unread=survey.unread,
         focus_by_line=codebook.marks_focus,
         in_focus=int(meeting["--focus"].sum()) if "--focus" in meeting else None,

@@ -121,7 +121,7 @@ class Codebook(Frozen):
         products = Dictionary.of([distinct(*alike).values for alike in _by_type(pairs)], layout.columns["item"])
         articles = Articles(products, np.empty(0, np.int64))
         sides = items.codes([part.left for part in pairs]), products.codes([part.right for part in pairs])
-        keys = np.unique(articles.key_of(*map(np.concatenate, sides)))
+        keys = to_numpy(rank(to_arrow(articles.key_of(*map(np.concatenate, sides))))[0])
         return cls(items, tags, replace(articles, keys=keys[keys > 0]), partly)
 
     @property
@@ -171,7 +171,7 @@ class Codebook(Frozen):
         coded = []
         for at, block in enumerate(blocks):
             tags = {tag: table[at][block.tags[tag]] for tag, table in tables.items()}
-            tags |= {tag: block.tags[tag] for tag in ("time", "aside") if tag in block.tags}
+            tags |= {tag: cells for tag, cells in block.tags.items() if tag.startswith(("time", "aside", "branch"))}
             coded.append(replace(block, tags=tags, ids={}, item_codes=items[at]))
         return coded
 
@@ -188,7 +188,7 @@ def _by_type(pairs: Sequence[IdPairs]) -> list[list[pa.Array]]:
 class TransactionIndex(Frozen):
     """Transactions, ascending by segment and id.
 
-    The lines of a basket that are set aside make transactions of their own, one for each customer that they name.
+    The lines of a basket that are set aside make transactions of their own, one for each customer and branch.
     """
 
     runs: list[Codes]  # by block: the transaction of each run
@@ -223,6 +223,8 @@ class TransactionIndex(Frozen):
         aside = None
         if any(block.tags["aside"].any() for block in blocks if "aside" in block.tags):
             kinds = np.concatenate([it.tags["aside"] * (it.tags.get("customer", 0) + np.int64(2)) for it in blocks])
+            for cells in zip(*(block.branches for block in blocks), strict=True):  # the kind of chosen runs stays 0
+                kinds = (kinds > 0) * (rank(to_arrow(kinds << 32 | np.concatenate(cells)))[1] + np.int64(1))
             width = int(kinds.max()) + 1
             distinct, runs = rank(to_arrow(runs * np.int64(width) + kinds))
             baskets, kinds = np.divmod(to_numpy(distinct), width)
@@ -272,6 +274,14 @@ class TransactionIndex(Frozen):
         for block, runs in zip(blocks, self.runs, strict=True):
             np.minimum.at(before, runs, block.tags["time"] - 1)
         return before + 1
+
+    def branches(self, blocks: Sequence[Lines]) -> np.ndarray:
+        """A row for each column of `Layout.branches`, with the hash of each transaction's cell in it."""
+        branches = np.zeros((len(blocks[0].branches), len(self.ids)), np.int32)
+        for block, runs in zip(blocks, self.runs, strict=True):
+            for row, cells in zip(branches, block.branches, strict=True):
+                np.maximum.at(row, runs, cells)
+        return branches
 
     def files(self, blocks: Sequence[Lines]) -> tuple[Codes, bool]:
         """The first file of each transaction, and whether any has lines in another."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 from huodist._kernels.database.summing import count_items
 from huodist._kernels.input.returns import keep_sold
 from huodist.database.partition import AnyPartition, Partition
+from huodist.input.cells.ids import value_hashes
 from huodist.input.columns import Layout
 from huodist.input.grouping.codes import (
     ArrayTable,
@@ -108,6 +109,7 @@ class Draft(Frozen):
     empty_baskets: Flags
     unlisted: Unlisted | None
     aside: Flags | None = None  # by transaction, if any is set aside: it only serves to match returns
+    branches: Sequence[Codes] = ()  # see `TransactionIndex.branches`. Only data with returns needs them.
 
     def load(self) -> "Draft":
         return self
@@ -143,6 +145,8 @@ class Grouping(Frozen):
     has_unlisted: bool
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
+    aside_groups: Codes | None = None  # the same, if only the lines that are set aside are dropped
+    has_split: bool = False  # whether a pass over the files found a transaction with other items in each of two
     latest: LastFiles | None = None  # if only the last file's version of a transaction counts. See `keep_latest`.
 
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
@@ -172,6 +176,9 @@ class Grouping(Frozen):
         customers = None if known is None else owners.customers(blocks, known)
         times = owners.times(blocks) if "time" in blocks[0].tags else None
         within = owners.within(blocks) if "within" in blocks[0].tags else None
+        branches = list(owners.branches(blocks)) if self.has_returns else []
+        if self.has_returns and not branches and owners.segments is not None:
+            branches = [np.append(value_hashes(self.codebook.tags["per"].ids), np.int32(0))[owners.segments]]
         empty, longest = owners.empty_baskets(), int(owners.lengths.max(initial=0))
         if self.file_groups is not None and not self.names:
             empty &= ~is_copy(owners.files(blocks)[0], self.file_groups)
@@ -190,7 +197,9 @@ class Grouping(Frozen):
             unlisted if self.has_unlisted else None,
             {name: column for name, column in columns.items() if column is not None},
         )
-        draft = Draft(partition, entries.quantities, empty, Unlisted.join(lone) if lone else None, owners.aside)
+        draft = Draft(
+            partition, entries.quantities, empty, Unlisted.join(lone) if lone else None, owners.aside, branches
+        )
         subtotals = draft.unlisted.evidence() if draft.unlisted else np.zeros(3, np.int64)
         comparisons = tuple(it.comparison for it in done if it.comparison)
         repeated = (*replaced, *(it.repeated for it in done if it.repeated))
@@ -228,6 +237,10 @@ class Grouping(Frozen):
             ignored = np.repeat(aside[rows], np.diff(lines.offsets))
         if len(lines.files) and self.file_groups is None:
             comparison = self._compare(lines.without(ignored) if ignored.any() else lines)
+            if (groups := self.aside_groups) is not None:  # a return cancels once, even if its price was corrected
+                unpriced = replace(lines, values=np.empty(0))
+                again = repeated_lines(unpriced, groups)[0] if self.names else is_copy(lines.files, groups)
+                lines = lines.without(again & ignored)
         elif len(lines.files) and self.file_groups is not None:
             if self.names:
                 again, conflicts = repeated_lines(lines, self.file_groups)

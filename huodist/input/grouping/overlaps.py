@@ -70,11 +70,11 @@ class FileComparison(Frozen):
         copies[:, 0], copies[:, 1], copies[:, _COUNT] = files[firsts[kinds.ravel()]], files, self.contents[files, 0]
         return np.concatenate([shared, copies[copies[:, 0] != copies[:, 1]]])
 
-    def refuse_overlaps(self, files: pa.Array, lines: int) -> None:
+    def refuse_overlaps(self, files: pa.Array, lines: int, spread: bool) -> None:
         """Raise an error that names two files which overlap, and the values of `--duplicates` that fit them.
 
         A single common line can be a repeated line of a basket that is cut between two files. So it is an
-        overlap only where the files have no other lines.
+        overlap only where the files have no other lines. `spread` says that --per or --where may hide split baskets.
         """
         found = self.overlaps(least_lines=1 if len(self.pairs) and lines == len(files) else 2)
         if not len(found):
@@ -83,15 +83,16 @@ class FileComparison(Frozen):
         shared = counted(int(pair[_COUNT]), "transactions")
         others = f", as do {counted(len(found) - 1, 'more pairs')} of files" if len(found) > 1 else ""
         if pair[_CHANGED]:
+            advice = _advice_on_versions(files, pair, spread or bool(self.split.any()))
             raise InputError(
                 f"{_both(files, pair)} hold the same items for {shared}{others}, so those would count twice. Their "
-                f"values differ in {pair[_CHANGED]:,}. {_advice_on_versions(files, pair)}"
+                f"values differ in {pair[_CHANGED]:,}. {advice}"
             )
         advice = f"Give --duplicates drop to count them once, or {_SUM}."
         if self.split[found[:, :2]].all(axis=1).any():
             advice = (
                 "Other transactions have different lines in different files. Give --duplicates drop if an export only "
-                f"cuts those short. If a later file corrects them, give {_LATEST}. Give {_SUM}."
+                f"cuts those short. If a later file corrects them and holds them whole, give {_LATEST}. Give {_SUM}."
             )
         raise InputError(
             f"{_both(files, pair)} hold the same lines for {shared}{others}, so those would count twice. {advice}"
@@ -177,13 +178,13 @@ def repeated_lines(entries: Entries, groups: Codes) -> tuple[Flags, Counts]:
     return repeated, _by_pair(np.column_stack([files[firsts], last_files, np.ones_like(fullest)])[conflict])
 
 
-def refuse_conflicts(parts: Sequence[Counts], files: pa.Array) -> None:
+def refuse_conflicts(parts: Sequence[Counts], files: pa.Array, spread: bool) -> None:
     """Raise an error if `repeated_lines` found conflicts, since `drop` would keep the lines of both versions."""
     if len(found := _by_pair(np.concatenate(parts))):
         pair = found[found[:, _COUNT].argmax()]
         raise InputError(
             f"{_both(files, pair)} hold different versions of {counted(int(pair[_COUNT]), 'transactions')}, and "
-            f"--duplicates drop can't choose between them. {_advice_on_versions(files, pair)}"
+            f"--duplicates drop can't choose between them. {_advice_on_versions(files, pair, spread)}"
         )
 
 
@@ -214,7 +215,13 @@ def _by_pair(rows: Counts) -> Counts:
     return np.column_stack([rows[firsts, :2], *sums]).astype(np.int64)
 
 
-def _advice_on_versions(files: pa.Array, pair: Counts) -> str:
+def _advice_on_versions(files: pa.Array, pair: Counts, spread: bool) -> str:
+    """If the lines of a transaction may be `spread` over files, `latest` could lose some of them."""
+    if spread:
+        return (
+            f"Leave the outdated lines of {_name(files, pair[0])} out of the input, or give {_SUM}. An id may "
+            "have other lines in other files, and --duplicates latest would keep only those of the last file."
+        )
     return f"Give {_LATEST}, here {_name(files, pair[1])}, or {_SUM}."
 
 

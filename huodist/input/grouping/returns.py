@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.input import returns as kernel
+from huodist._kernels.input.repeats import mix_in
 from huodist.input.cells.arrow import distinct, rank
-from huodist.input.grouping.codes import ArrayTable
+from huodist.input.grouping.codes import ArrayTable, id_hashes
 from huodist.input.grouping.drafts import Cancelled, Draft, Finishing, HeldDraft, Ranges
 from huodist.input.lines.block import CANCELLED, MATCHED, NO_TIME, UNMATCHED, Precision
 from huodist.model.about import LeftOut
@@ -23,9 +24,41 @@ from huodist.model.frozen import Frozen
 # are in the order of the transactions, which doesn't depend on that of the input.
 #
 # Segments change that order, and `--per`, `--where` and `--focus` can split a basket's lines of one product into
-# several entries. `match_parts` undoes both, so that choosing lines doesn't change what is cancelled.
+# several entries. `match_parts` undoes both, so that choosing lines doesn't change what is cancelled. But where stores
+# reuse each other's ids, the parts of an id are different baskets, and stay apart.
 
 _LAST_TIME = np.iinfo(np.int64).max
+
+
+def reusing_ids(ranges: Ranges, drafts: Sequence[HeldDraft], step: int) -> list[int]:
+    """Which of the drafts' `branches` reuse each other's ids, judged by one id in every `step`.
+
+    If an id has sales in two stores, those are two baskets. If it has only returns in its other part, such as a
+    later month, those belong to its sale. The more common of the two cases decides for the whole column.
+    """
+    ids, sells, *columns = map(np.concatenate, zip(*ranges.of_drafts(partial(_sample, step), drafts), strict=True))
+
+    def further_parts(hashes: np.ndarray, branches: Codes) -> int:
+        mix_in(parts := hashes.copy(), branches)
+        return int(_numbered(parts).max(initial=0) - _numbered(hashes).max(initial=0))
+
+    counts = [(further_parts(ids, column), further_parts(ids[sells], column[sells])) for column in columns]
+    return [at for at, (parts, selling) in enumerate(counts) if selling and 2 * selling >= parts]
+
+
+def _sample(step: int, draft: Draft) -> list[np.ndarray]:
+    """Of some transactions: the hashes of their ids, whether they have a sale, and their branches."""
+    ids, sells = id_hashes(draft.partition.ids), np.diff(offsets_of(draft.quantities > 0)[draft.partition.offsets]) > 0
+    return [column[ids % step == 0] for column in (ids, sells, *draft.branches)]
+
+
+class Matching(Frozen):
+    """How the entries of the drafts become sales and returns."""
+
+    products: Codes | None  # by the code of an entry. None if those are products.
+    split: bool  # whether a basket's lines of one product can be in several entries
+    in_parts: bool  # whether they are split, or segments change their order, so that `match_parts` is needed
+    apart: list[int]  # see `reusing_ids`
 
 
 class Trades(ArrayTable, Frozen):
@@ -39,11 +72,15 @@ class Trades(ArrayTable, Frozen):
     values: Floats
     chosen: Flags  # false for those that are set aside
     ids: pa.Array  # of the transactions. They are null unless `match_parts` needs them.
+    branches: np.ndarray  # a hash that tells apart the baskets which share an id
 
     @classmethod
-    def of(cls, draft: Draft, entries: Counts, products: Codes | None, with_ids: bool) -> "Trades":
-        partition = draft.partition
+    def of(cls, draft: Draft, entries: Counts, matching: Matching) -> "Trades":
+        partition, products = draft.partition, matching.products
         owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
+        branches = np.zeros(len(owners), np.uint64)
+        for at in matching.apart:
+            mix_in(branches, draft.branches[at][owners])
         return cls(
             entries,
             partition.items[entries] if products is None else products[partition.items[entries]],
@@ -52,7 +89,8 @@ class Trades(ArrayTable, Frozen):
             np.abs(draft.quantities[entries]),
             partition.values[entries],
             np.ones(len(owners), np.bool_) if draft.aside is None else ~draft.aside[owners],
-            partition.ids.take(to_arrow(owners)) if with_ids else pa.nulls(len(owners)),
+            partition.ids.take(to_arrow(owners)) if matching.in_parts else pa.nulls(len(owners)),
+            branches,
         )
 
     def __len__(self) -> int:
@@ -72,30 +110,24 @@ class Trades(ArrayTable, Frozen):
         return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
 
 
-def returns_in(draft: Draft, products: Codes | None, with_ids: bool) -> Trades:
-    """The draft's returns. `products` maps the codes of entries to products, and is None if they are products."""
-    return Trades.of(draft, np.flatnonzero(draft.quantities < 0), products, with_ids)
-
-
 class Wanted(Frozen):
     """The keys of the sales that some return could cancel."""
 
     by_customer: tuple[np.ndarray, np.ndarray]
     by_amount: tuple[np.ndarray, np.ndarray]
-    products: Codes | None
-    with_ids: bool
-    in_full: Codes  # the products of which every sale is wanted
+    matching: Matching
+    in_full: Counts  # the products of which every sale is wanted
 
     @classmethod
-    def of(cls, returns: Trades, products: Codes | None, with_ids: bool, split: bool) -> "Wanted":
-        """If entries can be `split`, their amounts are not those that will be matched, and so they are no key."""
+    def of(cls, returns: Trades, matching: Matching) -> "Wanted":
+        """If entries can be split, their amounts are not those that will be matched, and so they are no key."""
         by_customer, by_amount = returns.customer_keys[returns.customers >= 0], returns.amount_keys[_lone(returns)]
-        in_full = np.unique(returns.products[(returns.customers < 0) & split])
-        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), products, with_ids, in_full)
+        in_full = np.flatnonzero(np.bincount(returns.products[(returns.customers < 0) & matching.split]))
+        return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), matching, in_full)
 
     def sales_in(self, draft: Draft) -> Trades:
-        partition = draft.partition
-        products = partition.items if self.products is None else self.products[partition.items]
+        partition, products = draft.partition, self.matching.products
+        products = partition.items if products is None else products[partition.items]
         entries = kernel.find_sales(
             partition.offsets,
             products,
@@ -106,22 +138,26 @@ class Wanted(Frozen):
             self.by_amount,
         )
         if len(self.in_full):
-            wanted = np.isin(products, self.in_full) & (draft.quantities > 0)
+            wanted = np.isin(products, self.in_full, kind="table") & (draft.quantities > 0)
             wanted[entries] = True
             entries = np.flatnonzero(wanted)
-        return Trades.of(draft, entries, self.products, self.with_ids)
+        return Trades.of(draft, entries, self.matching)
 
 
 def match_parts(sales: Trades, returns: Trades, valued: bool, across: bool) -> tuple[Floats, Floats, Flags]:
     """The quantity and the value that are left of each sale, and whether each return found a sale.
 
-    The entries of one id, customer and product are summed first, and the sums are matched, unless returns
+    The entries of one basket, customer and product are summed first, and the sums are matched, unless returns
     are not to be matched `across` baskets. The sales in a sum share what is left of it in proportion.
     """
     both, count = Trades.join([sales, returns]), len(sales)
     owners = np.zeros(len(both), np.int32)
     ids = both.ids.flatten() if pa.types.is_struct(both.ids.type) else [both.ids]
-    for column in (*(rank(column)[1] for column in ids), both.customers + 1, both.products):
+    for column in (
+        *(rank(column)[1] for column in (*ids, to_arrow(both.branches.view(np.int64)))),
+        both.customers + 1,
+        both.products,
+    ):
         owners = rank(to_arrow(owners * np.int64(column.max(initial=0) + 1) + column))[1]
     members = np.empty(owners.max(initial=-1) + 1, np.int64)
     members[owners] = np.arange(len(both))
@@ -217,28 +253,27 @@ class _Wave(Frozen):
     def split(self, count: int) -> list["_Wave"]:
         return [_Wave(self.remainder + at * self.modulus, self.modulus * count) for at in range(count)]
 
-    def returns_in(self, products: Codes | None, with_ids: bool, draft: Draft) -> Trades:
-        return self.of(returns_in(draft, products, with_ids))
+    def returns_in(self, matching: Matching, draft: Draft) -> Trades:
+        return self.of(Trades.of(draft, np.flatnonzero(draft.quantities < 0), matching))
 
     def of(self, trades: Trades) -> Trades:
         return trades if self.modulus == 1 else trades[np.flatnonzero(trades.products % self.modulus == self.remainder)]
 
 
 def cancel(
-    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, unit: float, valued: bool, split: bool, across: bool
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, unit: float, valued: bool, matching: Matching, across: bool
 ) -> tuple[list[Cancelled], list[LeftOut]]:
     """What is left of each draft's sales after so many returns, not yet rounded, and the summary of the returns.
 
-    `split` says that a basket's lines of one product can be in several entries. Those are always summed, and
-    `across` says whether a return can cancel a sale in another basket too.
+    A basket's entries of one product are always summed. `across` says whether a return can cancel a sale in
+    another basket too.
     """
-    in_parts = split or "per" in ranges.codebook.tags
     found: list[list[Cancelled]] = [[] for _ in drafts]
     counted = []
-    for returns, parts in _waves(ranges, drafts, count, in_parts, split):
+    for returns, parts in _waves(ranges, drafts, count, matching):
         ends, sales = offsets_of(np.array([len(part) for part in parts])), Trades.join(parts)
         parts.clear()
-        if in_parts:
+        if matching.in_parts:
             left, values, matched = match_parts(sales, returns, valued, across)
         else:
             left, matched = match(sales, returns)
@@ -270,20 +305,19 @@ def _are_whole(values: Floats) -> bool:
 
 
 def _waves(
-    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, with_ids: bool, split: bool
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, matching: Matching
 ) -> Iterator[tuple[Trades, list[Trades]]]:
     """For each wave: its returns, and the sales of each draft that could match them."""
-    products, most = ranges.codebook.products, ranges.most_trades
-    codes = ranges.codebook.entry_codes
+    codes, most = ranges.codebook.entry_codes, ranges.most_trades
     for wave in _Wave().split(min(-(-2 * count // most), codes)):
-        returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, products, with_ids), drafts))
+        returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, matching), drafts))
         smaller = [wave]
         if ranges.lines > most:
-            sales = sum(ranges.of_drafts(partial(_count, Wanted.of(returns, products, False, split)), drafts))
+            sales = sum(ranges.of_drafts(partial(_count, Wanted.of(returns, matching)), drafts))
             smaller = wave.split(min(sales // most + 1, codes))
         for part in smaller:
             own = part.of(returns)
-            yield own, ranges.of_drafts(Wanted.of(own, products, with_ids, split).sales_in, drafts)
+            yield own, ranges.of_drafts(Wanted.of(own, matching).sales_in, drafts)
 
 
 def _count(wanted: Wanted, draft: Draft) -> int:

@@ -116,7 +116,8 @@ class Lines(Frozen):
     an item is twice its position, plus 1 if the line fails.
 
     A run is set aside if --where rules it out or it has no segment. It is kept only to match returns and to
-    count the baskets that are cut, so it has no lines unless the input has returns.
+    count the baskets that are cut, so it has no lines unless the input has returns. Under --where, the tags
+    "branch 0", "branch 1" and so on have hashes of the run's cells in the columns of `Layout.branches`.
     """
 
     starts: Codes  # of the runs, and the end of the last
@@ -135,6 +136,10 @@ class Lines(Frozen):
     @property
     def runs(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def branches(self) -> list[np.ndarray]:
+        return [cells for tag, cells in self.tags.items() if tag.startswith("branch")]
 
     def after(self, rows: int) -> "Lines":
         """Where each row is a transaction, number them through the whole input, given the `rows` before this block."""

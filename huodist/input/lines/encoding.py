@@ -16,7 +16,6 @@ from huodist.input.cells.arrow import (
     BLOCK_ROWS,
     Coded,
     Rows,
-    Span,
     decoded,
     distinct,
     filled,
@@ -27,8 +26,8 @@ from huodist.input.cells.arrow import (
     shown,
     strings,
 )
-from huodist.input.cells.ids import clean, encode
-from huodist.input.cells.times import Clock, times, zones_of
+from huodist.input.cells.ids import clean, encode, value_hashes
+from huodist.input.cells.times import Clock, are_times, times, zones_of
 from huodist.input.columns import Layout
 from huodist.input.conditions import Condition, Expression
 from huodist.input.lines.block import (
@@ -113,20 +112,11 @@ def _times(rows: Rows, starts: Codes, column: str, options: Options) -> pa.Array
 
 def without_unreadable_times(rows: Rows, column: str, lines: Flags, clock: Clock) -> Rows:
     """The rows with null in the place of each cell of these lines that is no date or time."""
-
-    def readable(cells: pa.Array) -> Flags:
-        try:
-            times(Rows({column: cells}, (Span("", 1, len(cells)),)), column, clock)
-        except InputError:
-            half = len(cells) // 2
-            return np.append(readable(cells[:half]), readable(cells[half:])) if half else np.zeros(len(cells), np.bool_)
-        return np.ones(len(cells), np.bool_)
-
     cells = rows.columns[column]
     if pa.types.is_temporal(cells.type):
         return rows
     coded, usable = distinct(decoded(cells.take(to_arrow(np.flatnonzero(lines))))), ~lines
-    usable[lines] = readable(coded.values)[coded.positions]
+    usable[lines] = are_times(coded.values, clock)[coded.positions]
     return rows.adding({column: only_where(cells, usable)})
 
 
@@ -226,6 +216,7 @@ class _Block:
         quantity = plan.matched_quantity if self.layout.sets_aside else None
         # Whether rows that are not chosen are kept as lines. If only some blocks do, the input is read again.
         self.matches = plan.has_returns or (quantity is not None and bool((self.amounts[quantity] < 0).any()))
+        self.branches = self.layout.branches if quantity and self.layout.where else []
 
     def lines(self) -> tuple[Lines, Survey]:
         cut = self._apply_where()
@@ -289,8 +280,11 @@ class _Block:
         if known:
             known["customer"] = fates != _ID_ONLY
         tags, ids = tags_of(self.rows, starts, keys, known, self.layout, self.options)
-        if self.layout.sets_aside:
+        if self.layout.sets_aside or self.options.duplicates == "latest":
             tags["aside"] = (fates != _CHOSEN).view(np.uint8)
+        for number, name in enumerate(self.branches):
+            coded = distinct(keys[name])
+            tags[f"branch {number}"] = value_hashes(coded.values)[coded.positions]
         chosen = starts[np.append(known["per"], True)] if known else starts
         return tags, ids, span_of(self.rows, chosen, self.layout, self.options)
 
@@ -407,7 +401,7 @@ class _Block:
 
     def _runs(self) -> tuple[Codes, dict[str, pa.Array]]:
         others = [self.layout.columns[role] for role in self.layout.coded]
-        columns = {name: self.rows.columns[name] for name in (*self.layout.keys, *others)}
+        columns = {name: self.rows.columns[name] for name in (*self.layout.keys, *others, *self.branches)}
         times = [self.rows.columns[self.layout.columns["time"]]] if "time" in self.layout.columns else []
         fates = [] if self.fates is None else [to_arrow(self.fates)]
         starts = run_starts(self.rows, [*columns.values(), *times, *fates], by_row=not self.layout.keys)
@@ -442,7 +436,12 @@ class _Block:
             refused = np.flatnonzero(invalid & filled(self.rows.columns[self.layout.columns["item"]]))
             if len(refused) and not self.options.skip_invalid:
                 raise self._invalid(int(refused[0]), name)
-            changed |= self._leave_out(invalid, INVALID)
+            if self.options.duplicates == "latest" and invalid.any():  # their version still replaces older ones
+                self._count_out(invalid, INVALID)
+                self.fates = np.where(invalid, _ID_ONLY, _CHOSEN if self.fates is None else self.fates).astype(np.int8)
+                changed = True
+            else:
+                changed |= self._leave_out(invalid, INVALID)
         return changed
 
     def _invalid(self, row: int, name: str) -> InputError:
