@@ -16,7 +16,7 @@ from huodist.errors import InputError
 from huodist.model.arrays import Counts, is_text, short_offsets, strings, to_arrow, to_numpy
 from huodist.model.rows import EMPTY_BASKET, EMPTY_BASKET_LINE
 from huodist.model.spelling import flat_ids, guarded, has_formula
-from huodist.results.parquet import NamedTables, write_dataset
+from huodist.results.parquet import write_dataset
 from huodist.results.text_formats import bytes_of, concatenated, each_distinct, joined, plain
 from huodist.runtime.runner import Runner
 from huodist.runtime.storage.location import Location
@@ -42,8 +42,9 @@ def write_transactions(transactions: Transactions, location: Location, runner: R
     name, any_empty = location.name.lower(), transactions.total("write", _has_empty, runner, or_)
     if location.is_folder_path:
         # Whoever loads a partition writes it, so on a cluster the workers do.
-        tables, tasks = partial(_named_tables, transactions, any_empty), len(transactions.partitions)
-        write_dataset(location, "write", tables, tasks, transactions.runner_for(runner), driver_may_write=True)
+        tables, tasks = partial(_tables_of_partition, transactions, any_empty), len(transactions.partitions)
+        runner = transactions.runner_for(runner)
+        write_dataset(location, "write", tables, tasks, "{:05}-{:05}", runner, driver_may_write=True)
         return
     with whole_file(location) as stream:
         if name.endswith(".txt"):
@@ -58,9 +59,8 @@ def write_transactions(transactions: Transactions, location: Location, runner: R
             _write_tables(pq.ParquetWriter, stream, _tables(transactions, any_empty, transactions.partitions))
 
 
-def _named_tables(transactions: Transactions, any_empty: bool, partition: int) -> NamedTables:
-    for number, table in enumerate(_tables(transactions, any_empty, [transactions.partitions[partition]])):
-        yield f"{partition:05}-{number:05}", table
+def _tables_of_partition(transactions: Transactions, any_empty: bool, partition: int) -> Iterator[pa.Table]:
+    return _tables(transactions, any_empty, [transactions.partitions[partition]])
 
 
 def _has_empty(partition: Partition) -> bool:

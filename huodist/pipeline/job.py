@@ -170,7 +170,7 @@ def _written(files: _Files, task: str, find: Callable[[Emit], Receipt], stop: St
     """Write the rows that `find` emits as the task's parts, and then the task's receipt."""
     if not (files.folder / JOB).exists:  # a worker that joined late hasn't proved that it sees the folder
         raise unshared(files.folder, "A worker")
-    writer = PartWriter(files.folder, files.series(task), files.schema, files.about)
+    writer = PartWriter.of_result(files.folder, files.series(task), files.schema, files.about)
 
     def emit(batch: pa.RecordBatch) -> None:
         if not stop[0]:  # a block that was cut short must not reach a part

@@ -179,9 +179,9 @@ def seal_folder(
 ) -> Folder:
     """Finish the folder by writing its marker. It must hold exactly these parts, as the driver sees it."""
     if not parts:  # readers still need the columns
-        empty = PartWriter(location, "0", schema, about)
+        empty = PartWriter.of_result(location, "0", schema, about)
         empty.write_part()
-        parts = empty.parts
+        parts = empty.finish()
     parts = sorted(parts, key=lambda part: part.name)
     contents = location.contents()
     if lost := first_lost(contents, parts):
@@ -203,7 +203,7 @@ def fill_folder(
     location: Location, schema: pa.Schema, batches: Iterable[pa.RecordBatch], about: About, ordered: bool = True
 ) -> Folder:
     """Write rows that the driver has into a folder that `open_folder` has made ready, and seal it."""
-    writer = PartWriter(location, "0", schema, about)
+    writer = PartWriter.of_result(location, "0", schema, about)
     for batch in batches:
         writer.add(batch)
     return seal_folder(location, writer.finish(), schema, about, ordered)

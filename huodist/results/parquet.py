@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -158,8 +158,7 @@ PART_BYTES = 2**26  # a part is written once its rows take this much memory
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
 _DATASET_NAME = re.compile(r"part-\d+(-\d+)?\.parquet")
 
-
-NamedTables = Iterable[tuple[str, pa.Table]]  # each becomes the file part-NAME.parquet
+Encoder = Callable[[pa.NativeFile, list[Any]], None]  # writes batches or tables as one Parquet file
 
 
 class PartFile(Frozen):
@@ -182,16 +181,21 @@ def is_part(name: str) -> bool:
 
 
 class PartWriter:
-    """Writes batches as a series of parts.
+    """Writes rows as a series of parts. Every folder of Parquet files is written through it.
 
-    The same batches always make the same series, so a part that is there already is kept.
+    The same rows always make the same series, so a part that is there already is kept.
     """
 
-    def __init__(self, folder: Location, series: str, schema: pa.Schema, about: About) -> None:
-        self.parts: list[PartFile] = []
-        self._folder, self._series, self._schema, self._about = folder, series, schema, about
-        self._held: list[pa.RecordBatch] = []
+    def __init__(self, folder: Location, name: Callable[[int], str], encode: Encoder) -> None:
+        """`name` takes a part's number in the series, and gives the NAME in part-NAME.parquet."""
+        self._folder, self._name, self._encode = folder, name, encode
+        self._written: list[tuple[Location, int]] = []  # each part, with its number of rows
+        self._held: list[pa.RecordBatch | pa.Table] = []
         self._bytes = 0
+
+    @classmethod
+    def of_result(cls, folder: Location, series: str, schema: pa.Schema, about: About) -> "PartWriter":
+        return cls(folder, f"{series}-{{:05}}".format, lambda stream, rows: write_parquet(stream, schema, rows, about))
 
     def add(self, batch: pa.RecordBatch) -> None:
         if len(batch):
@@ -203,31 +207,33 @@ class PartWriter:
     def finish(self) -> list[PartFile]:
         if self._held:
             self.write_part()
-        return self.parts
+        return [PartFile(file.name, rows, file.size) for file, rows in self._written]
 
-    def write_part(self) -> None:
-        file = self._folder / f"part-{self._series}-{len(self.parts):05}.parquet"
-        rows = sum(map(len, self._held))
+    def write_part(self, *more: pa.Table) -> None:
+        """Write the rows that are held, and any more, as the next part, whatever their size."""
+        file, held = self._folder / f"part-{self._name(len(self._written))}.parquet", [*self._held, *more]
+        rows = sum(map(len, held))
         if _rows_in(file) != rows:
             with whole_file(file) as stream:
-                write_parquet(stream, self._schema, self._held, self._about)
-        self.parts.append(PartFile(file.name, rows, file.size))
+                self._encode(stream, held)
+        self._written.append((file, rows))
         self._held, self._bytes = [], 0
 
 
 def write_dataset(
     folder: Location,
     phase: str,
-    tables_of: Callable[[int], NamedTables],
+    tables_of: Callable[[int], Iterable[pa.Table]],
     tasks: int,
+    name: str,
     runner: Runner,
     encoding: dict[str, Any] | None = None,
     driver_may_write: bool = False,
 ) -> None:
     """Fill a new folder with the tables that each task makes, or else leave no part in it.
 
-    `encoding` has options of Arrow's writer. If a worker doesn't see the folder, that is an error
-    unless `driver_may_write`.
+    Each table is a part, whose `name` is formatted with the numbers of its task and of the table. `encoding` has
+    options of Arrow's writer. If a worker doesn't see the folder, that is an error unless `driver_may_write`.
     """
     done, watcher = 0, current_watcher()
 
@@ -237,27 +243,26 @@ def write_dataset(
         watcher.advance(phase, done / tasks)
         return []
 
+    def write(tables_of: Callable[[int], Iterable[pa.Table]], task: int, stop: Stop) -> None:
+        writer = PartWriter(folder, partial(name.format, task), partial(_write_table, encoding or {}))
+        for table in takewhile(lambda _: not stop[0], tables_of(task)):  # the driver may have cleared the folder
+            writer.write_part(table)
+
     with new_folder(folder):
         if not driver_may_write:
             require_shared_folder(runner, folder)
         elif worker_without(runner, folder):
             runner = runner.local
         try:
-            runner.unfold(phase, partial(_write_tables, folder, encoding or {}), tables_of, range(tasks), collect)
+            runner.unfold(phase, write, tables_of, range(tasks), collect)
         except BaseException:  # so that the folder is free for another try
-            for name in filter(_DATASET_NAME.fullmatch, folder.contents()):
-                discard(folder / name)
+            for part in filter(_DATASET_NAME.fullmatch, folder.contents()):
+                discard(folder / part)
             raise
 
 
-def _write_tables(
-    folder: Location, encoding: dict[str, Any], tables_of: Callable[[int], NamedTables], task: int, stop: Stop
-) -> None:
-    for name, table in tables_of(task):
-        if stop[0]:  # the driver may have cleared the folder already
-            return
-        with whole_file(folder / f"part-{name}.parquet") as stream:
-            pq.write_table(table, stream, **encoding)
+def _write_table(encoding: dict[str, Any], stream: pa.NativeFile, tables: list[pa.Table]) -> None:
+    pq.write_table(pa.concat_tables(tables), stream, **encoding)
 
 
 def schema_of(file: Location) -> pa.Schema:

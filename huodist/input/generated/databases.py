@@ -18,7 +18,7 @@ from huodist.errors import InputError
 from huodist.model.arrays import Codes, Floats, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number, whole
-from huodist.results.parquet import NamedTables, write_dataset
+from huodist.results.parquet import write_dataset
 from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
@@ -211,9 +211,8 @@ def write_database(database: Database, location: Location, runner: Runner) -> No
     """Write one file, or a Parquet dataset if the path ends in a slash."""
     if location.is_folder_path:
         check_output(location)
-        write_dataset(
-            location, _PHASE, partial(_named_block, database), len(database.blocks), runner, _encoding(SCHEMA)
-        )
+        tables = partial(_block_as_table, database)
+        write_dataset(location, _PHASE, tables, len(database.blocks), "{:08}", runner, _encoding(SCHEMA))
     else:
         with open_lines(location, SCHEMA) as write:
             stream_blocks(database, runner, write)
@@ -253,8 +252,8 @@ def _draw_block(database: Database, number: int, stop: Stop) -> pa.RecordBatch:
     return database.block(number)
 
 
-def _named_block(database: Database, number: int) -> NamedTables:
-    yield f"{number:08}", pa.Table.from_batches([database.block(number)])
+def _block_as_table(database: Database, number: int) -> list[pa.Table]:
+    return [pa.Table.from_batches([database.block(number)])]
 
 
 def _parquet_writer(stream: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:
