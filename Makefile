@@ -31,7 +31,7 @@ sanitize:
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 oldest:
 	$(PYTHON) -m venv build/oldest
-	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' | sort -u > build/oldest/versions.txt
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' | sort -u > build/oldest/versions.txt
 	build/oldest/bin/pip install -q -c build/oldest/versions.txt scikit-build-core cython cmake ninja
 	PATH="$(CURDIR)/build/oldest/bin:$$PATH" pip install -q -c build/oldest/versions.txt --no-build-isolation \
 		-e ".[test]" -C build-dir=build/oldest/kernels
