@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from itertools import combinations
 
 import dask.dataframe
 import duckdb
@@ -262,7 +263,21 @@ def test_records_are_not_mined_as_baskets(database, columns):
     assert len(huodist.read(rows, format="baskets")) == 3
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("A", "tea"), ("A", "mug"), ("B", "tea"), ("C", "jam"), ("C", "tea")],
+        [(7, 1001), (8, 1001), (7, 1002), (9, 1003), (7, 1003)],
+        [(1, 1), (1, 2), (2, 1), (3, 2), (3, 1)],
+    ],
+)
+def test_records_of_only_text_or_only_integers_are_told_by_their_ids(rows):
+    with pytest.raises(InputError, match="holds ids that repeat"):
+        huodist.read(rows)
+
+
 def test_baskets_of_one_length_are_no_records():
+    assert len(huodist.read(list(combinations("abcde", 2)))) == 10
     for baskets in ([("tea", "mug"), ("jam", "mug")], [(4, 2), (4, 3)], [(1, "mug"), ("tea", 2)], [(1, "mug")]):
         assert len(huodist.read(baskets)) == len(baskets)
 
@@ -275,7 +290,11 @@ def test_a_pivot_table_can_have_two_levels_of_columns(tmp_path):
     assert by_id(huodist.read(table.reset_index(), format="onehot", transaction="order")) == expected
     table.to_csv(tmp_path / "a.csv")
     table.to_excel(tmp_path / "a.xlsx")
-    for name in ("a.csv", "a.xlsx"):
+    table.to_parquet(tmp_path / "a.parquet")
+    table["n"].to_parquet(tmp_path / "b.parquet")
+    for name in ("a.parquet", "b.parquet"):
+        assert baskets_of(huodist.read(tmp_path / name, format="onehot")) == list(expected.values())
+    for name in ("a.csv", "a.xlsx", "a.parquet"):
         assert by_id(huodist.read(tmp_path / name, format="onehot", transaction="order")) == expected
     shelved = lines.pivot_table(index="order", columns=["shelf", "sku"], values="n")
     assert by_id(huodist.read(shelved, format="onehot")) == {7: {"a|tea": 2, "b|mug": 1}, 9: {"a|tea": 3}}

@@ -29,9 +29,14 @@ class Workbook(File):
                 picked = self.pick(plan, header.names)
                 columns = {name: cells.column(at)[header.rows :] for name, at in picked.items()}
                 if amounts := _amounts(columns, plan):
-                    loads = [_load(book, sheet, kind)[header.rows :] for kind in ("float", "boolean")]
+                    floats = _load(book, sheet, "float")[header.rows :]
+                    doubtful = [name for name in amounts if not _is_plain(columns[name], plan)]
+                    booleans = _load(book, sheet, "boolean")[header.rows :] if doubtful else None
                     for name in amounts:
-                        columns[name] = _with_numbers(columns[name], *(load.column(picked[name]) for load in loads))
+                        numbers = floats.column(picked[name])
+                        if booleans is not None and name in doubtful:
+                            numbers = _with_numbers(columns[name], numbers, booleans.column(picked[name]))
+                        columns[name] = numbers
                 rows = self.text_rows(plan, columns, header.rows + 1, len(cells) - header.rows, None)
                 span = replace(rows.spans[0], source=f"{self.location}, sheet {sheet}", sheet=number)
                 typed = {name for name in amounts if not is_text(columns[name].type)}
@@ -98,6 +103,12 @@ def _amounts(columns: dict[str, pa.Array], plan: ReadPlan) -> list[str]:
         if (plan.layout and name in plan.layout.factors)
         or (folded(name) in others and flags(pc.match_substring_regex(cells, r"^-?\d+\.\d+$")).any())
     ]
+
+
+def _is_plain(texts: pa.Array, plan: ReadPlan) -> bool:
+    """Whether all cells are numbers that mean the same as text, so that no third load has to tell which are text."""
+    fractions = "" if plan.options.decimal == "," else r"(\.(\d\d?|\d{4,}))?"  # 1.125 can have a thousands mark
+    return bool((flags(pc.match_substring_regex(texts, rf"^-?\d+{fractions}$")) == present(texts)).all())
 
 
 def _with_numbers(texts: pa.Array, floats: pa.Array, booleans: pa.Array) -> pa.Array:

@@ -7,7 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from numbers import Real
 from typing import Any
 
@@ -29,6 +29,7 @@ from huodist.runtime.runner import Runner, Value
 
 _UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 _ROWS_TO_JUDGE = 100
+_FEWEST_IDS = 3  # that a position needs before it can pass for the ids of transactions
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}\b")
 
 
@@ -62,7 +63,7 @@ def from_cursor(cursor: Any) -> pa.Table:
 
 
 def _sign_of_records(rows: Sequence) -> str | None:
-    """What shows that the rows are a table's: their fields have names, or each position has its own kind of value."""
+    """What shows that the rows are a table's: named fields, a kind of value for each position, or a position of ids."""
     head = rows[:_ROWS_TO_JUDGE]
     if not head or not all(_is_basket(row) and hasattr(row, "__getitem__") for row in head):
         return None
@@ -75,9 +76,27 @@ def _sign_of_records(rows: Sequence) -> str | None:
         kinds = {_kind(cell) for cell in cells if not _is_missing(cell)}
         if len(kinds := kinds - {"whole numbers"} if "fractions" in kinds else kinds) == 1:
             places.setdefault(kinds.pop(), place)
-    if len(head) < 2 or len(places) < 2 or len(set(map(len, rows))) > 1:
+    if len(head) < 2 or len(head[0]) < 2 or len(set(map(len, rows))) > 1:
         return None
-    return " and ".join(f"position {place} holds {kind}" for kind, place in list(places.items())[:2])
+    if len(places) > 1:
+        return " and ".join(f"position {place} holds {kind}" for kind, place in list(places.items())[:2])
+    if isinstance(head[0], tuple) and (ids := _position_of_ids([list(map(str, row)) for row in head])):
+        return f"position {ids} holds ids that repeat on neighbouring rows"
+    return None
+
+
+def _position_of_ids(rows: list[list[str]]) -> int | None:
+    """The position, from 1, whose values each fill a few neighbouring rows, as the ids of transactions do.
+
+    The first items of sorted baskets do so too. But those also occur in other positions, and never twice in one basket.
+    """
+    repeats = any(len(set(row)) < len(row) for row in rows)
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        runs = [cell for cell, _ in groupby(cells)]
+        elsewhere = {cell for row in rows for cell in row[:at] + row[at + 1 :]}
+        if _FEWEST_IDS <= len(runs) == len(set(runs)) <= 0.75 * len(rows) and (repeats or elsewhere.isdisjoint(runs)):
+            return at + 1
+    return None
 
 
 def _kind(cell: Any) -> str:
@@ -380,7 +399,9 @@ def as_frame(data: Any, options: Options, threads: int) -> FrameSource | None:
     library = type(data).__module__.partition(".")[0].lstrip("_")
     if library == "pandas" and hasattr(data, "reset_index"):
         data = data.to_frame("item") if data.ndim == 1 else data
-        data = _with_index(_with_one_level(data) if options.spread and data.columns.nlevels > 1 else data, options)
+        if options.spread and data.columns.nlevels > 1:
+            data = data.set_axis(pivot_names(list(data.columns), data.columns.names), axis=1)
+        data = _with_index(data, options)
         if sparse := split_sparse(data, options, LABEL):
             others = _from_pandas(data.iloc[:, sparse[0]])
             return arrow_frame(pa.table(dict(zip(others.column_names, others.columns, strict=True)) | sparse[1]))
@@ -403,22 +424,21 @@ def as_frame(data: Any, options: Options, threads: int) -> FrameSource | None:
     return arrow_frame(from_cursor(data)) if hasattr(data, "fetchall") else None
 
 
-def _with_one_level(frame: Any) -> Any:
-    """A pivot table with one name for each column: `tea` for `("quantity", "tea")`, or `Drinks|tea` if both vary.
+def pivot_names(columns: Sequence[tuple], levels: Sequence[str | None]) -> list[str]:
+    """One name for each column of a pivot table: `tea` for `("quantity", "tea")`, or `Drinks|tea` if both vary.
 
     A column that came from the index, as `("order", "")` does, is called by its first level.
     """
-    items = [labels for labels in frame.columns if labels[-1] != ""]
-    varying = [at for at in range(frame.columns.nlevels) if len({labels[at] for labels in items}) > 1]
-    if varying[:1] == [0] and frame.columns.names[0] is None and any(frame.columns.names):
+    items = [labels for labels in columns if labels[-1] != ""]
+    varying = [at for at in range(len(levels)) if len({labels[at] for labels in items}) > 1]
+    if varying[:1] == [0] and levels[0] is None and any(levels):
         first, second = list(dict.fromkeys(labels[0] for labels in items))[:2]
         raise InputError(
             f"The pivot table has columns for both {first} and {second}, so it has each item twice. "
             f"Give one of them, as in table[{first!r}]."
         )
-    levels = sorted({*varying, frame.columns.nlevels - 1})
-    names = ["|".join(str(labels[at]) for at in (levels if labels[-1] != "" else [0])) for labels in frame.columns]
-    return frame.set_axis(names, axis=1)
+    named = sorted({*varying, len(levels) - 1})
+    return ["|".join(str(labels[at]) for at in (named if labels[-1] != "" else [0])) for labels in columns]
 
 
 def _with_index(frame: Any, options: Options) -> Any:

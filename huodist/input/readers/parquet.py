@@ -2,6 +2,7 @@
 
 import math
 import operator
+from ast import literal_eval
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,7 +22,9 @@ from huodist.input.cells.arrow import BLOCK_ROWS, Rows, Span, plain
 from huodist.input.cells.times import PERIODS, period_of, timestamp_of
 from huodist.input.columns import folded
 from huodist.input.conditions import Condition, Expression
+from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
+from huodist.input.readers.frames import pivot_names
 from huodist.input.readers.source import File, RowLoader, Source
 from huodist.model.arrays import is_list, is_number, is_text
 from huodist.runtime.runner import Runner
@@ -288,7 +291,7 @@ class ParquetFile(File):
 
     def _columns(self, plan: ReadPlan, file: pq.ParquetFile) -> dict[str, str]:
         names = file.schema_arrow.names
-        return {name: names[at] for name, at in self.pick(plan, names).items()}
+        return {name: names[at] for name, at in self.pick(plan, _names(file.schema_arrow, plan.options)).items()}
 
     def _needed(self, plan: ReadPlan, file: pq.ParquetFile) -> dict[int, bool]:
         """For each row group, whether --where could keep some of it."""
@@ -296,7 +299,7 @@ class ParquetFile(File):
         if not plan.options.where:
             return dict.fromkeys(groups, True)
         schema = file.schema_arrow
-        fields = {name: schema.field(at) for name, at in self.pick(plan, schema.names).items()}
+        fields = {name: schema.field(at) for name, at in self.pick(plan, _names(schema, plan.options)).items()}
         wanted = row_groups_to_read(self.location, file.metadata, fields, self.partitions, plan)
         return {group: group in wanted for group in groups}
 
@@ -343,6 +346,25 @@ class ParquetFile(File):
                     f"Can't read {self.location} as Parquet: {cause}. "
                     "It may be cut short or damaged, so copy or export it again."
                 ) from None
+
+
+def _names(schema: pa.Schema, options: Options) -> list[str]:
+    """The columns' names. Where columns are items, a table that pandas saved gets those that it has as a frame.
+
+    Its index must not become an item, so it has no name unless an option mentions it.
+    """
+    if not options.spread or not (saved := schema.pandas_metadata):
+        return schema.names
+    index, named = saved["index_columns"], set(map(folded, [*options.mentioned, *options.ignore]))
+    names = {name: "" for name in schema.names if name in index and folded(name) not in named}
+    if len(levels := [level["name"] for level in saved.get("column_indexes", ())]) > 1:
+        labels = {}
+        for name in schema.names:
+            with suppress(ValueError, SyntaxError):  # only the columns of items are spelled as tuples
+                if isinstance(label := literal_eval(name), tuple) and len(label) == len(levels):
+                    labels[name] = label
+        names |= zip(labels, pivot_names(list(labels.values()), levels), strict=True)
+    return [names.get(name, name) for name in schema.names]
 
 
 def _no_rows(file: pq.ParquetFile) -> pa.Table:
