@@ -29,6 +29,9 @@ def read(
     antecedent_in: Any = None,
     consequent_in: Any = None,
     level: Column | Sequence[Column] | None = None,
+    hierarchy: Column | Sequence[Column] | None = None,
+    bulk: int | Sequence[int] | None = None,
+    across: Column | None = None,
     min_basket_items: int | None = None,
     customer: Column | None = None,
     time: Column | None = None,
@@ -92,6 +95,12 @@ def read(
         Conditions like those of `focus`, for one side of the rules that `rules` finds in these transactions.
     level : str or list of str, optional
         Mine this column's values, such as a category, in place of the items. Several columns make one item.
+    hierarchy : str or list of str, optional
+        Columns that group the items, from narrow to broad. Each value is an item too, with the id `COLUMN=value`.
+    bulk : int or list of int, optional
+        An item of which a basket has N units or more is also the item `ID×N+`.
+    across : str, optional
+        No two items of a pattern or a rule have the same value in this column.
     min_basket_items : int, optional
         Leave out transactions with fewer items.
     customer : str, optional

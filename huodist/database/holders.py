@@ -42,4 +42,5 @@ class Holders:
         buyers = rows.customers if customers and rows.customers is not None else np.empty(0, np.int32)
         values, unlisted = rows.values if scale else nothing, nothing if rows.unlisted is None else rows.unlisted
         signed = bool(scale) and rows.signed
-        return HolderTable(rows.offsets, rows.items, values, unlisted, signed, buyers, self._items, scale or 1.0)
+        amounts = values, unlisted, rows.stated_totals if scale else nothing
+        return HolderTable(rows.offsets, rows.items, *amounts, signed, buyers, self._items, scale or 1.0)

@@ -1,12 +1,18 @@
 """The table of a database's items."""
 
 from dataclasses import field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from huodist.model.arrays import Flags, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+
+# The heights of items. A value of the first column of --hierarchy has 1, one of the second has 2, and so on.
+BULK, PRODUCT = -1, 0
+
+_EXTENTS = ("first", "end", "group")
 
 
 class ItemTable(Frozen, eq=False):
@@ -14,6 +20,7 @@ class ItemTable(Frozen, eq=False):
 
     `columns` has all else that is known of the items, under the option that asked for it: "name" has their
     names, without nulls, and a flag such as "--focus" says which of them meet its conditions.
+    With levels, `database/levels.py` adds the columns behind `parents`, `heights` and `extents`.
     """
 
     ids: pa.Array
@@ -25,6 +32,46 @@ class ItemTable(Frozen, eq=False):
     @property
     def names(self) -> pa.Array | None:
         return self.columns.get("name")
+
+    @property
+    def labels(self) -> pa.Array:
+        """What a person calls each item: its name, or else its id."""
+        return self.columns.get("name", self.ids)
+
+    @property
+    def parents(self) -> Codes:
+        """By item: the code of the one that stands right over it, or -1."""
+        return to_numpy(self.columns["parent"]) if "parent" in self.columns else np.full(len(self), -1, np.int32)
+
+    @property
+    def heights(self) -> Codes:
+        """By item: `PRODUCT` if the lines have it, `BULK`, or the number of its column of --hierarchy."""
+        return to_numpy(self.columns["height"]) if "height" in self.columns else np.full(len(self), PRODUCT, np.int32)
+
+    @cached_property
+    def lineage(self) -> Codes:
+        """A row for each item, with its own code and then those of the items over it. Rows are filled up with -1."""
+        steps, parents = [np.arange(len(self), dtype=np.int32)], np.append(self.parents, np.int32(-1))
+        while (above := parents[steps[-1]]).max(initial=-1) >= 0:
+            steps.append(above)
+        return np.column_stack(steps)
+
+    @property
+    def depth(self) -> int:
+        """The most items that one line can count for."""
+        return self.lineage.shape[1] if "parent" in self.columns else 1
+
+    @cached_property
+    def extents(self) -> Codes | None:
+        """A row for each item that says which others it conflicts with, or None if there are no levels or --across.
+
+        No pattern holds two items that conflict. The products are numbered so that an item covers those from the
+        row's first number up to its second. Two items conflict if these ranges overlap, or if their third numbers,
+        which stand for the values of --across, are equal.
+        """
+        if "group" not in self.columns:
+            return None
+        return np.column_stack([to_numpy(self.columns[name]) for name in _EXTENTS])
 
     @property
     def digest(self) -> str:
@@ -50,5 +97,15 @@ class ItemTable(Frozen, eq=False):
 
     def keep(self, kept: Flags) -> "ItemTable":
         """Only these items, whose codes then close up."""
-        rows = to_arrow(np.flatnonzero(kept))
+        return self.take(np.flatnonzero(kept))
+
+    def take(self, codes: Counts) -> "ItemTable":
+        """The rows of these items, in this order. The column of parents keeps the codes that it has."""
+        rows = to_arrow(codes)
         return ItemTable(self.ids.take(rows), {name: column.take(rows) for name, column in self.columns.items()})
+
+
+def conflict(extents: Codes, ones: np.ndarray | int, others: np.ndarray | int) -> Flags:
+    """Whether the items with these codes conflict, pair by pair. `extents` is that of their table."""
+    first, end, group = extents.T
+    return (first[ones] < end[others]) & (first[others] < end[ones]) | (group[ones] == group[others])

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 
+from huodist.database.items import conflict
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import strings
 
 Item = str | int
 Items = Item | Iterable[Item] | None
+
+CONFLICT = "one stands over the other, or they have the same value for --across"
 
 _MOST_COMPARED = 20_000  # ids and names that are searched for near misses
 
@@ -54,6 +58,11 @@ def find_in_focus(flag: str, wanted: Sequence[str], data: Transactions) -> tuple
     if outside := found and set(found).intersection(data.out_of_focus):
         item = data.item_ids[min(outside)].as_py()
         raise InputError(f"The item {item!r} of {flag} doesn't meet --focus. Widen --focus, or choose another item.")
+    if (extents := data.items.extents) is not None:
+        codes = np.array(found, np.int32)
+        for pair in np.argwhere(np.triu(conflict(extents, codes[:, None], codes), 1))[:1]:
+            one, other = (data.item_ids[code].as_py() for code in codes[pair].tolist())
+            raise InputError(f"No row holds both {one!r} and {other!r} of {flag}: {CONFLICT}. Leave one out.")
     return found
 
 

@@ -164,8 +164,9 @@ class Partition(Frozen, eq=False):
 
     @property
     def sizes(self) -> Counts:
-        """How many items each basket has, with those that --focus took out of its entries."""
-        return self.lengths + self.columns["unfocused"] if "unfocused" in self.columns else self.lengths
+        """How many items each basket has, with those that --focus took out of its entries and without the levels."""
+        lengths = self.columns.get("own entries", self.lengths)
+        return lengths + self.columns["unfocused"] if "unfocused" in self.columns else lengths
 
     @cached_property
     def signed(self) -> bool:
@@ -174,7 +175,12 @@ class Partition(Frozen, eq=False):
 
     @cached_property
     def amounts(self) -> Amounts:
-        return Amounts.of(self.values)
+        """The sums count each line once, whatever levels it has."""
+        amounts = Amounts.of(self.values)
+        if "own gains" not in self.columns:
+            return amounts
+        own = Amounts.of(np.append(self.columns["own gains"], self.columns["own losses"]))
+        return replace(amounts, positive=own.positive, negative=own.negative)
 
     @cached_property
     def digest(self) -> int:
@@ -206,7 +212,23 @@ class Partition(Frozen, eq=False):
 
     def totals(self) -> Floats:
         """What each transaction is worth."""
-        return self.per_transaction(np.add, self.values) + (0 if self.unlisted is None else self.unlisted)
+        gains = self.columns.get("own gains")
+        listed = self.per_transaction(np.add, self.values) if gains is None else gains + self.columns["own losses"]
+        return listed + (0 if self.unlisted is None else self.unlisted)
+
+    @property
+    def stated_totals(self) -> Floats:
+        """For the kernels: the totals if entries of levels repeat the values of others, and else an empty array."""
+        return self.totals() if "own gains" in self.columns else np.empty(0)
+
+    def counting_only(self, entries: Flags) -> "Partition":
+        """With only these entries in its sizes, totals and amounts, since the others are levels that repeat them."""
+        values, offsets = self.values[entries], offsets_of(self.per_transaction(np.add, entries))
+        own = Partition(offsets, self.items[entries], values, self.ids)
+        gains, losses = (own.per_transaction(np.add, part(values, 0)) for part in (np.maximum, np.minimum))
+        return replace(
+            self, columns=self.columns | {"own entries": own.lengths, "own gains": gains, "own losses": losses}
+        )
 
     def per_transaction(self, reduce: np.ufunc, entries: np.ndarray) -> np.ndarray:
         """Reduce an array that is in step with the entries to a value for each transaction: 0 if it has none."""

@@ -74,6 +74,11 @@ class Scope(Frozen, eq=False):
     def catalog(self) -> Catalog:
         return Catalog(self.data.item_ids, self.data.names)
 
+    @property
+    def extents(self) -> Codes | None:
+        """`ItemTable.extents`, by the scope's own codes."""
+        return self.data.items.extents
+
     def codes_for(self, members: Counts, codes: Codes) -> Codes:
         """The scope's own codes for these items of the database in these members. -1 stands for an absent item."""
         return codes
@@ -81,7 +86,7 @@ class Scope(Frozen, eq=False):
     @property
     def scale(self) -> float:
         """Values times this, rounded, are whole utilities whose sum fits in 64 bits. It is 1 if they are so."""
-        total = self.database.amounts.positive - self.database.amounts.negative
+        total = (self.database.amounts.positive - self.database.amounts.negative) * self.database.items.depth
         if self.database.decimals is not None and total < _MOST_WEIGHT:
             return 1.0
         return 2.0 ** min(61 - math.frexp(total)[1], 1000)
@@ -97,7 +102,7 @@ class Scope(Frozen, eq=False):
             amounts, unit = self.database.amounts, self.data.unit
             raise InputError(
                 f"The utilities add up to {(amounts.positive - amounts.negative) / unit:.3g}, which exact sums "
-                f"can't hold: with their decimals, the limit is {_MOST_WEIGHT / unit:.3g}. "
+                f"can't hold: with their decimals, the limit is {_MOST_WEIGHT / unit / self.database.items.depth:.3g}. "
                 "Round the values, or give them in a larger unit."
             )
 
@@ -258,6 +263,10 @@ class SegmentGroup(Scope, eq=False):
     def catalog(self) -> Catalog:
         data, originals = self.database, to_arrow(self.originals)
         return Catalog(data.item_ids.take(originals), None if data.names is None else data.names.take(originals))
+
+    @property
+    def extents(self) -> Codes | None:
+        return None if (extents := self.database.items.extents) is None else extents[self.originals]
 
     def codes_for(self, members: Counts, codes: Codes) -> Codes:
         wanted = members * len(self.database.item_ids) + codes

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from huodist.database.items import PRODUCT
+from huodist.database.levels import summed_again
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
@@ -60,8 +62,9 @@ def _without_negatives(data: Transactions, negative: Negative | None, runner: Ru
             "negative items out, or --negative zero to keep them, worth 0."
         )
     reason = "negative items" if negative == "drop" else "negative values, counted as 0"
-    left_out = LeftOut(reason, data.total(_PHASE, _negatives, runner), float(data.amounts.negative) / data.unit)
-    return data.through(_PHASE, partial(_raised, negative), runner).noting(left_out)
+    count = data.total(_PHASE, partial(_negatives, data.items.heights == PRODUCT), runner)
+    left_out = LeftOut(reason, count, float(data.amounts.negative) / data.unit)
+    return summed_again(data.through(_PHASE, partial(_raised, negative), runner), runner).noting(left_out)
 
 
 def _with_sign(partition: Partition, sign: np.ufunc) -> Flags:
@@ -81,8 +84,8 @@ def _mixed(partition: Partition) -> tuple[int, Any]:
     return len(rows), flat_ids(partition.ids.slice(rows[0], 1))[0].as_py() if len(rows) else None
 
 
-def _negatives(partition: Partition) -> int:
-    return int(np.count_nonzero(partition.values < 0))
+def _negatives(is_product: Flags, partition: Partition) -> int:
+    return int(np.count_nonzero(is_product[partition.items[partition.values < 0]]))
 
 
 def _raised(negative: Negative, partition: Partition) -> Partition:

@@ -270,6 +270,9 @@ class Layout(Frozen):
     absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
     doubt: str | None = None  # the error for a measure that needs values, if their column is in doubt
     item_source: str = ""  # the input's column of items, or the key that leads to a joined one
+    hierarchy: tuple[str, ...] = ()  # the columns of --hierarchy, from narrow to broad
+    across: tuple[str, ...] = ()  # the column of --across, if it is given
+    bulk: tuple[int, ...] = ()  # the numbers of --bulk, ascending
 
     @property
     def mined(self) -> str:
@@ -319,6 +322,8 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     table = _Roles(sample, tables, options)
     found = {role: table.role(role) for role in ROLES}
     where, on_items = (tuple(map(table.condition, given)) for given in (options.where, options.on_items))
+    hierarchy = tuple(dict.fromkeys(table.require("--hierarchy", name) for name in options.hierarchy))
+    across = tuple(table.require("--across", name) for name in options.across)
     keys = found.pop("transaction")
     columns = {role: ", ".join(names) for role, names in found.items() if names}
     item = columns.get("item", "")
@@ -334,13 +339,17 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
             f"The column {item} comes from a joined table, so it must hold one item in each cell. "
             "Join the table beforehand, or name a column of the input with --item and mine this one with --level."
         )
-    table.check_types([*keys, *columns.values(), *found["level"], *found["within"]])
+    table.check_types([*keys, *columns.values(), *found["level"], *found["within"], *hierarchy, *across])
+    if options.bulk and "quantity" not in columns:
+        raise InputError("--bulk counts the units of an item. Name their column with --quantity.")
 
     derived: dict[str, tuple[str, ...]] = {name: (timestamp_of(name),) for name in table.periods}
     derived |= {columns[role]: found[role] for role in ("level", "within") if len(found[role]) > 1}
     needed = [
         *(name for link in table.links for name in link.on),
         *(name for parts in derived.values() for name in parts),
+        *hierarchy,
+        *across,
     ]
     factors, unnamed = _factors(columns, options, table, {*keys, *columns.values(), *needed})
     columns = {role: name for role, name in columns.items() if role not in ("utility", "price") or name in factors}
@@ -358,6 +367,9 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),
         doubt=unnamed_values(unnamed, sample, table.joined, options) if unnamed else None,
         item_source=item_source,
+        hierarchy=hierarchy,
+        across=across,
+        bulk=options.bulk,
     )
 
 

@@ -74,6 +74,9 @@ class Options(Frozen):
     antecedent_in: tuple[Condition | Expression, ...] = ()
     consequent_in: tuple[Condition | Expression, ...] = ()
     joins: tuple[Join, ...] = ()  # of --products and --join
+    hierarchy: tuple[str, ...] = ()
+    bulk: tuple[int, ...] = ()
+    across: tuple[str, ...] = ()
     min_basket_items: int | None = None
     window: int | None = None
     returns: str = "match"
@@ -154,14 +157,13 @@ class Options(Frozen):
     def mentioned(self) -> list[str]:
         """Every column that these options could use, as the user wrote it."""
         names = [name for role in ROLES for name in self.asked(role)]
+        names += [*self.hierarchy, *self.across]
         names += [condition.column for condition in self.where + self.on_items if isinstance(condition, Condition)]
         names += [name for join in self.joins if join.column for name in (join.column, *join.columns)]
         return list(dict.fromkeys([*names, *map(timestamp_of, names)]))
 
 
-def _as_typed(value: Any) -> str:
-    return (
-        value.text
-        if isinstance(value, Condition)
-        else str(value.expression if isinstance(value, Expression) else value)
-    )
+def _as_typed(value: Any) -> str | int:
+    if isinstance(value, Condition):
+        return value.text
+    return str(value.expression) if isinstance(value, Expression) else value

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.items import ItemTable
+from huodist.database.items import PRODUCT, ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
@@ -385,7 +385,8 @@ class Impostor(InputError):
 
 def first_of(data: Transactions) -> Partition:
     part = data.partitions[0].load()
-    return part.between(0, min(len(part), _LOOKED_AT))
+    first = part.between(0, min(len(part), _LOOKED_AT))
+    return first if data.items.depth == 1 else first.keep(data.items.heights[first.items] == PRODUCT)
 
 
 def refuse_impostors(data: Transactions, first: Partition, options: Options) -> None:

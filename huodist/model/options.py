@@ -51,6 +51,10 @@ def _several(flag: str, given: Any) -> tuple:
     return tuple(given) if isinstance(given, list | tuple) else (given,)
 
 
+def _units(flag: str, given: Any) -> tuple[int, ...]:
+    return tuple(sorted({whole(flag, units, least=2) or 0 for units in _several(flag, given)}))
+
+
 def _one_of(*choices: str) -> Check:
     def check(flag: str, given: Any) -> str:
         if given not in choices:
@@ -219,6 +223,12 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                repeats=True, row_words="only items where {}", data_words="Only bundles of items where {}"),
         Option("level", "COLUMN", "Mine this column, such as a category, in place of the items.", _texts,
                repeats=True, common=True),
+        Option("hierarchy", "COLUMN", "Each value, such as a category, is an item too. Repeat from narrow to broad.",
+               _texts, repeats=True, data_words="Each value of {} is an item too"),
+        Option("bulk", "N", "N units or more of an item are also the item ID×N+.", _units, repeats=True,
+               data_words="{} or more units of a product are an item too"),
+        Option("across", "COLUMN", "No two items of a row have the same value in this column.", _one_column,
+               data_words="No two items of a row have the same {}"),
         Option("min_basket_items", "N", "Leave out transactions with fewer items.", whole,
                data_words="Only baskets with at least {} items"),
         Option("per", "COLUMN", "Treat each value of this column, or of COLUMN:month, as data of its own.", _one_column,

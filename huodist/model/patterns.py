@@ -1,6 +1,7 @@
 """What a search is asked, and the patterns that it answers with."""
 
 import math
+from dataclasses import field
 from typing import Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ class Question(Frozen):
     include: tuple[int, ...] = ()  # item codes
     exclude: tuple[int, ...] = ()
     condensed: Condensed | None = None
+    extents: Codes | None = field(default=None, compare=False, repr=False)  # see `ItemTable.extents`
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -16,7 +16,6 @@ from huodist._kernels.common.blocks import Blocks
 from huodist._kernels.search.enumerator import Enumerator
 from huodist._kernels.search.threshold import RisingThreshold
 from huodist._kernels.search.writers import ItemWriter
-from huodist.database.partition import Amounts
 from huodist.database.segments import SegmentGroup
 from huodist.model.arrays import Counts, offsets_of
 from huodist.model.patterns import Patterns, Question
@@ -50,8 +49,8 @@ def questions_of(group: SegmentGroup, request: Request, shared: Question) -> lis
     if not (request.min_utility and request.min_utility.relative):
         return questions
     rows, unit = group.data.whole(), group.data.unit
-    spans = pairwise(rows.offsets[offsets_of(group.members.sizes)].tolist())
-    scores = (request.least_utility(Amounts.of(rows.values[start:end]), unit) for start, end in spans)
+    spans = pairwise(offsets_of(group.members.sizes).tolist())
+    scores = (request.least_utility(rows.between(start, end).amounts, unit) for start, end in spans)
     return [replace(question, min_score=score) for question, score in zip(questions, scores, strict=True)]
 
 
@@ -72,7 +71,7 @@ def search_group(
     writer = ItemWriter(Blocks(lambda *arrays: blocks.append(Patterns(*arrays)), longest), longest) if listing else None
     rest = asked.min_length, asked.max_length, bool(asked.condensed), unit, 0 if asked.include else top, None, None
     counts, held, techniques, stop = np.zeros(len(questions), np.int64), 0, ALL_TECHNIQUES._asdict(), bytearray(1)
-    most = _MOST_FOUND if listing else 2**40
+    most, extents = _MOST_FOUND if listing else 2**40, group.extents
     with walker_of(lists, thread.memory, True) as walker:
         for member, (low, high) in enumerate(pairwise(starts.tolist())):
             if held > _MOST_HELD:
@@ -81,7 +80,7 @@ def search_group(
                 threshold = RisingThreshold(asked.by, questions[member].min_support, questions[member].min_score, *rest)
                 enumerator = Enumerator(threshold, writer, longest, most, stop)
                 root = 0, 0.0, 1, end, low, high
-                _, left, _ = walker.run(enumerator, techniques, (root,), None, _MOST_WORK, 0, False)
+                _, left, _ = walker.run(enumerator, techniques, (root,), None, _MOST_WORK, 0, False, extents)
                 counts[member] = LEFT if left or enumerator.overflowed or enumerator.found > most else enumerator.found
                 held += enumerator.found * listing
     if writer is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from huodist._kernels.search import lists as kernel
 from huodist._kernels.search.lists import Scan
+from huodist.database.items import conflict
 from huodist.database.partition import AnyPartition
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
@@ -76,7 +77,8 @@ def scan_of(part: AnyPartition | StoredTails, scale: float) -> Scan:
     if isinstance(part, StoredTails):
         return part.scan()
     rows = part.load()
-    return Scan(rows.offsets, rows.items, rows.values, np.empty(0) if rows.unlisted is None else rows.unlisted, scale)
+    unlisted = np.empty(0) if rows.unlisted is None else rows.unlisted
+    return Scan(rows.offsets, rows.items, rows.values, unlisted, scale, rows.stated_totals)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -136,10 +138,15 @@ def order_of(
     if question.by == "utility":
         keep &= rank / unit >= question.min_score
     keep[[*rows.base, *rows.excluded]] = False
+    if (extents := question.extents) is not None:
+        for item in rows.prefix:
+            keep &= ~conflict(extents, item, rows.items)
     if question.by == "support" and top and top < keep.sum() and question.min_length <= len(rows.prefix) + 1:
         keep &= supports >= np.partition(supports[keep], -top)[-top]
     codes = np.flatnonzero(keep)[::-1]
     perfect = supports[codes] == transactions
+    if extents is not None:  # a family takes any of its perfect items, so they must conflict with no other
+        perfect[perfect] = [conflict(extents, it, rows.items[codes]).sum() == 1 for it in rows.items[codes[perfect]]]
     codes = codes[np.argsort(np.where(perfect, np.iinfo(np.int64).min, -rank[codes]), kind="stable")]
     labels = np.full(len(supports), _LEFT_OUT, np.int32)
     labels[codes], labels[list(rows.base)] = np.arange(1, len(codes) + 1), BASE

@@ -11,6 +11,7 @@ from huodist._kernels.search.customer_filter import CustomerFilter
 from huodist._kernels.search.intersections import shared_may_reach
 from huodist._kernels.search.overlap_filter import OverlapFilter
 from huodist.database.holders import Holders
+from huodist.database.items import conflict
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
@@ -99,10 +100,12 @@ _STEPS_AN_ENTRY = 40_000  # of a basket, that the proof may take for the sets th
 def sure_utility(scope: Scope, question: Question, count: int, runner: Runner) -> float:
     """A utility that at least `count` of the question's patterns reach, or else -inf.
 
-    Any part of a basket is a pattern, and is worth at least what it is worth there if no value is negative.
+    Any items of a basket that don't conflict are a pattern. If no value is negative, it is worth at least what it is
+    worth there.
     """
     if question.by != "utility" or question.min_support > 1 or question.condensed or scope.data.signed:
         return -math.inf
+    question = replace(question, extents=scope.extents)
     return scope.data.total("baskets", partial(_least_weight, question, count, scope.scale), runner, max) / scope.unit
 
 
@@ -143,6 +146,18 @@ def _shared_may_reach(rows: Partition, weights: Counts, least: int, threads: Run
     return any(reached)
 
 
+def _compatible(items: Codes, question: Question) -> Flags:
+    """Which of the items a pattern takes, if it tries them in turn and passes over those that conflict with it."""
+    taken = np.ones(len(items), np.bool_)
+    if question.extents is not None:
+        for item in question.include:
+            taken &= ~conflict(question.extents, item, items)
+        for at, item in enumerate(items.tolist()):
+            if taken[at]:
+                taken[at + 1 :] &= ~conflict(question.extents, item, items[at + 1 :])
+    return taken
+
+
 def _least_weight(question: Question, count: int, scale: float, partition: Partition) -> float:
     """A basket's heaviest items give `count` patterns, if each of the lightest few of them may be left out."""
     partition, optional, least = partition.holding(question.include), (count - 1).bit_length(), -math.inf
@@ -151,7 +166,9 @@ def _least_weight(question: Question, count: int, scale: float, partition: Parti
         basket = partition.between(row, row + 1)
         weights = np.rint(basket.values * scale).astype(np.int64)
         included = np.isin(basket.items, question.include)
-        others = np.sort(weights[~included & ~np.isin(basket.items, question.exclude)])[::-1]
+        free = np.flatnonzero(~included & ~np.isin(basket.items, question.exclude))
+        free = free[np.argsort(-weights[free], kind="stable")]
+        others = weights[free[_compatible(basket.items[free], question)]]
         taken = min(len(others), question.max_length - len(question.include)) - optional
         if taken >= max(question.min_length - len(question.include), 0):
             least = max(least, float(weights[included].sum() + others[:taken].sum()))

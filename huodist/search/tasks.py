@@ -255,6 +255,7 @@ class Search(Frozen, eq=False):
         techniques: Techniques = ALL_TECHNIQUES,
     ) -> "Search":
         """A search of the scope, whose lists are built when first needed. `top` lets them leave out rare items."""
+        question = replace(question, extents=scope.extents)
         if by_utility := question.by == "utility":
             scope.require_exact_sums()
         waves = Waves(
@@ -311,7 +312,7 @@ def walk_with(search: Search, task: SearchTask, stop: Stop, writer: Writer | Non
     with walker_of(lists, search.memory, techniques.avx2) as walker:
         if task.with_root:
             walker.add_root(enumerator, lists.transactions, lists.root)
-        pace = task.budget, task.slack, search.sharing
+        pace = task.budget, task.slack, search.sharing, question.extents
         work, left, stack = walker.run(enumerator, techniques._asdict(), task.frames, task.stack, *pace)
     if enumerator.too_wide:
         raise TooWide(

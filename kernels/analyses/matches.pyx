@@ -7,7 +7,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..common.sorting cimport sort_records
-from ..common.weights cimport total_of
+from ..common.weights cimport divisor_of, total_of
 from .trie cimport TrieWalk, descend, hold, next_node, release, walk_of
 
 
@@ -19,7 +19,7 @@ cdef class Matcher:
     cdef TrieWalk walk
     cdef const int64_t[::1] offsets, pattern_offsets
     cdef const int32_t[::1] items, codes, pattern_items, rarest_first
-    cdef const double[::1] values, unlisted
+    cdef const double[::1] values, unlisted, totals
     cdef int64_t missing
 
     def __init__(self, index, partition, codes):
@@ -28,6 +28,7 @@ cdef class Matcher:
         self.walk = walk_of(self.arrays[0], self.arrays[1], self.arrays[2])
         self.offsets, self.items, self.values, self.codes = partition.offsets, partition.items, partition.values, codes
         self.unlisted = np.empty(0) if partition.unlisted is None else partition.unlisted
+        self.totals = partition.stated_totals
         self.pattern_offsets, self.pattern_items, self.rarest_first = index.offsets, index.items, index.rarest_first
         self.missing = index.missing
 
@@ -110,6 +111,8 @@ cdef class Matcher:
             signed |= self.values[at] < 0
             if self.codes[self.items[at]] >= 0:
                 self.walk.held[self.codes[self.items[at]]], worth[self.codes[self.items[at]]] = True, self.values[at]
+        if self.totals.shape[0] and not signed:
+            return divisor_of(self.totals[row])
         return NAN if signed else total_of(&self.values[first], end - first, unlisted)
 
     cdef inline void _release(self, int64_t row) noexcept nogil:

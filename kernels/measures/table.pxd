@@ -52,7 +52,7 @@ cdef class HolderTable:
 
     cdef const int64_t[::1] _offsets, _items_by_label
     cdef const int32_t[::1] _items, _customers
-    cdef const double[::1] _values, _unlisted
+    cdef const double[::1] _values, _unlisted, _totals
     cdef double _scale
     cdef bint _signed
     cdef int32_t[::1] _columns  # by item

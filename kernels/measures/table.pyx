@@ -16,7 +16,7 @@ from libc.string cimport memset
 
 from ..common.intrinsics cimport bit, flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, ones
-from ..common.weights cimport share_weight, total_of, utility_weight
+from ..common.weights cimport divisor_of, share_weight, total_of, utility_weight
 
 cdef enum:
     AHEAD = 8  # rows between asking for a transaction and reading it
@@ -59,11 +59,13 @@ cdef class HolderTable:
     """`items_by_label` has the item codes, rarest first, and `scale` turns a value into a whole utility.
 
     Weights are summed only if `values` has any, and customers are counted only if `customers` has.
+    `totals` is `Partition.stated_totals`.
     """
 
-    def __init__(self, offsets, items, values, unlisted, bint signed, customers, items_by_label, double scale):
+    def __init__(self, offsets, items, values, unlisted, totals, bint signed, customers, items_by_label, double scale):
         self.weighs, self.has_customers, self._scale = len(values) > 0, len(customers) > 0, scale
-        self._offsets, self._items, self._values, self._unlisted = offsets, items, values, unlisted
+        self._offsets, self._items = offsets, items
+        self._values, self._unlisted, self._totals = values, unlisted, totals
         self._signed, self._customers = self.weighs and signed, customers
         self._items_by_label, self._columns = items_by_label, np.zeros(len(items_by_label), np.int32)
         self.labels, self.width = np.empty(len(items_by_label) + 1, np.int64), 1
@@ -150,6 +152,7 @@ cdef class HolderTable:
         cdef uint64_t* holders = self.holders + (row >> 6)
         cdef double unlisted = self._unlisted[transaction] if self._unlisted.shape[0] else 0
         cdef double total = total_of(values, count, unlisted) if self.weighs else 1
+        total = divisor_of(self._totals[transaction]) if self._totals.shape[0] else total
         cdef bint has_shares = not self._signed or self._check_signs(row, values, count, unlisted)
         for at in range(count):
             column = columns[items[at]]

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..common.arena cimport Arena
 from ..common.sorting cimport Pair
+from .conflicts cimport Extent
 from .family cimport Family, heaviest_first
 from .layout cimport Entry
 from .threshold cimport Floor, Measure
@@ -54,6 +55,7 @@ cdef struct Walk:
     Techniques techniques
     Floor floor
     int32_t min_length, max_length
+    const Extent* extents  # by item code, or NULL if no items conflict
     int64_t work
     Family family  # of the child that was last looked at
     Arena lists  # for the levels

@@ -24,17 +24,18 @@ HAS_AVX2 = has_avx2()
 cdef class Scan:
     """Transactions, or the rows of a projected database, whose `values` are whole weights already.
 
-    `unlisted` can be empty, and `scale` turns a value into a whole utility.
+    `unlisted` can be empty, and `scale` turns a value into a whole utility. `totals` is `Partition.stated_totals`.
     """
 
     cdef const int64_t[::1] offsets
     cdef const int32_t[::1] items
-    cdef const double[::1] values, unlisted
+    cdef const double[::1] values, unlisted, totals
     cdef bint weighed
     cdef double scale
 
-    def __init__(self, offsets, items, values, unlisted, double scale):
+    def __init__(self, offsets, items, values, unlisted, double scale, totals=np.empty(0)):
         self.offsets, self.items, self.unlisted, self.scale = offsets, items, unlisted, scale
+        self.totals = totals
         self.values, self.weighed = values.view(np.float64), values.dtype == np.int64
 
     def __len__(self):
@@ -142,7 +143,7 @@ cdef inline size_t _revise(_Reviser reviser, int64_t transaction, cell_t* row) n
         if cell_t is ShareCell:
             total += values[entry]
         count += label > BASE
-    total = divisor_of(total)
+    total = divisor_of(reviser.scan.totals[transaction] if reviser.scan.totals.shape[0] else total)
 
     rank_keys(kept, count, smaller, &reviser.pairs[0])
     for at in range(count):

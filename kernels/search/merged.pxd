@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from ..common.arena cimport take
 from ..common.intrinsics cimport add_columns, bit, bit_count, bit_length, lowest_bit, sum_by_bit
 from .bounds cimport promising
+from .conflicts cimport conflicting_bits, contested_bits
 from .levels cimport MASK_BITS, Level, Merged, Walk, add_perfect, least_support, perfect_support, worth_walking
 from .merging cimport merge_rows
 from .threshold cimport SUPPORT, UTILITY
@@ -39,8 +40,13 @@ cdef inline int extend_merged(Walk* walk, Level* level, int32_t label, Level* ch
         walk.family.support = 0
         return False
 
-    cdef uint64_t perfect = 0
-    cdef uint64_t kept = _frequent_bits(walk, &rows, parent.candidates, &perfect) if parent.candidates else 0
+    cdef uint64_t contested, perfect = 0, allowed = parent.candidates
+    if walk.extents:
+        allowed &= ~conflicting_bits(walk.extents, level.items[label], level.items + level.first, allowed)
+    cdef uint64_t kept = _frequent_bits(walk, &rows, allowed, &perfect) if allowed else 0
+    if walk.extents:
+        contested = contested_bits(walk.extents, level.items + level.first, perfect, kept)
+        kept, perfect = kept | contested, perfect & ~contested
     cdef uint64_t dropped = parent.candidates & ~kept & ~perfect
     perfect |= parent.perfect
     _sum_perfect(walk, level, &rows, perfect)

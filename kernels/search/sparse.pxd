@@ -38,7 +38,7 @@ cdef inline int extend_sparse(
     walk.work += 2 * tails.count
     if walk.family.length >= walk.max_length:
         return False
-    choose_survivors(walk, cells, &tails, label, &survivors)
+    choose_survivors(walk, cells, &tails, level.items, label, &survivors)
     cdef bint built = False
     if survivors.perfect or worth_walking(walk, survivors.candidates):
         label_child(walk, level, &survivors, child)

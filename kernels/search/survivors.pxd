@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from ..common.arena cimport take
 from ..common.intrinsics cimport at_least, bit, count_smaller, lowest_bit
 from .conditional cimport Conditional
+from .conflicts cimport conflict
 from .layout cimport UtilityCell, cell_t, gain_of
 from .levels cimport MASK_BITS, Level, Walk, least_support, perfect_support
 
@@ -21,17 +22,19 @@ cdef struct Survivors:
 
 
 cdef inline int choose_survivors(
-    Walk* walk, const cell_t* cells, const Conditional* tails, int32_t end, Survivors* chosen
+    Walk* walk, const cell_t* cells, const Conditional* tails, const int32_t* items, int32_t end, Survivors* chosen
 ) except -1 nogil:
-    """Order the labels below `end` that are frequent. They alone reach `least_support` in `walk.supports`.
+    """Order the labels below `end` that are frequent and don't conflict with it. `items` has each label's item.
 
-    That stays spoilt until `forget_supports`.
+    They alone reach `least_support` in `walk.supports`, which stays spoilt until `forget_supports`.
     """
     cdef int32_t found = _count(walk, cells, tails.count, end, least_support(walk))
+    if walk.extents:
+        found = _keep_compatible(walk, items, end, found)
     if cell_t is UtilityCell:
         if found and walk.floor.weight > 0 and walk.techniques.dropping_infrequent:
             found = _keep_weighty(walk, cells, tails[0], end, found)
-    return _order(walk, found, chosen)
+    return _order(walk, items, found, chosen)
 
 
 cdef inline int label_child(Walk* walk, const Level* level, const Survivors* survivors, Level* child) except -1 nogil:
@@ -100,6 +103,29 @@ cdef inline int _sort_by(Walk* walk, int32_t* labels, const int32_t* keys, int32
     return 0
 
 
+cdef inline int32_t _keep_compatible(Walk* walk, const int32_t* items, int32_t own, int32_t found) noexcept nogil:
+    """Keep the frequent labels whose items don't conflict with that of the child's `own` label."""
+    cdef int32_t index, label, kept = 0
+    cdef bint compatible
+    for index in range(found):
+        walk.frequent[kept] = label = walk.frequent[index]
+        compatible = not conflict(walk.extents[items[own]], walk.extents[items[label]])
+        walk.supports[label] *= compatible
+        kept += compatible
+    return kept
+
+
+cdef inline bint _is_contested(
+    const Walk* walk, const int32_t* items, int32_t label, const int32_t* others, int32_t count
+) noexcept nogil:
+    """Whether the label's item conflicts with that of any other of these labels."""
+    cdef int32_t at
+    for at in range(count):
+        if others[at] != label and conflict(walk.extents[items[label]], walk.extents[items[others[at]]]):
+            return True
+    return False
+
+
 cdef inline int32_t _keep_weighty(
     Walk* walk, const cell_t* cells, Conditional tails, int32_t end, int32_t found
 ) except -1 nogil:
@@ -126,19 +152,24 @@ cdef inline int32_t _keep_weighty(
     return kept
 
 
-cdef inline int _order(Walk* walk, int32_t found, Survivors* chosen) except -1 nogil:
+cdef inline int _order(Walk* walk, const int32_t* items, int32_t found, Survivors* chosen) except -1 nogil:
     """Put the perfect labels first. Sparse rows keep their order; merged ones take the most frequent first."""
     cdef int32_t* labels = <int32_t*> take(&walk.scratch, (found + 1) * sizeof(int32_t))
     cdef int32_t* frequent = walk.frequent
     cdef int32_t keys[MASK_BITS + 16]
     cdef int32_t at, label, support, perfect = 0, candidates = 0, everywhere = perfect_support(walk)
     cdef int64_t entries = 0
+    cdef bint is_perfect
     for at in range(found):
         label = frequent[at]
         support = walk.supports[label]
+        is_perfect = support == everywhere
+        # `frequent` still has all the labels but the perfect ones so far, which conflict with none.
+        if walk.extents and is_perfect:
+            is_perfect = not _is_contested(walk, items, label, frequent, found)
         labels[perfect] = frequent[candidates] = label
-        perfect += support == everywhere
-        candidates += support != everywhere
+        perfect += is_perfect
+        candidates += not is_perfect
         entries += support
     entries -= perfect * walk.family.support
     chosen.labels, chosen.perfect, chosen.candidates, chosen.merge = labels, perfect, candidates, False

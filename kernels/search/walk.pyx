@@ -13,6 +13,7 @@ from ..common.arena cimport Arena, Slab, free_slabs, take
 from ..common.budget cimport Budget
 from ..common.intrinsics cimport SLACK
 from ..common.sorting cimport Pair
+from .conflicts cimport Extent
 from .enumerator cimport Enumerator
 from .layout cimport Entry, PlainCell, ShareCell, UtilityCell
 from .levels cimport MASK_BITS, Level, Techniques, Walk, add_perfect, can_pass
@@ -99,15 +100,17 @@ cdef class Walker:
 
     def run(
         self, Enumerator enumerator, Techniques techniques, tuple frames, Stack stack, int64_t steps, int64_t slack,
-        bint sharing,
+        bint sharing, const int32_t[:, ::1] extents=None,
     ):
         """Walk from the levels that `frames` describe, and that `stack` can hold, for about so many steps of work.
 
         Unless it is `sharing` its levels, another task must build them again. Then the walk goes on for that work,
-        or for several times that if it fits in `slack`.
+        or for several times that if it fits in `slack`. `extents` says which items conflict, as `ItemTable.extents`.
         Returns the work that was done, the fields of a `Frame` for each level that is left, and a `Stack` or None.
         """
         self._start(enumerator, techniques)
+        if extents is not None:
+            self.walk.extents = <const Extent*> &extents[0, 0]
         if not self._rebuild(frames, stack):
             raise RunError("A stored task doesn't fit this search, so its job is damaged. Run it in a new folder.")
         steps += self.walk.work + enumerator.work
@@ -128,7 +131,7 @@ cdef class Walker:
     cdef void _start(self, Enumerator enumerator, Techniques techniques):
         self._restore_root()
         self.enumerator, self.depth, self.borrowed, self.walk.work = enumerator, 0, 0, 0
-        self.walk.measure, self.walk.techniques = enumerator.threshold.measure, techniques
+        self.walk.measure, self.walk.techniques, self.walk.extents = enumerator.threshold.measure, techniques, NULL
         self.walk.min_length, self.walk.max_length = enumerator.threshold.min_length, enumerator.threshold.max_length
         # The best patterns by support and by utility are among the frequent items. Finding them
         # first raises the threshold before the deep subtrees of the rare items are reached.

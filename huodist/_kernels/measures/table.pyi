@@ -7,6 +7,7 @@ class HolderTable:
         items: np.ndarray,
         values: np.ndarray,
         unlisted: np.ndarray,
+        totals: np.ndarray,
         signed: bool,
         customers: np.ndarray,
         items_by_label: np.ndarray,

@@ -7,7 +7,13 @@ HAS_AVX2: bool
 
 class Scan:
     def __init__(
-        self, offsets: np.ndarray, items: np.ndarray, values: np.ndarray, unlisted: np.ndarray, scale: float
+        self,
+        offsets: np.ndarray,
+        items: np.ndarray,
+        values: np.ndarray,
+        unlisted: np.ndarray,
+        scale: float,
+        totals: np.ndarray = ...,
     ) -> None: ...
     def __len__(self) -> int: ...
     def supports(self, item_count: int) -> np.ndarray: ...

@@ -10,15 +10,29 @@ import pyarrow as pa
 
 from huodist._kernels.input.numbering import look_up
 from huodist.database.items import ItemTable
+from huodist.database.levels import Levels, with_levels
 from huodist.database.partition import AnyPartition, Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
+from huodist.input.cells.arrow import known, shown
+from huodist.input.cells.ids import unify
 from huodist.input.columns import Layout
 from huodist.input.grouping.codes import DecimalPlaces, Mapper, id_hashes
 from huodist.input.grouping.drafts import Draft, Evidence, Finishing, Grouping, PartitionStats, Ranges, are_subtotals
 from huodist.input.grouping.overlaps import FileComparison, LastFiles, refuse_conflicts
 from huodist.input.grouping.returns import Matching, cancel, reusing_ids, with_cents
-from huodist.input.lines.block import CUTTING, KEPT, ORDER, RETURNS, UNJOINED, Lines, Survey, choose_names, label
+from huodist.input.lines.block import (
+    CUTTING,
+    KEPT,
+    ORDER,
+    RETURNS,
+    UNJOINED,
+    IdPairs,
+    Lines,
+    Survey,
+    choose_names,
+    label,
+)
 from huodist.input.lines.focus import items_meeting
 from huodist.input.options import Options
 from huodist.model.about import LeftOut, Origin, added_up
@@ -103,6 +117,7 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         ranges.codebook.levels,
         ranges.codebook.marks_focus,
         loses_lines=grouping.latest is not None,
+        bulk=layout.bulk,
     )
     segmented = "per" in layout.columns
     # Plain ranges are finished at once, because none of them depends on another.
@@ -141,12 +156,11 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
     """Settle the decimal places and what to do with repeated transactions. Either can take a pass over the lines."""
 
     def places(terms: int) -> DecimalPlaces:
-        return DecimalPlaces(
-            survey.values.exact_places(terms), survey.quantities.exact_places(terms) if survey.has_returns else 0
-        )
+        quantities = survey.quantities.exact_places(terms) if has_quantities else 0
+        return DecimalPlaces(survey.values.exact_places(terms), quantities)
 
-    codebook = ranges.codebook
-    grouping = Grouping(layout.keys, codebook, places(1), survey.has_returns, survey.has_unlisted, ranges.id_examples)
+    codebook, has_quantities = ranges.codebook, survey.has_returns or bool(layout.bulk)
+    grouping = Grouping(layout.keys, codebook, places(1), has_quantities, survey.has_unlisted, ranges.id_examples)
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
     if "file" not in codebook.tags or not (options.duplicates or (survey.set_aside and survey.returns_to_match)):
@@ -237,16 +251,27 @@ def labelled(
     codebook, all_stats = ranges.codebook, done.all_stats
     item_ids, segment_ids = codebook.items.ids, codebook.ids_of("per")
     items = segments = None
+    tiers = np.arange(len(layout.bulk) + 1, dtype=np.int32)  # how many numbers of --bulk an entry can reach
+    reached = np.zeros(len(item_ids), np.int64)
     if bits := [stats.items for stats in all_stats if stats.items is not None]:
-        item_ids, items = _used(item_ids, np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids)) > 0)
+        occurs = np.unpackbits(np.bitwise_or.reduce(bits), count=len(item_ids) * len(tiers)).reshape(-1, len(tiers))
+        item_ids, items = _used(item_ids, sold := occurs.max(axis=1) > 0)
+        reached = (occurs * tiers).max(axis=1)[sold]
     if segment_ids is not None:
         used = np.concatenate([stats.segments for stats in all_stats if stats.segments is not None])
         segment_ids, segments = _used(segment_ids, np.bincount(used, minlength=len(segment_ids)) > 0)
 
+    def codes_of(pairs: list[IdPairs]) -> Codes:
+        codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
+        return codes if items is None else np.append(items, -1)[codes]
+
+    def values_of(flag: str, column: str) -> list[str | None]:
+        pairs = survey.pairs.get(f"column {column}")
+        return _one_value_each(item_ids, pairs, codes_of(pairs), flag, column, layout) if pairs else []
+
     names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
     if pairs := survey.pairs.get("name"):
-        codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
-        names, renamed = choose_names(item_ids, pairs, codes if items is None else np.append(items, -1)[codes])
+        names, renamed = choose_names(item_ids, pairs, codes_of(pairs))
     elif survey.labels and "level" not in layout.columns:
         names = label(item_ids, survey.labels)
     if renamed and "level" in layout.columns:  # they name the products, and not the level
@@ -281,7 +306,34 @@ def labelled(
     column_ids = {name: ids for name, ids in coded.items() if ids is not None}
     table = ItemTable(item_ids).with_names(names).with_conditions(meeting)
     data = Transactions(partitions, done.decimals, table, column_ids, origin, ranges.scratch)
-    return data if items is None and segments is None else data.through("group", Renumbering(items, segments), runner)
+    if items is not None or segments is not None:
+        entries = None if items is None else (items[:, None] * len(tiers) + tiers).astype(np.int32).ravel()
+        data = data.through("group", Renumbering(entries, segments), runner)
+    if not (layout.hierarchy or layout.across or layout.bulk) or not len(item_ids):
+        return data
+    hierarchy = {column: values_of("--hierarchy", column) for column in layout.hierarchy}
+    across = values_of("--across", *layout.across) if layout.across else None
+    return with_levels(data, Levels(hierarchy, across, layout.bulk, reached), runner)
+
+
+def _one_value_each(
+    item_ids: pa.Array, pairs: list[IdPairs], items: Codes, flag: str, column: str, layout: Layout
+) -> list[str | None]:
+    """Each item's value in a column that groups the items, or None. `items` has the code of each pair's item, or -1."""
+    values, codes = unify([part.right for part in pairs], column)
+    given = (items >= 0) & np.append(known(values), False)[codes]
+    lowest, highest = np.full(len(item_ids), len(values)), np.full(len(item_ids), -1)
+    np.minimum.at(lowest, items[given], codes[given])
+    np.maximum.at(highest, items[given], codes[given])
+    for item in np.flatnonzero(lowest < highest)[:1]:
+        fix = "Name a column that describes the items, or take it from --products, with one row for each item."
+        if "level" in layout.columns:
+            fix = f"Add --level {shell_word(column)}, which makes it an item for each."
+        raise InputError(
+            f"The item {shown(item_ids, item)} has both {shown(values, lowest[item])} and "
+            f"{shown(values, highest[item])} in the column {column} of {flag}. {fix}"
+        )
+    return values.take(to_arrow(highest, highest >= 0)).to_pylist()
 
 
 def _used(ids: pa.Array, occurs: Flags) -> tuple[pa.Array, Codes | None]:

@@ -105,7 +105,7 @@ class Draft(Frozen):
     """Summed transactions, before the rules that need the whole input. Returns are still among the entries."""
 
     partition: Partition
-    quantities: Floats  # per entry, or empty if no line is a return
+    quantities: Floats  # per entry, or empty if neither returns nor --bulk need them
     empty_baskets: Flags
     unlisted: Unlisted | None
     aside: Flags | None = None  # by transaction, if any is set aside: it only serves to match returns
@@ -141,7 +141,7 @@ class Grouping(Frozen):
     names: tuple[str, ...]  # of the columns of a transaction's id
     codebook: Codebook
     places: DecimalPlaces
-    has_returns: bool
+    has_quantities: bool  # whether the entries need them, for returns or for --bulk
     has_unlisted: bool
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
@@ -219,7 +219,7 @@ class Grouping(Frozen):
     def _lay_out(self, blocks: list[Lines], owners: TransactionIndex, files: bool, each: Mapper) -> Entries:
         blocks[:] = [replace(block, keys=(), tags={"file": block.tags["file"]} if files else {}) for block in blocks]
         pa.default_memory_pool().release_unused()  # Arrow would keep it for itself, and NumPy needs it now
-        wanted = ["items", "values", *["quantities"] * self.has_returns, *["files"] * files]
+        wanted = ["items", "values", *["quantities"] * self.has_quantities, *["files"] * files]
         return Entries.of(blocks, owners.runs, owners.lengths, self.places, wanted, each)
 
     def _compare(self, lines: Entries) -> FileComparison:
@@ -287,10 +287,11 @@ class Finishing(Frozen):
     subtotals: bool = False
     scale: float = 1.0  # the factor from the drafts' units of value to those of the partitions
     loses_lines: bool = False  # whether grouping can have dropped all the lines of an item
+    bulk: tuple[int, ...] = ()  # the numbers of --bulk, which change the codes of entries as `with_levels` says
 
     def finish(self, draft: Draft, cancelled: Cancelled | None = None) -> tuple[Partition, PartitionStats]:
         """Make the partition. It takes over the draft's arrays, and changes them."""
-        partition, counted = draft.partition, []
+        partition, counted, units = draft.partition, [], np.empty(0)
         for amounts in (partition.values, partition.unlisted) if self.scale != 1 else ():
             if amounts is not None:
                 amounts *= self.scale
@@ -301,10 +302,13 @@ class Finishing(Frozen):
             nothing &= True if draft.aside is None else ~partition.per_entry(draft.aside)
             counted.append(self._worth(NO_QUANTITY, partition.values[nothing]))
             partition = self._sold(draft, cancelled)
+            units = draft.quantities[draft.quantities > 0] if self.bulk else units
         if self.levels is not None:
-            partition = self._by_level(partition, self.levels)
+            partition, units = self._by_level(partition, units, self.levels)
 
         lengths = _distinct_items(partition) if self.marks_focus else partition.lengths
+        if self.bulk:
+            partition = self._with_bulk(partition, units)
         staying = (lengths > 0) | draft.empty_baskets
         if draft.aside is not None:
             staying &= ~draft.aside
@@ -317,7 +321,7 @@ class Finishing(Frozen):
         counted.append(LeftOut(EMPTY, int((staying & draft.empty_baskets).sum())))
         partition = _only(partition, staying)
 
-        lossy = len(draft.quantities) or self.least_items or self.levels is not None or self.loses_lines
+        lossy = len(draft.quantities) or self.least_items or self.levels is not None or self.loses_lines or self.bulk
         summary = PartitionStats(tuple(counted), *self._used(partition, bool(lossy)), _period(partition))
         return _in_focus(partition, lengths[staying]) if self.marks_focus else partition, summary
 
@@ -345,18 +349,27 @@ class Finishing(Frozen):
         end = partition.offsets[-1]
         return replace(partition, items=partition.items[:end], values=partition.values[:end])
 
-    def _by_level(self, partition: Partition, levels: Codes) -> Partition:
+    def _with_bulk(self, partition: Partition, units: Floats) -> Partition:
+        """Put into each entry's code how many of the numbers of --bulk its units reach, unless it is out of focus."""
+        least = np.array(self.bulk) * 10.0 ** (self.places.quantities or 0) * (1 - 1e-12)  # floats can fall short
+        items, marks = np.divmod(partition.items, marking := 1 + self.marks_focus)
+        items = items * (len(self.bulk) + 1) + least.searchsorted(units, "right") * (marks == 0)
+        return replace(partition, items=(items * marking + marks).astype(np.int32))
+
+    def _by_level(self, partition: Partition, units: Floats, levels: Codes) -> tuple[Partition, Floats]:
         none = np.empty(0)
         items = levels[partition.items]
         if self.marks_focus:
             items = np.where(items < 0, items, 2 * items + partition.items % 2)
-        entries = Entries(partition.offsets, items, partition.values, none, none.astype(np.int32))
+        entries = Entries(partition.offsets, items, partition.values, units, none.astype(np.int32))
         lengths, unlisted = (
             np.empty(len(partition), np.int32),
             none if partition.unlisted is None else partition.unlisted,
         )
         summed = entries.summed(lengths, unlisted, self.places.exact)
-        return replace(partition, offsets=offsets_of(lengths), items=summed.items, values=summed.values)
+        return replace(
+            partition, offsets=offsets_of(lengths), items=summed.items, values=summed.values
+        ), summed.quantities
 
     def _count_unlisted(self, partition: Partition, unlisted: Unlisted, staying: Flags) -> tuple[LeftOut, LeftOut]:
         """The lines with no item that are left out, and those that stay in a total."""
@@ -373,7 +386,7 @@ class Finishing(Frozen):
     def _used(self, partition: Partition, lossy: bool) -> tuple[np.ndarray | None, Codes | None]:
         segments = partition.segments
         codes = partition.items // 2 if self.marks_focus else partition.items
-        items = np.packbits(count_items(codes, self.item_count) > 0) if lossy else None
+        items = np.packbits(count_items(codes, self.item_count * (len(self.bulk) + 1)) > 0) if lossy else None
         return items, None if segments is None else segments[np.flatnonzero(np.diff(segments, prepend=-1))]
 
 

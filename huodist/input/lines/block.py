@@ -236,7 +236,7 @@ class Survey(Frozen):
     quantities: Precision = field(default_factory=Precision)
     has_returns: bool = False  # whether a quantity is 0 or less
     ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", by tag, and for conditions on items
-    pairs: dict[str, list[IdPairs]] = field(default_factory=dict)  # of items with their "name" and "product"
+    pairs: dict[str, list[IdPairs]] = field(default_factory=dict)  # of items with "name", "product" or "column X"
     labels: dict[int, str] = field(default_factory=dict)
     spellings: tuple[Spelling, ...] = ()
     cut_by_item: bool = False  # whether --where took some items out of a basket

@@ -123,15 +123,18 @@ def without_unreadable_times(rows: Rows, column: str, lines: Flags, clock: Clock
 def items_of(
     rows: Rows, layout: Layout, chosen: Flags | None
 ) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
-    """Each line's position in the block's items, their ids, and their pairs with names and products.
+    """Each line's position in the block's items, their ids, and their pairs with names, groups and products.
 
-    If only some lines are `chosen`, the others give no names.
+    If only some lines are `chosen`, the others give no names or groups.
     """
     coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
     items, pairs = Coded(coded.positions, _showable(coded.values)), {}
     if name := layout.columns.get("name"):
         names = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
         pairs["name"] = [mentions(items, names, name in rows.untyped)]
+    for name in dict.fromkeys([*layout.hierarchy, *layout.across]):
+        cells = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
+        pairs[f"column {name}"] = [mentions(items, cells, name in rows.untyped)]
     if layout.mined == (product := layout.columns["item"]):
         return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
     products = encode(rows.columns[product], product in rows.untyped)

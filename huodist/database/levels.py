@@ -1,0 +1,183 @@
+"""Levels: the items that `--hierarchy` and `--bulk` add to those of the lines, and their entries in the baskets.
+
+The items form a forest. A product stands under its value in the narrowest column that has one, that value under the
+next, and the bulk items of a product under the product. A basket has an entry for every item that it holds, at any
+level, so each search and each measure finds them as it finds products.
+"""
+
+from collections import Counter
+from dataclasses import field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist._kernels.input.grouping import Summer
+from huodist.database.items import BULK, PRODUCT, ItemTable
+from huodist.database.partition import Partition
+from huodist.database.transactions import Transactions
+from huodist.errors import InputError
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, strings, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
+from huodist.runtime.runner import Runner
+
+_PHASE = "levels"
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The table of items, with the levels.
+
+
+class Levels(Frozen, eq=False):
+    """What the input says of its products. Each array has a cell for each product."""
+
+    hierarchy: dict[str, list[str | None]]  # by column, from narrow to broad
+    across: list[str | None] | None
+    bulk: tuple[int, ...]  # ascending
+    reached: Counts  # how many of the numbers in `bulk` the product's units reach in some basket
+
+
+class _Added(Frozen, eq=False):
+    """The items that are added so far. They are numbered after the products, until all are sorted by id."""
+
+    ids: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    heights: list[int] = field(default_factory=list)
+
+    def add(self, item_id: str, name: str, parent: int, height: int) -> None:
+        self.ids.append(item_id)
+        self.names.append(name)
+        self.parents.append(parent)
+        self.heights.append(height)
+
+
+def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transactions:
+    """The transactions with the items of the levels, and with what says which items conflict.
+
+    An entry of `data` has its product's code times `len(levels.bulk) + 1`, plus the numbers in `bulk` that it reaches.
+    """
+    products, added = data.items, _Added()
+    in_focus = np.ones(len(products), np.bool_)
+    in_focus[data.out_of_focus] = False
+    parents = _add_hierarchy(added, levels.hierarchy, in_focus)
+    narrowest = _add_bulk(added, products, levels.bulk, levels.reached * in_focus)
+    items = _table(products, added, parents, levels)
+    if not added.ids and not levels.bulk:
+        return replace(data, items=items)
+
+    order = to_numpy(pc.sort_indices(items.ids)).astype(np.int64) if added.ids else np.arange(len(items))
+    codes = np.append(np.argsort(order), -1).astype(np.int32)
+    items = replace(items, columns=items.columns | {"parent": to_arrow(codes[items.parents])}).take(order)
+    if len(twice := pc.indices_nonzero(pc.equal(items.ids[1:], items.ids[:-1]))):
+        clash = items.ids[twice[0].as_py()].as_py()
+        raise InputError(f"--hierarchy or --bulk would add the item {clash!r}, and an item has that id. Rename it.")
+    origin = replace(data.origin, renamed={int(codes[code]): names for code, names in data.origin.renamed.items()})
+    step = _Expansion(items.lineage[codes[narrowest.ravel()]], items.heights == PRODUCT, data.decimals is not None)
+    return replace(data, items=items, origin=origin).through(_PHASE, step, runner)
+
+
+def _add_hierarchy(added: _Added, hierarchy: dict[str, list[str | None]], in_focus: Flags) -> Counts:
+    """Add the values of the columns, from the broadest on, and give each product's parent or -1.
+
+    A value that occurs under several parents is an item under each, and the parent is then a part of its id.
+    """
+    count, labels = len(in_focus), dict[int, str]()
+    parents = [-1] * count
+    for height, (column, values) in reversed(list(enumerate(hierarchy.items(), 1))):
+        pairs = [(value if wanted else None, up) for value, wanted, up in zip(values, in_focus, parents, strict=True)]
+        placed = sorted({(value, parent) for value, parent in pairs if value is not None})
+        uses, codes = Counter(value for value, _ in placed), dict[tuple[str | None, int], int]()
+        for value, parent in placed:
+            shown = value if parent < 0 else f"{value} ({labels[parent]})"
+            code = codes[value, parent] = count + len(added.ids)
+            labels[code] = value if uses[value] == 1 else shown
+            added.add(f"{column}={labels[code]}", f"any {shown}", parent, height)
+        parents = [codes.get(pair, pair[1]) for pair in pairs]
+    return np.array(parents, np.int64)
+
+
+def _add_bulk(added: _Added, products: ItemTable, bulk: tuple[int, ...], reached: Counts) -> Counts:
+    """Add the bulk items. Gives by product, and by how many of the numbers its units reach, the narrowest item."""
+    narrowest = np.repeat(np.arange(len(products))[:, None], len(bulk) + 1, axis=1)
+    for tier, units in enumerate(bulk, 1):
+        codes = np.flatnonzero(reached >= tier)
+        ids, names = (_texts(cells).take(to_arrow(codes)).to_pylist() for cells in (products.ids, products.labels))
+        parents = narrowest[codes, tier].tolist()
+        narrowest[codes, tier:] = len(products) + len(added.ids) + np.arange(len(codes))[:, None]
+        for item_id, name, parent in zip(ids, names, parents, strict=True):
+            added.add(f"{item_id}×{units}+", f"{name} ×{units}+", parent, BULK)
+    return narrowest
+
+
+def _table(products: ItemTable, added: _Added, parents: Counts, levels: Levels) -> ItemTable:
+    """The products, and then the added items. Such an item meets a condition if all its products do."""
+    count = len(products)
+    numbers = {"parent": np.append(parents, added.parents), "height": np.append(np.zeros(count), added.heights)}
+    ids = pa.concat_arrays([_texts(products.ids), strings(added.ids)]) if added.ids else products.ids
+    items = ItemTable(ids, {name: to_arrow(cells.astype(np.int32)) for name, cells in numbers.items()})
+
+    # Each item is paired with the products that it covers. A bulk item covers the one that it stands under.
+    lineage, bulk = items.lineage, np.flatnonzero(items.heights == BULK)
+    covered, steps = np.nonzero(lineage[:count] >= 0)
+    covering: Counts = np.append(lineage[covered, steps], bulk)
+    covered = np.append(covered, np.where(lineage[bulk] < count, lineage[bulk], -1).max(axis=1))
+
+    def lowest(by_product: np.ndarray) -> Codes:
+        found = np.full(len(items), np.iinfo(np.int32).max, np.int32)
+        np.minimum.at(found, covering, by_product[covered].astype(np.int32))
+        return found
+
+    # Sorted by their lines of ancestors, the products under any item are neighbours.
+    ancestors = np.full((len(levels.hierarchy) + 1, count), -1)
+    ancestors[np.maximum(items.heights[covering], 0), covered] = np.where(items.heights[covering] > 0, covering, -1)
+    places = np.argsort(np.lexsort(ancestors))
+    numbered: dict[str, int] = {}
+    across = levels.across or [None] * count
+    groups = np.array([-1 if it is None else numbered.setdefault(it, len(numbered)) for it in across], np.int32)
+    shared = (lowest(groups) >= 0) & (lowest(groups) == -lowest(-groups))
+    extents = {
+        "first": lowest(places),
+        "end": 1 - lowest(-places),
+        "group": np.where(shared, lowest(groups), -1 - np.arange(len(items), dtype=np.int32)),
+    }
+    meeting = {flag: lowest(to_numpy(meets)) > 0 for flag, meets in products.columns.items() if flag.startswith("--")}
+    items = replace(items, columns=items.columns | {name: to_arrow(cells) for name, cells in extents.items()})
+    if products.names is not None or len(levels.hierarchy) > 1:  # a type is shown with its category
+        items = items.with_names(pa.concat_arrays([_texts(products.labels), strings(added.names)]))
+    return items.with_conditions(meeting)
+
+
+def _texts(cells: pa.Array) -> pa.Array:
+    return cells.cast(pa.string())
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The entries of the levels.
+
+
+class _Expansion(Frozen, eq=False):
+    """A step that adds each entry's value to some items, and notes what the products alone come to."""
+
+    targets: Codes  # by the code of an entry: a row of those items, filled up with -1
+    is_product: Flags  # by item
+    exact: bool  # whether the values are whole numbers
+
+    def __call__(self, partition: Partition) -> Partition:
+        width, lengths = self.targets.shape[1], np.empty(len(partition), np.int32)
+        items, values = self.targets.take(partition.items, axis=0).ravel(), np.repeat(partition.values, width)
+        longest = width * int(partition.lengths.max(initial=0))
+        summer = Summer(items, values, np.empty(0), np.zeros(len(partition)), self.exact, longest)
+        summer.run(partition.offsets * width, lengths)
+        items, values = items[: summer.end].copy(), values[: summer.end].copy()
+        return replace(partition, offsets=offsets_of(lengths), items=items, values=values).counting_only(
+            self.is_product[items]
+        )
+
+
+def summed_again(data: Transactions, runner: Runner) -> Transactions:
+    """The transactions with the levels worked out anew, after a step has changed or dropped entries of products."""
+    if data.items.depth == 1:
+        return data
+    heights, targets = data.items.heights, data.items.lineage.copy()
+    targets[heights > PRODUCT] = targets[heights == BULK, 1:] = -1
+    return data.through(_PHASE, _Expansion(targets, heights == PRODUCT, data.decimals is not None), runner)
