@@ -160,7 +160,9 @@ def _grouping(ranges: Ranges, survey: Survey, layout: Layout, options: Options) 
         return DecimalPlaces(survey.values.exact_places(terms), quantities)
 
     codebook, has_quantities = ranges.codebook, survey.has_returns or bool(layout.bulk)
-    grouping = Grouping(layout.keys, codebook, places(1), has_quantities, survey.has_unlisted, ranges.id_examples)
+    grouping = Grouping(
+        layout.keys, codebook, places(1), survey.has_returns, has_quantities, survey.has_unlisted, ranges.id_examples
+    )
     if places(ranges.most_lines) != places(1):  # amounts so large that it matters how many a transaction sums
         grouping = replace(grouping, places=places(max(ranges.of_lines("lengths", grouping.longest))))
     if "file" not in codebook.tags or not (options.duplicates or (survey.set_aside and survey.returns_to_match)):

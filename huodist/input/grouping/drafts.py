@@ -141,6 +141,7 @@ class Grouping(Frozen):
     names: tuple[str, ...]  # of the columns of a transaction's id
     codebook: Codebook
     places: DecimalPlaces
+    has_returns: bool
     has_quantities: bool  # whether the entries need them, for returns or for --bulk
     has_unlisted: bool
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
