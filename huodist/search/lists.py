@@ -233,7 +233,7 @@ def bytes_of(by: By, cells: int) -> int:
 
 
 def allocate(by: By, cells: int, entries: int) -> tuple[np.ndarray, np.ndarray]:
-    assert cells <= MOST_CELLS or not entries
+    assert cells + kernel.SPARE_CELLS <= 2**32
     spare = kernel.SPARE_CELLS
     arrays = np.empty(cells + spare, kernel.CELLS[by]), np.empty(entries + spare, kernel.ENTRY)
     for array in arrays:
