@@ -1,5 +1,6 @@
 """The same transactions in several partitions and shards, as data beyond memory has them."""
 
+import math
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
@@ -11,8 +12,10 @@ from huodist.input import reading
 from huodist.input.grouping import spilling as capacity
 from huodist.input.grouping import spilling as read_space
 from huodist.input.grouping import stored_ranges
+from huodist.pipeline.miner import Analysis, SearchMiner
 from huodist.runtime.storage.scratch import Scratch
 from huodist.runtime.threads import Threads
+from huodist.search import tally
 from huodist.search.lists import Sizes
 
 
@@ -45,18 +48,35 @@ def spilling(lines):
 
 @contextmanager
 def in_shards(sizes):
-    with patch.object(Sizes, "of", (lambda *_: sizes) if sizes else Sizes.of):
+    """The search takes shards of these sizes, even where one pass would do."""
+    with (
+        patch.object(Sizes, "of", (lambda *_: sizes) if sizes else Sizes.of),
+        patch.object(tally, "_LEAST_SHARE", math.inf if sizes else tally._LEAST_SHARE),
+        patch.object(SearchMiner, "part_work", Analysis.part_work if sizes else SearchMiner.part_work),
+    ):
+        yield
+
+
+@contextmanager
+def in_one_pass():
+    """Stored transactions are mined part by part, however few they are, or else in shards."""
+    sizes = Sizes(whole=0, label=10**6, shard=3000, slots=2**10, part=2000)
+    with (
+        patch.object(Sizes, "of", lambda data, *rest, of=Sizes.of: sizes if data.entries_to_load else of(data, *rest)),
+        patch.multiple(tally, _LEAST_SHARE=0, _PART_ENTRIES=1),
+    ):
         yield
 
 
 @contextmanager
 def laid_out(data, layout):
     count, stored, sizes = layout
-    with in_shards(sizes):
+    with in_one_pass() if sizes == ONE_PASS else in_shards(sizes):
         yield in_partitions(data, count, stored)
 
 
 # Shards of a few labels, labels that are split by a second item or have their rows merged, and slots that pairs share.
 TINY = st.builds(Sizes, *map(st.sampled_from, ([0, 25], [20, 60, 120, 1000], [10, 20], [1, 8, 64], [10])))
+ONE_PASS = "one pass"
 WHOLE = (1, False, None)
-LAYOUTS = st.just(WHOLE) | st.tuples(st.integers(2, 4), st.booleans(), st.none() | TINY)
+LAYOUTS = st.just(WHOLE) | st.tuples(st.integers(2, 4), st.booleans(), st.none() | TINY | st.just(ONE_PASS))

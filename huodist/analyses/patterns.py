@@ -32,6 +32,7 @@ from huodist.search.gather import (
     all_patterns,
     bands,
     condense,
+    count_all,
     result_order,
     sifted_patterns,
 )
@@ -39,7 +40,8 @@ from huodist.search.grouped import LEFT, GroupPatterns, questions_of, search_gro
 from huodist.search.lists import Sizes
 from huodist.search.pruning import CustomerLists, KeptRows, deciding_baskets, for_customers, sure_utility
 from huodist.search.request import Request
-from huodist.search.tasks import WORK_PER_SECOND, Search, SearchTask, count_patterns, followers, plan, too_many, walk
+from huodist.search.tally import tallied
+from huodist.search.tasks import WORK_PER_SECOND, Search, SearchTask, followers, plan, too_many, walk
 from huodist.search.waves import Wave
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -181,7 +183,7 @@ def count_rows(scope: Scope, request: Request, limit: int | None, runner: Runner
     if question.by == "utility":
         scope.require_precision(question.min_score)
     try:
-        return count_patterns(replace(Search.of(scope, question, runner), limit=limit), runner)
+        return count_all(replace(Search.of(scope, question, runner), limit=limit), runner)
     except TooManyPatterns as error:
         raise _advised(error, scope, question, request, limit, runner) from None
 
@@ -301,6 +303,15 @@ class PatternMiner(SearchMiner):
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         return super().prepare(for_measure(data, self.request.by, self.request.negative, runner), runner)
 
+    def searched(self, data: Transactions, runner: Runner) -> Transactions:
+        if data.segment_ids is not None or not self.streams(data):
+            return data
+        return replace(data, done=tallied(scope := Scope.of(data), self.request.question(scope), runner))
+
+    @property
+    def measures_rows(self) -> bool:
+        return self._details or super().measures_rows
+
     def schema(self, scope: Scope) -> pa.Schema:
         return self._rows(scope, Filters())(Patterns.join([]), Threads(1)).schema
 
@@ -318,7 +329,7 @@ class PatternMiner(SearchMiner):
                 yield from made
 
         def explain(places: Counts) -> pa.Table:
-            return pa.table(Evaluator(scope).measure(rows.take(places), EXPLAINED, runner))
+            return pa.table(Evaluator(scope.for_many_passes(runner)).measure(rows.take(places), EXPLAINED, runner))
 
         if self._details:  # all the patterns are measured at once, since they then share the most work
             return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
@@ -333,8 +344,7 @@ class PatternMiner(SearchMiner):
 
     def streams(self, data: Transactions) -> bool:
         """Each task would need a pass over stored transactions to measure its rows."""
-        measures = self._details or self.request.filters
-        return not (self.request.compares_rows or (measures and data.entries_to_load))
+        return not (self.request.compares_rows or data.first_pass or (self.measures_rows and data.entries_to_load))
 
     def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         question, make = self.request.question(scope), self._rows(scope, self.request.filters)

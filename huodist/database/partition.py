@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import field, fields, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
@@ -40,6 +40,9 @@ class Amounts(Frozen):
     def total(self) -> Fraction:
         return self.positive + self.negative
 
+    def __mul__(self, factor: int) -> "Amounts":
+        return Amounts(self.positive * factor, self.negative * factor, self.smallest * factor, self.largest * factor)
+
     def __add__(self, other: "Amounts") -> "Amounts":
         return Amounts(
             self.positive + other.positive,
@@ -56,7 +59,7 @@ class Summary(Frozen):
     entries: int
     signed: bool
     amounts: Amounts
-    digest: int
+    digest: int | None  # only a job needs it, so a partition that stays in its files can lack it
     segment_range: range
 
 
@@ -89,7 +92,7 @@ class AnyPartition(Protocol):
     def amounts(self) -> Amounts: ...
 
     @property
-    def digest(self) -> int: ...
+    def digest(self) -> int | None: ...
 
     @property
     def segment_range(self) -> range: ...
@@ -327,7 +330,7 @@ class StoredPartition(Summary):
 
     @staticmethod
     def of(partition: Partition, scratch: "Scratch", name: str) -> "StoredPartition":
-        return StoredPartition(**_summary(partition), source=scratch.put(name, packed(partition)))
+        return StoredPartition(**vars(summary_of(partition)), source=scratch.put(name, packed(partition)))
 
     def __len__(self) -> int:
         return self.transactions
@@ -343,7 +346,7 @@ class StoredPartition(Summary):
         return replace(self, steps=(*self.steps, step))
 
     def summarized(self) -> "StoredPartition":
-        return replace(self, **_summary(self.load()))
+        return replace(self, **vars(summary_of(self.load())))
 
     def cut(self, count: int) -> list["StoredPartition"]:
         """It stays whole, since it was made to be the work of one task."""
@@ -358,7 +361,7 @@ class StoredPartition(Summary):
         pieces = []
         for piece in self._after_steps(replace(stored, ids=to_arrow(numbers))).split(spans):
             rows = (piece.ids[0].as_py(), piece.ids[-1].as_py() + 1) if len(piece) else (0, 0)
-            pieces.append(replace(self, **_summary(piece), rows=rows))
+            pieces.append(replace(self, **vars(summary_of(piece)), rows=rows))
         return pieces
 
     def _after_steps(self, partition: Partition) -> Partition:
@@ -387,6 +390,8 @@ def unpacked(partition: Partition, rows: tuple[int, int] | None = None) -> Parti
     )
 
 
-def _summary(partition: Partition) -> dict:
-    facts = (field.name for field in fields(Summary) if field.name != "transactions")
-    return {"transactions": len(partition), **{name: getattr(partition, name) for name in facts}}
+def summary_of(partition: Partition, with_digest: bool = True) -> Summary:
+    digest = partition.digest if with_digest else None
+    return Summary(
+        len(partition), partition.entries, partition.signed, partition.amounts, digest, partition.segment_range
+    )

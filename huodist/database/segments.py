@@ -79,6 +79,9 @@ class Scope(Frozen, eq=False):
         """`ItemTable.extents`, by the scope's own codes."""
         return self.data.items.extents
 
+    def for_many_passes(self, runner: Runner) -> "Scope":
+        return replace(self, data=self.data.for_many_passes(runner))
+
     def codes_for(self, members: Counts, codes: Codes) -> Codes:
         """The scope's own codes for these items of the database in these members. -1 stands for an absent item."""
         return codes

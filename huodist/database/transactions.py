@@ -1,24 +1,24 @@
 """A database of transactions, of any size."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.database.summing import count_items
 from huodist.database.items import ItemTable
-from huodist.database.partition import Amounts, AnyPartition, Partition, Step
+from huodist.database.partition import Amounts, AnyPartition, Partition, Step, StoredPartition
 from huodist.errors import InputError
 from huodist.model.about import LeftOut, Origin
 from huodist.model.arrays import Counts, Flags, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import flat_ids
 from huodist.runtime.memory import require_memory
-from huodist.runtime.runner import Runner, Value, fold, in_turn
+from huodist.runtime.runner import Runner, Stop, Value, fold, in_turn
 from huodist.runtime.storage.writing import worker_without
 
 if TYPE_CHECKING:
@@ -28,6 +28,29 @@ if TYPE_CHECKING:
 _BYTES_AN_ENTRY = 30  # of the partitions and of their copy, while they are joined
 
 _shared: dict[tuple[object, str], bool] = {}  # by scratch folder and client: whether its workers see the folder
+
+
+class PartWork(Protocol):
+    """Work on the parts of the data that can be done while they are read, before anything is known of the whole."""
+
+    @property
+    def name(self) -> str:
+        """It differs between two kinds of work whose values can differ."""
+
+    def __call__(self, data: "Transactions", number: int, count: int, share: float, stop: Stop) -> Any:
+        """The value for one of `count` parts, which is about this share of the data. None gives the pass up."""
+
+    def join(self, values: Sequence[Any]) -> Any:
+        """The sum of some values. None gives the pass up."""
+
+
+class FirstPass(Frozen, eq=False):
+    """Work that is done for all the parts of some partitions."""
+
+    work: Any  # a `PartWork`
+    value: Any
+    parts: Sequence[Sequence[AnyPartition]]  # by number
+    partitions: tuple[AnyPartition, ...]  # the very tuple that it holds for
 
 
 class Transactions(Frozen, eq=False):
@@ -50,6 +73,7 @@ class Transactions(Frozen, eq=False):
     scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
     small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
     windows: Counts | None = None  # with --window, by segment: the first segment of the window that ends with it
+    done: FirstPass | None = None  # see `first_pass`
 
     def __len__(self) -> int:
         return sum(map(len, self.partitions))
@@ -83,6 +107,11 @@ class Transactions(Frozen, eq=False):
         return sum(part.entries_to_load for part in self.partitions)
 
     @property
+    def first_pass(self) -> FirstPass | None:
+        """The work that is done already, unless the transactions have been changed since."""
+        return self.done if self.done and self.done.partitions is self.partitions else None
+
+    @property
     def shared_partition(self) -> Partition | None:
         """The only partition, if it is in memory. Threads can then share it, and any index of it."""
         return self.partitions[0].load() if len(self.partitions) == 1 and not self.entries_to_load else None
@@ -107,7 +136,8 @@ class Transactions(Frozen, eq=False):
         """A hash of all that decides the patterns. It doesn't depend on the input's files or on the partitions."""
         import hashlib
 
-        digest = hashlib.sha256(f"{self.decimals} {sum(part.digest for part in self.partitions) % 2**64}".encode())
+        digests = (part.load().digest if part.digest is None else part.digest for part in self.partitions)
+        digest = hashlib.sha256(f"{self.decimals} {sum(digests) % 2**64}".encode())
         digest.update(self.items.digest.encode())
         digest.update(b"-" if (ids := self.segment_ids) is None else f"{ids.type} {ids.to_pylist()}".encode())
         digest.update(b"" if self.windows is None else self.windows.tobytes())
@@ -151,13 +181,29 @@ class Transactions(Frozen, eq=False):
 
     def runner_with_access(self, runner: Runner) -> Runner:
         """Where tasks that are sent these transactions can run: on the workers, unless they can't load them."""
-        if not self.scratch:
-            return runner
         if not (runner.client and runner.client.status == "running"):
             return runner.local
+        if not self.scratch:
+            return runner
         if (key := (self.scratch.folder, runner.client.id)) not in _shared:
             _shared[key] = worker_without(runner, self.scratch.folder) is None
         return runner if _shared[key] else runner.local
+
+    def for_many_passes(self, runner: Runner) -> "Transactions":
+        """With the partitions that are in the input's files copied to scratch space, where they load much faster.
+
+        They stay where they are if the workers share no scratch folder.
+        """
+        if self.scratch or not self.entries_to_load:
+            return self
+        from huodist.runtime.storage.scratch import Scratch
+
+        runner = self.runner_for(runner)
+        if (scratch := Scratch.open_if_shared(runner)) is None:
+            return self
+        partitions = tuple(runner.map("store", partial(_stored, scratch), self.partitions))
+        done = self.first_pass and replace(self.first_pass, partitions=partitions)
+        return replace(self, partitions=partitions, scratch=scratch, done=done)
 
     def total(
         self,
@@ -202,6 +248,10 @@ class Transactions(Frozen, eq=False):
 
 def _of_loaded(function: Callable[[Partition], Value], part: AnyPartition) -> Value:
     return function(part.load())
+
+
+def _stored(scratch: "Scratch", part: AnyPartition) -> StoredPartition:
+    return StoredPartition.of(part.load(), scratch, "partitions")
 
 
 def _supports(item_count: int, partition: Partition) -> Counts:

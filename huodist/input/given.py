@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.database.partition import Partition
-from huodist.database.transactions import Transactions
+from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import InputError
 from huodist.input.cells.times import PERIODS, Period, period_of
 from huodist.input.columns import MissingColumns, folded
@@ -97,7 +97,7 @@ def _labels(period: Period, numbers: Counts) -> pa.Array:
 # Reading with advice. If the options lack something or would misread the input, the error says which ones work.
 
 
-def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
+def read_advised(given: Any, options: Options, runner: Runner, work: PartWork | None = None) -> Transactions:
     options = replace(options, scratch=runner.scratch)
     given = reusable(given, options)
     if options.format == "baskets":
@@ -105,7 +105,7 @@ def read_advised(given: Any, options: Options, runner: Runner) -> Transactions:
 
         refuse_table_as_baskets(given, options)
     with _advising(given, options):
-        data = read_transactions(given, options, runner)
+        data = read_transactions(given, options, runner, work)
     refuse_impostors(data, first := first_of(data), options)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
     if by_name and _looks_misread(first):
@@ -206,6 +206,6 @@ class Input(Frozen):
         """The files that are known to be read before the reading starts: those on a command line."""
         return (*self.inputs, *(join.table for join in self.options.joins)) if self.options.command else ()
 
-    def read(self, runner: Runner) -> Transactions:
-        data = self.inputs if self.is_read else read_advised(self.inputs, self.options, runner)
+    def read(self, runner: Runner, work: PartWork | None = None) -> Transactions:
+        data = self.inputs if self.is_read else read_advised(self.inputs, self.options, runner, work)
         return in_windows(data, self.options.window, runner) if self.options.window else data

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from huodist.database.items import PRODUCT, ItemTable
 from huodist.database.partition import Partition
-from huodist.database.transactions import Transactions
+from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import InputError
 from huodist.input.cells.amounts import Numbers, settle_marks
 from huodist.input.cells.arrow import BLOCK_ROWS, TEXT, Rows, decoded, known, strings
@@ -309,9 +309,11 @@ def _steps(
 # A whole read, from top to bottom.
 
 _MANY_LINES = 10**6
+_MOST_PACKED = 8  # times as many lines as the size of a file suggests
 
 
-def read_transactions(given: Any, options: Options, runner: Runner) -> Transactions:
+def read_transactions(given: Any, options: Options, runner: Runner, work: PartWork | None = None) -> Transactions:
+    """The `work` is done on the way if the input can be read in place. Its files must then stay as they are."""
     with phase("read"), ExitStack() as cleanup:
         sources, paths = open_sources(given, options, runner.local.cores)
         cleanup.callback((buffer := LineBuffer(sources, options, runner)).close)
@@ -323,6 +325,12 @@ def read_transactions(given: Any, options: Options, runner: Runner) -> Transacti
             if runner.job and (space := buffer.open(required=False)) and (data := space.recall("transactions")):
                 cleanup.pop_all()
                 return replace(data, scratch=space.scratch)
+            if work and _may_be_large(sources, runner):
+                from huodist.input.in_place import read_in_place
+
+                if (data := read_in_place(sources, plan, work, origin, runner)) is not None:
+                    return data
+                release_memory()
             survey, chunks = _read(sources, plan, buffer, runner)
         ranges = _ranges(survey, chunks, plan.layout, buffer, runner)
         data = labelled(assemble(ranges, survey, plan.layout, options), ranges, survey, plan.layout, origin, runner)
@@ -332,6 +340,10 @@ def read_transactions(given: Any, options: Options, runner: Runner) -> Transacti
         if survey.lines > _MANY_LINES:
             release_memory()  # of the lines, in pieces that the lists could not use
         return data
+
+
+def _may_be_large(sources: Sequence[Source], runner: Runner) -> bool:
+    return _MOST_PACKED * spilling.lines_by_size(sources) >= spilling.most_lines(runner)
 
 
 def _read(

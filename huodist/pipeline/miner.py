@@ -21,13 +21,13 @@ from huodist.database.segments import (
     small_groups,
     without_small_segments,
 )
-from huodist.database.transactions import Transactions
+from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import TooManyPatterns
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Threshold
-from huodist.model.patterns import MOST_PATTERNS
+from huodist.model.patterns import MOST_PATTERNS, Question
 from huodist.model.text import counted, shortened
 from huodist.results.result import Result
 from huodist.runtime.progress import Watcher, phase, watching
@@ -36,6 +36,7 @@ from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT
 from huodist.search.lists import Sizes
 from huodist.search.request import Request
+from huodist.search.tally import PartSearch
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The one way in which a command goes through the segments of `--per`.
@@ -196,6 +197,10 @@ class Analysis(ABC):
     def asked(self) -> About:
         """The kind of the rows, the column that sorts them, and the options as the user gave them."""
 
+    def part_work(self, runner: Runner) -> PartWork | None:
+        """What to do with each part of an input that is beyond memory, while it is read."""
+        return None
+
     @abstractmethod
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         """The transactions as this analysis counts them. The other methods get only these."""
@@ -232,6 +237,10 @@ class Miner(Analysis):
 
     @abstractmethod
     def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows: ...
+
+    def searched(self, data: Transactions, runner: Runner) -> Transactions:
+        """For a job: with the `first_pass` of the search done, if that would leave its tasks nothing to do."""
+        return data
 
     @abstractmethod
     def streams(self, data: Transactions) -> bool:
@@ -333,8 +342,20 @@ class SearchMiner(Miner):
     def min_support(self) -> Threshold | None:
         return self.request.min_support
 
+    @property
+    def measures_rows(self) -> bool:
+        """Whether its rows need further passes over the transactions."""
+        return bool(self.request.filters)
+
+    def part_work(self, runner: Runner) -> PartWork | None:
+        least = self.request.min_support
+        if least is None or (least.value == 1 and not least.relative):  # a part would have to report every subset
+            return None
+        return PartSearch.of(Question(self.request.by, max_length=self.request.max_length), least, runner)
+
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         self.request.filters.check(data)
+        data = data.for_many_passes(runner) if self.measures_rows else data
         return without_small_segments(data, self.request.min_segment, runner) if self.request.min_segment else data
 
     def sizes(self, data: Transactions, runner: Runner) -> Sizes:

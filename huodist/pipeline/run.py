@@ -14,7 +14,7 @@ from huodist.input.given import Input
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import Analysis, Miner, Segments
-from huodist.results.folder import check_folder, fill_folder, open_folder, seal_folder
+from huodist.results.folder import check_folder, fill_folder, open_folder, seal_folder, start_again
 from huodist.results.formats import check_result_output
 from huodist.results.result import Result, check_report_output, make_report
 from huodist.runtime.runner import Runner
@@ -134,7 +134,8 @@ def _run_job(miner: Miner, data: Transactions, runner: Runner, folder: Location,
     with open_folder(folder, miner.identify(data, runner), resume) as finished:
         if finished:
             return Result.in_folder(finished)
-        if not miner.streams(data):
+        if not miner.streams(data := miner.searched(data, runner)):
+            start_again(folder)  # an earlier run can have taken another way
             result = miner.result(data, runner)
             filled = fill_folder(folder, result.schema, result.encoded_batches(), result.about)
             return Result.in_folder(filled) if data.scratch else result  # the job's scratch has gone
@@ -150,17 +151,19 @@ def _run_job(miner: Miner, data: Transactions, runner: Runner, folder: Location,
 
 def run(analysis: Taken, sink: Sink[Taken, Outcome], source: Input, **execution: Any) -> Outcome:
     sink.check(source.paths)
-    with opened(source, **execution, job=sink.job(analysis)) as (data, runner):
+    with opened(source, analysis, **execution, job=sink.job(analysis)) as (data, runner):
         sink.check(data.origin.sources)
         return sink.take(analysis, analysis.prepare(data, runner), runner)
 
 
 @contextmanager
-def opened(source: Input, **execution: Any) -> Iterator[tuple[Transactions, Runner]]:
+def opened(
+    source: Input, analysis: Analysis | None = None, /, **execution: Any
+) -> Iterator[tuple[Transactions, Runner]]:
     """The transactions, read if they are not yet, and the runner that these keywords of `open_runner` ask for."""
     with open_runner(**execution) as runner:
         remove_abandoned(runner)
-        data = source.read(runner)
+        data = source.read(runner, analysis.part_work(runner) if analysis else None)
         try:
             yield data, runner
         except BaseException:  # a notebook keeps its last error, and through that the data's files

@@ -18,11 +18,13 @@ from huodist.model.patterns import MOST_PATTERNS, By, Condensed, Patterns
 from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import IndexedLists
+from huodist.search.tally import frequent_patterns
 from huodist.search.tasks import (
     Rank,
     Search,
     SearchTask,
     WalkOutcome,
+    count_patterns,
     explore,
     too_many,
     too_many_ties,
@@ -260,7 +262,9 @@ class _BoundedKeys:
 
 def all_in_order(search: Search, runner: Runner) -> Ordered:
     """Every pattern of the search, in the order of the result."""
-    waves = iter(search.waves)
+    if (found := _tallied(search, runner)) is not None:
+        return OrderedPatterns(found, result_order(found, runner.local))
+    search, waves = replace(search, scope=None), iter(search.waves)
     first = list(islice(waves, 1))
     search, packing = replace(search, waves=chain(first, waves)), None
     if search.techniques.packed_keys and not search.question.condensed:
@@ -276,11 +280,27 @@ def all_in_order(search: Search, runner: Runner) -> Ordered:
 
 def all_patterns(search: Search, runner: Runner) -> Patterns:
     """Every pattern of the search, unsorted."""
-    patterns, _ = _gather(search, runner)
+    found = _tallied(search, runner)
+    return _finished(_gather(search, runner)[0], search, runner) if found is None else found
+
+
+def count_all(search: Search, runner: Runner) -> int:
+    """The number of patterns of a search that doesn't condense them."""
+    found = _tallied(search, runner)
+    return count_patterns(search, runner) if found is None else len(found)
+
+
+def _tallied(search: Search, runner: Runner) -> Patterns | None:
+    """Every pattern of the search, if the data is beyond memory and one pass over it gives them."""
+    found = None if search.scope is None else frequent_patterns(search.scope, search.question, runner)
+    return None if found is None else _finished(found, search, runner)
+
+
+def _finished(patterns: Patterns, search: Search, runner: Runner) -> Patterns:
     if search.question.condensed:
         patterns = patterns.take(_condensed_rows(patterns, search.question.condensed, runner))
-        if search.limit is not None and len(patterns) > search.limit:
-            raise too_many(search.limit)
+    if search.limit is not None and len(patterns) > search.limit:
+        raise too_many(search.limit)
     return patterns
 
 
@@ -312,6 +332,13 @@ def bands(
     # A superset can rank below its subset, but not if it has the same support and no negative item.
     if question.condensed == "maximal" or (question.condensed and search.signed):
         yield all_patterns(replace(search, limit=None), runner)
+        return
+    if (found := _tallied(replace(search, limit=None), runner)) is not None:
+        rows, start = result_order(found, runner.local), 0
+        while (end := len(best(found, start + size, by_length=True)[0])) < len(rows):
+            yield found.take(rows[start:end])
+            start, size = end, size * _BAND_GROWTH
+        yield found.take(rows[start:])
         return
     closed = Patterns.join([])
     raised = replace(question, min_score=max(question.min_score, least))

@@ -236,11 +236,13 @@ class Search(Frozen, eq=False):
     memory: int  # the bytes that a process which runs its tasks may use
     waves: Iterable[Wave] = ()
     shards: Sequence[IndexedLists | Shard] = ()
+    scope: Scope | None = None  # on the driver, where `search/tally.py` may find the patterns without the waves
     limit: int | None = None  # --max-patterns; with `top`, of the ties for its last place
     top: int = 0  # if set, patterns below the best `top` can be passed over
     ceiling: Rank | None = None  # with `top`: patterns that rank at or above this are passed over
     kept: KeptRows | None = None  # with `top`: near-copies of these rows are passed over
     customers: CustomerLists | None = None  # patterns that too few customers bought are passed over
+    summing: bool = False  # whether a pattern's score is its summed weight, which adds up over parts of the data
     minor: bool = False  # one of many small searches, most of which end sooner than their tasks could start
     sharing: bool = False  # whether a task's followers run in its process, and can use its levels
     techniques: Techniques = ALL_TECHNIQUES
@@ -268,12 +270,13 @@ class Search(Frozen, eq=False):
             by_utility and scope.data.signed,
             runner.memory,
             waves,
+            scope=scope,
             minor=minor,
             techniques=techniques,
         )
 
     def within(self, wave: Wave) -> "Search":
-        return replace(self, waves=(), shards=wave.shards())
+        return replace(self, waves=(), scope=None, shards=wave.shards())
 
     def lists_of(self, task: SearchTask) -> IndexedLists:
         """Each thread keeps the shard that it loaded last, for as long as the wave lasts."""
@@ -304,7 +307,8 @@ def walk(search: Search, task: SearchTask, stop: Stop, sink: Callable[[Patterns]
 def walk_with(search: Search, task: SearchTask, stop: Stop, writer: Writer | None) -> WalkOutcome:
     lists, question, techniques = search.lists_of(task), search.question, search.techniques
     asked = question.by, question.min_support, question.min_score, question.min_length, question.max_length
-    threshold = RisingThreshold(*asked, bool(question.condensed), search.unit, search.top, task.last, search.ceiling)
+    ranks = search.top, task.last, search.ceiling
+    threshold = RisingThreshold(*asked, bool(question.condensed), search.unit, *ranks, search.summing)
     longest, limit = _longest(lists), math.inf if search.limit is None else search.limit
     overlap = search.kept.kernel(longest) if search.kept else None
     customers = search.customers.kernel(longest) if search.customers else None

@@ -16,16 +16,18 @@ cdef class RisingThreshold:
     """The thresholds of a question.
 
     `unit` is the weight of a utility of 1. `last` and `ceiling` are (score, support, length) or
-    None: a pattern must rank no lower than the first, and lower than the second.
+    None: a pattern must rank no lower than the first, and lower than the second. With `summing`, a pattern's score
+    is its summed weight, and there must be no threshold on it.
     """
 
     def __init__(
         self, str by, int64_t min_support, double min_score, int32_t min_length, int32_t max_length, bint condensed,
-        double unit, int64_t top, last, ceiling,
+        double unit, int64_t top, last, ceiling, bint summing=False,
     ):
         self.measure = {"occupancy": OCCUPANCY, "utility": UTILITY, "support": SUPPORT}[by]
         self.min_length, self.max_length, self.top, self.condensed = min_length, max_length, top, condensed
-        self._unit, self._min_support = unit, min_support
+        # Occupancy has no unit, so for it 0 can stand for `summing`.
+        self._unit, self._min_support = float(by == "utility") if summing else unit, min_support
         self.last.score, self.last.support, self.last.length = last or (min_score, 0, 0)
         self.ceiling.score, self.ceiling.support, self.ceiling.length = ceiling or (np.inf, 0, 0)
         self._best = np.empty(top + 1, [("score", np.float64), ("support", np.int64), ("length", np.int64)])
@@ -45,7 +47,7 @@ cdef class RisingThreshold:
     cdef double score(self, int64_t weight, int64_t support) noexcept nogil:
         """The value that is reported. Thresholds and the order go by it."""
         if self.measure == OCCUPANCY:
-            return occupancy_of(weight, support)
+            return occupancy_of(weight, support) if self._unit else <double> weight
         return <double> weight / self._unit if self.measure == UTILITY else <double> support
 
     cdef void ask(self, Subsets* subsets, int32_t length, int64_t support, Rank last) noexcept nogil:

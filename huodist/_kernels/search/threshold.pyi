@@ -13,4 +13,5 @@ class RisingThreshold:
         top: int,
         last: _Rank | None,
         ceiling: _Rank | None,
+        summing: bool = False,
     ) -> None: ...

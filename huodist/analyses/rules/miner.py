@@ -110,7 +110,7 @@ class RuleMiner(SearchMiner):
             return (make(rules.take(rows[start : start + BATCH_ROWS]), runner) for start in starts)
 
         def explain(places: Counts) -> pa.Table:
-            chosen, chance = rules.take(rows[places]), self._chance(scope)
+            chosen, chance = rules.take(rows[places]), self._chance(scope.for_many_passes(runner))
             itemsets = lattice.itemsets.take(lattice.rows_of(*sides(chosen.offsets, chosen.items)).astype(np.int64))
             columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
@@ -154,6 +154,10 @@ class RuleMiner(SearchMiner):
     def streams(self, data: Transactions) -> bool:
         measures = self._details or self._rules.chance
         return not (self.request.top or self._rules.representative or (measures and data.entries_to_load))
+
+    @property
+    def measures_rows(self) -> bool:
+        return bool(self._details or self._rules.chance) or super().measures_rows
 
     def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         derivation = next(self._derivations(scope, runner))

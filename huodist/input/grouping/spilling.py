@@ -56,6 +56,12 @@ def room(runner: Runner) -> int:
     return min(runner.local.memory - FIXED_MEMORY, BYTES_A_LINE * (2**31 - 1))
 
 
+def most_lines(runner: Runner) -> int:
+    """How many lines the driver reads into its memory, if it knows their number beforehand."""
+    lines = room(runner) // BYTES_A_LINE
+    return min(lines, MANY_LINES) if runner.client else lines
+
+
 def bytes_needed(block: Lines) -> int:
     """What a block adds to the peak of a run in memory."""
     runs = sum(part.nbytes for part in (*block.keys, *block.tags.values(), *block.ids.values()))
@@ -109,7 +115,7 @@ class ReadSpace(Frozen):
 
     @classmethod
     def of(cls, scratch: Scratch, sources: Sequence[Source], options: Options, runner: Runner) -> "ReadSpace":
-        identity = _identity(sources, options) if scratch.kept else None
+        identity = identity_of(sources, options) if scratch.kept else None
         return cls(scratch, f"read-{identity or os.urandom(8).hex()}", range_lines(runner))
 
     def name(self, name: str) -> str:
@@ -128,7 +134,7 @@ class ReadSpace(Frozen):
         return min(self.range_lines, max(total // (2 * cores), _FEWEST_LINES))
 
 
-def _identity(sources: Sequence[Source], options: Options) -> str | None:
+def identity_of(sources: Sequence[Source], options: Options) -> str | None:
     """A hash that is the same for unchanged files that are read in the same way. Data in memory has none."""
     tables = [join.table for join in options.joins]
     if not all(source.location for source in sources) or not all(isinstance(it, str | os.PathLike) for it in tables):

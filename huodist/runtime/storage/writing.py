@@ -184,7 +184,7 @@ def map_where_visible(
         return runner.map(name, function, tasks)
     files = {number: file for number, task in enumerate(tasks) if (file := location_of(task))}
     distinct = list(set(files.values()))
-    expected = dict(zip(distinct, runner.local.map(name, _fingerprint, distinct), strict=True))
+    expected = dict(zip(distinct, runner.local.map(name, fingerprint, distinct), strict=True))
     checked_tasks = [(tasks[number], file, expected[file]) for number, file in files.items()]
     answers = runner.map(name, partial(_if_visible, function), checked_tasks)
     values = {number: answer[0] for number, answer in zip(files, answers, strict=True) if answer}
@@ -207,10 +207,10 @@ def worker_without(runner: Runner, folder: Location) -> str | None:
     with whole_file(token):
         pass
     try:
-        seen = runner.on_each_worker(partial(_fingerprint, token))
+        seen = runner.on_each_worker(partial(fingerprint, token))
     finally:
         discard(token)
-    return min((worker for worker, fingerprint in seen.items() if fingerprint is None), default=None)
+    return min((worker for worker, found in seen.items() if found is None), default=None)
 
 
 def unshared(folder: Location, worker: str) -> InputError:
@@ -222,10 +222,10 @@ def unshared(folder: Location, worker: str) -> InputError:
 
 def _if_visible(function: Callable[[Task], Value], checked_task: tuple[Task, Location, Any]) -> list[Value]:
     task, file, expected = checked_task
-    return [function(task)] if expected is not None and _fingerprint(file) == expected else []
+    return [function(task)] if expected is not None and fingerprint(file) == expected else []
 
 
-def _fingerprint(location: Location) -> tuple[int, int | None, int] | None:
+def fingerprint(location: Location) -> tuple[int, int | None, int] | None:
     """What tells the driver's file from another machine's file of the same path. None if it is unreadable."""
     try:
         with location.stored.open() as file, location.reading():
