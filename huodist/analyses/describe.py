@@ -382,6 +382,7 @@ class Description(Frozen):
 
 def description(data: Transactions, by: By, runner: Runner) -> Description:
     """Of transactions that are as this measure counts them."""
+    data.items.refuse_levels("describe")
     if not len(data):
         return Description(0, 0, None, {}, (), Grid(by, (), ()), data.origin)
     scope, profile, value = Scope.of(data), profile_of(data, runner), None

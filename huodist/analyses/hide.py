@@ -142,6 +142,7 @@ class HideRequest(Frozen):
 
     def promise(self, data: Transactions) -> Promise:
         data.require_all_lines("hide")
+        data.items.refuse_levels("hide")
         if data.segment_ids is not None:
             raise InputError(
                 "hide doesn't take --per: a rule that is hidden in each segment can show in their union. "

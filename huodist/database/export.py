@@ -38,6 +38,7 @@ def check_transactions_output(location: Location, inputs: Iterable[str] = ()) ->
 def write_transactions(transactions: Transactions, location: Location, runner: Runner) -> None:
     """Write the format that the ending names. Read back, it gives the same patterns."""
     transactions.require_all_lines("convert")
+    transactions.items.refuse_levels("convert")
     check_transactions_output(location, transactions.origin.sources)
     name, any_empty = location.name.lower(), transactions.total("write", _has_empty, runner, or_)
     if location.is_folder_path:

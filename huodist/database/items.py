@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from huodist.errors import InputError
 from huodist.model.arrays import Codes, Counts, Flags, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
@@ -82,6 +83,14 @@ class ItemTable(Frozen, eq=False):
         for name, column in [("", self.ids), *sorted(self.columns.items())]:
             digest.update(f"{name} {column.type} {column.to_pylist()}".encode())
         return digest.hexdigest()
+
+    def refuse_levels(self, command: str) -> None:
+        """Raise an error if they were read with levels or --across, which this command has no use for."""
+        if self.extents is not None:
+            raise InputError(
+                f"{command} works on the products alone, so it takes no --hierarchy, --bulk or --across. "
+                "Leave them out, or put one level in the place of the products with --level."
+            )
 
     def with_names(self, names: pa.Array | None) -> "ItemTable":
         return self if names is None else replace(self, columns=self.columns | {"name": names})

@@ -12,16 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist._kernels.common import ragged
+from huodist.database.items import PRODUCT, conflict
+from huodist.database.lookup import CONFLICT
 from huodist.database.segments import Scope
 from huodist.database.signs import Negative, first_possible
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.about import About
-from huodist.model.arrays import Codes, Counts, Flags, is_list, is_number, offsets_of, to_arrow, to_numpy
+from huodist.model.about import About, Origin
+from huodist.model.arrays import Codes, Counts, Flags, is_list, is_number, offsets_of, strings, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.patterns import By, Patterns
 from huodist.model.rows import LISTS, NAMES_OF, Catalog, best_first, item_codes, list_codes
+from huodist.model.text import shell_word
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
@@ -45,6 +48,8 @@ class GivenPatterns(Frozen, eq=False):
     segments: pa.Array | None = None  # by pattern, if they were mined with --per
     by: str = "occupancy"  # what they were mined by
     compared: bool = False  # whether they were chosen for differing between segments
+    levels: tuple[str, ...] = ()  # the flags of levels that they were mined with, such as "--bulk 3"
+    names: pa.Array | None = None  # in step with the ids
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -65,7 +70,7 @@ class GivenPatterns(Frozen, eq=False):
             return from_lists([_id_lists(rows, "--patterns")], None)
         table = as_table(patterns, ["items"], ["segment", "verdict"], "--patterns", _EXPECTED)
         if {"segment", "verdict"} <= set(table.column_names):
-            return _from_comparison(table["items"].combine_chunks())
+            return _from_comparison(table)
         return from_lists(table["items"].chunks, table["segment"] if "segment" in table.column_names else None)
 
     @property
@@ -105,12 +110,51 @@ class Matched(Frozen, eq=False):
 
 def match(given: GivenPatterns, data: Transactions) -> Matched:
     """Find the given items in the data. Ids compare as text, so 7 is "7", and take the data's type if all fit it."""
-    texts = given.ids.cast(pa.string())
+    texts = _as_spelled_in(data, given)
     ids = _typed(texts.unique(), data.item_ids.type).sort()
     entries = positions(texts, ids)[given.entries]
     codes = positions(ids, data.item_ids)
     catalog = Catalog(ids) if data.names is None else Catalog(ids).named(data.names, codes)
-    return Matched(*as_sets(given.offsets, entries), catalog, codes)
+    matched = Matched(*as_sets(given.offsets, entries), catalog, codes)
+    if (codes < 0).any() and (lacking := [flag for flag in given.levels if flag not in _level_flags(data.origin)]):
+        raise InputError(f"The given rows were mined with levels that this data lacks. Add {' '.join(lacking)}.")
+    if data.items.extents is not None:
+        _refuse_conflicts(matched, data)
+    return matched
+
+
+def _level_flags(origin: Origin) -> tuple[str, ...]:
+    given = ((name, value) for name in ("hierarchy", "bulk") for value in origin.chosen.get(name, ()))
+    return tuple(f"--{name} {shell_word(str(value))}" for name, value in given)
+
+
+def _as_spelled_in(data: Transactions, given: GivenPatterns) -> pa.Array:
+    """The given ids as text. A type's id has its category only in data where another category has that type too.
+
+    Its name always has the category, so a value of a hierarchy is found by its column and its name.
+    """
+    texts, above = given.ids.cast(pa.string()), to_arrow(np.flatnonzero(data.items.heights > PRODUCT))
+    if given.names is None or data.names is None or not len(above):
+        return texts
+    ids = data.item_ids.take(above)
+    keys = (
+        pc.binary_join_element_wise(pc.replace_substring_regex(own, "(?s)=.*", "="), names, strings([""])[0])
+        for own, names in ((texts, given.names), (ids, data.names.take(above)))
+    )
+    found = positions(*keys)
+    return pc.coalesce(ids.take(to_arrow(found, found >= 0)), texts)
+
+
+def _refuse_conflicts(matched: Matched, data: Transactions) -> None:
+    """A pattern with an item and one over it would count a value twice."""
+    assert data.items.extents is not None
+    codes, lengths = matched.codes[matched.entries], np.diff(matched.offsets)
+    ends, ones = np.repeat(matched.offsets[1:], lengths), np.flatnonzero(codes >= 0)
+    for gap in range(1, lengths.max(initial=0)):
+        ones = ones[ones + gap < ends[ones]]
+        for at in ones[(codes[ones + gap] >= 0) & conflict(data.items.extents, codes[ones], codes[ones + gap])][:1]:
+            one, other = (data.item_ids[int(code)].as_py() for code in codes[[at, at + gap]])
+            raise InputError(f"A given row has both {one!r} and {other!r}: {CONFLICT}. Leave that row out.")
 
 
 def segment_places(segments: pa.Array, ids: pa.Array) -> Counts:
@@ -172,18 +216,27 @@ def _from_result(result: Result) -> GivenPatterns:
         raise InputError(f"--patterns holds {result.about.kind}. Give a result of `mine` or `bundles`.")
     fix = "Evaluate fewer, such as the best from --top."
     require_memory(len(result) * _BYTES_PER_PATTERN, f"Evaluating {len(result):,} patterns", fix)
+    levels = _level_flags(result.about.origin)
     if result.about.kind == "comparisons":
-        return _from_comparison(result.to_arrow()["items"].combine_chunks())
-    segmented = "segment" in result.schema.names
-    batches = [batch.select(["items", *["segment"] * segmented]) for batch in result.encoded_batches()]
-    segments = pa.chunked_array([batch["segment"] for batch in batches]) if segmented and batches else None
-    return from_lists([batch["items"] for batch in batches], segments, result.about.by)
+        return replace(_from_comparison(result.to_arrow()), levels=levels)
+    wanted = [name for name in ("items", "names", "segment") if name in result.schema.names]
+    batches = [batch.select(wanted) for batch in result.encoded_batches()]
+    segments = pa.chunked_array([batch["segment"] for batch in batches]) if "segment" in wanted and batches else None
+    given = replace(from_lists([batch["items"] for batch in batches], segments, result.about.by), levels=levels)
+    return _with_names(given, [batch["names"] for batch in batches if "names" in wanted])
 
 
-def _from_comparison(lists: pa.Array) -> GivenPatterns:
+def _from_comparison(table: pa.Table) -> GivenPatterns:
     """Each pattern of a comparison once. It has a row for each segment, but belongs to none of them."""
-    firsts = np.unique(list_codes(lists), return_index=True)[1]
-    return replace(from_lists([lists.take(to_arrow(firsts))], None), compared=True)
+    table = table.take(to_arrow(np.unique(list_codes(table["items"]), return_index=True)[1]))
+    given = replace(from_lists(table["items"].chunks, None), compared=True)
+    return _with_names(given, table["names"].chunks if "names" in table.column_names else [])
+
+
+def _with_names(given: GivenPatterns, lists: list[pa.Array]) -> GivenPatterns:
+    """With the names that these lists have, if an id looks like `COLUMN=value`. No other id needs its name."""
+    has_values = lists and pc.any(pc.match_substring(given.ids.cast(pa.string()), "=")).as_py()
+    return replace(given, names=_names(lists, given)) if has_values else given
 
 
 def from_lists(chunks: list[pa.Array], segments: Any, by: str = "occupancy", flag: str = "--patterns") -> GivenPatterns:
@@ -306,7 +359,9 @@ def _from_table(table: pa.Table, about: About, flag: str) -> GivenRules:
         for measure in measures_of("rules")
         if measure.name in table.column_names and _fits(table[measure.name].type, measure.type)
     }
-    return GivenRules(sides, _names(table, sides), measures, about)
+    named = all(NAMES_OF[side] in table.column_names for side in _SIDES)
+    names = _names([chunk for side in _SIDES if named for chunk in table[NAMES_OF[side]].chunks], sides)
+    return GivenRules(replace(sides, levels=_level_flags(about.origin), names=names), names, measures, about)
 
 
 def _fits(kind: pa.DataType, wanted: pa.DataType) -> bool:
@@ -314,11 +369,11 @@ def _fits(kind: pa.DataType, wanted: pa.DataType) -> bool:
     return is_number(kind) and (pa.types.is_integer(kind) or not pa.types.is_integer(wanted))
 
 
-def _names(table: pa.Table, sides: GivenPatterns) -> pa.Array | None:
-    if not len(table) or any(NAMES_OF[side] not in table.column_names for side in _SIDES):
+def _names(lists: list[pa.Array], sides: GivenPatterns) -> pa.Array | None:
+    """The name of each id, from lists of names that are in step with the lists of ids."""
+    if not lists or not len(sides):
         return None
-    chunks = [chunk.flatten().cast(pa.large_string()) for side in _SIDES for chunk in table[NAMES_OF[side]].chunks]
-    names = pa.chunked_array(chunks)
+    names = pa.chunked_array([chunk.flatten().cast(pa.large_string()) for chunk in lists])
     if len(names) != len(sides.entries) or names.null_count:  # someone has edited the ids and left the names
         return None
     places = np.empty(len(sides.ids), np.int64)

@@ -237,3 +237,51 @@ def test_bulk_counts_the_units_that_are_left_after_returns_and_those_of_a_whole_
 def test_what_cannot_be_meant_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         huodist.mine(lines_of([*BASKETS, {"bag": (1, 1)}]), min_support=1, **options)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The other commands.
+
+LEVELS = {"hierarchy": ["type", "category"], "bulk": 2}
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_a_type_is_found_in_data_where_its_id_has_or_lacks_the_category(ending, tmp_path):
+    both, pasta = lines_of(BASKETS), lines_of([{"linguine": (1, 4), "bag": (1, 1)}])
+    for mined, later, expected in ((both, pasta, "type=plain"), (pasta, both, "type=plain (pasta)")):
+        path = tmp_path / f"{len(expected)}.{ending}"
+        huodist.mine(mined, **LEVELS, min_support=1, max_length=1, output=path)
+        rows = {row["names"][0]: row for row in huodist.evaluate(later, **LEVELS, patterns=huodist.load(path))}
+        assert (rows["any plain (pasta)"]["items"], rows["any plain (pasta)"]["support"]) == ([expected], 1)
+
+
+def test_given_rows_need_the_levels_that_they_were_mined_with_and_no_item_beside_its_ancestor():
+    lines = lines_of(BASKETS)
+    for found in (
+        huodist.mine(lines, **LEVELS, min_support=1),
+        huodist.rules(lines, **LEVELS, min_support=1, min_confidence=1),
+    ):
+        with pytest.raises(InputError, match=r"Add --hierarchy type --bulk 2\."):
+            huodist.evaluate(lines, hierarchy="category", patterns=found)
+    with pytest.raises(InputError, match="has both 'category=pasta' and 'penne'"):
+        huodist.evaluate(lines, **LEVELS, patterns=[["pesto"], ["penne", "gone", "category=pasta"]])
+
+
+@pytest.mark.parametrize("by_customer", [False, True])
+def test_a_match_has_its_share_of_the_lines_total(by_customer):
+    lines = lines_of(BASKETS) | {"buyer": ["Ann"] * 6}
+    patterns = [["category=pasta", "pesto"]]
+    [row] = huodist.match(lines, patterns, **LEVELS, customer="buyer", by_customer=by_customer)
+    assert (row["occupancy"], row["utility"]) == (pytest.approx(0.7) if by_customer else 1, 14 if by_customer else 10)
+
+
+def test_the_commands_for_products_alone_refuse_levels(tmp_path):
+    data = huodist.read(lines_of(BASKETS), **LEVELS)
+    for command, options in {
+        "describe": {},
+        "convert": {"output": tmp_path / "a.csv"},
+        "hide": {"sensitive": "penne", "min_support": 1, "min_confidence": 0.5, "output": tmp_path / "b.csv"},
+    }.items():
+        with pytest.raises(InputError, match=f"{command} works on the products alone"):
+            getattr(huodist, command)(data, **options)
+    assert not list(tmp_path.iterdir())
