@@ -55,7 +55,9 @@ def joins_of(products: Any, join: Any) -> tuple[Join, ...]:
         else:
             what = repr(argument_without_secrets(given)) if isinstance(given, str) else f"a {type(given).__name__}"
             raise InputError(f"--join takes COLUMN=FILE, such as order_id=orders.csv, and got {what}.")
-    return tuple(joins)
+    from huodist.input.readers.choice import reusable  # the readers import this module
+
+    return tuple(Join(join.column, reusable(join.table, Options())) for join in joins)
 
 
 VALUE_ROLES = ("utility", "quantity", "price")

@@ -254,6 +254,14 @@ def test_a_cursor_is_a_table(database, factory):
         huodist.read(database.cursor())
 
 
+def test_a_cursor_of_products_outlasts_the_search_for_columns(database):
+    database.executemany("insert into sales values (?, ?, '', 1)", [(n // 3, f"p{n * 7 % 11}") for n in range(300)])
+    lines = database.execute("select bill as order_id, sku, paid as amount from sales order by bill")
+    products = database.execute("select distinct sku, 'the ' || sku as name from sales")
+    found = huodist.bundles(lines, products=products, name="name", significance=1, min_adjusted_lift=0)
+    assert {name[:4] for names in found.to_arrow()["names"].to_pylist() for name in names} == {"the "}
+
+
 @pytest.mark.parametrize("columns", ["*", "bill, sku, sold", "rowid, sku", "rowid, paid"])
 def test_records_are_not_mined_as_baskets(database, columns):
     rows = database.execute(f"select {columns} from sales").fetchall()

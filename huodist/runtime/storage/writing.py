@@ -88,6 +88,7 @@ def _in_memory(location: Location) -> Iterator[pa.NativeFile]:
     stream = pa.BufferOutputStream()
     yield stream
     with ThreadPoolExecutor(1) as thread:  # Ctrl-C is raised in the main thread only, so it can't cut the upload short
+        thread.submit(int).result()  # the pool would not wait for a thread that Ctrl-C caught while it started
         thread.submit(_upload, stream.getvalue(), location).result()
 
 
