@@ -301,9 +301,15 @@ class Layout(Frozen):
     @property
     def branches(self) -> list[str]:
         """The columns of --per and of `--where 'COLUMN = X'`. Like a store, each may tell apart baskets with one id."""
-        equal = [it.column for it in self.where if isinstance(it, Condition) and (it.test, len(it.values)) == ("in", 1)]
-        others = {"", *self.keys, *self.factors, self.columns["item"], self.columns.get("quantity")}
-        return [name for name in dict.fromkeys([self.columns.get("per", ""), *equal]) if name not in others]
+        equal = [it.column for it in self.choosing_branches if it.is_equality]
+        return list(dict.fromkeys(filter(None, [self.columns.get("per"), *equal])))
+
+    @property
+    def choosing_branches(self) -> list[Condition]:
+        """The conditions of --where that list values to keep or to leave out, other than ids, items and amounts."""
+        others = {*self.keys, *self.factors, self.columns["item"], self.columns.get("quantity")}
+        listing = (it for it in self.where if isinstance(it, Condition) and it.test in ("in", "not in"))
+        return [it for it in listing if it.column not in others]
 
     @property
     def roles(self) -> dict[str, str]:

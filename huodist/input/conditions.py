@@ -62,6 +62,10 @@ class Condition(Frozen):
         """The condition that this one denies, if it is a denial."""
         return replace(self, test=_DENIALS[self.test]) if self.test in _DENIALS else None
 
+    @property
+    def is_equality(self) -> bool:
+        return self.test == "in" and len(self.values) == 1
+
     def holds(self, rows: Rows, numbers: Numbers, clock: Clock) -> Flags:
         if opposite := self.opposite:  # a missing value equals and contains nothing, so it passes
             return ~opposite.holds(rows, numbers, clock)

@@ -67,6 +67,19 @@ def test_tills_that_reuse_ids_keep_their_baskets_apart(where):
             assert not any(segments.values())
 
 
+def test_a_till_that_is_left_out_cancels_nothing_through_a_reused_id():
+    for seed in range(8):
+        table = tills(seed).filter(pa.compute.field("till") != "C")
+        assert by_id(huodist.read(table, where="till != B")) == by_id(huodist.read(table, where="till = A"))
+
+
+@pytest.mark.parametrize("where", ["type = sale", "type not in void,fee"])
+def test_a_type_of_line_is_not_taken_for_a_store(read_text, where):
+    lines = [f"{number},{line}" for number in range(5) for line in ("tea,2,3,sale\n", "bag,1,1,fee\n")]
+    data = read_text("".join(["transaction,item,quantity,price,type\n", *lines, "4,tea,-1,3,void\n"]), where=where)
+    assert by_id(data) == {number: {"tea": 6} for number in range(4)} | {4: {"tea": 3}}
+
+
 def test_a_return_under_the_id_of_its_sale_cancels_it_from_another_month(read_text):
     text = HEADER + "1,mug,10,3,,2024-03-30\n1,mug,-4,3,,2024-04-02\n1,mug,-1,3,,2024-05-02\n2,mug,4,3,,2024-03-30\n"
     expected = {1: {"mug": 15}, 2: {"mug": 12}}
@@ -125,7 +138,7 @@ def test_a_focus_leaves_each_basket_its_value_and_its_size():
                 name: {item: basket[item] for item in basket.keys() - {None}} for name, basket in by_id(focused).items()
             }
             assert {name: own for name, own in listed.items() if own} == by_id(
-                huodist.read(table, where="till != B", **options)
+                huodist.read(table, where="till < B", **options)
             )
 
 
@@ -133,6 +146,7 @@ def test_a_focus_leaves_each_basket_its_value_and_its_size():
     "choice",
     [
         {"where": "till = A"},
+        {"where": ["quantity > 0", "till != A"]},
         {"per": "till"},
         {"focus": "till = A"},
         {"per": "shop", "where": "side != B", "focus": "quantity > 1"},

@@ -276,7 +276,7 @@ class TransactionIndex(Frozen):
         return before + 1
 
     def branches(self, blocks: Sequence[Lines]) -> np.ndarray:
-        """A row for each column of `Layout.branches`, with the hash of each transaction's cell in it."""
+        """A row for each of the blocks' `branches`, with each transaction's value in it."""
         branches = np.zeros((len(blocks[0].branches), len(self.ids)), np.int32)
         for block, runs in zip(blocks, self.runs, strict=True):
             for row, cells in zip(branches, block.branches, strict=True):

@@ -34,22 +34,31 @@ def reusing_ids(ranges: Ranges, drafts: Sequence[HeldDraft], step: int) -> list[
     """Which of the drafts' `branches` reuse each other's ids, judged by one id in every `step`.
 
     If an id has sales in two stores, those are two baskets. If it has only returns in its other part, such as a
-    later month, those belong to its sale. The more common of the two cases decides for the whole column.
+    later month, those belong to its sale. The more common of the two cases decides for the whole column. A column
+    that keeps most returns in branches with no sale at all, such as `VOID`, is a type of line and not a store.
     """
-    ids, sells, *columns = map(np.concatenate, zip(*ranges.of_drafts(partial(_sample, step), drafts), strict=True))
+    samples = ranges.of_drafts(partial(_sample, step), drafts)
+    ids, sells, returns, *columns = map(np.concatenate, zip(*samples, strict=True))
 
     def further_parts(hashes: np.ndarray, branches: Codes) -> int:
         mix_in(parts := hashes.copy(), branches)
         return int(_numbered(parts).max(initial=0) - _numbered(hashes).max(initial=0))
 
-    counts = [(further_parts(ids, column), further_parts(ids[sells], column[sells])) for column in columns]
-    return [at for at, (parts, selling) in enumerate(counts) if selling and 2 * selling >= parts]
+    def reuses(column: Codes) -> bool:
+        branches = _numbered(column.astype(np.int64))
+        beside_sales = (np.bincount(branches, sells) > 0)[branches[returns]]
+        selling = further_parts(ids[sells], column[sells])
+        return 2 * selling >= max(further_parts(ids, column), 1) and bool(2 * beside_sales.sum() >= returns.sum())
+
+    return [at for at, column in enumerate(columns) if reuses(column)]
 
 
 def _sample(step: int, draft: Draft) -> list[np.ndarray]:
-    """Of some transactions: the hashes of their ids, whether they have a sale, and their branches."""
-    ids, sells = id_hashes(draft.partition.ids), np.diff(offsets_of(draft.quantities > 0)[draft.partition.offsets]) > 0
-    return [column[ids % step == 0] for column in (ids, sells, *draft.branches)]
+    """Of some transactions: the hashes of their ids, whether they have sales and returns, and their branches."""
+    ids, offsets = id_hashes(draft.partition.ids), draft.partition.offsets
+    signs = (np.diff(offsets_of(entries)[offsets]) > 0 for entries in (draft.quantities > 0, draft.quantities < 0))
+    rows = np.flatnonzero(ids % step == 0)
+    return [column[rows] for column in (ids, *signs, *draft.branches)]
 
 
 class Matching(Frozen):

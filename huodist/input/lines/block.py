@@ -117,7 +117,8 @@ class Lines(Frozen):
 
     A run is set aside if --where rules it out or it has no segment. It is kept only to match returns and to
     count the baskets that are cut, so it has no lines unless the input has returns. Under --where, the tags
-    "branch 0", "branch 1" and so on have hashes of the run's cells in the columns of `Layout.branches`.
+    "branch 0", "branch 1" and so on have hashes of the run's cells in the columns of `Layout.branches`, and
+    then in the columns of conditions such as `store != A`, where those ruled it out.
     """
 
     starts: Codes  # of the runs, and the end of the last

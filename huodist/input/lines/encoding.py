@@ -168,6 +168,11 @@ def _counting() -> Codes:
     return np.arange(BLOCK_ROWS + 1, dtype=np.int32)
 
 
+def _hashed(ids: pa.Array) -> Codes:
+    coded = distinct(ids)
+    return value_hashes(coded.values)[coded.positions]
+
+
 def _changes(column: pa.Array) -> Flags:
     """Whether each cell but the first may differ from the one before."""
     if pa.types.is_dictionary(column.type):
@@ -182,7 +187,8 @@ _HUGE = 1e140  # below it, no product or sum of amounts overflows
 
 # What becomes of a row. One that is not chosen can still be a return, or the sale that a return cancels.
 # If it can be neither, only its transaction's id is kept, which tells whether a basket was cut.
-_CHOSEN, _ASIDE, _ID_ONLY = range(3)
+# A row that a list such as `store != A` rules out is set aside as _BY_LIST plus the position of that list.
+_CHOSEN, _ASIDE, _ID_ONLY, _BY_LIST = range(4)
 
 
 def to_lines(plan: ReadPlan, rows: Rows) -> tuple[Lines, Survey]:
@@ -220,6 +226,7 @@ class _Block:
         # Whether rows that are not chosen are kept as lines. If only some blocks do, the input is read again.
         self.matches = plan.has_returns or (quantity is not None and bool((self.amounts[quantity] < 0).any()))
         self.branches = self.layout.branches if quantity and self.layout.where else []
+        self.lists = [it for it in self.layout.choosing_branches if quantity and not it.is_equality]
 
     def lines(self) -> tuple[Lines, Survey]:
         cut = self._apply_where()
@@ -285,9 +292,11 @@ class _Block:
         tags, ids = tags_of(self.rows, starts, keys, known, self.layout, self.options)
         if self.layout.sets_aside or self.options.duplicates == "latest":
             tags["aside"] = (fates != _CHOSEN).view(np.uint8)
-        for number, name in enumerate(self.branches):
-            coded = distinct(keys[name])
-            tags[f"branch {number}"] = value_hashes(coded.values)[coded.positions]
+        branches = [_hashed(keys[name]) for name in self.branches]
+        for fate, condition in enumerate(self.lists, _BY_LIST):  # the values that a list keeps are one branch
+            own = fates == fate
+            branches.append(_hashed(keys[condition.column]) * own if own.any() else own.astype(np.int32))
+        tags |= {f"branch {number}": hashes for number, hashes in enumerate(branches)}
         chosen = starts[np.append(known["per"], True)] if known else starts
         return tags, ids, span_of(self.rows, chosen, self.layout, self.options)
 
@@ -300,20 +309,23 @@ class _Block:
             return False
         rows, amounts, cut = self.rows, self.amounts, False
         passing, cutting = np.arange(len(rows)), np.zeros(len(rows), np.bool_)
+        fates = np.full(len(rows), _ASIDE, np.int8)
         for condition in self.layout.where:
             passed = self._holds(condition)
             cut = cut or cuts_baskets(condition, passed, self.rows, self.layout)
             if self._leave_out(~passed, FILTERED):
                 # A condition on the id rules out whole baskets, so it cuts none.
                 cutting[passing[~passed]] = getattr(condition, "column", None) not in self.layout.keys
+                if isinstance(condition, Condition) and condition in self.lists:
+                    fates[passing[~passed]] = _BY_LIST + self.lists.index(condition)
                 passing, self.set_aside = passing[passed], True
         if self.set_aside and (self.matches or cutting.any()):
             self.rows, self.amounts, ruled_out = rows, amounts, np.ones(len(rows), np.bool_)
             ruled_out[passing] = False
-            self._set_aside(ruled_out, wanted=ruled_out if self.matches else cutting)
+            self._set_aside(ruled_out, wanted=ruled_out if self.matches else cutting, fates=fates)
         return cut
 
-    def _set_aside(self, lines: Flags, wanted: Flags) -> None:
+    def _set_aside(self, lines: Flags, wanted: Flags, fates: np.ndarray | int = _ASIDE) -> None:
         """These rows are not chosen, so nothing in them may be an error. Only the `wanted` of them stay."""
         self.set_aside = True
         self.fates = np.zeros(len(self.rows), np.int8) if self.fates is None else self.fates
@@ -322,7 +334,7 @@ class _Block:
             usable = lines & filled(self.rows.columns[self.layout.columns["item"]])
             for amounts in self.amounts.values():
                 usable &= np.abs(amounts) < _HUGE
-            self.fates[usable] = _ASIDE
+            np.copyto(self.fates, fates, where=usable)
         elif all(name in self.rows.columns for name in self.layout.keys):  # one row of each run is enough
             columns = [to_arrow(wanted.view(np.int8)), *(self.rows.columns[name] for name in self.layout.keys)]
             firsts = np.zeros(len(wanted) + 1, np.bool_)
@@ -404,6 +416,7 @@ class _Block:
 
     def _runs(self) -> tuple[Codes, dict[str, pa.Array]]:
         others = [self.layout.columns[role] for role in self.layout.coded]
+        others += [condition.column for condition in self.lists if self.matches and self.fates is not None]
         columns = {name: self.rows.columns[name] for name in (*self.layout.keys, *others, *self.branches)}
         times = [self.rows.columns[self.layout.columns["time"]]] if "time" in self.layout.columns else []
         fates = [] if self.fates is None else [to_arrow(self.fates)]
