@@ -1,9 +1,10 @@
 """`bundles`: the miner of patterns, with options that it chooses once it sees the data."""
 
-from collections.abc import Iterator
+from bisect import bisect
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
+from itertools import product
 from math import ceil
 from statistics import median_low
 from typing import Any
@@ -11,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from huodist.analyses.charges import Charges
-from huodist.analyses.patterns import PatternMiner
+from huodist.analyses.patterns import FilteredSearch, PatternMiner, find_in_group
 from huodist.database.lookup import as_texts
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope, SegmentGroup
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.measures.chance import SHORT
-from huodist.measures.evaluator import Filters
+from huodist.measures.evaluator import Filters, can_give
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.options import check
@@ -27,41 +27,34 @@ from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT, questions_of, search_group
+from huodist.search.pruning import for_customers
 from huodist.search.request import Request
 from huodist.search.tasks import Search, count_patterns
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The support, the length and the customers that `bundles` asks for, chosen by trying them.
+# The support, the length and the customers that `bundles` asks for.
 #
-# Common bundles are worth more than rare ones, so it takes the highest support that fills the list. Only exact counts
-# decide, so the choice is the same on any machine. It costs no significance, since a p-value already allows for every
-# pattern that could have been tried.
+# A low support lets rare and valuable bundles in, but leaves room for short patterns only. Pairs are cheap to search,
+# so they are searched first, far down. The support is then one that keeps the best of them, and the patterns are as
+# long as their number allows. Neither --top nor --by has a say, so a short list is the start of a long one.
+#
+# Only exact results decide, so the choice is the same on any machine. It costs no significance, since a p-value
+# already allows for every pattern that could have been tried.
 
 Keywords = dict[str, Any]
 
 _LEAST_SUPPORT = 5  # in all the data, or in a segment of the usual size. Fewer hardly ever beat chance.
-_PERCENTS = "100 50 20 10 5 2 1 0.5 0.2 0.1 0.05 0.02 0.01 0.005 0.002 0.001".split()  # noqa: SIM905
-_FIRST = Fraction(1, 2)  # the percentage that suits most shops
-_MOST_PATTERNS = 100_000  # in a scope, since the filters may have to measure them all
+_PERCENTS = ["100", *(f"{digit * 10.0**power:g}" for power in range(1, -4, -1) for digit in (7, 5, 3, 2, 1))]
+_USUAL = _PERCENTS.index("0.5")  # the percentage that suits most shops
+_MOST_PATTERNS = 200_000  # in a scope, since the filters may have to measure them all
+_LONGEST = 6  # items
+_BEST_PAIRS = 100  # of each scope, which the support has to keep
 _LEAST_SEGMENT = 100  # transactions, for a segment to have a say
 _LEAST_IN_SEGMENT = 3  # the support that the smallest segment must need
 _MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3  # that are asked for, so that a bundle is more than someone's habit
 _VISITS = 3  # of a bundle's transactions, for each customer that is asked for
 _PART_OF_CUSTOMERS = 5  # where there are few, no more than one in so many is asked for
-
-
-def chosen_thresholds(asked: Keywords, data: Transactions, runner: Runner) -> Keywords:
-    """The keywords of `mine` that were asked for, with the thresholds that they leave open."""
-    thresholds = _Thresholds(asked, data, Segments(data, runner), _known_part(data, runner), runner)
-    best, most = None, -1
-    for options in thresholds.descending():
-        found = thresholds.rows(options)
-        if found > most or not most:  # if none gives any, the last says how far down there are none
-            best, most = options, found
-        if found >= thresholds.enough(options):
-            break
-    assert best is not None
-    return best
+_CUSTOMER_SHARE = 0.5  # of a bundle's value, at most
 
 
 def at_any_support(asked: Keywords) -> Request:
@@ -76,64 +69,75 @@ def lowest_support(options: Keywords, data: Transactions) -> int:
 
 
 class _Thresholds(Frozen):
-    """The thresholds that can be tried on some data, and what each gives."""
+    """Chooses the thresholds that the user has left open, by trying them on the data."""
 
     asked: Keywords
     data: Transactions
     segments: Segments
-    known: float  # the part of the transactions that have a customer
     runner: Runner
 
-    def descending(self) -> Iterator[Keywords]:
-        """Ever lower supports, each with the longest patterns that are few enough."""
-        supports, first = self._supports()
-        lengths = self._lengths()
-        while first and not self._fits(self._options(supports[first], lengths[max(len(lengths) - 2, 0)])):
-            first -= 1  # the data is dense, and even its triples are too many
-        customers = self._customers(supports[first])  # fewer would fill the list with habits
-        for step, support in enumerate(supports[first:]):
-            while not (fits := self._fits(self._options(support, lengths[0]))) and lengths[1:]:
-                del lengths[0]
-            if step and not fits:
-                return
-            yield customers | self._options(support, lengths[0])
+    def chosen(self) -> Keywords:
+        """The keywords of `mine` that were asked for, with those that were chosen."""
+        supports, lengths = self._supports(), self._lengths()
+        usual = self._last_fitting(supports[: _USUAL + 1], lengths[:2][-1:])[0]  # higher, if the triples are too many
+        customers = self._customers(usual)
+        support = self._keeping_best_pairs(supports[supports.index(usual) :], lengths[0], customers)
+        return customers | self._options(*self._last_fitting([support], lengths))
 
-    def rows(self, options: Keywords) -> int:
-        miner = PatternMiner(replace(Request.of(**options), max_patterns=None))
-        return miner.count_in(self.segments, self.runner, self._searched(options))
+    def _keeping_best_pairs(self, supports: list[Any], length: int, customers: Keywords) -> Any:
+        """The highest of these supports that keeps the best pairs. It is never so low that a segment drops out."""
+        searched = self._searched(self._options(supports[0], length))
+        supports = [each for each in supports if len(self._searched(self._options(each, length))) == len(searched)]
+        if len(supports) == 1:
+            return supports[0]
+        by = "excess" if can_give(self.data, "excess") else "support"
+        ranking = {"by": by, "top": _BEST_PAIRS, "min_occupancy": None, "closed": None, "maximal": None}
+        request = Request.of(**customers | self._options(supports[-1], length) | {"max_length": length} | ranking)
+        rates: list[float] = []
 
-    def enough(self, options: Keywords) -> int:
-        """A full list, or as many rows as full lists for half of the segments."""
-        return (Request.of(**options).top or 1) * ceil(len(self._searched(options)) / 2)
+        def alone(scope: Scope) -> list[float]:
+            search = Search.of(scope, for_customers(request.question(scope), request), self.runner)
+            best = FilteredSearch(scope, request, search, None, self.runner).best(_BEST_PAIRS, first_band_only=True)
+            return (best.take(slice(None)).support / len(scope.data)).tolist()
+
+        self.segments.visit(alone, partial(_rates_in_group, request), lambda _, own: rates.extend(own), searched)
+        if not rates or "max_length" in self.asked:  # the patterns can't be made shorter, so their number decides
+            lowest = self._last_fitting(supports, [length])[0]
+            supports = supports[: supports.index(lowest) + 1]
+        rarest = min(rates, default=0)
+        return next((each for each in supports[:-1] if float(check("min_support", each).value) <= rarest), supports[-1])
+
+    def _last_fitting(self, supports: list[Any], lengths: list[int]) -> tuple[Any, int]:
+        """The lowest support or the greatest length at which the patterns are few enough, or else the first."""
+        steps = list(product(supports, lengths))
+        if len(steps) == 1 or self._fits(self._options(*steps[-1])):
+            return steps[-1]
+        return steps[bisect(steps, False, 1, len(steps) - 1, key=lambda step: not self._fits(self._options(*step))) - 1]
 
     @property
     def _segmented(self) -> bool:
         return self.data.segment_ids is not None
 
-    @property
+    @cached_property
     def _usual_size(self) -> int:
         sizes = self.segments.sizes.tolist()
         return median_low([size for size in sizes if size >= _LEAST_SEGMENT] or [max(sizes)])
 
-    def _supports(self) -> tuple[list[Any], int]:
-        """As they would be typed, and the place of the one to start from."""
+    def _supports(self) -> list[Any]:
+        """From the highest down, as they would be typed."""
         if "min_support" in self.asked:
-            return [self.asked["min_support"]], 0
-        size = self._usual_size
-        percents = [each for each in _PERCENTS if Fraction(each) * size >= 100 * _LEAST_SUPPORT]
-        supports: list[Any] = [f"{each}%" for each in percents]
-        if not percents or not self._segmented:
-            supports.append(_LEAST_SUPPORT)
-        return supports, min(sum(Fraction(each) > _FIRST for each in _PERCENTS), len(supports) - 1)
+            return [self.asked["min_support"]]
+        percents = [f"{each}%" for each in _PERCENTS if Fraction(each) * self._usual_size >= 100 * _LEAST_SUPPORT]
+        enough = percents and (self._segmented or len(percents) == len(_PERCENTS))
+        return percents if enough else [*percents, _LEAST_SUPPORT]
 
-    def _lengths(self) -> list[Any]:
-        if "max_length" in self.asked:
-            return [self.asked["max_length"]]
+    def _lengths(self) -> list[int]:
+        """From the shortest up. With --include or --min-length, the shortest can be longer than a pair."""
         request = at_any_support(self.asked)
-        shortest = max(request.min_length, len(request.include) + 1, 2)
-        return list(range(max(SHORT, shortest), shortest - 1, -1))
+        shortest = min(max(request.min_length, len(request.include) + 1, 2), request.max_length)
+        return [shortest] if "max_length" in self.asked else list(range(shortest, max(_LONGEST, shortest) + 1))
 
-    def _options(self, support: Any, length: Any) -> Keywords:
+    def _options(self, support: Any, length: int) -> Keywords:
         options = {"min_support": support, "max_length": length}
         least = check("min_support", support)
         if self._segmented and least.relative:
@@ -141,13 +145,19 @@ class _Thresholds(Frozen):
         return options | self.asked
 
     def _customers(self, support: Any) -> Keywords:
+        """The filters that keep one customer from making a bundle. There are none if the customers are very few."""
+        data, columns = self.data, self.data.origin.columns
+        share = {"max_customer_share": _CUSTOMER_SHARE} if can_give(data, "utility") else {}
+        if data.customer_ids is None:
+            return share  # then each transaction counts as a customer
+        possible = len(data.customer_ids) // _PART_OF_CUSTOMERS
+        if possible < 2 or columns.get("per", "") == columns.get("customer"):
+            return {}
+        known = data.total("customers", _known, self.runner) / max(len(data), 1)
         count = check("min_support", support).count_of(self._usual_size)
-        customers = min(
-            _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS,
-            round(max(count / _VISITS, _FEW_CUSTOMERS) * self.known),
-            len(self.data.customer_ids or ()) // _PART_OF_CUSTOMERS,
-        )
-        return {"min_customers": customers} if customers > 1 else {}
+        most = _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS
+        customers = min(most, round(max(count / _VISITS, _FEW_CUSTOMERS) * known), possible)
+        return share | ({"min_customers": customers} if customers > 1 else {})
 
     def _searched(self, options: Keywords) -> Counts:
         least = check("min_segment", options.get("min_segment")) or 0
@@ -156,6 +166,8 @@ class _Thresholds(Frozen):
     def _fits(self, options: Keywords) -> bool:
         """Whether no segment has too many patterns before the filters."""
         request = replace(Request.of(**options), condensed=None, filters=Filters())
+        if request.min_occupancy is None and request.min_utility is None:
+            request = replace(request, by="support")  # it gives the same count sooner
 
         def alone(scope: Scope) -> None:
             search = Search.of(scope, request.question(scope), self.runner)
@@ -168,19 +180,17 @@ class _Thresholds(Frozen):
         return True
 
 
+def _rates_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[list[float], Flags]:
+    """For each row of the members: the part of its member's transactions that hold it."""
+    patterns, counts = find_in_group(group, request, Threads(1))
+    return (patterns.support / group.members.sizes_of(group.members.of_patterns(patterns))).tolist(), counts != LEFT
+
+
 def _fit_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:
     """This count ignores --include, so a member that seems to have too many is counted again alone."""
     questions = questions_of(group, request, request.question(Scope.of(group.database)))
     counts = search_group(group, questions, 0, False, Threads(1)).counts
     return None, (counts != LEFT) & (counts <= _MOST_PATTERNS)
-
-
-def _known_part(data: Transactions, runner: Runner) -> float:
-    """0 if each segment is one customer's."""
-    columns = data.origin.columns
-    if data.customer_ids is None or columns.get("per", "") == columns.get("customer"):
-        return 0
-    return data.total("customers", _known, runner) / max(len(data), 1)
 
 
 def _known(partition: Partition) -> int:
@@ -207,13 +217,15 @@ class BundleMiner(PatternMiner):
         self._given = {name: value for name, value in options.items() if value is not None}
         self._given |= {name: as_texts(options.get(name)) for name in ("include", "exclude")}
         self.charges: list[str] = []  # the names of the items that it leaves out
-        super().__init__(at_any_support(DEFAULTS | self._given), details=True)
+        self._asked = DEFAULTS | ({} if "min_occupancy" in self._given else {"by": "excess"}) | self._given
+        super().__init__(at_any_support(self._asked), details=True)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         counted = super().prepare(data, runner)
         with phase("thresholds"), watching(Watcher()):
             charges = Charges.of(counted, self._given["include"], self._given["exclude"])
-            options = chosen_thresholds(self._without(charges, DEFAULTS | self._given), counted, runner)
+            asked = self._without(charges, self._asked)
+            options = _Thresholds(asked, counted, Segments(counted, runner), runner).chosen()
             charges = charges.reaching(counted.supports(runner), lowest_support(options, counted))
         self.charges = charges.names
         self.request = Request.of(**self._without(charges, options))

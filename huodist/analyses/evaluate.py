@@ -17,7 +17,7 @@ from huodist.database.segments import Scope, SegmentGroup, recorded_sizes, witho
 from huodist.database.signs import Negative
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, of_sides, of_supports, with_nulls
+from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, as_column, of_sides, of_supports, with_nulls
 from huodist.measures.given import GivenPatterns, GivenRules, Matched, are_rules, match, segment_places
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow, to_numpy
@@ -188,7 +188,9 @@ def _measure_patterns(
 ) -> _Columns:
     possible, patterns = _possible(matched, scope, given, members)
     columns = Evaluator(scope).values(patterns, names, runner)
-    return {name: with_nulls(_spread(own, possible, 0 if name in _SUMS else np.nan)) for name, own in columns.items()}
+    return {
+        name: as_column(name, _spread(own, possible, 0 if name in _SUMS else np.nan)) for name, own in columns.items()
+    }
 
 
 def _measure_rules(

@@ -13,12 +13,12 @@ from huodist.database.segments import Members, Scope, SegmentGroup, by_member
 from huodist.database.signs import for_measure
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters
+from huodist.measures.evaluator import CHANCE, DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
 from huodist.model.about import About
 from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
-from huodist.model.patterns import MOST_PATTERNS, By, Patterns, Question
+from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
 from huodist.model.rows import Catalog, pattern_batch
 from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, slices
@@ -49,6 +49,9 @@ from huodist.search.waves import Wave
 #
 # With --top, the patterns come in bands, best first, until enough of them have passed. The search for each band knows
 # the rows that are kept so far, so it can skip their near-copies.
+#
+# A pattern's excess is known only once it is measured, but it is at most the pattern's utility. So the search for
+# `--by excess` goes down by utility, and a pattern waits for its row until no later one can have more excess.
 
 _FILTERED_BAND = 2048  # patterns that are looked at first, where a filter may turn most of them down
 # The search for a band may skip this many times the limit on patterns before it gives up. Skipping a pattern costs
@@ -57,6 +60,8 @@ _PATIENCE = 6
 # Measuring a block starts with a pass over the data, so small blocks wait to be measured together.
 _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
+# Utility says little about excess, so one large band is listed, and only as much of it is measured as it takes.
+EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 512, 4
 _EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
 
@@ -71,34 +76,59 @@ class FilteredSearch:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
         self._evaluator = Evaluator(scope)
         self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
+        self._waiting = Patterns.join([])  # with --by excess: measured, and not yet sure of their places
         self._pruned_by_rows, self._pruned_bands, self._seen = False, 0, 0
 
     def every(self) -> OrderedPatterns:
         """All the rows. The tasks filter their large blocks, if they have the transactions at hand."""
-        search, filters = replace(self._search, limit=self._limit, customers=self._customers), self._request.filters
-        if filters and not (search.question.condensed or self._scope.data.entries_to_load):
-            sift = partial(filters.applied, self._evaluator, runner=Threads(1))
+        search, request = replace(self._search, limit=self._limit, customers=self._customers), self._request
+        sift = partial(passing, request, self._evaluator)
+        if request.filters and not (search.question.condensed or self._scope.data.entries_to_load):
             least = min(self._scope.data.entries // _ENTRIES_A_PATTERN, _ALWAYS_SIFTED)
-            passed, raw = sifted_patterns(search, self._runner, sift, least)
-            self._add(Patterns.join([passed, filters.applied(self._evaluator, raw, self._runner)]), None)
+            passed, raw = sifted_patterns(search, self._runner, partial(sift, runner=Threads(1)), least)
+            self._add(Patterns.join([passed, sift(raw, self._runner)]), None)
         else:
-            self._add(filters.applied(self._evaluator, all_patterns(search, self._runner), self._runner), None)
+            self._add(sift(all_patterns(search, self._runner), self._runner), None)
         return self._kept
 
-    def best(self, top: int) -> OrderedPatterns:
-        size = max(top, _FILTERED_BAND * self._request.narrows)
+    def best(self, top: int, first_band_only: bool = False) -> OrderedPatterns:
+        request = self._request
+        size = max(top, EXCESS_BAND if request.by_excess else _FILTERED_BAND * request.narrows)
         least = sure_utility(self._scope, self._search.question, size, self._runner)
         try:
             for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
-                self._add(self._request.filters.applied(self._evaluator, band, self._runner), top)
-                if len(self._kept) >= top:
+                if request.by_excess:
+                    self._add_by_excess(band, top)
+                else:
+                    self._add(passing(request, self._evaluator, band, self._runner), top)
+                if len(self._kept) >= top or first_band_only:
                     break
                 self._seen += len(band)
                 if self._limit is not None and self._seen > self._limit:
                     raise self._too_few(top)
         except TooManyPatterns as error:
             raise self._too_few(top) if self._pruned_by_rows and self._limit else error from None
+        self._add_waiting(-np.inf, top)
         return self._kept
+
+    def _add_by_excess(self, band: Patterns, top: int) -> None:
+        """Measure the band in growing portions, from the highest utility down, until the rows are certain."""
+        order, start, end = result_order(band, self._runner.local), 0, _FIRST_PORTION
+        # A loss that is rarer than by chance has a positive excess, which its utility doesn't bound.
+        bounded = not self._scope.data.signed or self._request.filters.get("min_adjusted_lift", 0) >= 1
+        while start < len(order) and len(self._kept) < top:
+            portion = band.take(order[start:end])
+            measured = with_excess(self._request.filters, self._evaluator, portion, self._runner)
+            self._waiting = Patterns.join([self._waiting, measured])
+            self._add_waiting(max(portion.score[-1], 0) if bounded else np.inf, top)
+            start, end = end, end * _PORTION_GROWTH
+
+    def _add_waiting(self, least: float, top: int) -> None:
+        """Give rows to the waiting patterns with more excess than `least`, if they pass the remaining filters."""
+        sure = self._waiting.score > least
+        if len(self._kept) < top and sure.any():
+            ready, self._waiting = (self._waiting.take(np.flatnonzero(own)) for own in (sure, ~sure))
+            self._add(self._request.filters.of_chance(False).applied(self._evaluator, ready, self._runner), top)
 
     def _add(self, band: Patterns, top: int | None) -> None:
         patterns = Patterns.join([self._kept.take(slice(None)), band]) if len(self._kept) else band
@@ -117,7 +147,7 @@ class FilteredSearch:
             kept = KeptRows.of(rows, len(self._scope.data.item_ids), request.max_overlap, request.max_repeats)
             search = replace(search, kept=kept, limit=self._limit and _PATIENCE * self._limit)
             self._pruned_by_rows = True
-        if len(request.filters) > (search.customers is not None):
+        if request.by_excess or len(request.filters) > (search.customers is not None):
             return search
         # All of the band will pass, but for near-copies within it. A smaller band has a higher threshold.
         self._pruned_bands += 1
@@ -143,6 +173,24 @@ class FilteredSearch:
             f"The filters leave {found:,} of over {self._limit:,} patterns (--max-patterns), "
             f"too few for --top {top:,}.{fewer}"
         )
+
+
+def passing(request: Request, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Patterns:
+    """The patterns that pass the filters, each with the score that ranks it."""
+    if not request.by_excess:
+        return request.filters.applied(evaluator, patterns, runner)
+    measured = with_excess(request.filters, evaluator, patterns, runner)
+    return request.filters.of_chance(False).applied(evaluator, measured, runner)
+
+
+def with_excess(filters: Filters, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Patterns:
+    """Those of the patterns that have an excess and pass the filters of chance. It replaces their utility as score."""
+    if not len(patterns):
+        return patterns
+    measured, filters = Measured(evaluator, patterns, CHANCE, runner, searched=True), filters.of_chance(True)
+    excess = excess_of(patterns.score, measured["adjusted_lift"])
+    kept = ~np.isnan(excess) & (filters.passing_in(measured) if filters else True)
+    return replace(patterns, score=excess).take(np.flatnonzero(kept))
 
 
 def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | None) -> Counts:
@@ -195,7 +243,7 @@ def find_in_group(group: SegmentGroup, request: Request, thread: Runner) -> Grou
     patterns, counts = search_group(group, questions, top, True, thread)
     if request.condensed:
         patterns = patterns.take(condense(patterns, request.condensed, bytearray(1)))
-    patterns = request.filters.applied(Evaluator(group), patterns, thread)
+    patterns = passing(request, Evaluator(group), patterns, thread)
     rows = distinct(patterns, result_order(patterns, thread), request, None)
     patterns = patterns.take(rows[by_member(group.members.of_patterns(patterns)[rows], request.top)])
     found = np.bincount(group.members.of_patterns(patterns), minlength=len(counts))
@@ -268,7 +316,7 @@ class PatternRowMaker(Frozen, eq=False):
     """Turns a block of one scope's patterns into rows, on the driver or on a worker."""
 
     catalog: Catalog
-    by: By
+    by: str
     members: Members
     details: bool
     filters: Filters
@@ -295,7 +343,7 @@ class PatternMiner(SearchMiner):
 
     @property
     def asked(self) -> About:
-        return About("patterns", self.request.by, self.request.given)
+        return About("patterns", self.request.ranked_by, self.request.given)
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         return {"the input": data.digest} | self.request.identity | ({"--details": "True"} if self._details else {})
@@ -369,6 +417,8 @@ class PatternMiner(SearchMiner):
         if self.request.filters and len(next(bands(Search.of(scope, question, runner), 1, runner))):
             flags = [flag_of(name) for name in self.request.filters]
             return f"There are patterns, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
+        if self.request.by_excess and question.max_length < 2:
+            return "A single item has no excess. Raise --max-length, or leave out --by excess."
         return hints.for_empty(scope, question, runner)
 
     def too_many(self, limit: int) -> TooManyPatterns:
@@ -376,7 +426,7 @@ class PatternMiner(SearchMiner):
 
     def _rows(self, scope: Scope, filters: Filters) -> PatternRowMaker:
         evaluator = Evaluator(scope) if self._details or filters else None
-        return PatternRowMaker(scope.catalog, self.request.by, scope.members, self._details, filters, evaluator)
+        return PatternRowMaker(scope.catalog, self.request.ranked_by, scope.members, self._details, filters, evaluator)
 
 
 def _run_task(search: Search, make: PatternRowMaker, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:

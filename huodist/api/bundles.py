@@ -13,7 +13,7 @@ def bundles(transactions: Any, **options: Any) -> Result:
     """Find the best distinct bundles that beat chance, with no threshold to give.
 
     It is `mine` with options that suit the data. It chooses the support and the length, leaves out
-    charges such as postage, and keeps the best 20 by occupancy, with no item in more than 3.
+    charges such as postage, and keeps the 20 with the most value above chance, with no item in more than 3.
 
     Parameters
     ----------

@@ -31,6 +31,7 @@ def mine(
     min_adjusted_lift: Number | None = None,
     significance: Number | None = None,
     min_customers: int | None = None,
+    max_customer_share: Number | None = None,
     max_overlap: Number | None = None,
     max_repeats: int | None = None,
     top: int | None = None,
@@ -64,8 +65,8 @@ def mine(
         The least average share of the basket's value, as `0.3` or `"30%"`. 0 by default.
     min_utility : float or str
         An amount, or a percentage of all positive utility. It implies `by="utility"`.
-    by : {"occupancy", "utility", "support"}
-        The measure that is computed and ranked by.
+    by : {"occupancy", "utility", "excess", "support"}
+        The measure that is computed and ranked by. The excess is the utility that chance doesn't account for.
     min_length, max_length : int
         The items in a pattern.
     include, exclude : item or list of items
@@ -75,6 +76,8 @@ def mine(
     min_lift, min_adjusted_lift : float
     min_customers : int
         Then keep the rows that reach these. The adjusted lift compares with chance in baskets of the same size.
+    max_customer_share : float or str
+        And those that have at most this part of their utility from one customer, or from one transaction.
     significance : float
         And those whose corrected p-value is at most this, such as 0.05.
     max_overlap : float or str

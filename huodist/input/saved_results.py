@@ -55,6 +55,7 @@ def read_jsonl(text: pa.Buffer) -> pa.Table:
     for measure in measures_in(columns):
         if measure.unbounded:
             columns[measure.name] = _with_infinity(columns[measure.name], columns.get("confidence"))
+        columns[measure.name] = columns[measure.name].cast(measure.type)  # JSON has a day as text
     return pa.table(columns)
 
 
@@ -81,11 +82,11 @@ def _parse(text: pa.Buffer, types: dict[str, pa.DataType]) -> pa.Table:
 
 def _type_of(name: str, value: Any) -> pa.DataType | None:
     """The type, where Arrow's guess can be wrong: it takes `1` for an integer and some text for times."""
-    if name in TYPES:
+    if name in TYPES and is_number(TYPES[name]):
         return TYPES[name]
     if isinstance(value, list) and value and isinstance(value[0], str):
         return pa.list_(pa.string())
-    return pa.string() if isinstance(value, str) else None
+    return pa.string() if isinstance(value, str) or name in TYPES else None
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -207,6 +208,7 @@ def _is_array(text: str) -> bool:
 # ----------------------------------------------------------------------------------------------------------------------
 # A result file, read back.
 
+_NUMBERS = [name for name, measure in MEASURES.items() if is_number(measure.type)]
 _FIX = "Give a file that huodist wrote with -o."
 
 
@@ -244,7 +246,7 @@ def check_columns(table: pa.Table, source: object, fix: str) -> None:
     lists = [*sides_of(table.schema), *(name for name in NAMES_OF.values() if name in types)]
     faults = [
         *(f"lists in `{name}`" for name in lists if not (name in types and _is_filled_list(table[name]))),
-        *(f"numbers in `{name}`" for name in MEASURES if name in types and not is_number(types[name])),
+        *(f"numbers in `{name}`" for name in _NUMBERS if name in types and not is_number(types[name])),
     ]
     if faults:
         raise InputError(f"{source} is not a result: it needs {faults[0]}. Its columns are {', '.join(types)}. {fix}")
@@ -257,8 +259,8 @@ def _is_filled_list(column: pa.ChunkedArray) -> bool:
 def inferred_about(table: pa.Table) -> About:
     """The record for rows that were stored without one: their kind, and the measure that they seem sorted by."""
     kind = kind_of(table.schema)
-    sorters = ("confidence", "lift", "leverage", "support") if kind == "rules" else ("occupancy", "utility", "support")
-    present = [name for name in sorters if name in table.column_names]
+    sorters = ("confidence", "lift", "leverage") if kind == "rules" else ("occupancy", "utility", "excess")
+    present = [name for name in (*sorters, "support") if name in table.column_names]
     return About(kind, min(present, key=lambda name: rises(table[name]), default="support"))
 
 

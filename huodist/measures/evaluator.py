@@ -45,7 +45,7 @@ class Evaluator(Scanner):
 
     def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
         """The same as Arrow arrays."""
-        return {name: with_nulls(values) for name, values in self.values(patterns, columns, runner).items()}
+        return {name: as_column(name, values) for name, values in self.values(patterns, columns, runner).items()}
 
 
 class Measured:
@@ -61,6 +61,8 @@ class Measured:
         self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
         needs = {need for name in columns for need in FORMULAS[name].needs}
         weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
+        if "largest" in needs:  # of one customer too, if customers are known
+            needs.add("customers")
         self._extras = Extras(
             self.scope.scale if weighs else None, *(n in needs for n in ("rests", "customers", "largest"))
         )
@@ -105,10 +107,10 @@ class Measured:
 
 class Formula(Frozen):
     of: Callable[[Measured], np.ndarray]
-    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest": see `Extras`
+    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest", as in `Extras`, and of "times"
 
 
-def _ratio(numerators: Counts, denominators: Counts) -> Floats:
+def _ratio(numerators: Counts | int, denominators: np.ndarray) -> Floats:
     return numerators / np.where(denominators > 0, denominators, np.nan)
 
 
@@ -124,6 +126,16 @@ def _p_value(measured: Measured) -> Floats:
     )
 
 
+def excess_of(utility: Floats, adjusted_lift: Floats) -> Floats:
+    return utility * (1 - _ratio(1, adjusted_lift))
+
+
+def _last_day(measured: Measured) -> Floats:
+    """In days since 1970."""
+    times = measured.evaluator.last_times(measured.patterns.offsets, measured.labels, measured.runner)
+    return np.where(np.isnat(times), np.nan, times.astype("datetime64[D]").view(np.int64))
+
+
 # How each measure of `model/measures.py` is found. The last two are the parts of a pattern's utility that come
 # from one transaction and from one customer.
 FORMULAS = {
@@ -132,8 +144,10 @@ FORMULAS = {
     "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
     "lift": Formula(lambda m: _ratio(m["support"] * m.evaluator.transactions(m.patterns), m.expected), ("rests",)),
     "adjusted_lift": Formula(lambda m: m["support"] / m.by_chance),
+    "excess": Formula(lambda m: excess_of(m["utility"], m["adjusted_lift"]), ("values",)),
     "p_value": Formula(_p_value),
     "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),
+    "last_sold": Formula(_last_day, ("times",)),
     "largest_transaction": Formula(partial(_largest, "transaction"), ("values", "largest")),
     "largest_customer": Formula(partial(_largest, "customer"), ("customers", "largest")),
 }
@@ -141,7 +155,14 @@ FORMULAS = {
 
 def can_give(data: Transactions, column: str) -> bool:
     lacks = {"values": bool(data.origin.unnamed_values), "customers": data.customer_ids is None}
+    lacks["times"] = "time" not in data.origin.columns
     return not any(lacks.get(need) for need in FORMULAS[column].needs)
+
+
+def as_column(name: str, values: np.ndarray) -> pa.Array:
+    """A measure's values in the type that a result has for it."""
+    column = with_nulls(values)
+    return column.cast(pa.int32()).view(pa.date32()) if name == "last_sold" else column
 
 
 def with_nulls(values: np.ndarray) -> pa.Array:
@@ -204,6 +225,11 @@ FILTERS = {  # by keyword.
         lambda measured, least: measured["customers"] >= least,
         "needs to know who bought. Name that column with --customer.",
     ),
+    "max_customer_share": Filter(
+        "largest_transaction",
+        lambda measured, most: ~(np.fmax(measured["largest_customer"], measured["largest_transaction"]) > float(most)),
+        "needs the values of the lines. Name their column with --utility, or give --no-values.",
+    ),
     "min_lift": Filter("lift", _reaches_lift),
     "min_adjusted_lift": Filter("adjusted_lift", lambda measured, least: measured["adjusted_lift"] >= float(least)),
     "significance": Filter("p_value", lambda measured, most: measured["p_value"] <= float(most)),
@@ -218,6 +244,10 @@ class Filters(dict[str, Any]):
         for name in self:
             if not can_give(data, FILTERS[name].column):
                 raise InputError(f"{flag_of(name)} {FILTERS[name].lacking}")
+
+    def of_chance(self, wanted: bool) -> "Filters":
+        """Those that the model of chance decides, or else the others."""
+        return Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == wanted})
 
     def passing(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Counts:
         """The ascending rows that pass them all, among patterns that a search found in the evaluator's scope."""

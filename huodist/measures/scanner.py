@@ -11,7 +11,7 @@ from huodist._kernels.measures.histograms import SizeCounter
 from huodist._kernels.measures.holders import relabel
 from huodist._kernels.measures.measures import LARGEST, SUMS, Measurer
 from huodist._kernels.measures.table import HeadWalker
-from huodist._kernels.measures.tallies import SegmentCounter
+from huodist._kernels.measures.tallies import LastFinder, SegmentCounter
 from huodist.database.customers import CustomerGroup, customer_groups, load
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
@@ -167,6 +167,17 @@ class Tree:
         self._walk(start, holders, threads)
         return found
 
+    def last_times(self, holders: Holders, threads: Runner) -> np.ndarray:
+        """By pattern: the time of its last transaction, or NaT."""
+        found = np.full(len(self._offsets) - 1, "NaT", "datetime64[us]")
+
+        def start(stop: Stop) -> LastFinder:
+            table, times = holders.table(None, False), holders.partition.times
+            return LastFinder(table, self._offsets, self._labels, times, found.view(np.int64), stop)
+
+        self._walk(start, holders, threads)
+        return found
+
     def _walk(self, start: Callable[[Stop], HeadWalker], holders: Holders, threads: Runner) -> None:
         """Have kernels visit the patterns of each head, which is their first label, with the holders of that label."""
         wanted = np.zeros(len(holders.supports), np.bool_)
@@ -254,6 +265,13 @@ class Scanner:
             return tree.histograms(self.classes(runner), self._holders, runner.local)
         return self.scope.data.total("measure", partial(_histograms_in, tree, self.classes(runner), items), runner)
 
+    def last_times(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
+        """For each set of labels: the time of the last transaction that holds it, or NaT."""
+        tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
+        if self._is_shared:
+            return tree.last_times(self._holders, runner.local)
+        return self.scope.data.total("measure", partial(_last_times_in, tree, items), runner, np.fmax)
+
     def by_segment(self, offsets: Counts, codes: Codes, weighs: bool, runner: Runner) -> np.ndarray:
         """A table with a row for each run of item codes, and a column for each segment without its window.
 
@@ -298,6 +316,11 @@ def whole_numbers(table: np.ndarray) -> np.ndarray:
 def _by_segment_in(tree: Tree, scale: float | None, items: Counts, partition: Partition) -> tuple[range, np.ndarray]:
     with watching(Watcher()):
         return partition.segment_range, tree.by_segment(scale, Holders(partition, items), Threads(1))
+
+
+def _last_times_in(tree: Tree, items: Counts, partition: Partition) -> np.ndarray:
+    with watching(Watcher()):
+        return tree.last_times(Holders(partition, items), Threads(1))
 
 
 def _sums_in(tree: Tree, extras: Extras, items: Counts, group: CustomerGroup) -> PatternSums:

@@ -13,7 +13,7 @@ _PATTERNS, _RULES, _BOTH = ("patterns",), ("rules",), ("patterns", "rules")
 
 
 class Measure(Frozen):
-    """A column of numbers: how it is stored, shown and explained."""
+    """A column of numbers or of days: how it is stored, shown and explained."""
 
     name: str
     type: pa.DataType
@@ -21,7 +21,7 @@ class Measure(Frozen):
     meaning: str  # for a reader who knows no mining
     _: KW_ONLY
     of: tuple[str, ...] = ()  # the kinds of result that have it with --details
-    needs: Literal["values", "customers"] | None = None  # without these in the data, it says nothing
+    needs: Literal["values", "customers", "times"] | None = None  # without these in the data, it says nothing
     tag: str | None = None  # in SPMF text, which leaves out a measure that has none
     caption: str | None = None  # follows the number on a report's card, if it is on one
     heading: str | None = None  # in a terminal, where the name would take too much room
@@ -127,6 +127,18 @@ _TABLE = (
         heading="× chance",
     ),
     Measure(
+        "excess",
+        _FLOAT,
+        None,
+        "The part of the items' value that chance doesn't account for. Items that are together twice as often as by "
+        "chance have half of their value above chance.",
+        of=_PATTERNS,
+        needs="values",
+        caption="above chance",
+        heading="above chance",
+        in_terminal=False,
+    ),
+    Measure(
         "change",
         _FLOAT,
         ",.2f",
@@ -158,6 +170,16 @@ _TABLE = (
         of=_PATTERNS,
         needs="customers",
         tag="CUSTOMERS",
+    ),
+    Measure(
+        "last_sold",
+        pa.date32(),
+        "",
+        "The day of the last transaction that holds all the items.",
+        of=_PATTERNS,
+        needs="times",
+        heading="last sold",
+        in_terminal=False,
     ),
 )
 

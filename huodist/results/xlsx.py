@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from huodist.errors import InputError
 from huodist.model.about import About
-from huodist.model.arrays import is_list, is_text
+from huodist.model.arrays import is_list, is_number, is_text
 from huodist.model.frozen import Frozen
 from huodist.model.measures import MEASURES, measures_in
 from huodist.model.rows import NAMES_OF, sides_of
@@ -82,7 +82,7 @@ def _columns(table: pa.Table, about: About) -> Iterator[_Column]:
         yield _Column("Size", pc.list_value_length(lists))
     for name, cells in arrays.items():
         title = segment_column(about) if name == "segment" else name.replace("_", " ").capitalize()
-        if name in MEASURES:
+        if name in MEASURES and is_number(cells.type):
             yield _Column(title, cells, _number_format(MEASURES[name].layout, cells))
         elif is_list(cells.type):
             yield _Column(title, joined(cells, " + ", plain))

@@ -32,7 +32,8 @@ class Request(Frozen):
     max_repeats: int | None = None
     top: int | None = None
     min_segment: int | None = None
-    # `options_set` leaves the fields below out of a job's identity, and `identity` adds the filters.
+    # `options_set` leaves the fields below out of a job's identity, and `identity` adds the filters and the order.
+    by_excess: bool = field(default=False, compare=False)  # then the search is by utility, which bounds the excess
     filters: Filters = field(default_factory=Filters, compare=False)
     negative: Negative | None = field(default=None, compare=False)  # it changes the input
     max_patterns: int | None = field(default=None, compare=False)
@@ -42,6 +43,7 @@ class Request(Frozen):
     def of(**options: Any) -> "Request":
         """The keywords are those of `huodist.mine` that say what to find."""
         values, given = checked_and_given(options)
+        values["by_excess"] = values.get("by") == "excess"
         values["by"] = _measure(values.get("by"), values.get("min_occupancy"), values.get("min_utility"))
         if "max_repeats" in values:
             values.setdefault("max_overlap", Fraction(1))
@@ -54,17 +56,22 @@ class Request(Frozen):
 
     @property
     def identity(self) -> dict[str, str]:
-        return options_set(self) | {flag_of(name): str(value) for name, value in self.filters.items()}
+        order = {"--by": "excess"} if self.by_excess else {}
+        return options_set(self) | order | {flag_of(name): str(value) for name, value in self.filters.items()}
+
+    @property
+    def ranked_by(self) -> str:
+        return "excess" if self.by_excess else self.by
 
     @property
     def narrows(self) -> bool:
-        """Whether a filter can turn down patterns that reach the thresholds."""
-        return bool(self.filters) or self.max_overlap is not None
+        """Whether a filter can turn down patterns that reach the thresholds. A single item has no excess."""
+        return bool(self.filters) or self.by_excess or self.max_overlap is not None
 
     @property
     def compares_rows(self) -> bool:
         """Whether a pattern's place in the result depends on the others, so that the driver must see them."""
-        return bool(self.condensed or self.top or self.max_overlap is not None)
+        return bool(self.condensed or self.top or self.by_excess or self.max_overlap is not None)
 
     def question(self, scope: Scope) -> Question:
         """The request in the terms of these transactions."""
@@ -78,7 +85,7 @@ class Request(Frozen):
             by=self.by,
             min_support=self.min_support.count_of(len(data)) if self.min_support else 1,
             min_score=self._min_score(data),
-            min_length=self.min_length,
+            min_length=min(max(self.min_length, 1 + self.by_excess), self.max_length),
             max_length=self.max_length,
             include=include,
             exclude=tuple(sorted({*exclude, *data.out_of_focus})),
@@ -98,9 +105,9 @@ class Request(Frozen):
     def _check(self) -> None:
         if self.min_length > self.max_length:
             raise InputError(f"--min-length {self.min_length} is above --max-length {self.max_length}. Swap them.")
-        if self.min_support or self.min_utility or (self.top and self.by != "occupancy"):
+        if self.min_support or self.min_utility or (self.top and self.ranked_by in ("utility", "support")):
             return
-        if self.by == "utility":
+        if self.ranked_by == "utility":
             raise MissingThreshold(
                 "--by utility needs a limit. Add --top 20, or --min-utility such as 1%.", "--top", "20"
             )
@@ -114,15 +121,16 @@ class Request(Frozen):
 
 def _measure(by: Any, min_occupancy: Number | None, min_utility: Number | None) -> By:
     by = by or ("occupancy" if min_utility is None else "utility")
-    if by not in get_args(By):
-        raise InputError(f"--by must be occupancy, utility or support, and is {by!r}.")
+    if by not in (*get_args(By), "excess"):
+        raise InputError(f"--by must be occupancy, utility, excess or support, and is {by!r}.")
+    searched: Any = "utility" if by == "excess" else by
     for measure, threshold in (("utility", min_utility), ("occupancy", min_occupancy)):
-        if threshold is not None and by != measure:
+        if threshold is not None and searched != measure:
             raise InputError(
                 f"--min-{measure} is for a search by {measure}, and this one is by {by}. "
                 f"Leave it out, and add --details to see each pattern's {measure}."
             )
-    return by
+    return searched
 
 
 def checked_and_given(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The supports or the sums of given patterns in every segment at once."""
+"""The supports or the sums of given patterns in every segment at once, and the time of their last transaction."""
 
 import numpy as np
 
@@ -122,3 +122,39 @@ cdef inline Weights _sum(uint64_t word, const Weights* cells) noexcept nogil:
         total.utility += cells[lowest_bit(word)].utility
         word &= word - 1
     return total
+
+
+cdef class LastFinder(HeadWalker):
+    """Finds the latest of the `times` of the transactions that hold each pattern of ascending labels.
+
+    `out` is by pattern, and stays as it is for a pattern that no transaction holds.
+    """
+
+    cdef const int64_t[::1] offsets, times
+    cdef const int32_t[::1] labels
+    cdef int64_t[::1] out
+
+    def __init__(self, HolderTable table, offsets, labels, times, out, stop):
+        self.table, self.offsets, self.labels = table, offsets, labels
+        self.times, self.out, self.stop = times, out, stop
+
+    cdef int visit(self, const int64_t[::1] patterns, const uint32_t[::1] transactions) except -1:
+        """The table gets the latest transaction first, so the first row that holds a pattern has its time."""
+        cdef HolderTable table = self.table
+        holders = np.asarray(transactions)
+        cdef const uint32_t[::1] latest = holders[np.argsort(~np.asarray(self.times)[holders])]
+        cdef int64_t at, pattern, entry, place
+        cdef uint64_t word
+        table.set_columns(&self.offsets[0], &self.labels[0], &patterns[0], patterns.shape[0])
+        table.fill(latest, False, <flag_t*> &self.stop[0])
+        with nogil:
+            for at in range(patterns.shape[0]):
+                pattern = patterns[at]
+                for place in range(table.words):
+                    word = ~(<uint64_t> 0)
+                    for entry in range(self.offsets[pattern], self.offsets[pattern + 1]):
+                        word &= table.holders[table.column(self.labels[entry]) * table.words + place]
+                    if word:
+                        self.out[pattern] = self.times[latest[64 * place + lowest_bit(word)]]
+                        break
+        return 0

@@ -1,6 +1,8 @@
 import random
 import shlex
 from collections import Counter
+from datetime import date, timedelta
+from itertools import combinations
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from layouts import in_partitions
 import huodist
 from benchmarks.harness.shuffling import shuffled
 from huodist.analyses import bundles as thresholds
+from huodist.analyses import patterns
 from huodist.analyses.charges import Charges
 from huodist.cli import huodist as command
 from huodist.input.generated.shop import BUNDLES, shop_lines
@@ -49,9 +52,15 @@ def planted(pairs, times, noise=2000):
 
 
 def test_the_shop_gives_its_true_bundles_and_no_habit_postage_or_near_copy(shop):
-    found = [set(row["names"]) for row in huodist.bundles(shop)]
+    found = [set(row["names"]) for row in huodist.bundles(shop, by="occupancy")]
     assert len(found) == len(BUNDLES)
     assert all(any(row >= set(bundle) for row in found) for _, bundle in BUNDLES)
+
+
+def test_by_value_the_shop_gives_parts_of_all_its_true_bundles_and_nothing_else(shop):
+    found = [set(row["names"]) for row in huodist.bundles(shop)]
+    sources = [next(at for at, (_, bundle) in enumerate(BUNDLES) if row <= set(bundle)) for row in found]
+    assert set(sources) == set(range(len(BUNDLES)))
 
 
 @pytest.mark.parametrize(
@@ -109,10 +118,97 @@ def test_no_data_has_none():
     assert huodist.bundles([]).about.hint.startswith("No transactions")
 
 
-def test_the_support_falls_only_until_the_list_is_full():
-    baskets = planted([(0, 1), (2, 3)], 30) + planted([(4, 5), (6, 7)], 10)
-    supports = [huodist.bundles(baskets, top=top).about.options["min_support"] for top in (2, 4, 20)]
-    assert supports == ["0.5%", "0.2%", "0.2%"]
+def priced(baskets):
+    """Each basket is a dictionary of values, with its customer under "who" and its day under "day" if it has them."""
+    lines = [
+        {"transaction": at, "item": item, "utility": value, "who": basket.get("who", at), "day": basket.get("day")}
+        for at, basket in enumerate(baskets)
+        for item, value in basket.items()
+        if item not in ("who", "day")
+    ]
+    return pa.Table.from_pylist(lines)
+
+
+def noise(count):
+    return [dict.fromkeys(basket, 1) for basket in planted([], 0, count)]
+
+
+def test_the_support_falls_until_it_keeps_the_best_pairs():
+    common, rare = [{0: 1, 1: 1}] * 100, [{2: 500, 3: 40}] * 7
+    assert huodist.bundles(common + noise(9000)).about.options["min_support"] == "0.5%"
+    found = huodist.bundles(common + rare + noise(9000), top=1)
+    assert ([row["items"] for row in found], found.about.options["min_support"]) == ([[2, 3]], "0.07%")
+
+
+@pytest.fixture(scope="module")
+def many_bundles():
+    """Over a hundred pairs and triples of all supports and prices, some of which share items."""
+    draw = random.Random(1)
+    prices = [draw.choice([1, 2, 5, 20, 90]) for _ in range(400)]
+    kits = [draw.sample(range(400), draw.choice([2, 2, 3])) for _ in range(170)]
+    baskets = [kit + draw.sample(range(400), draw.randint(0, 2)) for kit in kits for _ in range(draw.randint(6, 50))]
+    baskets += [draw.sample(range(400), draw.randint(1, 5)) for _ in range(4000)]
+    return [{item: prices[item] for item in basket} for basket in baskets]
+
+
+@pytest.mark.parametrize("by", [None, "occupancy"])
+def test_a_short_list_is_the_start_of_a_long_one(many_bundles, by):
+    data = huodist.read(many_bundles)
+    short, usual, long = (list(huodist.bundles(data, top=top, by=by)) for top in (5, None, 100))
+    assert (len(long), long[:20], long[:5]) == (100, usual, short)
+    scores = [row[by or "excess"] for row in long]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_no_pair_of_any_support_is_passed_over_unless_a_filter_rules_it_out(many_bundles):
+    data, found = huodist.read(many_bundles), list(huodist.bundles(many_bundles))
+    pairs = {pair for basket in many_bundles for pair in combinations(sorted(basket), 2)}
+    measured = huodist.evaluate(data, patterns=sorted(map(list, pairs)))
+    better = [row for row in measured if row["adjusted_lift"] >= 1.5 and row["p_value"] <= 0.05]
+    better = [row for row in better if row["excess"] > found[-1]["excess"] and row not in found]
+    assert better
+    for pair in better:
+        above = [set(row["items"]) for row in found if row["excess"] >= pair["excess"]]
+        spent = any(sum(item in row for row in above) >= 3 for item in pair["items"])
+        assert spent or any(row >= set(pair["items"]) for row in above)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_mining_by_excess_gives_the_best_of_all_patterns_in_portions_and_bands_of_any_size(seed):
+    draw = random.Random(seed)
+    lowest = draw.choice([1, -9])
+    baskets = [{i: draw.randint(lowest, 30) for i in draw.sample(range(12), draw.randint(1, 6))} for _ in range(150)]
+    data, options = huodist.read(baskets), {"min_support": 2, "min_adjusted_lift": draw.choice([None, 0.5, 1.1])}
+    every = [row for row in huodist.mine(data, by="utility", details=True, **options) if row["excess"] is not None]
+    assert all(row["excess"] == row["utility"] * (1 - 1 / row["adjusted_lift"]) for row in every)
+    every.sort(key=lambda row: (-row["excess"], -row["support"], len(row["items"]), row["items"]))
+    assert list(huodist.mine(data, by="excess", details=True, **options)) == every
+    distinct = list(huodist.mine(data, by="excess", max_overlap=0.5, **options))
+    with patch.multiple(patterns, EXCESS_BAND=draw.choice([3, 40]), _FIRST_PORTION=2):
+        assert list(huodist.mine(data, by="excess", details=True, top=7, **options)) == every[:7]
+        assert list(huodist.mine(data, by="excess", max_overlap=0.5, top=7, **options)) == distinct[:7]
+
+
+@pytest.mark.parametrize("customer", ["who", None])
+def test_one_customer_carries_no_bundle_into_the_list(customer):
+    large = [{2: 300, 3: 300, "who": -1}] * 3 if customer else [{2: 900, 3: 900}]
+    data = huodist.read(priced([{0: 2, 1: 2}] * 40 + [{2: 1, 3: 1}] * 40 + large + noise(2000)), customer=customer)
+    assert [row["items"] for row in huodist.bundles(data)] == [[0, 1]]
+    assert [row["items"] for row in huodist.bundles(data, max_customer_share=1)] == [[2, 3], [0, 1]]
+
+
+@pytest.mark.parametrize("ending", [".csv", ".jsonl", ".parquet"])
+def test_the_last_day_sold_is_that_of_the_last_basket_and_survives_a_file(ending, tmp_path):
+    draw = random.Random(2)
+    days = [None, *(date(1969, 12, 1) + timedelta(days) for days in range(60))]
+    baskets = [dict.fromkeys(draw.sample(range(9), 3), 1) | {"day": draw.choice(days)} for _ in range(300)]
+    data = huodist.read(priced([*baskets, {20: 1, 21: 1}]), time="day")
+    found = huodist.mine(data, min_support=1, details=True, output=tmp_path / f"found{ending}")
+    for row in found:
+        held = [basket["day"] for basket in baskets if basket["day"] and basket.keys() >= set(row["items"])]
+        assert row["last_sold"] == max(held, default=None)
+    assert list(huodist.load(tmp_path / f"found{ending}")) == list(found)
+    assert list(huodist.evaluate(in_partitions(data, 3, stored=True), patterns=found)) == list(found)
 
 
 def test_no_item_is_in_more_than_three():

@@ -61,7 +61,8 @@ SEARCH = {
 COMMANDS = {
     "mine": SEARCH
     | {
-        "by": maybe("utility", "support"),
+        "by": maybe("utility", "support", "excess"),
+        "max_customer_share": maybe(0.6, chance=0.2),
         "closed": maybe(True, chance=0.15),
         "details": maybe(True),
         "negative": always("drop", "zero"),

@@ -13,3 +13,14 @@ class SegmentCounter(HeadWalker):
         out: np.ndarray,
         stop: bytearray,
     ) -> None: ...
+
+class LastFinder(HeadWalker):
+    def __init__(
+        self,
+        table: HolderTable,
+        offsets: np.ndarray,
+        labels: np.ndarray,
+        times: np.ndarray | None,
+        out: np.ndarray,
+        stop: bytearray,
+    ) -> None: ...

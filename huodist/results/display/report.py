@@ -1,6 +1,7 @@
 """Reports: a result as one HTML page that needs no network. The templates, styles and scripts are in `page/`."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import cache, partial
 from html import escape
 from typing import Any
@@ -110,7 +111,9 @@ def _insert_part(cells: dict[str, Any], part: float) -> None:
     cells["texts"].insert(1, percentage(part))
 
 
-def _sortable(value: float | None) -> float | None:
+def _sortable(value: float | date | str | None) -> float | str | None:
+    if isinstance(value, date | str):
+        return str(value)
     return None if value is None or value != value else min(value, 1e308)  # JSON has no NaN, and no infinity
 
 
@@ -282,7 +285,7 @@ def _reach(row: Row, other_segments: list[str], about: About) -> str:
 
 def _missing(result: ResultLike) -> list[str]:
     """The measures that a stored result was written without."""
-    unmet = ("customers",) if result.about.origin.has_values else ("customers", "values")
+    unmet = ("customers", "times", *(() if result.about.origin.has_values else ("values",)))
     possible = [measure for measure in measures_of(result.about.kind) if measure.needs not in unmet]
     absent = [measure.title.lower() for measure in possible if measure.name not in result.schema.names]
     return [] if result.explain else absent

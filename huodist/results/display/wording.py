@@ -60,6 +60,7 @@ def with_details(rows: pa.Table, result: ResultLike, positions: Counts) -> pa.Ta
 Words = dict[str, Callable[[Any], str]]
 
 _LONGEST_LABEL = 100
+_BRIEF_BY_EXCESS = ("support", "occupancy", "adjusted_lift", "excess", "last_sold")
 
 
 class Item(Frozen):
@@ -121,9 +122,10 @@ def wording(rows: Sequence[Row], about: About, brief: bool = False) -> Words:
     words = {}
     for name, measure in MEASURES.items():
         values = [value for row in rows if (value := row.values.get(name)) is not None]
-        idle = (measure.needs == "values" and not about.origin.has_values) or (brief and not measure.in_terminal)
+        fits = name in _BRIEF_BY_EXCESS if about.by == "excess" else measure.in_terminal
+        idle = (measure.needs == "values" and not about.origin.has_values) or (brief and not fits)
         if values and (name == about.by or not idle):
-            words[name] = _worder(measure.layout or amount_layout(values))
+            words[name] = _worder(amount_layout(values) if measure.layout is None else measure.layout)
     return words
 
 
