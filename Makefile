@@ -6,8 +6,12 @@ KERNELS := $(wildcard kernels/*.txt kernels/*/*)
 .PHONY: demo test lint sanitize oldest install-check clean
 .PHONY: cluster-checks endurance-check network-check seaweedfs-check scale-check deploy-check
 
+# The made-up shop's bundles by their value above chance, and then the paper's job: its patterns by occupancy.
 demo: .venv/installed
 	$(BIN)/huodist demo
+	mkdir -p build
+	$(BIN)/huodist demo -o build/shop.parquet
+	$(BIN)/huodist mine build/shop.parquet --min-support 1% --min-occupancy 0.7 --min-length 2 --top 10
 
 test: .venv/installed .venv/extra-test
 	$(BIN)/pytest -n auto $(ARGS)

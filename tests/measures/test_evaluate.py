@@ -11,7 +11,7 @@ from oracle import PAPER
 import huodist
 from huodist.cli import huodist as command
 
-TIES = ("lift", "adjusted_lift", "p_value")
+TIES = ("lift", "adjusted_lift", "excess", "p_value")
 LINES = {
     "transaction": [1, 1, 2, 2, 3, 4, 4],
     "item": [7, 10, 7, 10, 7, 7, 9],
@@ -50,7 +50,8 @@ def test_a_written_result_gets_its_mined_values_back(tmp_path, ending, by):
 def test_patterns_come_in_any_form_and_keep_their_order(patterns):
     assert list(huodist.evaluate(LINES, patterns)) == [
         {"items": [7, 10], "names": ["tea", "jam"], "support": 2, "occupancy": 1, "utility": 8}
-        | dict.fromkeys(TIES, 1),
+        | dict.fromkeys(TIES, 1)
+        | {"excess": 0},
         {"items": [9], "names": ["cup"], "support": 1, "occupancy": 0.5, "utility": 1} | dict.fromkeys(TIES),
     ]
 
@@ -129,7 +130,7 @@ def files(tmp_path, monkeypatch):
 
 def test_the_command_prints_the_rows_and_counts_the_absent_ones(files):
     run = CliRunner().invoke(command, "evaluate sales.parquet --patterns bundles.csv", catch_exceptions=False)
-    assert [line.rpartition('"')[2] for line in run.stdout.splitlines()[1:]] == [",2,1,8,1,1,1", ",0,,,,,"]
+    assert [line.rpartition('"')[2] for line in run.stdout.splitlines()[1:]] == [",2,1,8,1,1,0,1", ",0,,,,,,"]
     assert "1 of 2 rows" in run.stderr
     assert "--level" not in run.stderr
 
