@@ -1,5 +1,5 @@
-import hashlib
 import csv
+import hashlib
 import json
 import shlex
 import subprocess
