@@ -23,7 +23,7 @@ from huodist.model.options import checked
 from huodist.model.patterns import Patterns
 from huodist.runtime.threads import Threads
 
-COLUMNS = ("support", *(name for name in EXPLAINED if name not in CHANCE))
+COLUMNS = ("support", *(name for name in EXPLAINED if name not in (*CHANCE, "excess", "last_sold")))
 
 
 def sales(lowest):
