@@ -1,35 +1,62 @@
-"""The model of chance, straight from its description, in exact fractions. A basket is a set of items."""
+"""The model of chance, straight from its description, in fractions and in decimals of 50 digits.
+
+A basket is a set of items. A column, such as `days`, has a value or None for each basket.
+"""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from itertools import combinations
 
 
-def class_of(baskets):
-    """A function from a size to the first size of its class."""
-    sizes, firsts, ends = Counter(map(len, baskets)), [0, 1], list(range(2, 10))
-    while ends[-1] <= max(sizes):
-        ends.append(math.ceil(Fraction(115, 100) * ends[-1]))
-    for end in (end for end in ends if end <= max(sizes)):
-        held = sum(sizes[size] for size in range(firsts[-1], end))
-        if held and all(4 * held >= sizes[end + ahead] for ahead in range(4)):
-            firsts.append(end)
-    return lambda size: max(first for first in firsts if first <= size)
+def decimal(number):
+    return Decimal(Fraction(number).numerator) / Fraction(number).denominator
 
 
-def expected_of_split(left, right, baskets):
-    kind = class_of(baskets)
-    peers = Counter(kind(len(basket)) for basket in baskets)
+def class_of(size):
+    """The first size of its class."""
+    first = min(size, 9)
+    while (end := math.ceil(Fraction(115, 100) * first)) <= size and size > 9:
+        first = end
+    return first
 
-    def one_way(first, second):
-        holders = Counter(kind(len(basket)) for basket in baskets if second <= basket)
-        rests = Counter(kind(len(basket - first)) for basket in baskets if first <= basket)
-        return sum(Fraction(count * holders[rest], peers[rest] or 1) for rest, count in rests.items())
 
-    floor = Fraction(support(left, baskets) * support(right, baskets), 2 * len(baskets))
-    return max(one_way(left, right), one_way(right, left), floor)
+def by_size(left, right, baskets):
+    classes, total = defaultdict(list), Decimal(0)
+    for basket in baskets:
+        classes[class_of(len(basket))].append(basket)
+    for peers in classes.values():
+        count, a, b = len(peers), len(left), len(right)
+        size = Fraction(sum(map(len, peers)), count)
+        first, second = (decimal(Fraction(support(side, peers), count)) for side in (left, right))
+        if first and second and size > a + b - 1:
+            room = math.prod((size - a - j) / (size - j) for j in range(b))
+            rates = [Fraction(n, count) for n in Counter(item for basket in peers for item in basket).values()]
+            rarity = (1 - first ** (Decimal(1) / a)) * (1 - second ** (Decimal(1) / b))
+            power = rarity and min(1, rarity * decimal(size / sum(rate * (1 - rate) for rate in rates)))
+            total += count * first * second * decimal(room) ** power
+    return Fraction(total)
+
+
+def meetings(left, right, baskets, column):
+    """How often the sides would meet if items were dealt out anew among the baskets with one value of the column."""
+    counts = Counter(value for value, basket in zip(column, baskets, strict=True) if basket)
+    strata, total = defaultdict(list), Fraction(0)
+    for value, basket in zip(column, baskets, strict=True):
+        strata[value if counts[value] > 1 else None].append(basket)
+    for peers in strata.values():
+        sizes = list(map(len, peers))
+        if apart := sum(sizes) ** 2 - sum(size**2 for size in sizes):
+            weight = Fraction(sum(size * (size - 1) for size in sizes), apart)
+            total += weight * (support(left, peers) * support(right, peers) - support(left | right, peers))
+    return total
+
+
+def expected_of_split(left, right, baskets, columns):
+    overall = meetings(left, right, baskets, [None] * len(baskets))
+    factors = [meetings(left, right, baskets, column) / overall for column in columns if overall]
+    return by_size(left, right, baskets) * max([1, *factors])
 
 
 def support(items, baskets):
@@ -55,7 +82,7 @@ def sides(items, baskets):
 def upper_tail(count, mean):
     """As a Decimal, which doesn't underflow."""
     with localcontext(prec=50):
-        mean = Decimal(Fraction(mean).numerator) / Fraction(mean).denominator
+        mean = decimal(mean)
         term, total = (-mean).exp(), Decimal(0)
         for at in range(int(max(count, int(mean)) + 30 * math.sqrt(mean) + 60)):
             total += term * (at >= count)
@@ -63,14 +90,22 @@ def upper_tail(count, mean):
         return total
 
 
-def measures(items, baskets, antecedent=None):
+def measures(items, baskets, antecedent=None, days=None, stores=None, customers=None):
     """The adjusted lift and the p-value of a pattern, or of the rule with this part of it on the left."""
     items, length = set(items), len(items)
-    tried = [set(antecedent)] if antecedent else sides(items, baskets)
-    expected = max((expected_of_split(side, items - side, baskets) for side in tried), default=0)
+    splits = [(side, items - side) for side in ([set(antecedent)] if antecedent else sides(items, baskets))]
+    columns = [column for column in (days, stores) if column]
+    if days and stores:
+        columns.append([None if None in pair else pair for pair in zip(days, stores, strict=True)])
+    with localcontext(prec=50):
+        expected = max((expected_of_split(*split, baskets, columns) for split in splits), default=0)
     if not expected:
         return None, None
     tests = 2 ** (length - 1) * math.comb(len(set().union(*baskets)), length)
     tests *= 2 ** (length - 1) - 1 if antecedent else 1
     count = support(items, baskets)
-    return float(count / expected), float(min(1, tests * upper_tail(count, expected)))
+    p_value = tests * upper_tail(count, expected)
+    if customers:
+        by_taste = max(meetings(*split, baskets, customers) for split in splits)
+        p_value = max(p_value, 500 * upper_tail(count, max(expected, by_taste)))
+    return float(count / expected), float(min(1, p_value))

@@ -9,10 +9,10 @@ import pyarrow as pa
 from huodist._kernels.analyses.matches import Matcher
 from huodist._kernels.common import ragged
 from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
-from huodist.database.customers import CustomerGroup, customer_groups, load
 from huodist.database.partition import Loadable, Partition
 from huodist.database.segments import Scope
 from huodist.database.signs import Negative
+from huodist.database.strata import CUSTOMERS, StrataGroup, load, strata_groups
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures.evaluator import with_nulls
@@ -33,7 +33,7 @@ from huodist.search.request import as_given
 class Purchases(Frozen):
     """It loads as a transaction for each known customer of the group, in the order of their ids."""
 
-    group: CustomerGroup
+    group: StrataGroup
     wanted: Flags  # by item code. The other items only count towards the total.
 
     def load(self) -> Partition:
@@ -66,7 +66,7 @@ class Purchases(Frozen):
 
 
 def purchases(data: Transactions, wanted: Flags, runner: Runner) -> list[Purchases]:
-    return [Purchases(group, wanted) for group in customer_groups(data, runner)]
+    return [Purchases(group, wanted) for group in strata_groups(data, CUSTOMERS, runner)]
 
 
 def noting_strangers(data: Transactions, runner: Runner) -> Transactions:

@@ -1,13 +1,17 @@
 """The support that chance would give, and how surprising a higher one is.
 
-Large baskets hold everything, so a basket is compared with those of its size. For a split into the sides A
-and B, each basket that holds A adds the rate of B among the baskets that are as large as the rest of it.
-The expectation is the highest that any split gives, either way round. `docs/bundles.md` has an example.
+A pattern is split into two sides in every way, and must beat the split that explains it best. For one split:
 
-The scope can be a group of small segments. Each pattern then belongs to one member, and only its baskets count.
+1. Large baskets hold everything, so the sides are compared within each class of sizes.
+2. Where the sides sell on the same days, or in the same stores, that expectation rises by as much.
+3. The p-value also asks whether the sides only share their customers.
+
+`docs/bundles.md` has an example. The scope can be a group of small segments. Each pattern then belongs to one member,
+and only its baskets count.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Context
 from functools import lru_cache
 from itertools import pairwise
@@ -16,75 +20,192 @@ from math import comb
 import numpy as np
 
 from huodist._kernels.measures import poisson
-from huodist._kernels.measures.splits import Sides, branches, highest_expectations
+from huodist._kernels.measures.splits import BySize, Sides, branches
+from huodist.database.strata import CUSTOMERS, Strata
+from huodist.database.transactions import Transactions
+from huodist.measures.meetings import Splits, meetings, meetings_in_all
 from huodist.measures.scanner import Scanner
-from huodist.model.arrays import Codes, Counts, Floats
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
+from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 
 Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
-Picks = tuple[Counts, Codes, np.ndarray]  # where some patterns start, the labels, and masks for each pattern
+Pick = tuple[Counts, Codes, np.ndarray]  # where some patterns start, the labels, and masks for each pattern
+Columns = dict[str, Floats]
 
 SHORT = 6  # items, up to which every split is tried
 LONGEST = 64  # items in a pattern that is split at all
+
+# The tail against customers' tastes is multiplied by this, so a significance of 0.05 asks for a tail of 1e-4. The
+# figure comes from experiments: the correction for all patterns would lose half of the real bundles here.
+_TASTE_TESTS = 500
 
 _MOST_BYTES = 1 << 28  # for the sides of one pass
 _PART_OF_MEMORY = 12  # a few passes' counts exist at once, while those of the partitions are added up
 _ALL = np.uint64(2**64 - 1)
 
 
-def expected_of_patterns(scanner: Scanner, offsets: Counts, labels: Codes, runner: Runner) -> Floats:
-    """NaN for a single item, for a pattern past `LONGEST`, and where chance gives nothing."""
-    lengths, expected = np.diff(offsets), np.full(len(offsets) - 1, np.nan)
-    rows = np.flatnonzero((lengths > 1) & (lengths <= LONGEST))
-    lengths = lengths[rows]
+class Wanted(Frozen):
+    """What a caller needs. Each step of the model only weakens a row, so one that fails can skip the later steps."""
 
-    def fill(batch: slice, runner: Runner) -> None:
-        present = np.flatnonzero(np.bincount(lengths[batch])).tolist()
-        groups = {length: rows[batch][lengths[batch] == length] for length in present}
-        starts = {length: offsets[group] for length, group in groups.items()}
-        picks: list[Picks] = []
+    p_value: bool = True
+    keeps: Callable[[Mapping[str, Floats]], Flags] | None = None  # the measures of the other rows are only bounds
+
+
+def strata_of(data: Transactions) -> list[Strata]:
+    """The ways to divide the baskets that the expectation allows for. The one that explains most counts.
+
+    Days and stores count apart as well as together, since a store may have too few baskets a day to tell anything.
+    """
+    known = tuple(name for name in ("time", "within") if name in data.origin.columns)
+    return [(name,) for name in known] + [known] * (len(known) > 1)
+
+
+def of_patterns(
+    scanner: Scanner, offsets: Counts, labels: Codes, support: Counts, wanted: Wanted, runner: Runner
+) -> Columns:
+    """`adjusted_lift` and `p_value`. NaN for a single item, past `LONGEST`, and where chance gives nothing."""
+    lengths = np.diff(offsets)
+
+    def split(rows: Counts, runner: Runner) -> list[_Alike]:
+        groups = {length: rows[lengths[rows] == length] for length in np.unique(lengths[rows]).tolist()}
+        starts, alike = {length: offsets[group] for length, group in groups.items()}, []
         for length, masks in _splits(scanner, starts, labels, runner).items():
-            picks += [(starts[length], labels, side) for side in (masks, masks ^ _ALL >> np.uint64(64 - length))]
-        numbers, histograms = _counted(scanner, picks, runner)
-        for group, lefts, rights in zip(groups.values(), numbers[::2], numbers[1::2], strict=True):
-            members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[group]]])
-            expected[group] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets, members)
+            whole, own = _ALL >> np.uint64(64 - length), starts[length]
+            picks = ((own, labels, each) for each in (masks, masks ^ whole, _for_each(own, np.array([whole]))))
+            alike.append(_Alike(groups[length], *picks))
+        return alike
 
+    members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[:-1]]])
     sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
-    _in_batches(fill, sides, lengths, scanner, runner)
-    return expected
+    return _Model(scanner, split, support, lengths, members, False, wanted).columns(sides, runner)
 
 
-def expected_of_rules(scanner: Scanner, antecedents: Runs, consequents: Runs, runner: Runner) -> Floats:
-    """A rule has one split, into its own two sides. They are runs of item codes."""
-    sides = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in (antecedents, consequents)]
-    lengths = np.diff(antecedents[0]) + np.diff(consequents[0])
-    rows, expected = np.flatnonzero(lengths <= LONGEST), np.full(len(lengths), np.nan)
+def of_rules(
+    scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, wanted: Wanted, runner: Runner
+) -> Columns:
+    """The same for rules. A rule has one split, into its own two sides. They are runs of item codes."""
+    runs, data = [antecedents, consequents], scanner.scope.data
+    if strata_of(data) or data.customer_ids is not None:
+        ends = np.repeat(antecedents[0][1:], np.diff(consequents[0]))
+        runs.append((antecedents[0] + consequents[0], np.insert(antecedents[1], ends, consequents[1])))
+    runs = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in runs]
 
-    def fill(batch: slice, runner: Runner) -> None:
-        own = rows[batch]
-        picks = [
-            (offsets[own], labels, _ALL >> (64 - offsets[own + 1] + offsets[own]).astype(np.uint64)[:, None])
-            for offsets, labels in sides
+    def split(rows: Counts, _: Runner) -> list[_Alike]:
+        masks = (_ALL >> (64 - offsets[rows + 1] + offsets[rows]).astype(np.uint64)[:, None] for offsets, _ in runs)
+        return [
+            _Alike(rows, *((offsets[rows], labels, own) for (offsets, labels), own in zip(runs, masks, strict=True)))
         ]
-        (lefts, rights), histograms = _counted(scanner, picks, runner)
-        members = scanner.scope.members.of_items(antecedents[1][antecedents[0][own]])
-        expected[own] = highest_expectations(lefts, rights, histograms, scanner.classes(runner).baskets, members)
 
-    _in_batches(fill, np.full(len(rows), 2), lengths[rows], scanner, runner)
-    return expected
+    lengths, members = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.scope.members.of_runs(*antecedents)
+    return _Model(scanner, split, support, lengths, members, True, wanted).columns(np.full(len(lengths), 3), runner)
 
 
-def p_values(
-    support: Counts, expected: Floats, lengths: Counts, items: Counts, members: Counts, of_rules: bool = False
-) -> Floats:
-    """Poisson's upper tail, corrected for all that could have been tried among the `items` of each row's member."""
-    longest, (counts, kinds) = min(int(lengths.max(initial=0)), LONGEST), np.unique(items, return_inverse=True)
-    tests = np.array([[log_tests(count, size, of_rules) for size in range(longest + 1)] for count in counts.tolist()])
-    tails = poisson.log_upper_tail(np.ascontiguousarray(support), expected)
-    return poisson.exp(np.minimum(tails + tests[kinds[members], np.minimum(lengths, longest)], 0))
+class _Alike(Frozen, eq=False):
+    """Some rows that have equally many splits, and the sets of labels that those pick."""
+
+    rows: Counts
+    lefts: Pick
+    rights: Pick
+    wholes: Pick | None = None  # needed only for strata
+
+
+class _Model(Frozen, eq=False):
+    """Measures patterns or rules. The arrays are by row."""
+
+    scanner: Scanner
+    split: Callable[[Counts, Runner], list[_Alike]]
+    support: Counts
+    lengths: Counts
+    members: Counts
+    of_rules: bool
+    wanted: Wanted
+
+    def columns(self, sides: Counts, runner: Runner) -> Columns:
+        """In batches whose `sides` fit in memory even if all of them differ.
+
+        The threads share one batch's passes, unless there are enough batches for each to take its own.
+        """
+        names = ["adjusted_lift", *["p_value"] * self.wanted.p_value]
+        columns = {name: np.full(len(sides), np.nan) for name in names}
+        if not len(rows := np.flatnonzero((self.lengths > 1) & (self.lengths <= LONGEST))):
+            return columns
+        needs = np.cumsum(sides[rows] * (12 * self.scanner.classes(runner).count + 4 * self.lengths[rows] + 96))
+        room = min(_MOST_BYTES, *(each.memory // each.threads // _PART_OF_MEMORY for each in (runner, runner.local)))
+        cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
+        batches = [rows[start:end] for start, end in pairwise([*cuts, len(rows)])]
+
+        def alone(batch: Counts) -> None:
+            with watching(Watcher()):
+                self._fill(columns, batch, room, Threads(1))
+
+        if len(batches) > 2 * runner.local.cores and not self.scanner.scope.data.entries_to_load:
+            runner.local.map("measure", alone, batches)
+        else:
+            for batch in batches:
+                self._fill(columns, batch, room, runner)
+        return columns
+
+    def _fill(self, columns: Columns, batch: Counts, room: int, runner: Runner) -> None:
+        scanner, data, alike = self.scanner, self.scanner.scope.data, self.split(batch, runner)
+        strata, tastes = strata_of(data), self.wanted.p_value and data.customer_ids is not None
+        rows = np.concatenate([each.rows for each in alike])
+        splits, by_size = self._counted(alike, rows, bool(strata or tastes), runner)
+        factors, expected = np.ones(len(splits.lefts)), np.empty(0)
+
+        for step in (None, *strata):
+            if step and len(rows):
+                overall = meetings_in_all(scanner, splits, runner)
+                within = meetings(scanner, splits, step, room, runner)
+                factors = np.maximum(factors, np.divide(within, overall, out=factors.copy(), where=overall > 0))
+            if step or self.wanted.keeps or not strata:
+                expected = by_size.highest(splits.starts, splits.lefts, splits.rights, splits.members, factors)
+                found = self._measures(rows, expected, runner)
+                for name, values in found.items():
+                    columns[name][rows] = values
+                if self.wanted.keeps and (strata or tastes):
+                    kept = self.wanted.keeps(found)
+                    rows, expected, factors = rows[kept], expected[kept], factors[splits.of_rows(kept)]
+                    splits = splits.only(kept)
+
+        if tastes and (doubted := columns["p_value"][rows] < 1).any():
+            rows, expected, splits = rows[doubted], expected[doubted], splits.only(doubted)
+            by_taste = np.maximum.reduceat(meetings(scanner, splits, CUSTOMERS, room, runner), splits.starts[:-1])
+            tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))
+            columns["p_value"][rows] = np.clip(_TASTE_TESTS * tails, columns["p_value"][rows], 1)
+
+    def _counted(self, alike: list[_Alike], rows: Counts, with_wholes: bool, runner: Runner) -> tuple[Splits, BySize]:
+        """The splits of the rows, and their sides counted by size. A set is counted once."""
+        picks = [[each.lefts for each in alike], [each.rights for each in alike]]
+        wholes = [each.wholes for each in alike if each.wholes and with_wholes]
+        sets = _room_for([*picks[0], *picks[1], *wholes])
+        lefts, rights = (np.concatenate([sets.add(*pick).ravel() for pick in side]) for side in picks)
+        offsets, labels = sets.sets()
+        histograms, classes = self.scanner.histograms(offsets, labels, runner), self.scanner.classes(runner)
+        by_size = BySize(histograms, np.diff(offsets), classes.baskets, classes.sizes, classes.variety)
+
+        counts = np.concatenate([np.full(len(each.rows), each.lefts[2].shape[1]) for each in alike])
+        splits = Splits(offsets, labels, offsets_of(counts), lefts, rights, np.repeat(self.members[rows], counts))
+        if with_wholes:
+            numbers = np.concatenate([sets.add(*pick).ravel() for pick in wholes])
+            offsets, labels = sets.sets()
+            supports = np.pad(histograms.sum(axis=1, dtype=np.int64), (0, len(offsets) - 1 - len(histograms)))
+            supports[numbers] = self.support[rows]
+            splits = replace(splits, offsets=offsets, labels=labels, supports=supports, wholes=numbers.repeat(counts))
+        return splits, by_size
+
+    def _measures(self, rows: Counts, expected: Floats, runner: Runner) -> Columns:
+        """The p-value is Poisson's upper tail, corrected for all that could have been tried in the row's member."""
+        support, lengths = self.support[rows], self.lengths[rows]
+        if not self.wanted.p_value:
+            return {"adjusted_lift": support / expected}
+        counts, kinds = np.unique(self.scanner.item_counts(runner), return_inverse=True)
+        sizes = range(int(lengths.max(initial=0)) + 1)
+        tests = np.array([[log_tests(count, size, self.of_rules) for size in sizes] for count in counts.tolist()])
+        tails = poisson.log_upper_tail(support, expected) + tests[kinds[self.members[rows]], lengths]
+        return {"adjusted_lift": support / expected, "p_value": poisson.exp(np.minimum(tails, 0))}
 
 
 @lru_cache(4096)
@@ -107,8 +228,9 @@ def _splits(scanner: Scanner, starts: dict[int, Counts], labels: Codes, runner: 
     picks = [(starts[n], labels, _for_each(starts[n], _bits(high) | _bits(low))) for n, (high, low) in pairs.items()]
     masks = {n: _for_each(starts[n], np.arange(1, 2 ** min(n - 1, SHORT), dtype=np.uint64)) for n in starts}
     if picks:
-        numbers, histograms = _counted(scanner, picks, runner)
-        together = histograms[:, 0].sum(axis=1, dtype=np.float64)
+        sets = _room_for(picks)
+        numbers = [sets.add(*pick) for pick in picks]
+        together = scanner.histograms(*sets.sets(), runner).sum(axis=1, dtype=np.float64)
         alone = np.maximum(scanner.supports(runner)[scanner.items(runner)], 1.0)
         for (length, (high, low)), own in zip(pairs.items(), numbers, strict=True):
             supports = alone[labels[starts[length][:, None] + np.arange(length)]]
@@ -117,37 +239,9 @@ def _splits(scanner: Scanner, starts: dict[int, Counts], labels: Codes, runner: 
     return masks
 
 
-def _counted(scanner: Scanner, picks: list[Picks], runner: Runner) -> tuple[list[np.ndarray], np.ndarray]:
-    """In the place of each mask, the row of its set in the histograms. A set is counted once."""
+def _room_for(picks: list[Pick]) -> Sides:
     count = sum(masks.size for *_, masks in picks)
-    sides = Sides(count, sum(masks.size * int(masks.max()).bit_length() for *_, masks in picks))
-    numbers = [sides.add(*pick) for pick in picks]
-    return numbers, scanner.histograms(*sides.sets(), runner)
-
-
-def _in_batches(
-    fill: Callable[[slice, Runner], None], sides: Counts, lengths: Counts, scanner: Scanner, runner: Runner
-) -> None:
-    """Fill stretches of the patterns whose sides fit in memory even if all of them differ.
-
-    The threads share one batch's pass, unless there are enough batches for each to take its own.
-    """
-
-    def alone(batch: slice) -> None:
-        with watching(Watcher()):
-            fill(batch, Threads(1))
-
-    if not len(sides):
-        return
-    needs = np.cumsum(sides * (8 * scanner.classes(runner).count + 4 * lengths + 64))
-    room = min(_MOST_BYTES, *(each.memory // each.threads // _PART_OF_MEMORY for each in (runner, runner.local)))
-    cuts = np.flatnonzero(np.diff(needs // room, prepend=-1)).tolist()
-    batches = [slice(*ends) for ends in pairwise([*cuts, len(sides)])]
-    if len(batches) > 2 * runner.local.cores and not scanner.scope.data.entries_to_load:
-        runner.local.map("measure", alone, batches)
-    else:
-        for batch in batches:
-            fill(batch, runner)
+    return Sides(count, sum(masks.size * int(masks.max()).bit_length() for *_, masks in picks))
 
 
 def _bits(positions: np.ndarray) -> np.ndarray:

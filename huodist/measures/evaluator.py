@@ -12,7 +12,7 @@ from huodist._kernels.measures.measures import occupancies
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures import chance
-from huodist.measures.chance import Runs, expected_of_rules, p_values
+from huodist.measures.chance import Runs, Wanted
 from huodist.measures.scanner import Extras, PatternSums, Scanner, Tree
 from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
 from huodist.model.frozen import Frozen
@@ -52,12 +52,20 @@ class Measured:
     """Some patterns' measures. One pass serves all the columns that it is told of.
 
     Patterns that were `searched` for in this scope have their support with them, which can save that pass.
+    If only the `filters` will look at the measures of chance, those that fail early are not measured in full.
     """
 
     def __init__(
-        self, evaluator: Evaluator, patterns: Patterns, columns: Collection[str], runner: Runner, searched: bool = False
+        self,
+        evaluator: Evaluator,
+        patterns: Patterns,
+        columns: Collection[str],
+        runner: Runner,
+        searched: bool = False,
+        filters: "Filters | None" = None,
     ) -> None:
         self._searched = searched
+        self._wanted = filters.wanted if filters else Wanted("p_value" in columns)
         self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
         needs = {need for name in columns for need in FORMULAS[name].needs}
         weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
@@ -96,9 +104,10 @@ class Measured:
         return np.maximum(known, first * np.where(lengths == 2, second, rests))
 
     @cached_property
-    def by_chance(self) -> Floats:
-        """The support that baskets of the same sizes would give."""
-        return chance.expected_of_patterns(self.evaluator, self.patterns.offsets, self.labels, self.runner)
+    def by_chance(self) -> dict[str, Floats]:
+        """The columns `adjusted_lift` and, if it was asked for, `p_value`."""
+        offsets = self.patterns.offsets
+        return chance.of_patterns(self.evaluator, offsets, self.labels, self["support"], self._wanted, self.runner)
 
     def _sums(self, rows: Counts, skip: int, extras: Extras) -> PatternSums:
         tree = Tree(self.patterns.offsets, self.labels if len(rows) else self.patterns.items, rows, skip)
@@ -118,14 +127,6 @@ def _largest(part: str, measured: Measured) -> Floats:
     return _ratio(measured.found.largest[part], measured.found.largest["total"])
 
 
-def _p_value(measured: Measured) -> Floats:
-    evaluator, patterns = measured.evaluator, measured.patterns
-    members = evaluator.scope.members.of_patterns(patterns)
-    return chance.p_values(
-        measured["support"], measured.by_chance, patterns.lengths, evaluator.item_counts(measured.runner), members
-    )
-
-
 def excess_of(utility: Floats, adjusted_lift: Floats) -> Floats:
     return utility * (1 - _ratio(1, adjusted_lift))
 
@@ -143,9 +144,9 @@ FORMULAS = {
     "occupancy": Formula(lambda m: occupancies(m.found.sums), ("values",)),
     "utility": Formula(lambda m: m.found.sums["utility"] / m.scope.unit, ("values",)),
     "lift": Formula(lambda m: _ratio(m["support"] * m.evaluator.transactions(m.patterns), m.expected), ("rests",)),
-    "adjusted_lift": Formula(lambda m: m["support"] / m.by_chance),
+    "adjusted_lift": Formula(lambda m: m.by_chance["adjusted_lift"]),
     "excess": Formula(lambda m: excess_of(m["utility"], m["adjusted_lift"]), ("values",)),
-    "p_value": Formula(_p_value),
+    "p_value": Formula(lambda m: m.by_chance["p_value"]),
     "customers": Formula(lambda m: m.found.sums["customers"], ("customers",)),
     "last_sold": Formula(_last_day, ("times",)),
     "largest_transaction": Formula(partial(_largest, "transaction"), ("values", "largest")),
@@ -189,13 +190,18 @@ def of_supports(both: Counts, left: Counts, right: Counts, total: int | Counts) 
 
 
 def of_sides(
-    scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, runner: Runner
+    scanner: Scanner,
+    antecedents: Runs,
+    consequents: Runs,
+    support: Counts,
+    runner: Runner,
+    filters: "Filters | None" = None,
 ) -> dict[str, Floats]:
-    """The columns `adjusted_lift` and `p_value` of the rules with these sides, as runs of item codes, or NaN."""
-    expected = expected_of_rules(scanner, antecedents, consequents, runner)
-    lengths, items = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.item_counts(runner)
-    members = scanner.scope.members.of_runs(*antecedents)
-    return {"adjusted_lift": support / expected, "p_value": p_values(support, expected, lengths, items, members, True)}
+    """The columns `adjusted_lift` and `p_value` of the rules with these sides, as runs of item codes, or NaN.
+
+    With `filters`, the columns serve only to tell which rules pass them.
+    """
+    return chance.of_rules(scanner, antecedents, consequents, support, filters.wanted if filters else Wanted(), runner)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -249,6 +255,11 @@ class Filters(dict[str, Any]):
         """Those that the model of chance decides, or else the others."""
         return Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == wanted})
 
+    @property
+    def wanted(self) -> Wanted:
+        """What filters by chance need of that model."""
+        return Wanted("significance" in self, self.passing_in)
+
     def passing(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Counts:
         """The ascending rows that pass them all, among patterns that a search found in the evaluator's scope."""
         rows = np.arange(len(patterns))
@@ -257,7 +268,7 @@ class Filters(dict[str, Any]):
             if group and len(rows):
                 left = patterns if len(rows) == len(patterns) else patterns.take(rows)
                 columns = [FILTERS[name].column for name in group]
-                rows = rows[group.passing_in(Measured(evaluator, left, columns, runner, searched=True))]
+                rows = rows[group.passing_in(Measured(evaluator, left, columns, runner, True, group))]
         return rows
 
     def passing_in(self, columns: Measured | Mapping[str, np.ndarray]) -> Flags:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from huodist._kernels.measures.histograms import SizeCounter
+from huodist._kernels.measures.histograms import SizeCounter, count_by_class
 from huodist._kernels.measures.holders import relabel
 from huodist._kernels.measures.measures import LARGEST, SUMS, Measurer
+from huodist._kernels.measures.strata import StratumCounter
 from huodist._kernels.measures.table import HeadWalker
 from huodist._kernels.measures.tallies import LastFinder, SegmentCounter
-from huodist.database.customers import CustomerGroup, customer_groups, load
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
-from huodist.model.arrays import Codes, Counts, offsets_of
+from huodist.database.strata import CUSTOMERS, Strata, StrataGroup, load, strata_groups
+from huodist.model.arrays import Codes, Counts, Floats, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop, fold
@@ -25,64 +26,80 @@ from huodist.runtime.threads import Threads
 # ----------------------------------------------------------------------------------------------------------------------
 # Which baskets count as being of one size, for the model of chance.
 
-_SIZES_APART = 8  # up to this size, each can have a class of its own
+_SIZES_APART = 8  # up to this size, each has a class of its own
 _WIDTH = 15  # of a class above that, in percent
-_AHEAD = 4  # the next sizes, whose baskets will be compared with those of a class
-_THIN = 4  # a class must not have so many times fewer baskets than one of those sizes
 
 
 class SizeClasses(Frozen, eq=False):
-    """Class 0 has the empty baskets. Too few baskets would give a noisy rate, so they join the next larger ones.
+    """The classes that have a basket. The tables are by member of the scope and by class."""
 
-    Each member of the scope has classes of its own. A basket's key is its size, plus an offset for its member.
-    """
-
-    by_key: Codes
-    baskets: Counts  # by member and class
-    key_offsets: Counts | int  # by transaction, if the scope is a group
+    by_size: np.ndarray
+    baskets: Counts
+    sizes: Floats  # the mean
+    # The part of a basket that is left to chance: 1 minus the mean, over its lines, of how common the line's item is.
+    variety: Floats
+    lines: Counts  # by member: the sum of its baskets' sizes, and the sum of their squares
 
     @staticmethod
     def of(scope: Scope, runner: Runner) -> "SizeClasses":
-        sizes = scope.members.sizes
-        key_offsets: Counts | int = 0
-        if len(sizes) == 1:
-            counts = scope.data.total("sizes", _sizes, runner, _plus)[None]
+        data, members = scope.data, scope.members
+        count, items = len(members.sizes), len(data.item_ids)
+        by_item, by_size = data.total("sizes", partial(_sizes, items), runner, _plus)
+        sizes, classes = np.arange(len(by_size)), _classes(len(by_size))
+        if count == 1:
+            by_size = by_size[None]
         else:
-            lengths = scope.data.whole().sizes
-            width = int(lengths.max(initial=1)) + 1
-            key_offsets = np.repeat(np.arange(len(sizes)) * width, sizes)
-            counts = np.bincount(lengths + key_offsets, minlength=len(sizes) * width).reshape(-1, width)
+            keys = np.repeat(np.arange(count) * len(sizes), members.sizes) + data.whole().sizes
+            by_size = np.bincount(keys, minlength=count * len(sizes)).reshape(count, -1)
+        starts = np.flatnonzero(np.diff(classes.astype(np.int64), prepend=-1))
+        baskets, lines = (np.add.reduceat(table, starts, axis=1) for table in (by_size, by_size * sizes))
+        used = baskets.any(axis=0)
+        baskets, lines = np.ascontiguousarray(baskets[:, used]), lines[:, used]
 
-        # By member and size: whether a class starts there. `waiting` counts the baskets of the latest class.
-        starts = np.zeros(counts.shape, np.int32)
-        starts[:, 1], first, end = 1, 1, 1
-        larger, waiting = counts[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros(len(counts), np.int64)
-        while (end := end + (1 if end <= _SIZES_APART else -(-end * _WIDTH // 100))) < counts.shape[1]:
-            waiting, first = waiting + counts[:, first:end].sum(axis=1), end
-            enough = _THIN * waiting >= counts[:, end : end + _AHEAD].max(axis=1, initial=1)
-            starts[:, end] = enough & (larger[:, end] > 0)
-            waiting *= 1 - starts[:, end]
-        classes = starts.cumsum(axis=1, dtype=np.int32)
-        baskets = np.zeros((len(counts), classes.max() + 1), np.int64)
-        np.add.at(baskets, (np.arange(len(counts))[:, None], classes), counts)
-        return SizeClasses(classes.ravel(), baskets, key_offsets)
+        owners, variety = members.of_items(np.arange(items)), np.empty(baskets.shape)
+        for at, kind in enumerate(np.flatnonzero(used)):
+            supports = by_item[kind].astype(np.float64)
+            # Lines that --focus left out count as rare items. Items that stand over others are more than the lines.
+            entries = np.maximum(np.bincount(owners, supports, count), lines[:, at])
+            variety[:, at] = 1 - np.bincount(owners, supports**2, count) / np.maximum(entries * baskets[:, at], 1)
+        if data.origin.chosen.get("format") == "attributes":  # each column has its own place, which no other can take
+            variety[:] = np.inf
+        return SizeClasses(
+            np.maximum(np.cumsum(used) - 1, 0).astype(np.uint8)[classes],
+            baskets,
+            np.ascontiguousarray(lines / np.maximum(baskets, 1)),
+            variety,
+            np.column_stack([by_size @ sizes, by_size @ sizes**2]),
+        )
 
     @property
     def count(self) -> int:
-        """The most classes that a member has."""
         return self.baskets.shape[1]
 
-    def keys(self, partition: Partition) -> Counts:
-        return partition.sizes + self.key_offsets
+
+def _classes(count: int) -> np.ndarray:
+    """The class of each size below the count, among all the classes that there could be."""
+    firsts = [0]
+    while (first := firsts[-1]) < count:
+        firsts.append(first + (1 if first <= _SIZES_APART else -(-first * _WIDTH // 100)))
+    return np.repeat(np.arange(len(firsts) - 1, dtype=np.uint8), np.diff(firsts))[:count]
 
 
-def _sizes(partition: Partition) -> Counts:
-    return np.bincount(partition.sizes, minlength=2)
+def _sizes(items: int, partition: Partition) -> tuple[np.ndarray, Counts]:
+    """The baskets by class and item, and by size."""
+    by_size = np.bincount(sizes := partition.sizes, minlength=1)
+    classes = _classes(len(by_size))
+    by_item = np.zeros((int(classes[-1]) + 1, items), np.uint32)
+    count_by_class(partition.offsets, partition.items, classes[sizes], by_item)
+    return by_item, by_size
 
 
-def _plus(first: Counts, second: Counts) -> Counts:
-    shorter, longer = sorted((first, second), key=len)
-    return longer + np.pad(shorter, (0, len(longer) - len(shorter)))
+def _plus(first: tuple[np.ndarray, Counts], second: tuple[np.ndarray, Counts]) -> tuple[np.ndarray, Counts]:
+    shorter, longer = sorted((first, second), key=lambda tables: len(tables[1]))
+    by_item, by_size = longer[0].copy(), longer[1].copy()
+    by_item[: len(shorter[0])] += shorter[0]
+    by_size[: len(shorter[1])] += shorter[1]
+    return by_item, by_size
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -145,15 +162,22 @@ class Tree:
         return found
 
     def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
-        found = np.zeros((len(self._offsets) - 1, 2, classes.count), np.uint32)
-        sizes = classes.keys(holders.partition).astype(np.int32)
+        found = np.zeros((len(self._offsets) - 1, classes.count), np.uint32)
+        own = classes.by_size[holders.partition.sizes]
 
         def start(stop: Stop) -> SizeCounter:
             table = holders.table(None, False)
-            return SizeCounter(table, self._offsets, self._labels, sizes, classes.by_key, found, stop)
+            return SizeCounter(table, self._offsets, self._labels, own, found, stop)
 
         self._walk(start, holders, threads)
         return found
+
+    def by_stratum(self, strata: Codes, weights: Floats, holders: Holders) -> tuple[StratumCounter, Counts]:
+        """A counter that has seen all the patterns, and their supports in stratum 0. It takes one thread."""
+        pooled, table = np.zeros(len(self._offsets) - 1, np.int64), holders.table(None, False)
+        counter = StratumCounter(table, self._offsets, self._labels, strata, weights, pooled)
+        self._walk(counter.until, holders, Threads(1))
+        return counter, pooled
 
     def by_segment(self, scale: float | None, holders: Holders, threads: Runner) -> np.ndarray:
         """By pattern and by segment of the partition's range: the support, or with a scale the sums."""
@@ -209,13 +233,13 @@ _ENTRIES_PER_TASK = 500_000
 class Scanner:
     """It keeps what one pass can leave for the next. It can be pickled, and threads can share it."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, scope: Scope, groups: dict[Strata, list[StrataGroup]] | None = None) -> None:
+        self.scope, self._groups = scope, groups or {}
         self._supports: Counts | None = None
         self._classes: SizeClasses | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[Scope]]:
-        return type(self), (self.scope,)
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), (self.scope, self._groups)
 
     def supports(self, runner: Runner) -> Counts:
         """By item code."""
@@ -232,6 +256,12 @@ class Scanner:
         if self._classes is None:
             self._classes = SizeClasses.of(self.scope, runner)
         return self._classes
+
+    def groups(self, strata: Strata, runner: Runner) -> list[StrataGroup]:
+        """The transactions in groups of whole strata. Those that are known travel with a copy of the scanner."""
+        if strata not in self._groups:
+            self._groups[strata] = strata_groups(self.scope.data, strata, runner)
+        return self._groups[strata]
 
     def items(self, runner: Runner) -> Counts:
         """By label: the item codes, rarest first."""
@@ -252,24 +282,24 @@ class Scanner:
     def sums(self, tree: Tree, extras: Extras, runner: Runner) -> PatternSums:
         data, items = self.scope.data, self.items(runner)
         if self._is_shared:
-            return tree.measure(extras, self._holders, runner.local)
-        groups = customer_groups(data, runner) if extras.customers else [CustomerGroup([p]) for p in data.partitions]
+            return tree.measure(extras, self.holders, runner.local)
+        groups = self.groups(CUSTOMERS, runner) if extras.customers else [StrataGroup([p]) for p in data.partitions]
         return fold(
             data.runner_for(runner), "measure", partial(_sums_in, tree, extras, items), groups, PatternSums.plus
         )
 
     def histograms(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
-        """The sizes of the transactions that hold each set of labels, as `kernels/measures/histograms.pyx` says."""
+        """By set of labels and class of size: the transactions that hold the set."""
         tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
         if self._is_shared:
-            return tree.histograms(self.classes(runner), self._holders, runner.local)
+            return tree.histograms(self.classes(runner), self.holders, runner.local)
         return self.scope.data.total("measure", partial(_histograms_in, tree, self.classes(runner), items), runner)
 
     def last_times(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
         """For each set of labels: the time of the last transaction that holds it, or NaT."""
         tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
         if self._is_shared:
-            return tree.last_times(self._holders, runner.local)
+            return tree.last_times(self.holders, runner.local)
         return self.scope.data.total("measure", partial(_last_times_in, tree, items), runner, np.fmax)
 
     def by_segment(self, offsets: Counts, codes: Codes, weighs: bool, runner: Runner) -> np.ndarray:
@@ -284,7 +314,7 @@ class Scanner:
         tree = Tree(offsets, self.labels(offsets, codes, runner), np.arange(len(table)), 0)
         parts: Iterable[tuple[range, np.ndarray]]
         if self._is_shared:
-            parts = [(data.partitions[0].segment_range, tree.by_segment(scale, self._holders, runner.local))]
+            parts = [(data.partitions[0].segment_range, tree.by_segment(scale, self.holders, runner.local))]
         else:
             parts = data.each("measure", partial(_by_segment_in, tree, scale, items), runner)
         for span, part in parts:  # partitions ascend by segment, so each has few columns
@@ -304,7 +334,8 @@ class Scanner:
         return np.argsort(self._supports, kind="stable")
 
     @cached_property
-    def _holders(self) -> Holders:
+    def holders(self) -> Holders:
+        """Of the shared partition. The labels must be known."""
         return Holders(self.scope.data.whole(), self._items)
 
 
@@ -323,7 +354,7 @@ def _last_times_in(tree: Tree, items: Counts, partition: Partition) -> np.ndarra
         return tree.last_times(Holders(partition, items), Threads(1))
 
 
-def _sums_in(tree: Tree, extras: Extras, items: Counts, group: CustomerGroup) -> PatternSums:
+def _sums_in(tree: Tree, extras: Extras, items: Counts, group: StrataGroup) -> PatternSums:
     with watching(Watcher()):
         parts = (tree.measure(extras, Holders(load(part), items), Threads(1)) for part in group.partitions())
         found = reduce(PatternSums.plus, parts)

@@ -5,12 +5,13 @@ A pattern is its ascending labels, and a side is a mask of their positions.
 
 import numpy as np
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
 from ..common.hashes cimport mixed
 from ..common.intrinsics cimport bit, lowest_bit
+from .logarithms cimport exp_of, log_of
 
 cdef enum:
     LONGEST = 64  # the bits of a mask
@@ -101,35 +102,96 @@ cdef void _branches(const double* ties, int64_t length, uint64_t* out) noexcept 
             out[parents[joined[step]] - 1] |= out[joined[step] - 1]
 
 
-def highest_expectations(
-    const int32_t[:, ::1] lefts,
-    const int32_t[:, ::1] rights,
-    const uint32_t[:, :, ::1] histograms,
-    baskets,
-    const int64_t[:] members,
-):
-    """For each row of splits, the most transactions that chance gives to the two sides of one, or NaN for none.
+cdef class BySize:
+    """How many baskets chance gives to both sides of a split, if it keeps the size of each.
 
-    The sides are rows of `histograms`, as `histograms.pyx` counts them. `members` has each row's segment, and
-    `baskets` the size of each class in each segment.
+    Within a class of sizes, independent sides would share `nA × nB / N` baskets. But one side takes up places that
+    the other then lacks: `room` is the part of its chances that are left. That counts in full for rare items, and
+    less for common ones, so it is raised to a power from 0 to 1, after Hájek's approximation for samples of a fixed
+    size. The sides are rows of `histograms`, with so many `lengths`. The other tables are those of `SizeClasses`.
     """
-    result = np.empty(lefts.shape[0])
-    cdef double[::1] out = result
-    cdef const double[:, ::1] all_shares = 1 / np.maximum(baskets, 1)
-    cdef const double[::1] halves = 0.5 / np.maximum(baskets.sum(axis=1), 1)
-    cdef const double* shares
-    cdef const double[::1] supports = np.asarray(histograms)[:, 0].sum(axis=1, dtype=np.float64)
-    cdef double highest, forth, back, half
-    cdef int64_t row, at, kind, left, right
-    with nogil:
-        for row in range(lefts.shape[0]):
-            highest, shares, half = 0, &all_shares[members[row], 0], halves[members[row]]
-            for at in range(lefts.shape[1]):
-                left, right, forth, back = lefts[row, at], rights[row, at], 0, 0
-                for kind in range(all_shares.shape[1]):
-                    forth += histograms[left, 1, kind] * (histograms[right, 0, kind] * shares[kind])
-                    back += histograms[right, 1, kind] * (histograms[left, 0, kind] * shares[kind])
-                # Rare sides can miss each other's classes, which doesn't show that they could never meet.
-                highest = max(highest, forth, back, supports[left] * supports[right] * half)
-            out[row] = highest if highest else NAN
-    return result
+
+    cdef const uint32_t[:, ::1] histograms
+    cdef const int64_t[::1] lengths
+    cdef const double[:, ::1] baskets, shares, variety
+    cdef double[:, ::1] rates  # by side and class: the typical rate of one of its items, or 0 until it is needed
+    cdef double[:, :, ::1] ways  # by member, length and class: the logarithm of the ways to place so many items
+
+    def __init__(self, histograms, lengths, baskets, const double[:, ::1] sizes, variety):
+        self.histograms, self.lengths, self.variety = histograms, lengths, variety
+        self.baskets, self.shares = baskets.astype(np.float64), 1 / np.maximum(baskets, 1)
+        self.rates = np.zeros(histograms.shape)
+        self.ways = np.zeros((sizes.shape[0], min(2 * lengths.max(initial=0), LONGEST) + 1, sizes.shape[1]))
+        cdef int64_t member, length, kind
+        cdef double left
+        with nogil:
+            for member in range(sizes.shape[0]):
+                for length in range(1, self.ways.shape[1]):
+                    for kind in range(sizes.shape[1]):
+                        left = sizes[member, kind] - (length - 1)
+                        self.ways[member, length, kind] = (
+                            self.ways[member, length - 1, kind] + log_of(left) if left > 0 else -INFINITY
+                        )
+
+    def highest(
+        self,
+        const int64_t[::1] starts,
+        const int32_t[::1] lefts,
+        const int32_t[::1] rights,
+        const int64_t[::1] members,
+        const double[::1] factors,
+    ):
+        """For the splits between each two starts: the highest expectation times its factor, or NaN if that is 0.
+
+        Powers are slow. So the split with the highest bound comes first, and most others then need none.
+        """
+        result = np.empty(starts.shape[0] - 1)
+        cdef double[::1] out = result, bounds = np.empty(np.diff(starts).max(initial=0))
+        cdef int64_t row, at, first, split
+        cdef double highest
+        with nogil:
+            for row in range(out.shape[0]):
+                first, highest = 0, 0
+                for at in range(starts[row + 1] - starts[row]):
+                    split = starts[row] + at
+                    bounds[at] = factors[split] * self._independent(lefts[split], rights[split], members[split])
+                    first = at if bounds[at] > bounds[first] else first
+                for at in range(starts[row + 1] - starts[row]):
+                    split = first if at == 0 else 0 if at == first else at
+                    if bounds[split] > highest:
+                        split += starts[row]
+                        highest = max(
+                            highest, factors[split] * self._expected(lefts[split], rights[split], members[split])
+                        )
+                out[row] = highest if highest else NAN
+        return result
+
+    cdef double _independent(self, int64_t left, int64_t right, int64_t member) noexcept nogil:
+        """With all the room. Each term is rounded as in `_expected`, which so can never be higher."""
+        cdef double total = 0
+        cdef int64_t kind
+        for kind in range(self.shares.shape[1]):
+            total += <double> self.histograms[left, kind] * self.histograms[right, kind] * self.shares[member, kind]
+        return total
+
+    cdef double _expected(self, int64_t left, int64_t right, int64_t member) noexcept nogil:
+        cdef const double* first = &self.ways[member, self.lengths[left], 0]
+        cdef const double* second = &self.ways[member, self.lengths[right], 0]
+        cdef const double* both = &self.ways[member, self.lengths[left] + self.lengths[right], 0]
+        cdef double shared, rarity, power, total = 0
+        cdef int64_t kind
+        for kind in range(self.shares.shape[1]):
+            shared = <double> self.histograms[left, kind] * self.histograms[right, kind] * self.shares[member, kind]
+            if shared and both[kind] > -INFINITY:
+                rarity = (1 - self._rate(left, kind, member)) * (1 - self._rate(right, kind, member))
+                power = rarity / max(self.variety[member, kind], rarity) if rarity > 0 else 0
+                total += shared * exp_of(power * min(both[kind] - (first[kind] + second[kind]), 0))
+        return total
+
+    cdef inline double _rate(self, int64_t side, int64_t kind, int64_t member) noexcept nogil:
+        cdef double rate = self.histograms[side, kind] / self.baskets[member, kind]
+        if self.lengths[side] <= 2:
+            return rate if self.lengths[side] == 1 else sqrt(rate)
+        if not self.rates[side, kind]:
+            self.rates[side, kind] = exp_of(log_of(rate) / self.lengths[side])
+        return self.rates[side, kind]

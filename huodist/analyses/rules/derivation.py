@@ -171,7 +171,8 @@ class AgainstChance(Frozen, eq=False):
         return of_sides(self.evaluator, *sides(rules.offsets, rules.items), rules.support, runner)
 
     def passing(self, rules: Patterns, runner: Runner) -> Patterns:
-        return rules.take(np.flatnonzero(self.filters.passing_in(self.measure(rules, runner))))
+        columns = of_sides(self.evaluator, *sides(rules.offsets, rules.items), rules.support, runner, self.filters)
+        return rules.take(np.flatnonzero(self.filters.passing_in(columns)))
 
 
 # ----------------------------------------------------------------------------------------------------------------------

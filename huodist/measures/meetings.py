@@ -1,0 +1,182 @@
+"""How often the two sides of a split would meet if items were dealt out anew within each stratum, such as a day.
+
+With `n` a stratum's counts of baskets, `nA × nB - nAB` pairs of two different baskets have A in the first and B in
+the second. The stratum's weight turns those into meetings within one basket: it is the pairs of lines that share a
+basket, over the pairs that don't. Strata with one basket, and the baskets with no known stratum, make one pool.
+
+Each stratum's term is a whole number of `_UNIT`, so the sums are the same however the transactions are divided.
+"""
+
+from dataclasses import field, replace
+from functools import partial, reduce
+from math import ceil
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from huodist.database.holders import Holders
+from huodist.database.partition import Partition
+from huodist.database.strata import Strata, StrataGroup, load, stratum_keys
+from huodist.database.transactions import Transactions
+from huodist.measures.scanner import Scanner, Tree
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
+from huodist.model.frozen import Frozen
+from huodist.runtime.progress import Watcher, watching
+from huodist.runtime.runner import Runner, fold
+from huodist.runtime.threads import Threads
+
+_UNIT = 2.0**-28
+_BYTES_A_TALLY = 8
+_LEAST_WORK = 2_000_000  # tallies, for which another thread is worth its start
+
+
+class Splits(Frozen, eq=False):
+    """Patterns that are each split in two in some ways. A side or a whole pattern is the number of a set of labels."""
+
+    offsets: Counts  # of the sets
+    labels: Codes
+    starts: Counts  # by pattern: where its splits begin, and the end of the last
+    lefts: Codes  # by split, as are the next three
+    rights: Codes
+    members: Counts
+    wholes: Codes = field(default_factory=lambda: np.empty(0, np.int32))  # only strata need these two
+    supports: Counts = field(default_factory=lambda: np.empty(0, np.int64))  # by set
+
+    def of_rows(self, patterns: Flags) -> Flags:
+        """By split: the flag of its pattern."""
+        return np.repeat(patterns, np.diff(self.starts))
+
+    def only(self, patterns: Flags) -> "Splits":
+        own = self.of_rows(patterns)
+        by_split = {name: getattr(self, name)[own] for name in ("lefts", "rights", "members", "wholes")}
+        return replace(self, starts=offsets_of(np.diff(self.starts)[patterns]), **by_split)
+
+
+def meetings_in_all(scanner: Scanner, splits: Splits, runner: Runner) -> Floats:
+    """By split, with all the baskets of its member as one stratum."""
+    counts = splits.supports
+    pairs = counts[splits.lefts] * counts[splits.rights] - counts[splits.wholes]
+    return _weights(scanner.classes(runner).lines)[splits.members] * pairs
+
+
+def meetings(scanner: Scanner, splits: Splits, strata: Strata, room: int, runner: Runner) -> Floats:
+    """By split, summed over the strata. A task's tallies take about `room` bytes at most."""
+    swapped = splits.supports[splits.lefts] > splits.supports[splits.rights]
+    rarer, commoner = np.where(swapped, splits.rights, splits.lefts), np.where(swapped, splits.lefts, splits.rights)
+    data, order = scanner.scope.data, np.argsort(commoner)
+    used = np.flatnonzero(np.bincount(np.concatenate([rarer, commoner, splits.wholes])))
+    counting = _Counting(
+        Tree(splits.offsets, splits.labels, used, 0),
+        scanner.items(runner),
+        (rarer[order], commoner[order], splits.wholes[order]),
+        splits.members[order],
+        splits.supports[used] / max(len(data), 1),
+        room,
+    )
+    if (rows := data.shared_partition) is not None:
+        if strata not in (known := _in_memory.setdefault(data, {})):
+            known[strata] = _Numbered.of(stratum_keys(strata, rows), rows.sizes, scanner.scope.members.sizes)
+        found = counting.of_rows(scanner.holders, known[strata], runner.local)
+    else:
+        groups = scanner.groups(strata, runner)
+        found = fold(data.runner_for(runner), "measure", partial(counting.of_group, strata), groups, _Counted.plus)
+    by_split = np.empty(len(order))
+    by_split[order] = counting.closed(found).meetings * _UNIT
+    return by_split
+
+
+def _weights(lines: Counts) -> Floats:
+    """From the sums of some strata's sizes and of their squares. A stratum with one basket has a weight of 0."""
+    total, squares = lines.T.astype(np.float64)
+    apart = total * total - squares
+    return np.divide(squares - total, apart, out=np.zeros(len(lines)), where=apart > 0)
+
+
+def _lines_by(owners: np.ndarray, sizes: Counts, count: int) -> Counts:
+    """For each owner, the sum of its baskets' sizes and the sum of their squares."""
+    return np.column_stack([np.bincount(owners, each, count) for each in (sizes, sizes * sizes)]).astype(np.int64)
+
+
+class _Numbered(Frozen, eq=False):
+    """The strata of a partition, numbered from 1. Stratum 0 is the pool."""
+
+    strata: Codes  # by transaction
+    weights: Floats  # by stratum, in units. That of the pool is 0.
+    lines: Counts  # by member: the sum of the sizes of its pool's baskets, and the sum of their squares
+
+    @staticmethod
+    def of(keys: Counts, sizes: Counts, baskets: Counts) -> "_Numbered":
+        """The members have so many `baskets`, one after another. Each member has strata of its own."""
+        members, known = np.repeat(np.arange(len(baskets)), baskets), keys >= 0
+        distinct, strata = np.unique(keys, return_inverse=True)
+        if len(baskets) > 1:
+            distinct, strata = np.unique(strata * len(baskets) + members, return_inverse=True)
+        lines = _lines_by(strata, sizes * known, len(distinct))
+        apart = lines[:, 0].astype(np.float64) ** 2 > lines[:, 1]  # whether two of its baskets have items
+        numbers = (np.cumsum(apart) * apart).astype(np.int32)[strata]
+        weights = np.append(0, _weights(lines[apart]) / _UNIT)
+        return _Numbered(numbers, weights, _lines_by(members, sizes * (numbers == 0), len(baskets)))
+
+
+_in_memory: WeakKeyDictionary[Transactions, dict[Strata, _Numbered]] = WeakKeyDictionary()
+
+
+class _Counted(NamedTuple):
+    """What some transactions add. The pool's term can be worked out only when all its transactions are counted."""
+
+    meetings: Counts  # by split, in the strata that are whole
+    pooled: Counts  # by set: the baskets of the pool that hold it
+    lines: Counts  # as in `_Numbered`
+
+    def plus(self, other: "_Counted") -> "_Counted":
+        return _Counted(*map(np.add, self, other))
+
+
+class _Counting(Frozen, eq=False):
+    """What the tasks of one pass share."""
+
+    tree: Tree
+    items: Counts  # by label
+    sets: tuple[Codes, Codes, Codes]  # by split: its rarer side, its commoner side and its whole
+    members: Counts  # by split
+    rates: Floats  # for each set of the tree: the part of the transactions that hold it
+    room: int
+
+    def of_rows(self, holders: Holders, numbered: _Numbered, threads: Runner) -> _Counted:
+        """If the tallies would not fit, or threads can share them, the rows are cut into slices of whole strata."""
+        rows, strata = holders.partition, numbered.strata
+        tallies = np.minimum(self.rates * len(rows), len(numbered.weights)).sum()
+        count = max(ceil(tallies * _BYTES_A_TALLY / self.room), min(threads.cores, ceil(tallies / _LEAST_WORK)))
+        count = max(min(count, len(numbered.weights) - 1), 1)
+
+        def of_slice(number: int) -> _Counted:
+            own, codes = holders, strata
+            if count > 1:
+                chosen = np.flatnonzero(np.where(strata > 0, strata, np.arange(len(rows))) % count == number)
+                own, codes = Holders(rows.take(chosen), self.items), strata[chosen]
+            with watching(Watcher()):
+                counter, pooled = self.tree.by_stratum(codes, numbered.weights, own)
+            return _Counted(counter.meetings(*self.sets), pooled, 0 * numbered.lines)
+
+        return fold(threads, "measure", of_slice, range(count), _Counted.plus)._replace(lines=numbered.lines)
+
+    def of_group(self, strata: Strata, group: StrataGroup) -> _Counted:
+        """The pieces of a single stratum are counted as a pool, which is then closed."""
+
+        def of_piece(rows: Partition) -> _Counted:
+            keys = np.full(len(rows), -1) if group.single else stratum_keys(strata, rows)
+            numbered = _Numbered.of(keys, rows.sizes, np.array([len(rows)]))
+            return self.of_rows(Holders(rows, self.items), numbered, Threads(1))
+
+        with watching(Watcher()):
+            found = reduce(_Counted.plus, map(of_piece, map(load, group.partitions())))
+        total, squares = found.lines[0].tolist()
+        return self.closed(found) if group.single and total * total > squares else found
+
+    def closed(self, counted: _Counted) -> _Counted:
+        """With the pool as a stratum that is whole. Its term is cut to a whole number as the kernel does it."""
+        weights, (rarer, commoner, wholes) = (_weights(counted.lines) / _UNIT)[self.members], self.sets
+        pairs = (weights * (counted.pooled[rarer] * counted.pooled[commoner])).astype(np.int64)
+        term = pairs - (weights * counted.pooled[wholes]).astype(np.int64)
+        return _Counted(counted.meetings + term, 0 * counted.pooled, 0 * counted.lines)
