@@ -97,7 +97,7 @@ def test_a_line_that_fails_is_in_no_pattern_and_counts_in_its_basket():
 
 
 def test_chance_counts_a_line_that_fails_in_the_size_of_its_basket():
-    """It must be as if that line were of another item, which no pattern may have."""
+    """It must be as if that line were of an item of its own, which no pattern may have."""
     draws = random.Random(0)
     lines = [
         (basket, item, draws.random() < 0.7)
@@ -105,7 +105,7 @@ def test_chance_counts_a_line_that_fails_in_the_size_of_its_basket():
         for item in draws.sample(range(9), draws.randint(1, 6))
     ]
     table = dict(zip(["transaction", "item", "coupon"], map(list, zip(*lines, strict=True)), strict=True))
-    renamed = table | {"item": [item if coupon else item + 100 for _, item, coupon in lines]}
+    renamed = table | {"item": [item if coupon else 100 + at for at, (_, item, coupon) in enumerate(lines)]}
     found, expected = (
         list(huodist.mine(huodist.read(each, focus="coupon = true"), min_support=5, min_length=2, details=True))
         for each in (table, renamed)
