@@ -30,7 +30,7 @@ def speed(bench: Bench) -> None:
         times = {"bundles s": run.seconds, "mine s": handed.seconds, "ratio": run.seconds / handed.seconds}
         return {"data": label, "support": found.about.min_support, "bundles": len(found), **times}
 
-    bench.table("Twenty bundles", (row(*shop) for shop in _shops(bench)))
+    bench.table("Twenty bundles", (row(*shop) for shop in shop_files(bench)))
 
 
 def shuffles(bench: Bench) -> None:
@@ -67,7 +67,7 @@ def measuring(bench: Bench) -> None:
 
 def _searches(bench: Bench) -> Iterator[tuple[str, huodist.Transactions, dict[str, Any]]]:
     """Each shop, with a search at half the support that `bundles` chooses for it."""
-    for label, path, reading in _shops(bench):
+    for label, path, reading in shop_files(bench):
         found = huodist.bundles(path, **reading)
         support = (found.about.min_support or 2) // 2
         options = {"by": "support", "min_support": support, "min_length": 2, "max_length": 4}
@@ -78,7 +78,7 @@ def _as_taken(found: huodist.Result, reading: dict[str, Any]) -> dict[str, Any]:
     return reading | ({} if "format" in reading else found.about.origin.columns)
 
 
-def _shops(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:
+def shop_files(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:
     if not (shop := scratch("shop.parquet")).exists():
         run_huodist("demo", "-o", shop)
     yield "the made-up shop", shop, {}
