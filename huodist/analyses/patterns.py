@@ -13,7 +13,7 @@ from huodist.database.segments import Members, Scope, SegmentGroup, by_member
 from huodist.database.signs import for_measure
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
-from huodist.measures.evaluator import CHANCE, DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
+from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
 from huodist.model.about import About
 from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
@@ -187,7 +187,8 @@ def with_excess(filters: Filters, evaluator: Evaluator, patterns: Patterns, runn
     """Those of the patterns that have an excess and pass the filters of chance. It replaces their utility as score."""
     if not len(patterns):
         return patterns
-    measured, filters = Measured(evaluator, patterns, CHANCE, runner, searched=True), filters.of_chance(True)
+    filters = filters.of_chance(True)
+    measured = Measured(evaluator, patterns, ["adjusted_lift"], runner, searched=True, filters=filters)
     excess = excess_of(patterns.score, measured["adjusted_lift"])
     kept = ~np.isnan(excess) & (filters.passing_in(measured) if filters else True)
     return replace(patterns, score=excess).take(np.flatnonzero(kept))
