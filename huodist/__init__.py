@@ -8,7 +8,7 @@ from huodist.version import __version__
 
 if TYPE_CHECKING:
     from huodist.analyses.hide import Hidden
-    from huodist.analyses.recommend import HitRates
+    from huodist.analyses.recommend.hit_rates import HitRates
     from huodist.api.bundles import bundles
     from huodist.api.compare import compare
     from huodist.api.convert import convert
@@ -58,7 +58,7 @@ _HOMES = {
     "count": "api.mine",
     "count_rules": "api.rules",
     "Hidden": "analyses.hide",
-    "HitRates": "analyses.recommend",
+    "HitRates": "analyses.recommend.hit_rates",
     "Result": "results.result",
     "Transactions": "database.transactions",
 }

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 
 
 def subsets(items, sizes):
@@ -81,3 +81,24 @@ def _passes(row, min_confidence, options):
 
 def _covers(rule, other):
     return set(rule[0]) <= set(other[0]) and set(other[0] + other[1]) <= set(rule[0] + rule[1])
+
+
+def learnt_rules(baskets, top=5):
+    """The rules that `recommend` learns, as docs/acting.md describes them."""
+    sold, weight, both, shared, page = Counter(), Counter(), Counter(), Counter(), max(top, 5)
+    for basket in baskets:
+        own = round(2**20 / len(basket) ** 0.5)
+        sold.update(basket)
+        weight.update(dict.fromkeys(basket, own))
+        both.update(permutations(basket, 2))
+        shared.update(dict.fromkeys(permutations(basket, 2), own))
+    score = {(a, b): shared[a, b] * (1 - 0.3 / n) * (1 / sold[b] ** 0.2) for (a, b), n in both.items()}
+    partners = {a: sorted((b for b in sold if (a, b) in both), key=lambda b: (-score[a, b], b)) for a, _ in both}
+    most_pages, pages, kept = int(max(0.19 / 5, 4 / max(len(partners), 1)) * page * len(partners)), Counter(), []
+    for a in sorted(partners, key=lambda a: (-sold[a], a)):
+        shown = [b for b in partners[a] if pages[b] < most_pages][:page]
+        pages.update(shown)
+        spare = partners[a][partners[a].index(shown[-1]) + 1 :][:page] if len(shown) == page else []
+        kept += [(a, b) for b in shown + spare]
+    kept.sort(key=lambda pair: (-score[pair] / (weight[pair[0]] + 2 * 2**20), pair[0]))
+    return [{"antecedent": [a], "consequent": [b], "support": both[a, b]} for a, b in kept]

@@ -72,6 +72,8 @@ def test_no_command_but_the_report_loads_a_heavy_library(loaded):
         "compare shop.csv --per date:quarter --min-support 2%",
         f"rules sales.parquet {rules} -o rules.parquet",
         "recommend sales.parquet --rules rules.parquet",
+        "recommend shop.csv --each-item --save-rules learnt.parquet",
+        "recommend shop.csv --test",
         f"hide sales.parquet {rules} --sensitive 3 -o hidden.parquet",
     ]
     assert {line.split()[0] for line in lines} == set(COMMANDS) - {"report"}

@@ -20,7 +20,7 @@ from huodist.runtime.storage.urls import argument_without_secrets, without_secre
 
 # The argument of the commands that take another than INPUT..., and the flags that a command can't do without.
 _ARGUMENTS = {"recommend": "[INPUT]...", "report": "RESULT", "generate": "NAME", "demo": None}
-_REQUIRED = {"evaluate": "patterns", "match": "patterns", "recommend": "rules"}
+_REQUIRED = {"evaluate": "patterns", "match": "patterns"}
 _REQUIRED |= dict.fromkeys(("hide", "report", "convert", "generate"), "output")
 
 
@@ -159,23 +159,33 @@ def evaluate(source: CommandLine, **options: Any) -> None:
 
 
 def recommend(source: CommandLine | None, **options: Any) -> None:
-    """Offer each basket the items that go with it, by association rules.
+    """Offer each basket or product the items that go with it, with no threshold to give.
 
-    Going down the rules whose left side a basket holds, it is offered the first items that it lacks.
-    Each offer says which rule made it.
+    It finds the columns and learns rules from INPUT, unless you give --rules. Going down the rules whose left side
+    a basket holds, it is offered the first items that it lacks. Each offer says which rule made it.
 
     \b
     Examples:
+      huodist recommend sales.csv --each-item -o pages.csv --save-rules rules.parquet
+      huodist recommend sales.csv --test
       huodist recommend --rules rules.parquet --basket 'Rose teapot' --basket 'Earl Grey'
-      huodist recommend open_baskets.parquet --rules rules.parquet --top 3 -o offers.csv
-      huodist recommend june.parquet --rules rules_of_may.parquet --test
+      huodist recommend open_baskets.parquet --rules rules.parquet --only in_stock.txt -o offers.csv
     """
-    outcome = huodist.recommend(source, **options)
+    from huodist.api.recommend import PAGE, with_choices
+
+    if not source:
+        outcome, reading, charges = huodist.recommend(**options), None, list[str]()
+    else:
+        outcome, reading, charges = with_choices({"transactions": source, **options})
     if isinstance(outcome, Result):
         _show(outcome, options)
     else:
         show_input(outcome.about.origin, outcome.about.transactions or 0, outcome.about.items)
         click.echo(outcome)
+    if "save_rules" in options:
+        show_fact("Wrote", without_secrets(options["save_rules"]))
+    if reading:  # the printed command writes no file, so it has no --save-rules
+        show_choices(reading, charges, "recommend", {"top": options.get("top", PAGE), "save_rules": []})
 
 
 def match(source: CommandLine, **options: Any) -> None:

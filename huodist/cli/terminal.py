@@ -213,7 +213,7 @@ _WORDY = ("items", "item", "name", "because", "missing")
 def show_listing(result: Result, console: Console | None = None) -> None:
     if not len(result):
         return
-    console, alone = console or Console(), result.about.transactions == 1
+    console, alone = console or Console(), result.about.transactions == 1 or bool(result.about.given("basket"))
     heading, *lines = grid_of(result, _ONE_BASKET_ROWS if alone else _LISTED_ROWS)
     shown = [place for place, name in enumerate(heading) if name != "rule" and not (alone and name == "transaction")]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))

@@ -41,6 +41,21 @@ def useful_offers(trie, const int32_t[::1] offered):
     return result.view(np.bool_)
 
 
+def first_offers(const int64_t[::1] pages, const int32_t[::1] items, int64_t item_count, int64_t top):
+    """By offer: whether it has one of the first `top` distinct items of its page. A page's offers are neighbours."""
+    result = np.zeros(pages.shape[0], np.uint8)
+    cdef uint8_t[::1] shown = result
+    cdef int64_t[::1] last_page = np.full(item_count, -1, np.int64)  # by item
+    cdef int64_t at, count = 0
+    with nogil:
+        for at in range(pages.shape[0]):
+            if at and pages[at] != pages[at - 1]:
+                count = 0
+            shown[at] = count < top and last_page[items[at]] != pages[at]
+            count, last_page[items[at]] = count + shown[at], pages[at]
+    return result.view(np.bool_)
+
+
 @cython.final
 cdef class Offerer:
     """The trie has the antecedents, with their offers as its values. `offered` has each offer's item."""

@@ -1,5 +1,7 @@
 import random
 from collections import Counter
+from itertools import permutations
+from math import ceil, sqrt
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from layouts import LAYOUTS, in_partitions, laid_out
+from rule_oracle import learnt_rules
 
 import huodist
 from huodist.analyses import applying
-from huodist.analyses.recommend import hidden_places
 
 BASKETS = st.lists(st.sets(st.integers(0, 8), max_size=6).map(sorted), min_size=1, max_size=12).filter(any)
 SIDE = st.sets(st.integers(1, 10), min_size=1, max_size=3).map(sorted)
@@ -58,6 +60,32 @@ def test_offers_equal_brute_force_on_any_layout(baskets, rules, top, layout):
     assert list(alone) == alone.to_arrow().to_pylist() == expected_rows(baskets[:1], [1], rules, top)
 
 
+@settings(max_examples=40)
+@given(RULES, st.integers(1, 4))
+def test_each_item_gets_the_offers_of_a_basket_of_it_alone(rules, top):
+    expected = expected_rows([[item] for item in range(11)], range(11), rules, top)
+    pages = huodist.recommend(rules=rules, each_item=True, top=top)
+    assert [{"transaction": row["because"][0], **row} for row in pages] == expected
+
+
+@settings(max_examples=40)
+@given(BASKETS, RULES, st.sets(st.integers(1, 10)))
+def test_only_listed_items_are_offered_and_the_next_best_take_the_place_of_others(baskets, rules, listed):
+    listed.add(rules[0]["antecedent"][0])
+    cut = [rule | {"consequent": [item for item in rule["consequent"] if item in listed]} for rule in rules]
+    ids = huodist.read(baskets).whole().ids.to_pylist()
+    assert list(huodist.recommend(baskets, rules, only=listed, top=2)) == expected_rows(baskets, ids, cut, 2)
+    alone = huodist.recommend(rules=rules, basket=baskets[0], only=listed, top=2)
+    assert list(alone) == expected_rows(baskets[:1], [1], cut, 2)
+
+
+def test_one_basket_follows_a_list_of_stock_that_changes(rules, tmp_path):
+    first, second, *_ = (row["item"] for row in huodist.recommend(rules=rules, basket=[3, 4, 5]))
+    for item in (first, second):
+        (path := tmp_path / "stock.txt").write_text(f"{item}\n")
+        assert [row["item"] for row in huodist.recommend(rules=rules, basket=[3, 4, 5], only=path)] == [item]
+
+
 def test_offers_that_are_too_many_to_keep_are_found_again(rules, monkeypatch):
     kept = huodist.recommend(shop(1), rules).to_arrow()
     for name, value in {"_MOST_KEPT": 0, "BATCH_ROWS": 7, "_PIECE_ENTRIES": 200}.items():
@@ -100,6 +128,8 @@ def test_workers_write_a_folder_that_resumes_only_with_the_same_rules(rules, clu
     assert len(huodist.recommend(data, rules, output=folder, resume=True)) == len(expected)
     with pytest.raises(huodist.InputError, match="differs from this one in --rules"):
         huodist.recommend(data, rules[1:], output=folder, resume=True)
+    with pytest.raises(huodist.InputError, match="differs from this one in --only"):
+        huodist.recommend(data, rules, only=[12], output=folder, resume=True)
 
 
 def test_each_segment_gets_its_own_rules():
@@ -122,22 +152,68 @@ def test_a_basket_names_items_by_id_or_name_and_unknown_ones_are_counted():
     assert huodist.recommend([[7, 1, 2, 3]], rules).about.origin.left_out[0].count == 3
 
 
-@pytest.mark.parametrize(("seed", "top"), [(0, 1), (5, 3)])
-def test_hit_rates_equal_brute_force_on_any_layout(rules, seed, top):
-    baskets, table = shop(1), list(rules)
-    places = hidden_places(seed, 0, np.array(list(map(len, baskets))))
-    trials = [(b[:at] + b[at + 1 :], b[at]) for b, at in zip(baskets, places, strict=True) if len(b) > 1]
-    sold = Counter(item for basket in baskets for item in basket) - Counter(hidden for _, hidden in trials)
-    best = sorted(sold, key=lambda item: (-sold[item], item))
-    expected = (
-        len(trials),
-        sum(hidden in dict(offers_for(shown, table, top)) for shown, hidden in trials),
-        sum(hidden in [item for item in best if item not in shown][:top] for shown, hidden in trials),
-    )
+def trials_of(baskets, seed):
+    """Each basket without its hidden item, that item or None, and the one item that --each-item shows."""
+    for basket, draw in zip(baskets, np.random.PCG64(seed).random_raw(len(baskets)).tolist(), strict=True):
+        rest, at = divmod(draw, len(basket))
+        shown = basket[:at] + basket[at + 1 :]
+        yield (shown, basket[at], [shown[rest % 2**32 % len(shown)]]) if shown else (basket, None, None)
+
+
+def scores_of(trials, rules, known, top, each_item=False):
+    """The hits, the baskets with an offer and the distinct items of each method. The usual two learn from `known`."""
+    sold = Counter(item for basket in known for item in basket)
+    both = Counter(pair for basket in known for pair in permutations(basket, 2))
+    near = {a: {b: n * (1 / sqrt(sold[b])) for (own, b), n in both.items() if own == a} for a in sold}
+
+    def best(values, shown, count):
+        return sorted(values.keys() - shown, key=lambda item: (-values[item], item))[:count]
+
+    def cosine(shown):
+        sums = Counter()
+        for a in sold.keys() & shown:
+            sums.update({b: ceil(2**40 * near[a][b] / sqrt(sold[a])) for b in best(near[a], (), 20)})
+        return best(sums, shown, top)
+
+    methods = {
+        "rules": lambda shown: dict(offers_for(shown, rules, top)),
+        "cosine": cosine,
+        "bestsellers": lambda shown: best(sold, shown, top),
+    }
+    cases = [(one if each_item else shown, hidden) for shown, hidden, one in trials if hidden is not None]
+    made = {name: [(method(shown), hidden) for shown, hidden in cases] for name, method in methods.items()}
+    return {
+        name: (sum(h in o for o, h in own), sum(bool(o) for o, _ in own), len({i for o, _ in own for i in o}))
+        for name, own in made.items()
+    }
+
+
+@pytest.mark.parametrize(("seed", "top", "each_item"), [(0, 1, False), (5, 3, False), (1, 2, True)])
+def test_hit_rates_equal_brute_force_on_any_layout(rules, seed, top, each_item):
+    baskets = shop(1)
+    trials = list(trials_of(baskets, seed))
+    expected = scores_of(trials, list(rules), [shown for shown, *_ in trials], top, each_item)
     for layout in [(1, False), (3, False), (4, True)]:
-        rates = huodist.recommend(in_partitions(huodist.read(baskets), *layout), rules, test=True, seed=seed, top=top)
-        assert (rates.baskets, rates.hits, rates.bestseller_hits, rates.caution) == (*expected, None)
+        data = in_partitions(huodist.read(baskets), *layout)
+        rates = huodist.recommend(data, rules, test=True, seed=seed, top=top, each_item=each_item)
+        assert (rates.baskets, rates.scores, rates.caution) == (sum(len(b) > 1 for b in baskets), expected, None)
     assert rates.hit_rate > 2 * rates.bestseller_hit_rate > 0
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sets(st.integers(0, 6), min_size=1).map(sorted), min_size=1, max_size=20), st.data())
+def test_with_no_rules_a_test_learns_from_the_first_four_fifths_by_time(baskets, draws):
+    baskets, top = [*baskets, [0, 1]], draws.draw(st.integers(1, 5))
+    hours = [*(draws.draw(st.sampled_from([0, 1, 2, 30, 31])) for _ in baskets[1:]), 32]
+    timed, layout = draws.draw(st.booleans()), draws.draw(LAYOUTS)
+    ids = np.array([t for t, basket in enumerate(baskets) for _ in basket])
+    lines = {"transaction": ids, "item": np.concatenate(baskets), "at": np.array(hours, "M8[h]").astype("M8[s]")[ids]}
+    order = sorted(range(len(baskets)), key=lambda t: hours[t] * timed)
+    early, late = ([baskets[t] for t in sorted(part)] for part in np.split(order, [len(baskets) * 4 // 5]))
+    expected = scores_of(trials_of(late, 0), learnt_rules(early), early, top)
+    with laid_out(huodist.read(lines, time="at" if timed else None), layout) as data:
+        rates = huodist.recommend(data, test=True, top=top, threads=1)
+    assert (rates.learnt_from, rates.scores) == (len(early), expected)
 
 
 def test_a_test_on_the_rules_own_data_says_so(rules, tmp_path):
@@ -181,6 +257,13 @@ def test_wrong_calls_get_a_message(rules, tmp_path):
     for options, message in [
         ({"rules": tmp_path / "patterns.csv", "basket": 1}, "--rules holds patterns"),
         ({"rules": rules}, "either INPUT"),
+        ({"rules": rules, "transactions": [[1]], "basket": 1}, "either INPUT"),
+        ({"basket": 1}, "Give INPUT, to learn"),
+        ({"rules": rules, "basket": 1, "each_item": True}, "Keep one"),
+        ({"rules": rules, "each_item": True, "test": True}, "--test prints"),
+        ({"rules": rules, "each_item": True, "save_rules": tmp_path / "new.csv"}, "--save-rules keeps"),
+        ({"transactions": [[1]], "save_rules": tmp_path / "new.csv", "output": tmp_path / "new.csv"}, "same file"),
+        ({"transactions": [[1, 2]], "only": ["fig"]}, "--only lists none"),
         ({"rules": rules, "basket": 1, "test": True}, "--test prints"),
         ({"rules": rules, "basket": 1, "top": 0}, "--top must be"),
         ({"rules": tmp_path / "rules.csv", "basket": 1, "output": tmp_path / "rules.csv"}, "input"),

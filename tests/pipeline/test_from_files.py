@@ -71,7 +71,12 @@ COMMANDS = {
     "evaluate": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
     "compare": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
     "match": {"patterns": always(PATTERNS), "missing": maybe(1), "by_customer": maybe(True, chance=0.7)},
-    "recommend": {"rules": always("learnt"), "top": maybe(1)},
+    "recommend": {
+        "rules": maybe("mined", chance=0.4),
+        "top": maybe(1),
+        "each_item": maybe(True, chance=0.4),
+        "only": maybe(["I1", "I2", "I4", "I5", "K0", "K1", "K2"]),
+    },
     "bundles": {"significance": always(1), "min_adjusted_lift": always(0), "negative": always("drop", "zero")},
 }
 
@@ -177,9 +182,20 @@ CASES = {
     "a window meets a day with no sales": ({"per": "at:date", "window": 2}, "evaluate", {"patterns": PATTERNS}),
     "small segments are mined in groups": ({"per": "till", "min_basket_items": 3}, "mine", {"min_support": 1}),
     "a customer's floats are summed": ({"customer": "buyer"}, "match", {"patterns": PATTERNS, "by_customer": True}),
+    "rules are learnt for each item's page": ({"time": "at"}, "recommend", {"each_item": True}),
+    "each window learns its own rules": ({"per": "at:date", "window": 2}, "recommend", {}),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_delicate_case_gives_the_same_bits(case, tmp_path, cluster_client):
     check_layouts(dirty_files(random.Random(0), tmp_path, {}, divisor=7), *CASES[case], cluster_client)
+
+
+@pytest.mark.parametrize("reading", [{"time": "at"}, {"per": "store"}])
+def test_learnt_rules_have_the_same_hit_rates_on_workers(reading, tmp_path, cluster_client):
+    paths = dirty_files(random.Random(0), tmp_path, {}, divisor=7)
+    with spilling(60):
+        spilled = huodist.read(paths, **reading, client=cluster_client)
+    expected = huodist.recommend(huodist.read(paths, **reading), test=True)
+    assert expected.hits and huodist.recommend(spilled, test=True, client=cluster_client) == expected

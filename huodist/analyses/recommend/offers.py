@@ -1,35 +1,35 @@
-"""`recommend`: the offers that rules make for a basket, and the test of how good they are."""
+"""The offers that rules make: for each transaction, for one basket, and for each item alone."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cached_property, partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist._kernels.analyses.offers import Offerer, useful_offers
+from huodist._kernels.analyses.offers import Offerer, first_offers, useful_offers
 from huodist._kernels.common import ragged
-from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, pieces_of, rarest_first
-from huodist.analyses.evaluate import reproduces
+from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
+from huodist.analyses.recommend.learning import Learner, as_result
 from huodist.database.lookup import folded_label
-from huodist.database.partition import Loadable, Partition
+from huodist.database.partition import Partition
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.input.conditions import Condition, parse
+from huodist.input.item_list import ItemList
 from huodist.measures.given import GivenRules, as_sets, by_segment, positions
 from huodist.model.about import About, LeftOut, Origin
-from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, to_arrow
 from huodist.model.frozen import Frozen
-from huodist.model.rows import Catalog, decoded
+from huodist.model.rows import Catalog, decoded, value_codes
 from huodist.model.text import counted
-from huodist.pipeline.miner import Segments
-from huodist.pipeline.run import Sink
+from huodist.pipeline.miner import Analysis
+from huodist.pipeline.run import Destination
 from huodist.results.result import Result
-from huodist.runtime.runner import Runner, fold
+from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
 # Rules, indexed by their antecedents, and the columns of their offers.
@@ -43,6 +43,7 @@ class RuleIndex(Frozen, eq=False):
     measures: dict[str, pa.Array]  # by rule
     offered: Codes  # by offer: its item
     rules: Counts  # by offer: its rule
+    segments: pa.Array | None  # by rule
 
     @staticmethod
     def of(given: GivenRules) -> "RuleIndex":
@@ -51,7 +52,15 @@ class RuleIndex(Frozen, eq=False):
         catalog = Catalog(sides.ids.take(order), None if given.names is None else given.names.take(order))
         offsets, items = as_sets(sides.offsets, positions(sides.ids, catalog.item_ids)[sides.entries])
         antecedents = offsets[: count + 1], items[: offsets[count]]
-        return RuleIndex(catalog, antecedents, given.measures, items[offsets[count] :], owners_of(offsets[count:]))
+        offered, rules = items[offsets[count] :], owners_of(offsets[count:])
+        return RuleIndex(catalog, antecedents, given.measures, offered, rules, sides.segments)
+
+    def offering(self, only: ItemList | None) -> "RuleIndex":
+        """Without the offers of items that are not listed. The rules keep their numbers."""
+        if only is None:
+            return self
+        listed = only.flags(self.catalog.item_ids, self.catalog.names)[self.offered]
+        return replace(self, offered=self.offered[listed], rules=self.rules[listed])
 
     def named_by(self, data: Transactions) -> "RuleIndex":
         """Rules that have no names get those of the data."""
@@ -73,7 +82,7 @@ class RuleIndex(Frozen, eq=False):
         kept, owners = np.unique(owners[useful], return_inverse=True)
         return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
 
-    def columns(self, baskets: Codes, offers: Codes) -> dict[str, pa.Array]:
+    def columns(self, baskets: np.ndarray, offers: Codes) -> dict[str, pa.Array]:
         """Those that follow the transaction. The offers of a basket are neighbours, best first."""
         places = np.arange(len(baskets))
         firsts = np.maximum.accumulate(places * (np.diff(baskets, prepend=-1) > 0))
@@ -92,6 +101,8 @@ class RuleIndex(Frozen, eq=False):
 
 UNKNOWN = "items in no rule"
 NO_OFFER = "No rule fits and adds an item. Mine more rules, with a lower --min-support or --min-confidence."
+_NOTHING_LEARNT = "No basket holds two products of which one can be offered. Check --transaction, --focus and --only."
+_NONE_TO_ADD = "Nothing that was bought with these items is left to offer."
 
 
 class OfferFinder(Finder, eq=False):
@@ -109,31 +120,109 @@ class OfferFinder(Finder, eq=False):
 
 
 class Recommender(Applier):
-    def __init__(self, rules: GivenRules, top: int) -> None:
+    """If it is given no rules, it learns them from the transactions, and writes them where `save` says."""
+
+    def __init__(
+        self, rules: GivenRules | None, top: int, only: ItemList | None = None, save: Destination | None = None
+    ) -> None:
         super().__init__(About("offers", "rank", {"top": top}))
-        self.rules, self.top, self._index = rules, top, RuleIndex.of(rules)
+        self.given, self.top, self.only, self._save = rules, top, only, save
+        self.charges: list[str] = []  # the names of those that learning leaves out
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
-        return super().identify(data, runner) | {"--rules": self.rules.digest}
+        only = {"--only": sha256(self.index.offered.tobytes()).hexdigest()} if self.only else {}
+        return super().identify(data, runner) | {"--rules": self._rules.digest} | only
 
-    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
-        data = replace(data, windows=None)  # a basket gets the rules of the window that its own period ends
-        segments = self.rules.sides.segments
-        if segments is not None and data.segment_ids is None:
-            require_one_segment(segments, "Give the same --per, so that each basket gets those of its own segment.")
-        self._index = self._index.named_by(data)
-        self._codes = positions(data.item_ids, self._index.catalog.item_ids)
-        self._trie = by_segment(segments, data, self._index.trie)
-        unknown = int((self._codes < 0).sum())
+    def learner(self, data: Transactions) -> Learner:
+        learner = Learner(data, self.top, self.only)
+        self.charges = learner.charges.names
+        return learner
+
+    def indexed(self, data: Transactions, runner: Runner) -> Transactions:
+        """Makes `index`, and gives the transactions with what their summary has to say of it."""
+        if self.given is None:
+            learner = self.learner(data)
+            self._rules = learner.learn_all(runner)
+            if self._save:
+                self._save.check(data.origin.sources)
+                self._save.deliver(as_result(self._rules), runner)
+            data, self.index = learner.noted(data), RuleIndex.of(self._rules)
+        else:
+            self._rules, self.index = self.given, RuleIndex.of(self.given).named_by(data).offering(self.only)
+        self.codes = positions(data.item_ids, self.index.catalog.item_ids)
+        unknown = int((self.codes < 0).sum())
         return data.noting(LeftOut(UNKNOWN, unknown)) if unknown else data
 
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        data = self.indexed(data, runner)
+        data = replace(data, windows=None)  # a basket gets the rules of the window that its own period ends
+        segments = self.index.segments
+        if segments is not None and data.segment_ids is None:
+            require_one_segment(segments, "Give the same --per, so that each basket gets those of its own segment.")
+        self._trie = by_segment(segments, data, self.index.trie)
+        return data
+
     def finder(self, scope: Scope) -> OfferFinder:
-        return OfferFinder(scope.segment, self._index, self._trie(scope), self._codes, self.top)
+        return OfferFinder(scope.segment, self.index, self._trie(scope), self.codes, self.top)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
-        if len(self.rules) and (self._codes < 0).all():
+        if self.given is None:
+            return _NONE_TO_ADD if len(self._rules) else _NOTHING_LEARNT
+        if len(self._rules) and (self.codes < 0).all():
             return "No item is in a rule. Items are matched by id: give the --item or --level that the rules had."
         return NO_OFFER
+
+
+class OtherBaskets(Analysis):
+    """The offers for one basket, or else for each item alone. The transactions only serve to learn or to name."""
+
+    def __init__(self, recommender: Recommender, basket: Sequence[str] | None) -> None:
+        self._recommender, self._basket = recommender, basket
+
+    @property
+    def asked(self) -> About:
+        asking = {"each_item": True} if self._basket is None else {"basket": list(self._basket)}
+        return About("offers", "rank", self._recommender.asked.options | asking)
+
+    def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        return self._recommender.indexed(data, runner)
+
+    def result(self, data: Transactions, runner: Runner) -> Result:
+        recommender, about = self._recommender, self.about(data, runner)
+        hint = partial(recommender.hint, Scope.of(data), runner)
+        if self._basket is None:
+            items = recommender.codes[recommender.codes >= 0]
+            return for_each_item(recommender.index, recommender.top, items, replace(about, find_hint=hint))
+        offers = BasketRecommender(recommender.index).offers(self._basket, recommender.top)
+        notes = tuple(f"Ignored in --basket: {counted(each.count, UNKNOWN)}." for each in offers.about.origin.left_out)
+        find_hint = (
+            None
+            if len(offers)
+            else hint
+            if offers.known or not len(recommender.index.rules)
+            else offers.about.find_hint
+        )
+        return Result.of(offers.to_arrow(), replace(about, notes=notes, find_hint=find_hint))
+
+
+def for_each_item(index: RuleIndex, top: int, items: Codes | None = None, about: About | None = None) -> Result:
+    """The offers for a basket of each of these items, or of each that the rules have. Each segment has its own."""
+    about = about or About("offers", "rank", {"top": top, "each_item": True}, find_hint=lambda: NO_OFFER)
+    offsets, lefts = index.antecedents
+    offers = np.flatnonzero(np.diff(offsets)[index.rules] == 1)
+    pages = lefts[offsets[index.rules[offers]]].astype(np.int64)
+    fitting = (pages != index.offered[offers]) & (True if items is None else np.isin(pages, items, kind="table"))
+    if index.segments is not None:
+        pages += len(index.catalog.item_ids) * value_codes(index.segments)[index.rules[offers]].astype(np.int64)
+    by_page = np.sort(pages[fitting] << 32 | offers[fitting])
+    pages, offers = by_page >> 32, by_page.astype(np.int32)
+    shown = first_offers(pages, index.offered[offers], len(index.catalog.item_ids), top)
+    pages, offers = pages[shown], offers[shown]
+    columns = index.columns(pages, offers)
+    columns = {name: columns[name] for name in ("because", "because_names") if name in columns} | columns
+    if index.segments is not None:
+        columns["segment"] = index.segments.take(to_arrow(index.rules[offers]))
+    return Result.of(pa.table(columns), replace(about, find_hint=None) if len(offers) else about)
 
 
 def require_one_segment(segments: pa.Array, fix: str) -> None:
@@ -149,10 +238,10 @@ def require_one_segment(segments: pa.Array, fix: str) -> None:
 class BasketRecommender:
     """Threads can share it."""
 
-    def __init__(self, rules: GivenRules) -> None:
-        if rules.sides.segments is not None:
-            require_one_segment(rules.sides.segments, "For one basket, mine its segment alone, with --where.")
-        self._index = RuleIndex.of(rules)
+    def __init__(self, index: RuleIndex) -> None:
+        if index.segments is not None:
+            require_one_segment(index.segments, "For one basket, mine its segment alone, with --where.")
+        self._index = index
         self._offerer = Offerer(self._index.trie(), self._index.offered)
         self.schema = decoded(self.batch([]).schema)
         catalog = self._index.catalog
@@ -160,7 +249,7 @@ class BasketRecommender:
         labels: list[list[str]] = [self._ids, [] if catalog.names is None else catalog.names.to_pylist()]
         self._lookups = [(plain, _codes_by(map(plain, each))) for plain in (str, folded_label) for each in labels]
 
-    def offers(self, basket: Sequence[str], top: int) -> Result:
+    def offers(self, basket: Sequence[str], top: int) -> "_Offers":
         codes = [self._code(text) for text in basket]
         unknown = {text for text, code in zip(basket, codes, strict=True) if code < 0}
         return _Offers(self, self._offerer.for_basket(codes, top), top, len({*codes} - {-1}), len(unknown))
@@ -207,7 +296,7 @@ class _Offers(Result):
     explain, ordered, _block = None, True, None
 
     def __init__(self, source: BasketRecommender, offers: list[int], top: int, known: int, unknown: int) -> None:
-        self._source, self._offers, self._counts = source, offers, (top, known, unknown)
+        self._source, self._offers, self.known, self._counts = source, offers, known, (top, unknown)
         self.schema, self._rows = source.schema, len(offers)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -221,7 +310,7 @@ class _Offers(Result):
 
     @cached_property
     def about(self) -> About:  # type: ignore[override]
-        top, known, unknown = self._counts
+        known, (top, unknown) = self.known, self._counts
         hint = NO_OFFER if known else "No rule has any of these items. Give their ids or names as the rules have them."
         return About(
             kind="offers",
@@ -239,151 +328,3 @@ def _codes_by(labels: Iterator[str]) -> dict[str, list[int]]:
     for code, label in enumerate(labels):
         codes.setdefault(label, []).append(code)
     return codes
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# How good the offers are: an item of each basket is hidden, and they have to find it.
-
-_PHASE = "test"
-_FIX = "Mine the rules on one period and test them on a later one, with --where."
-
-_Task = tuple[int, Loadable]  # with the number of transactions before the piece
-
-
-class HitRates(Frozen):
-    """What `recommend(test=True)` returns. Printing it gives a short report."""
-
-    top: int
-    baskets: int  # those with two items or more, each of which had one hidden
-    hits: int  # the baskets whose hidden item was among their offers
-    bestseller_hits: int  # the same, if a basket is offered the most frequent items that it lacks
-    offered: int  # the baskets that had any offer
-    caution: str | None  # why the rules' rate may be too good, if they were mined from these baskets
-    about: About = field(compare=False, repr=False)
-
-    @property
-    def hit_rate(self) -> float:
-        return self.hits / self.baskets
-
-    @property
-    def bestseller_hit_rate(self) -> float:
-        return self.bestseller_hits / self.baskets
-
-    def __str__(self) -> str:
-        lines = [
-            f"Hit rate at {self.top}, with one item hidden in each of {counted(self.baskets, 'baskets')}:",
-            f"  rules        {self.hit_rate:6.1%}  ({counted(self.hits, 'hits')})",
-            f"  bestsellers  {self.bestseller_hit_rate:6.1%}  ({counted(self.bestseller_hits, 'hits')})",
-            f"The rules had an offer for {self.offered / self.baskets:.1%} of the baskets.",
-        ]
-        return "\n".join(filter(None, [*lines, self.caution]))
-
-
-class HitRateTest(Sink[Recommender, HitRates], Frozen):
-    """Scores a recommender's offers, in place of listing them."""
-
-    seed: int
-
-    def take(self, analysis: Recommender, data: Transactions, runner: Runner) -> HitRates:
-        scores: list[Counts] = []
-        Segments(data, runner).visit(
-            lambda scope: self._score(analysis.finder(scope), scope, runner), None, lambda _, own: scores.append(own)
-        )
-        baskets, hits, bestseller_hits, offered = np.sum(scores, axis=0).tolist()
-        if not baskets:
-            raise InputError("--test hides an item of each basket, and no basket has two. Check --transaction.")
-        caution = _caution(analysis.rules, data, runner)
-        return HitRates(analysis.top, baskets, hits, bestseller_hits, offered, caution, analysis.about(data, runner))
-
-    def _score(self, finder: OfferFinder, scope: Scope, runner: Runner) -> Counts:
-        pieces, runner = pieces_of(scope.data), scope.data.runner_for(runner)
-        tasks = list(zip(offsets_of(np.array([len(piece) for piece in pieces])).tolist(), pieces, strict=False))
-        supports = fold(runner, _PHASE, partial(_supports, self.seed, len(finder.codes)), tasks)
-        ranks = np.argsort(np.argsort(-supports, kind="stable"))
-        return fold(runner, _PHASE, partial(_counts, self.seed, finder, ranks), tasks)
-
-
-def hidden_places(seed: int, before: int, lengths: Counts) -> Counts:
-    """Which item each basket hides. A basket takes the random number at its own position in the data."""
-    draws = np.random.PCG64(seed).advance(before).random_raw(len(lengths))
-    return (draws % np.maximum(lengths, 1).astype(np.uint64)).astype(np.int64)
-
-
-def _hide(seed: int, task: _Task) -> tuple[Partition, Counts, Codes]:
-    """The partition without its hidden items, the transactions that lost one, and those items."""
-    partition = task[1].load()
-    lengths = partition.lengths
-    rows = np.flatnonzero(lengths > 1)
-    places = (partition.offsets[:-1] + hidden_places(seed, task[0], lengths))[rows]
-    items, values = np.delete(partition.items, places), np.delete(partition.values, places)
-    shown = replace(partition, offsets=offsets_of(lengths - (lengths > 1)), items=items, values=values)
-    return shown, rows, partition.items[places]
-
-
-def _supports(seed: int, item_count: int, task: _Task) -> Counts:
-    """The bestsellers are chosen without a look at what is hidden."""
-    return np.bincount(_hide(seed, task)[0].items, minlength=item_count)
-
-
-def _counts(seed: int, finder: OfferFinder, ranks: Counts, task: _Task) -> Counts:
-    shown, rows, hidden = _hide(seed, task)
-    shown, wanted, hits, offered = shown.take(rows), finder.codes[hidden], 0, 0
-    for baskets, offers in finder.hits(shown):
-        hits += int((finder.index.offered[offers] == wanted[baskets]).sum())
-        offered += 1 + int((np.diff(baskets) > 0).sum())
-    passed_over = shown.per_transaction(np.add, ranks[shown.items] < shown.per_entry(ranks[hidden]))
-    return np.array([len(shown), hits, np.count_nonzero(ranks[hidden] - passed_over < finder.top), offered])
-
-
-def _caution(rules: GivenRules, data: Transactions, runner: Runner) -> str | None:
-    """A warning if the rules have seen baskets of the test, or may have."""
-    if reproduces(data, rules, runner):
-        return f"The rules came from this same data, so their rate is too good. {_FIX}"
-    mined, tested = rules.about.origin, data.origin
-    wider = {*mined.chosen.get("where", ())} < {*tested.chosen.get("where", ())}
-    if {*mined.sources} & {*tested.sources} and (wider or {*mined.sources} > {*tested.sources}):
-        return f"The rules came from data that includes this, so their rate is too good. {_FIX}"
-    if any(_exclusive(first, second) for first in _conditions(mined) for second in _conditions(tested)):
-        return None
-    if mined.period and tested.period:
-        first, last = max(mined.period[0], tested.period[0]), min(mined.period[1], tested.period[1])
-        if first > last:
-            return None
-        shared = f"The rules' period overlaps this one from {first[:10]} to {last[:10]}."
-    elif {*mined.sources} & {*tested.sources}:
-        shared = "The rules came from the same input, and no --where keeps their baskets apart from these."
-    else:
-        return None
-    return f"{shared} If they have seen some of these baskets, their rate is too good. {_FIX}"
-
-
-def _conditions(origin: Origin) -> list[Condition]:
-    """Those of `--where`. An Arrow expression is recorded only as text, so it tells nothing."""
-    conditions = []
-    for text in origin.chosen.get("where", ()):
-        with suppress(InputError):
-            conditions.append(parse(text))
-    return [each for each in conditions if isinstance(each, Condition)]
-
-
-def _exclusive(first: Condition, second: Condition) -> bool:
-    """Whether it is certain that no line meets both conditions."""
-    if first.column != second.column:
-        return False
-    if first.test == second.test == "in":
-        return {*first.values}.isdisjoint(second.values)
-    for one, other in ((first, second), (second, first)):
-        if one.opposite and one.opposite.test == other.test:
-            return {*other.values} <= {*one.values}
-        if one.test in ("<", "<=", "in") and other.test in (">", ">=", "in"):
-            end = max(_position(value, after=one.test != "<") for value in one.values)
-            return end <= min(_position(value, after=other.test == ">") for value in other.values)
-    return False
-
-
-def _position(value: str, after: bool) -> tuple[float, str]:
-    """A key that sorts numbers, or dates as text. `after` lies past the value, and past all the times of a day."""
-    try:
-        return float(value), "~" * after
-    except ValueError:
-        return 0, value + "~" * after

@@ -1,0 +1,173 @@
+"""Learning rules with one item on each side, in the order that makes good offers, with no threshold.
+
+A basket weighs 1 / √size, since two items say less about each other in a full trolley. The rule a → b ranks by
+
+    weight of the baskets with both × (1 − 0.3 / their number) / ((weight of those with a + 2) × (support of b)^0.2)
+
+That is its confidence, lowered where few baskets stand behind it, and where b is in many baskets anyway. The constants
+were tuned on Complete Journey and Online Retail. `python -m benchmarks.acting quality` shows what they achieve.
+"""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from huodist._kernels.analyses.pairs import share_out
+from huodist.analyses.applying import owners_of
+from huodist.analyses.charges import Charges
+from huodist.analyses.recommend.pairs import PIECE_ENTRIES, Ranking, best_partners, sum_by_item
+from huodist.database.items import PRODUCT
+from huodist.database.partition import Partition
+from huodist.database.segments import Scope
+from huodist.database.transactions import Transactions
+from huodist.input.item_list import ItemList
+from huodist.input.lines.block import NO_TIME
+from huodist.measures.evaluator import of_supports
+from huodist.measures.given import GivenPatterns, GivenRules
+from huodist.model.about import About, LeftOut
+from huodist.model.arrays import Codes, Counts, Flags, to_arrow
+from huodist.model.frozen import Frozen
+from huodist.model.rows import Catalog
+from huodist.pipeline.miner import Segments
+from huodist.results.result import Result
+from huodist.runtime.runner import Runner
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The rules.
+
+PAGE = 5  # the offers for a basket, or on a product's page, unless --top says otherwise
+
+_UNIT = 1 << 20  # the weight of a basket of one item
+_DISCOUNT, _SHRINKAGE, _POPULARITY = 0.3, 2, 0.2  # the constants of the formula, in its order
+_PAGES_KEPT = 2  # of rules for each item, since a basket may hold some of the best. More change no hit rate.
+_MOST_SHARE = 0.19  # of the pages of five offers that one item may be on
+_EVEN_SHARES = 4  # where there are few items to offer, one may still be on so many times its even share of the pages
+_MOST_FULL = 28  # items that can be on their limit of pages, at that share. A page may have to pass over them all.
+
+
+class LearntRules(Frozen, eq=False):
+    """The rules of one scope, best first, in the data's item codes."""
+
+    antecedents: Codes
+    consequents: Codes
+    measures: dict[str, np.ndarray]
+
+
+class Learner:
+    """Learns from the segments of one database, or from parts of them."""
+
+    def __init__(self, data: Transactions, top: int, only: ItemList | None) -> None:
+        self._data, self._page, self.charges = data, max(top, PAGE), Charges.of(data)
+        self._usable = np.ones(len(data.item_ids), np.bool_)  # on the left of a rule
+        self._usable[[*self.charges.codes, *data.out_of_focus]] = False
+        listed = True if only is None else only.flags(data.item_ids, data.names)
+        self._listed = self._usable & (data.items.heights == PRODUCT) & listed
+        self._stopped = np.zeros(len(data.item_ids), np.bool_)  # in any scope so far
+
+    def offerable(self, data: Transactions, runner: Runner) -> Flags:
+        """By item: whether it is a product that is on offer, and still sells."""
+        stopped = stopped_selling(data, runner) & self._listed
+        self._stopped |= stopped
+        return self._listed & ~stopped
+
+    def learn(self, data: Transactions, offerable: Flags, runner: Runner) -> LearntRules:
+        supports, weights = data.supports(runner), sum_by_item(data, _weights, runner)
+        most = _PAGES_KEPT * self._page
+        ranking = Ranking(most + _MOST_FULL, offerable / np.maximum(supports, 1) ** _POPULARITY, _DISCOUNT)
+        pairs = best_partners(data, _weights, ranking, runner)
+
+        # The items that sell most choose their pages first, since theirs are seen most.
+        choosers = np.flatnonzero(self._usable & (np.diff(pairs.offsets) > 0))
+        choosers = choosers[np.argsort(-supports[choosers], kind="stable")]
+        share = max(_MOST_SHARE / PAGE, _EVEN_SHARES / (int(offerable[choosers].sum()) or 1))
+        kept = np.flatnonzero(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
+
+        owners = owners_of(pairs.offsets)[kept]
+        order = np.argsort(-ranking.scores(pairs)[kept] / (weights[owners] + _SHRINKAGE * _UNIT), kind="stable")
+        left, right, both = owners[order].astype(np.int32), pairs.items[kept[order]], pairs.supports[kept[order]]
+        return LearntRules(left, right, of_supports(both, supports[left], supports[right], len(data)))
+
+    def learn_all(self, runner: Runner) -> GivenRules:
+        """The rules of each segment, one segment after another."""
+        data, found = self._data, dict[int, LearntRules]()
+
+        def alone(scope: Scope) -> LearntRules:
+            return self.learn(scope.data, self.offerable(scope.data, runner), runner)
+
+        Segments(data, runner).visit(alone, None, lambda places, rules: found.update({int(places[0]): rules}))
+        parts = [found[place] for place in sorted(found)]
+        places = np.repeat(sorted(found), [len(part.antecedents) for part in parts])
+        return self.as_given(parts, None if data.segment_ids is None else data.segment_ids.take(to_arrow(places)))
+
+    def as_given(self, parts: list[LearntRules], segments: pa.Array | None = None) -> GivenRules:
+        """As if the user had brought them, which is all that the rest of `recommend` knows of."""
+        data = self._data
+        codes = np.concatenate([part.antecedents for part in parts] + [part.consequents for part in parts])
+        used = np.bincount(codes, minlength=len(data.item_ids)) > 0
+        items, entries = data.items.keep(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        measures = {name: to_arrow(np.concatenate([p.measures[name] for p in parts])) for name in parts[0].measures}
+        about = About(
+            "rules", "confidence", transactions=len(data), items=len(data.item_ids), origin=data.origin, ranked=False
+        )
+        sides = GivenPatterns(np.arange(len(codes) + 1), entries, items.ids, segments)
+        return GivenRules(sides, items.names, measures, about)
+
+    def noted(self, data: Transactions) -> Transactions:
+        """The transactions, with a line in their summary on the items that have stopped selling."""
+        where = "" if data.segment_ids is None else " in some segment"
+        count = int(self._stopped.sum())
+        return data.noting(LeftOut(f"items that have stopped selling{where}, as offers", count)) if count else data
+
+
+def as_result(rules: GivenRules) -> Result:
+    """Learnt rules, with the columns that `huodist rules` gives."""
+    sides, count = rules.sides, len(rules)
+    catalog, offsets = Catalog(sides.ids, rules.names), np.arange(count + 1)
+    columns = catalog.lists(offsets, sides.entries[:count], "antecedent")
+    columns |= catalog.lists(offsets, sides.entries[count:], "consequent") | rules.measures
+    return Result.of(pa.table(columns | ({} if sides.segments is None else {"segment": sides.segments})), rules.about)
+
+
+def _weights(partition: Partition) -> Counts:
+    return np.rint(_UNIT / np.sqrt(np.maximum(partition.sizes, 1))).astype(np.int64)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Items that have stopped selling.
+
+DAY = 86_400_000_000  # in the units of a partition's times
+
+_LONG_SILENCE, _SHORT_SILENCE = 90, 28  # days with no sale
+_MISSED_SALES = 10  # that an item's earlier rate must predict, for the short silence to be enough
+_STRAYS = 0.01  # of the transactions. The data ends where only these are left, since their dates may be wrong.
+
+_Calendar = tuple[Counts, Counts, Counts]  # days, how many transactions each has, and by item its last day
+
+
+def stopped_selling(data: Transactions, runner: Runner) -> Flags:
+    """By item: whether its last sale is long before the end of the data. Without times, none is."""
+    item_count = len(data.item_ids)
+    days, counts, last = data.in_pieces(PIECE_ENTRIES).total("days", partial(_calendar, item_count), runner, _merged)
+    if not len(days):
+        return np.zeros(item_count, np.bool_)
+    dated, so_far = last > NO_TIME, np.cumsum(counts)
+    silence = days[np.searchsorted(so_far, (1 - _STRAYS) * so_far[-1])] - np.where(dated, last, days[-1])
+    before = so_far[np.searchsorted(days, last)]
+    missed = data.supports(runner) / before * (so_far[-1] - before)
+    return (silence >= _LONG_SILENCE) | ((silence >= _SHORT_SILENCE) & (missed >= _MISSED_SALES))
+
+
+def _calendar(item_count: int, partition: Partition) -> _Calendar:
+    last = np.full(item_count, NO_TIME)
+    if (times := partition.times) is None:
+        return last[:0], last[:0], last
+    days = np.where(times == NO_TIME, NO_TIME, times // DAY)
+    np.maximum.at(last, partition.items, partition.per_entry(days))
+    return *np.unique(days[days > NO_TIME], return_counts=True), last
+
+
+def _merged(first: _Calendar, second: _Calendar) -> _Calendar:
+    days, places = np.unique(np.concatenate([first[0], second[0]]), return_inverse=True)
+    counts = np.bincount(places, np.concatenate([first[1], second[1]])).astype(np.int64)
+    return days, counts, np.maximum(first[2], second[2])

@@ -1,0 +1,213 @@
+"""Counting the pairs of items that share a basket, and keeping the best partners of each item.
+
+Pairs are a sparse matrix by rows. `analyses/recommend/pairs.py` describes it, and the ranking that cuts a row down to
+its best. One row at a time is summed in a dense array (Gustavson's method), so a pair that doesn't occur costs nothing.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+
+from ..common.intrinsics cimport prefetch
+from ..common.sorting cimport TwoWords, descending, sort_records
+from ..search.conflicts cimport Extent, conflict
+
+cdef enum:
+    AHEAD = 4  # baskets between asking for one and reading it
+
+cdef struct Sum:
+    int64_t support
+    int64_t weight
+
+
+@cython.final
+cdef class _Rows:
+    """Builds a matrix: `add` sums up the open row, and `close` stores it, or with a ranking only its best pairs."""
+
+    cdef Sum* sums  # by item. All are 0 between two rows.
+    cdef int32_t* touched  # the items of the open row
+    cdef TwoWords* records  # twice as many as there are items, for sorting
+    cdef tuple buffers
+    cdef const double[::1] factors
+    cdef double discount
+    cdef int64_t most  # 0 if there is no ranking
+    cdef int64_t[::1] offsets, supports, weights
+    cdef int32_t[::1] items
+    cdef int64_t closed
+
+    def __init__(self, int64_t item_count, longest, ranking):
+        """`longest` has a bound on the number of pairs of each row."""
+        cdef int64_t[::1] sums = np.zeros(2 * item_count + 2, np.int64)
+        cdef int32_t[::1] touched = np.empty(item_count + 1, np.int32)
+        cdef uint64_t[::1] records = np.empty(4 * item_count + 4, np.uint64)
+        self.buffers = sums, touched, records
+        self.sums, self.touched, self.records = <Sum*> &sums[0], &touched[0], <TwoWords*> &records[0]
+        if ranking is not None:
+            self.factors, self.discount, self.most = ranking.factors, ranking.discount, min(ranking.most, item_count)
+        room = np.minimum(longest, self.most or item_count).sum()
+        self.offsets, self.items = np.zeros(len(longest) + 1, np.int64), np.empty(room, np.int32)
+        self.supports, self.weights = np.empty(room, np.int64), np.empty(room, np.int64)
+
+    cdef inline int64_t add(self, int64_t count, int32_t item, int64_t support, int64_t weight) noexcept nogil:
+        """`count` is how many items the open row has, and the new number is returned."""
+        self.touched[count] = item
+        count += self.sums[item].support == 0
+        self.sums[item].support += support
+        self.sums[item].weight += weight
+        return count
+
+    cdef inline void rule_out(self, int32_t item) noexcept nogil:
+        """Keep an item out of the open row. Nothing may be added to the row after this."""
+        self.sums[item].weight = 0
+
+    cdef void close(self, int64_t count) noexcept nogil:
+        cdef int64_t at, size = self.offsets[self.closed]
+        cdef int32_t item
+        for at in range(self._rank(count) if self.most else count):
+            item = <int32_t> self.records[at].words[1] if self.most else self.touched[at]
+            if self.sums[item].weight:
+                self.items[size] = item
+                self.supports[size], self.weights[size] = self.sums[item].support, self.sums[item].weight
+                size += 1
+        for at in range(count):
+            self.sums[self.touched[at]] = Sum(0, 0)
+        self.closed += 1
+        self.offsets[self.closed] = size
+
+    cdef int64_t _rank(self, int64_t count) noexcept nogil:
+        """Puts the best items of the open row in the records, best first, and returns how many they are.
+
+        The records are cut down to the best whenever they have doubled, and the last one left is the one to beat.
+        """
+        cdef uint64_t key, worst_key = UINT64_MAX
+        cdef int64_t at, size = 0
+        cdef int32_t item, worst_item = 0
+        cdef double score
+        for at in range(count):
+            item = self.touched[at]
+            score = self.sums[item].weight * (1 - self.discount / self.sums[item].support) * self.factors[item]
+            key = descending(score)
+            if (key < worst_key or (key == worst_key and item < worst_item)) and score > 0:
+                self.records[size].words[0], self.records[size].words[1] = key, item
+                size += 1
+                if size == 2 * self.most:
+                    sort_records(self.records, self.records + size, size)
+                    size = self.most
+                    worst_key, worst_item = self.records[size - 1].words[0], self.records[size - 1].words[1]
+        sort_records(self.records, self.records + size, size)
+        return min(size, self.most)
+
+    def arrays(self):
+        size = self.offsets[self.closed]
+        items, supports, weights = np.asarray(self.items), np.asarray(self.supports), np.asarray(self.weights)
+        return np.asarray(self.offsets), items[:size], supports[:size], weights[:size]
+
+
+def count_pairs(
+    partition, const int64_t[::1] weights, int64_t item_count, const int32_t[:, ::1] extents, int32_t first,
+    int32_t end, ranking, const uint8_t[::1] stop,
+):
+    """The rows of the items from `first` up to `end`. `weights` is by basket, and the ranking can be None.
+
+    So can the `extents` of the table of items. With them, two items that conflict make no pair.
+    """
+    cdef const Extent* covers = NULL
+    if extents is not None:
+        covers = <const Extent*> &extents[0, 0]
+    cdef const int64_t[::1] offsets = partition.offsets
+    cdef const int32_t[::1] items = partition.items
+    cdef int64_t[::1] starts = np.zeros(end - first + 2, np.int64), longest = np.zeros(end - first, np.int64)
+    cdef int64_t basket, at, place, row, count, weight
+    with nogil:
+        for basket in range(offsets.shape[0] - 1):
+            for at in range(offsets[basket], offsets[basket + 1]):
+                if first <= items[at] < end:
+                    starts[items[at] - first + 2] += 1
+                    longest[items[at] - first] += offsets[basket + 1] - offsets[basket]
+    starts = np.cumsum(starts)
+    cdef int64_t[::1] holders = np.zeros(starts[end - first + 1] + 2 * AHEAD, np.int64)  # the baskets of each row
+    cdef _Rows rows = _Rows(item_count, longest, ranking)
+    with nogil:
+        for basket in range(offsets.shape[0] - 1):
+            for at in range(offsets[basket], offsets[basket + 1]):
+                if first <= items[at] < end:
+                    holders[starts[items[at] - first + 1]] = basket
+                    starts[items[at] - first + 1] += 1
+        for row in range(end - first):
+            if stop[0]:
+                break
+            count = 0
+            for place in range(starts[row], starts[row + 1]):
+                prefetch(&offsets[holders[place + 2 * AHEAD]])
+                prefetch(&weights[holders[place + 2 * AHEAD]])
+                prefetch(&items[offsets[holders[place + AHEAD]]])
+                basket = holders[place]
+                weight = weights[basket]
+                for at in range(offsets[basket], offsets[basket + 1]):
+                    count = rows.add(count, items[at], 1, weight)
+            rows.rule_out(first + row)
+            for at in range(count if covers else 0):
+                if conflict(covers[first + row], covers[rows.touched[at]]):
+                    rows.rule_out(rows.touched[at])
+            rows.close(count)
+    return rows.arrays()
+
+
+def add_pairs(left, right, int64_t item_count, ranking):
+    """The sum of two matrices that have the rows of the same items. The ranking can be None."""
+    cdef const int64_t[::1] left_offsets = left.offsets, left_supports = left.supports, left_weights = left.weights
+    cdef const int64_t[::1] right_offsets = right.offsets, right_supports = right.supports
+    cdef const int64_t[::1] right_weights = right.weights
+    cdef const int32_t[::1] left_items = left.items, right_items = right.items
+    cdef _Rows rows = _Rows(item_count, np.diff(left.offsets + right.offsets), ranking)
+    cdef int64_t row, at, count
+    with nogil:
+        for row in range(left_offsets.shape[0] - 1):
+            count = 0
+            for at in range(left_offsets[row], left_offsets[row + 1]):
+                count = rows.add(count, left_items[at], left_supports[at], left_weights[at])
+            for at in range(right_offsets[row], right_offsets[row + 1]):
+                count = rows.add(count, right_items[at], right_supports[at], right_weights[at])
+            rows.close(count)
+    return rows.arrays()
+
+
+def sum_over_baskets(partition, pairs, ranking):
+    """A row for each basket: the best items that it lacks, by the sum of the rows of the items that it holds."""
+    cdef const int64_t[::1] offsets = partition.offsets, starts = pairs.offsets, weights = pairs.weights
+    cdef const int32_t[::1] items = partition.items, partners = pairs.items
+    longest = partition.lengths * np.diff(pairs.offsets).max(initial=0)
+    cdef _Rows rows = _Rows(starts.shape[0] - 1, longest, ranking)
+    cdef int64_t basket, at, place, count
+    with nogil:
+        for basket in range(offsets.shape[0] - 1):
+            count = 0
+            for at in range(offsets[basket], offsets[basket + 1]):
+                for place in range(starts[items[at]], starts[items[at] + 1]):
+                    count = rows.add(count, partners[place], 1, weights[place])
+            for at in range(offsets[basket], offsets[basket + 1]):
+                rows.rule_out(items[at])
+            rows.close(count)
+    return rows.arrays()
+
+
+def share_out(pairs, const int64_t[::1] order, int64_t page, int64_t most_pages, int64_t most):
+    """By pair: whether it is kept, if the rows take their best `most` partners one after another, in this order.
+
+    The first `page` partners that a row takes are its page. An item that is on `most_pages` can't join another page.
+    """
+    cdef const int64_t[::1] offsets = pairs.offsets
+    cdef const int32_t[::1] items = pairs.items
+    cdef int64_t[::1] pages = np.zeros(offsets.shape[0], np.int64)  # by item
+    result = np.zeros(items.shape[0], np.uint8)
+    cdef uint8_t[::1] kept = result
+    cdef int64_t turn, at, taken
+    with nogil:
+        for turn in range(order.shape[0]):
+            taken = 0
+            for at in range(offsets[order[turn]], offsets[order[turn] + 1]):
+                kept[at] = pages[items[at]] < most_pages if taken < page else taken < most
+                pages[items[at]] += kept[at] and taken < page
+                taken += kept[at]
+    return result.view(np.bool_)
