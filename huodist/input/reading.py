@@ -190,7 +190,7 @@ class LineBuffer:
 
         while leaving:
             place, block = leaving.popitem()
-            [self._chunks[place]] = store([block], space, place)
+            self._chunks.update({(*place, at): chunk for at, chunk in enumerate(store([block], space, place))})
         release_memory_above(self._runner.local.memory // 2)
 
     def add_all(self, place: Place, blocks: Iterable[tuple[Lines, Survey]]) -> None:

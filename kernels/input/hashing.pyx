@@ -6,6 +6,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
 from ..common.hashes cimport hash_of
+from ..common.intrinsics cimport prefetch
+
+cdef enum:
+    BATCH = 128  # keys
 
 
 cdef inline uint64_t slot_of(
@@ -47,10 +51,23 @@ def find_rows(
     const uint8_t[::1] keys,
 ):
     """The row of the indexed column that has each of these keys, or -1."""
-    cdef Py_ssize_t key
+    cdef Py_ssize_t key, first = 0, end
+    cdef uint64_t mask = (slots.shape[0] - 1) & 0x7FFFFFFF
     result = np.empty(starts.shape[0] - 1, np.int32)
     cdef int32_t[::1] rows = result
     with nogil:
-        for key in range(rows.shape[0]):
-            rows[key] = slots[slot_of(slots, offsets, &text[0], &keys[starts[key]], starts[key + 1] - starts[key])]
+        while first < rows.shape[0]:
+            # A large index is not in the cache, so the slots, the offsets and the texts of a batch are asked for early.
+            end = min(first + BATCH, rows.shape[0])
+            for key in range(first, end):
+                rows[key] = hash_of(&keys[starts[key]], starts[key + 1] - starts[key]) & mask
+                prefetch(&slots[rows[key]])
+            for key in range(first, end):
+                rows[key] = max(slots[rows[key]], 0)
+                prefetch(&offsets[rows[key]])
+            for key in range(first, end):
+                prefetch(&text[offsets[rows[key]]])
+            for key in range(first, end):
+                rows[key] = slots[slot_of(slots, offsets, &text[0], &keys[starts[key]], starts[key + 1] - starts[key])]
+            first = end
     return result

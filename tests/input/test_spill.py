@@ -31,6 +31,7 @@ SPELLINGS = {
     "far apart": lambda number: number * 10**15 - 10**16,
     "text": "receipt {}".format,
     "a word among numbers": lambda number: f"C{number}" if number == 23 else str(number),
+    "two series": lambda number: f"{'C' if number % 5 == 3 else 'R'}{number:02}",
     "floats among numbers": lambda number: f"{number}.0" if number % 7 == 3 else str(number),
 }
 OPTIONS = {
@@ -44,6 +45,7 @@ OPTIONS = {
     "where": "item != 3",
     "transaction": ["shop", "at:date", "transaction"],
     "no_values": True,
+    "focus": "quantity > 1",
 }
 
 
@@ -122,6 +124,15 @@ def test_spilled_lines_give_the_same_bits(spilling, tmp_path, seed, spelling, na
     paths, options = written(tmp_path, lines, *files), {name: OPTIONS[name] for name in names}
     spilled = spilling(paths, room=draws.choice([0, 2000]), lines=25, **options)
     assert spilled.entries_to_load
+    assert everything(spilled) == everything(huodist.read(paths, **options))
+
+
+@pytest.mark.parametrize("options", [{"customer": "who", "level": "kind"}, {"focus": "quantity > 1"}])
+def test_credit_notes_with_ids_of_their_own_need_no_sorting(spilling, tmp_path, options):
+    paths = written(tmp_path, shop(random.Random(0), SPELLINGS["two series"]), 5)
+    with watching(tasks := Tasks()):
+        spilled = spilling(paths, lines=40, **options)
+    assert tasks.done["group"] > 1 and not tasks.done["sort"]
     assert everything(spilled) == everything(huodist.read(paths, **options))
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from layouts import spilling
+from layouts import in_one_pass, spilling
 
 import huodist
 

@@ -112,11 +112,15 @@ class ReadSpace(Frozen):
     scratch: Scratch
     folder: str
     range_lines: int  # the most lines that one task can hold
+    memory: int  # the bytes that a process which runs its tasks may use
+    in_focus: bool  # whether the items of its lines have the marks of --focus
 
     @classmethod
     def of(cls, scratch: Scratch, sources: Sequence[Source], options: Options, runner: Runner) -> "ReadSpace":
         identity = identity_of(sources, options) if scratch.kept else None
-        return cls(scratch, f"read-{identity or os.urandom(8).hex()}", range_lines(runner))
+        return cls(
+            scratch, f"read-{identity or os.urandom(8).hex()}", range_lines(runner), runner.memory, bool(options.focus)
+        )
 
     def name(self, name: str) -> str:
         return f"{self.folder}/{name}"
@@ -250,6 +254,7 @@ def _places_among(bounds: np.ndarray, numbers: np.ndarray) -> Counts:
 # Storing blocks of lines in scratch space. A stored block is a chunk, of which the driver keeps only statistics.
 
 _SAMPLES = 256  # keys that are sampled for each range, so that the sizes of the ranges differ by about 6%
+_MOST_SERIES = 4  # ids with more initials are taken to be in no order
 
 
 class KeyStats(Frozen):
@@ -296,8 +301,39 @@ def store(blocks: Iterable[Lines], space: ReadSpace, place: Place) -> list[Chunk
         all_stats.append(KeyStats.of(block, space.range_lines))
         return packed(block)
 
-    sections = space.scratch.put_each(space.name(name), map(noted, blocks))
+    sections = space.scratch.put_each(
+        space.name(name), (noted(part) for it in blocks for part in _by_series(it, space))
+    )
     return [Chunk(name, *pair) for pair in zip(sections, all_stats, strict=True)]
+
+
+def _by_series(block: Lines, space: ReadSpace) -> Iterator[Lines]:
+    """The block, or a part of it for each series of ids, such as receipts from R1 and credit notes from C1.
+
+    Each series can then be in order, which spares sorting the lines. A transaction is in only one of them.
+    """
+    initials = np.empty(0, np.uint8)
+    if is_text(block.keys[0].type):  # no id is empty
+        offsets, text = text_buffers(block.keys[0])
+        initials = np.maximum(text[offsets[:-1]], ord("9"))  # all numbers are one series
+    if not 1 < len(letters := np.flatnonzero(np.bincount(initials))) <= _MOST_SERIES:
+        yield block
+        return
+    for letter in letters:
+        part = block.take(np.flatnonzero(initials == letter))
+        yield _with_own_ids(part, space.in_focus) if 2 * part.runs < block.runs else part
+
+
+def _with_own_ids(block: Lines, in_focus: bool) -> Lines:
+    """Without the ids that none of its lines has. Under --focus, each item's position is followed by a mark."""
+    positions, marks = np.divmod(block.items, 1 + in_focus)
+    used, items = np.unique(positions, return_inverse=True)
+    ids = {role: block.ids[role].take(to_arrow(used)) for role in block.ids.keys() - block.tags.keys()}
+    tags = dict(block.tags)
+    for tag in block.ids.keys() & block.tags.keys():
+        used, own = np.unique(tags[tag], return_inverse=True)
+        ids[tag], tags[tag] = block.ids[tag].take(to_arrow(used)), own.astype(tags[tag].dtype)
+    return replace(block, ids=ids, tags=tags, items=(items * (1 + in_focus) + marks).astype(block.items.dtype))
 
 
 def packed(block: Lines) -> Lines:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from huodist._kernels.input.hashing import find_rows, index_rows
 from huodist.database import partition as stored_partition
 from huodist.database.partition import AnyPartition, Partition
-from huodist.input.grouping.codes import Codebook, Mapper
+from huodist.input.cells.arrow import TEXT, present, text_buffers
+from huodist.input.grouping.codes import Codebook, Dictionary, Mapper
 from huodist.input.grouping.drafts import Draft, HeldDraft, Ranges
 from huodist.input.grouping.spilling import (
     Chunk,
@@ -25,9 +27,9 @@ from huodist.input.grouping.spilling import (
     unpacked,
 )
 from huodist.input.lines.block import Lines, Packed, positions_in
-from huodist.model.arrays import Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
-from huodist.runtime.memory import release_memory
+from huodist.runtime.memory import release_memory, release_memory_above
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop, Value
 from huodist.runtime.storage.scratch import Scratch
@@ -46,6 +48,25 @@ class RangePiece(Frozen):
     stored: Stored
     rows_before: int | None = None  # in the input, where rows are transactions and their numbers are their ids
     shared: bool = False  # whether it holds lines of another range too
+
+
+class IndexedDictionary(Dictionary):
+    """A dictionary of text with a hash index, so that a task's time doesn't grow with the ids of the whole input."""
+
+    slots: Codes
+
+    @staticmethod
+    def around(dictionary: Dictionary) -> Dictionary:
+        if [cells.type for cells, _ in dictionary.written] != [TEXT] or not len(dictionary.ids):
+            return dictionary
+        cells = dictionary.written[0][0]
+        slots = index_rows(*text_buffers(cells), present(cells).view(np.uint8))[0]
+        return IndexedDictionary(dictionary.ids, dictionary.written, slots)
+
+    def codes(self, parts: Sequence[pa.Array]) -> list[Codes]:
+        [(cells, codes)] = self.written
+        rows = (find_rows(self.slots, *text_buffers(cells), *text_buffers(part.cast(TEXT))) for part in parts)
+        return [np.where(present(part), codes[found], -1) for part, found in zip(parts, rows, strict=True)]
 
 
 class RangeSorter(Frozen):
@@ -88,6 +109,8 @@ class RangeSorter(Frozen):
         splitters = Splitters.of(sample, np.repeat(sizes / counts, counts), count)
         spans = splitters.ranges_of(ends).reshape(-1, 2)
         spans[~known] = 0, len(splitters) - 1
+        tags = {tag: IndexedDictionary.around(known) for tag, known in codebook.tags.items()}
+        codebook = replace(codebook, items=IndexedDictionary.around(codebook.items), tags=tags)
         return cls(codebook, tuple(key_types), splitters), spans
 
     def sort(self, pieces: Sequence[RangePiece], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
@@ -288,7 +311,7 @@ def _once(
     (space, name, function), values = shared, []
     for number, task in takewhile(lambda _: not stop[0], batch):
         values.append(space.once(f"{name}/{number}", partial(function, number, task)))
-        release_memory()
+        release_memory_above(space.memory * 2 // 3)
     return values
 
 
