@@ -3,9 +3,11 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import click
 import numpy as np
@@ -18,9 +20,12 @@ from dask.system import CPU_COUNT
 import huodist
 from benchmarks.harness import Bench, command, generated, scratch
 from benchmarks.harness.extrapolation import Ledger, Machines, simulated
+from benchmarks.harness.shop import write_shop
 from benchmarks.harness.tables import AtLeast, Row
+from benchmarks.harness.timing import best_of
 from benchmarks.harness.watching import Watched, watch_mine
 from huodist.input.generated.shop import shop_lines
+from huodist.runtime import adding
 from huodist.runtime.cluster import start_local
 from huodist.runtime.progress import watching
 
@@ -43,9 +48,43 @@ def billion(bench: Bench) -> None:
     bench.table("Ten times the data under one limit", rows())
 
 
+def floor(bench: Bench) -> None:
+    """The whole command against pyarrow, which only decodes the same files on the same threads."""
+    cases = {"T10I4D1M": "300MB"} if bench.quick else {"T10I4D20M": "1GB", "T10I4D100M": "2GB"}
+    cases = {bench.options["size"]: "1GB"} if bench.options["size"] else cases
+
+    def rows() -> Iterator[Row]:
+        for name, memory in cases.items():
+            decoding, _ = best_of(2, partial(_decode, path := _lines(bench, name)))
+            for thresholds in (_LOW, _HIGH):
+                run = watch_mine(path, *thresholds, "--memory", memory)
+                row = {"data": name, "support": thresholds[1], "--memory": memory, **_figures(run, path)}
+                yield row | {"decoding s": decoding, "× decoding": run.seconds / decoding}
+
+    bench.table("Against decoding the files", rows())
+
+
+def shop(bench: Bench) -> None:
+    """200 million lines with seasons, returns, text ids and changing items. --other gives a release to compare with."""
+    lines, memory = (2 * 10**6, "300MB") if bench.quick else (2 * 10**8, "2GB")
+    if not (folder := bench.data / f"shop-{lines}" if bench.data else scratch("shop")).exists():
+        write_shop(folder, lines)
+
+    def rows() -> Iterator[Row]:
+        for name, columns in (("by amount", ()), ("by customer", ("--customer", "customer", "--time", "time"))):
+            run = watch_mine(*(case := (folder, *columns, *_LOW, "--memory", memory)))
+            row = {"returns matched": name, **_figures(run, folder)}
+            if python := bench.options["other"]:
+                _require_same(run, other := watch_mine(*case, python=python))
+                row |= {"other s": other.seconds, "times as fast": other.seconds / run.seconds}
+            yield row
+
+    bench.table("A shop's year", rows())
+
+
 def limit(bench: Bench) -> None:
     """Sorted, shuffled, shop-like and dense lines under a limit, against the same in memory."""
-    sparse, shop, dense = (
+    sparse, wide, dense = (
         ("T10I4D1M", "T30I6D300K", "A23V5D400K") if bench.quick else ("T10I4D20M", "T30I6D3M", "A23V5D5M")
     )
     memory = "300MB" if bench.quick else "1GB"
@@ -53,7 +92,7 @@ def limit(bench: Bench) -> None:
         f"{sparse}, 0.05%": lambda: (_lines(bench, sparse), *_LOW),
         f"{sparse}, 0.5%": lambda: (_lines(bench, sparse), *_HIGH),
         f"{sparse} shuffled, with text ids, 0.05%": lambda: (_shuffled(_lines(bench, sparse)), *_LOW),
-        f"{shop} of 50,000 items, 0.05%": lambda: (_lines(bench, shop, 50_000), *_LOW),
+        f"{wide} of 50,000 items, 0.05%": lambda: (_lines(bench, wide, 50_000), *_LOW),
         f"{dense}, 15%": lambda: (_lines(bench, dense), "--min-support", "15%", "--min-occupancy", 0.25),
     }
     bench.table(
@@ -84,6 +123,7 @@ def workers(bench: Bench) -> None:
     _require_same(threads, cluster)
     row = {"threads s": threads.seconds, "workers s": cluster.seconds, "ratio": cluster.seconds / threads.seconds}
     row |= {"driver and scheduler MB": cluster.driver_mb, "worker MB": cluster.worker_mb}
+    row |= {"scratch bytes": cluster.scratch_bytes}
     bench.table("Workers against threads", [row | {"driver's % of processor time": 100 * cluster.driver_part}])
 
 
@@ -118,14 +158,21 @@ def simulation(bench: Bench) -> None:
     with start_local(2, threads=1) as client:
         count = partial(huodist.count, min_support="0.05%", min_occupancy=0.25, client=client, memory="2GB")
         count(generated("T10I4D2M"))  # so that every process has imported what it needs
-        with watching(ledger := Ledger(client)):
+        # As on many workers, the tasks hand their sums over through the scratch space.
+        with mock.patch.object(adding, "_MANY_TASKS", 0), watching(ledger := Ledger(client)):
             count(path)
 
     def rows() -> Iterator[Row]:
         for lines in (10**9, 10**10):
             for machines in (Machines(8), Machines(64)):
-                phases = list(simulated(ledger.phases, lines / pq.read_metadata(path).num_rows, machines))
-                row = {"lines": lines, "workers": machines.workers, "simulated s": sum(s for _, s, _ in phases)}
+                phases = list(simulated(ledger.phases, growth := lines / pq.read_metadata(path).num_rows, machines))
+                linear = growth * sum(it.tasks for it in ledger.phases.values()) / (machines.workers * machines.cores)
+                row = {
+                    "lines": lines,
+                    "workers": machines.workers,
+                    "simulated s": (took := sum(s for _, s, _ in phases)),
+                }
+                row |= {"% of linear": 100 * linear / took}
                 yield row | {name: f"{seconds:.1f} ({limit})" for name, seconds, limit in phases}
 
     title = "Simulated: workers of 4 cores, 500 MB/s of scratch and 10 Gbit/s each; seconds and limits by phase"
@@ -139,6 +186,15 @@ def _lines(bench: Bench, name: str, items: int | None = None) -> Path:
     if not (path := bench.data / f"{name}-{items or 1000}.parquet").exists():
         huodist.generate(name, items=items, output=path)
     return path
+
+
+def _decode(path: Path) -> None:
+    def decode(group: int) -> None:
+        pq.ParquetFile(path, metadata=footer).read_row_group(group, use_threads=False)
+
+    footer = pq.read_metadata(path)
+    with ThreadPoolExecutor(CPU_COUNT) as threads:
+        list(threads.map(decode, range(footer.num_row_groups)))
 
 
 def _against_memory(name: str, case: tuple, memory: str) -> Row:
@@ -197,13 +253,18 @@ def _itemsets(path: Path, support: str) -> dict[frozenset, int]:
 main = command(
     __name__,
     billion,
+    floor,
+    shop,
     limit,
     invoices,
     workers,
     spark,
     simulation,
     options=[
-        click.Option(["--size"], metavar="NAME", help="Other generated data, for workers, spark and simulation."),
+        click.Option(
+            ["--size"], metavar="NAME", help="Other generated data, for floor, workers, spark and simulation."
+        ),
+        click.Option(["--other"], metavar="PYTHON", help="The interpreter of another release, for shop."),
         click.Option(
             ["--lines"], type=click.Path(exists=True), help="Invoice lines as Parquet, with the default columns."
         ),

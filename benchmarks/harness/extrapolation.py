@@ -1,16 +1,19 @@
 """A run beyond memory on many workers, simulated from the phases of a real one on a few."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from huodist.runtime.adding import FAN_IN
 from huodist.runtime.progress import Watcher
 from huodist.runtime.storage.scratch import Scratch
 from huodist.runtime.storage.stored import Stored
 
 _IDLE = 3  # seconds
+_BETWEEN = "between phases"
 
 
 @dataclass
@@ -64,7 +67,7 @@ class Ledger(Watcher):
         self._open.pop()
 
     def _charge(self) -> None:
-        measured = self.phases[self._open[-1] if self._open else "between phases"]
+        measured = self.phases[self._open[-1] if self._open else _BETWEEN]
         measured.driver += max(self._clock() - self._since, 0)
         measured.moved += sum(self._client.run(_take_bytes).values())
         self._since = self._clock()
@@ -74,9 +77,14 @@ def simulated(phases: dict[str, Phase], growth: float, machines: Machines) -> It
     """Each phase's seconds on data that is `growth` times as large, and what limits it.
 
     Tasks keep their size and grow in number, as do the bytes and the driver's work. These overlap, so
-    the slowest sets the pace. Each round then waits for its longest task.
+    the slowest sets the pace. Each round then waits for its longest task. What the driver does between the phases
+    depends on the result and not on the data, and the last joins of a sum become a tree.
     """
     for name, phase in phases.items():
+        if name in (_BETWEEN, "sum"):
+            levels = 1 + math.log(max(growth, 1), FAN_IN) * (name == "sum")
+            yield name, levels * phase.driver, "driver"
+            continue
         paces = {
             "cores": growth * phase.tasks / (machines.workers * machines.cores),
             "driver": growth * phase.driver,

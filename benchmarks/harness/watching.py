@@ -31,11 +31,11 @@ class Watched:
         return pq.read_table(self.result).equals(pq.read_table(other.result))
 
 
-def watch_mine(*arguments: object) -> Watched:
+def watch_mine(*arguments: object, python: str = sys.executable) -> Watched:
     """Run `huodist mine` into a Parquet file, with a scratch folder of its own."""
     space, result = scratch("scratch"), scratch(f"{time.monotonic_ns()}.parquet")
     space.mkdir(exist_ok=True)
-    command = [sys.executable, "-m", "huodist", "mine", *map(str, (*arguments, "--scratch", space, "-o", result))]
+    command = [python, "-P", "-m", "huodist", "mine", *map(str, (*arguments, "--scratch", space, "-o", result))]
     peaks: dict[int, int] = {}
     seconds: dict[int, float] = {}
     stored, started = 0, time.perf_counter()

@@ -35,9 +35,10 @@ from huodist.input.readers.text import TextFile
 from huodist.model.about import Origin
 from huodist.model.arrays import is_text, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.runtime.adding import add_up
 from huodist.runtime.memory import FIXED_MEMORY
 from huodist.runtime.progress import Watcher, watching
-from huodist.runtime.runner import Runner, Stop, add_up
+from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.storage.location import Location
 from huodist.runtime.storage.writing import fingerprint
 from huodist.runtime.threads import Threads
@@ -155,7 +156,8 @@ class Pieces(Frozen):
         if any(before[-1] >= after[0] for before, after in pairwise(edges)):
             return None
         value = work.join([part.value for part in parts])
-        return None if value is None else Pieces(reports, Survey.join([part.survey for part in parts]), value)
+        survey = Survey.join([part.survey for part in parts]) if len(parts) > 1 else parts[0].survey
+        return None if value is None else Pieces(reports, survey, value)
 
 
 class FirstReading(Frozen):

@@ -84,8 +84,6 @@ def _apply(function: Callable[[Task], Value], task: tuple[int, Task], stop: Stop
 # Running a function over many parts without holding all their values: combined, or a few at a time.
 
 _TASKS_PER_CORE = 4
-_MOST_PARTS = 8  # in a task of `add_up`
-_MOST_WAITING = 4  # values that wait to be joined to the total, which costs more than each of them
 
 
 def fold(
@@ -113,74 +111,6 @@ def fold(
 
     runner.unfold(name, _fold_group, (function, combine), [parts[at::count] for at in range(count)], collect)
     return total[0]
-
-
-def add_up(
-    runner: Runner,
-    name: str,
-    function: Callable[[Task, Stop], Value | None],
-    parts: Sequence[Task],
-    join: Callable[[list[Value]], Value | None],
-    key: str | None,
-) -> Value | None:
-    """Like `fold`, for a pass that can turn out to be in vain. It ends as soon as `function` or `join` gives None.
-
-    Parts are taken from all over the list, so that one which stands out in a trend comes early. A job records each
-    task's value under the `key`, which must tell apart all that the values depend on, and a resumed job runs only the
-    other tasks.
-    """
-    import hashlib
-
-    from huodist.runtime.storage.scratch import Scratch
-
-    scratch = Scratch.open(runner.local) if runner.job and key else None  # only the driver needs to see it
-    folder = f"{name} {hashlib.sha256(str(key).encode()).hexdigest()}"
-    # Sending a task costs the driver about as much as joining its value, so a task on a cluster takes several parts.
-    size = min(-(-len(parts) // (2 * runner.cores)), _MOST_PARTS) if runner.client else 1
-    size = scratch.once(folder, lambda: size) if scratch else size
-    order = sorted(range(len(parts)), key=lambda at: f"{at:032b}"[::-1])  # 0, then the middle, the quarters...
-    tasks = [(start, [parts[at] for at in order[start : start + size]]) for start in range(0, len(parts), size)]
-    values: list[Value] = []
-    watcher, done = current_watcher(), 0
-
-    def collect(task: tuple[int, list[Task]], value: Value | None) -> list[Any]:
-        nonlocal done
-        if scratch:
-            scratch.once(f"{folder} {task[0]}", lambda: [value])
-        if value is None:
-            raise _InVain
-        values.append(value)
-        if (done := done + len(task[1])) == len(parts) or len(values) > min(done // size // 2, _MOST_WAITING):
-            if (total := join(values)) is None:
-                raise _InVain
-            values[:] = [total]
-        watcher.advance(name, done / len(parts))
-        return []
-
-    try:
-        left = []
-        for task in tasks:
-            if earlier := scratch and scratch.recall(f"{folder} {task[0]}"):
-                collect(task, earlier[0])
-            else:
-                left.append(task)
-        runner.unfold(name, _add_group, (function, join), left, collect)
-    except _InVain:
-        return None
-    return values[0]
-
-
-class _InVain(Exception):
-    pass
-
-
-def _add_group(shared: tuple[Callable, Callable], task: tuple[int, list[Any]], stop: Stop) -> Any:
-    (function, join), values = shared, []
-    for part in task[1]:
-        if stop[0] or (value := function(part, stop)) is None:
-            return None
-        values.append(value)
-    return join(values) if len(values) > 1 else values[0]
 
 
 def in_turn(runner: Runner, name: str, function: Callable[[Task], Value], parts: Sequence[Task]) -> Iterator[Value]:

@@ -29,8 +29,9 @@ from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Threshold
 from huodist.model.patterns import By, Patterns, Question
+from huodist.runtime.adding import add_up
 from huodist.runtime.memory import FIXED_MEMORY
-from huodist.runtime.runner import Runner, Stop, add_up
+from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.lists import MOST_CELLS, MOST_TRANSACTIONS, Sizes, allocate, scan_of
 from huodist.search.tasks import Search, TooWide, plan, walk

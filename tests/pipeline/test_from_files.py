@@ -158,6 +158,9 @@ def check_layouts(paths, reading, command, options, client, folder=None):
             assert bits(run(spilled, **options, **place, output=f"{folder}/"), sorted) == bits(expected, sorted)
         else:
             assert bits(run(spilled, **options, **place)) == bits(expected)
+    if command in ("mine", "rules"):
+        with spilling(60), in_one_pass():
+            assert bits(run(paths, **reading, **options, threads=2)) == bits(expected)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HUODIST_SEEDS", "14"))))

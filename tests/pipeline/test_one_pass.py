@@ -16,6 +16,7 @@ from layouts import in_one_pass, spilling
 from processes import Processes
 
 import huodist
+from huodist.runtime import adding
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.storage import scratch
 from huodist.search import tally
@@ -207,6 +208,16 @@ def test_workers_need_no_shared_folder(tmp_path, cluster_client, monkeypatch):
     with beyond_memory():
         found = huodist.mine(folder, **ASKED, details=True, client=cluster_client)
     assert_same(found, huodist.mine(folder, **ASKED, details=True, threads=1))
+
+
+def test_workers_that_share_a_folder_add_up_many_tasks_themselves(tmp_path, cluster_client, monkeypatch):
+    monkeypatch.setattr(adding, "_MANY_TASKS", 0)
+    monkeypatch.setattr(adding, "FAN_IN", 2)
+    folder = files_of(lines_of(baskets_of("drifting", 1)), tmp_path)
+    with beyond_memory() as tasks:
+        found = huodist.mine(folder, **ASKED, client=cluster_client, scratch=tmp_path)
+    assert_same(found, huodist.mine(folder, **ASKED, threads=1))
+    assert tasks["mine"] == 4 + 3 and list(tmp_path.iterdir()) == [folder]
 
 
 def test_a_lost_worker_costs_only_its_unfinished_parts(tmp_path):
