@@ -8,6 +8,7 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from ..common.intrinsics cimport prefetch
 from ..common.sorting cimport TwoWords, descending, sort_records
@@ -15,10 +16,16 @@ from ..search.conflicts cimport Extent, conflict
 
 cdef enum:
     AHEAD = 4  # baskets between asking for one and reading it
+    BINS = 256  # of the histogram of a row's scores
 
 cdef struct Sum:
     int64_t support
     int64_t weight
+
+
+cdef inline uint64_t _bin(uint64_t below_best) noexcept nogil:
+    """The keys are the bits of floats, so a score that is half the best is 16 bins further."""
+    return min(below_best >> 48, <uint64_t> BINS - 1)
 
 
 @cython.final
@@ -78,24 +85,32 @@ cdef class _Rows:
     cdef int64_t _rank(self, int64_t count) noexcept nogil:
         """Puts the best items of the open row in the records, best first, and returns how many they are.
 
-        The records are cut down to the best whenever they have doubled, and the last one left is the one to beat.
+        A histogram of the scores shows which few have to be sorted. No loop branches on a score, since that would be
+        hard to predict.
         """
-        cdef uint64_t key, worst_key = UINT64_MAX
-        cdef int64_t at, size = 0
-        cdef int32_t item, worst_item = 0
+        cdef TwoWords* records = self.records
+        cdef int32_t[BINS] histogram
+        cdef uint64_t best = UINT64_MAX, last_bin = 0
+        cdef int64_t at, size = 0, enough = 0
+        cdef int32_t item
         cdef double score
         for at in range(count):
             item = self.touched[at]
             score = self.sums[item].weight * (1 - self.discount / self.sums[item].support) * self.factors[item]
-            key = descending(score)
-            if (key < worst_key or (key == worst_key and item < worst_item)) and score > 0:
-                self.records[size].words[0], self.records[size].words[1] = key, item
-                size += 1
-                if size == 2 * self.most:
-                    sort_records(self.records, self.records + size, size)
-                    size = self.most
-                    worst_key, worst_item = self.records[size - 1].words[0], self.records[size - 1].words[1]
-        sort_records(self.records, self.records + size, size)
+            records[size].words[0], records[size].words[1] = descending(score), item
+            best = min(best, records[size].words[0])
+            size += score > 0
+        if size > self.most:
+            memset(histogram, 0, sizeof(histogram))
+            for at in range(size):
+                histogram[_bin(records[at].words[0] - best)] += 1
+            while enough + histogram[last_bin] < self.most:
+                enough, last_bin = enough + histogram[last_bin], last_bin + 1
+            count, size = size, 0
+            for at in range(count):
+                records[size] = records[at]
+                size += _bin(records[at].words[0] - best) <= last_bin
+        sort_records(records, records + size, size)
         return min(size, self.most)
 
     def arrays(self):

@@ -99,7 +99,7 @@ def test_an_item_that_has_stopped_selling_keeps_its_page_and_is_on_none():
         pages = huodist.recommend(in_partitions(huodist.read(lines, time="day"), *layout), each_item=True)
         assert {row["item"] for row in pages} == {"tea", "rare", "gap"}
         assert {row["because"][0] for row in pages} == set(days)
-        assert [each.count for each in pages.about.origin.left_out if "stopped" in each.reason] == [2]
+        assert [each.count for each in pages.about.origin.left_out if "no longer sold" in each.reason] == [2]
     assert offered(huodist.read(lines)) == set(days)
 
 
@@ -166,6 +166,17 @@ def test_the_pairs_of_a_huge_basket_are_never_all_in_memory():
         tracemalloc.stop()
     assert peak < 3000**2 * 2  # bytes, where a pair takes 20
     assert Counter(row["because"][0] for row in pages) == dict.fromkeys(range(3000), 5)
+
+
+def test_more_rules_than_fit_in_memory_are_refused_before_they_are_counted():
+    with pytest.raises(huodist.RunError, match="Lower --top"):
+        huodist.recommend([list(range(300_000))], top=10**6)
+
+
+def test_with_rules_an_input_chooses_the_pages_and_names_their_items(named):
+    rules = [{"antecedent": [left], "consequent": ["3"]} for left in ("2", "absent")]
+    pages = huodist.recommend(named, rules, each_item=True)
+    assert [(row["because_names"], row["name"]) for row in pages] == [(["Mug"], "Jam")]
 
 
 def test_baskets_of_one_item_give_no_offers_and_a_hint():

@@ -81,11 +81,11 @@ class Learner:
         choosers = np.flatnonzero(self._usable & (np.diff(pairs.offsets) > 0))
         choosers = choosers[np.argsort(-supports[choosers], kind="stable")]
         share = max(_MOST_SHARE / PAGE, _EVEN_SHARES / (int(offerable[choosers].sum()) or 1))
-        kept = np.flatnonzero(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
+        pairs = pairs.keep(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
 
-        owners = owners_of(pairs.offsets)[kept]
-        order = np.argsort(-ranking.scores(pairs)[kept] / (weights[owners] + _SHRINKAGE * _UNIT), kind="stable")
-        left, right, both = owners[order].astype(np.int32), pairs.items[kept[order]], pairs.supports[kept[order]]
+        owners = owners_of(pairs.offsets)
+        order = np.argsort(-ranking.scores(pairs) / (weights[owners] + _SHRINKAGE * _UNIT), kind="stable")
+        left, right, both = owners[order].astype(np.int32), pairs.items[order], pairs.supports[order]
         return LearntRules(left, right, of_supports(both, supports[left], supports[right], len(data)))
 
     def learn_all(self, runner: Runner) -> GivenRules:
@@ -117,7 +117,7 @@ class Learner:
         """The transactions, with a line in their summary on the items that have stopped selling."""
         where = "" if data.segment_ids is None else " in some segment"
         count = int(self._stopped.sum())
-        return data.noting(LeftOut(f"items that have stopped selling{where}, as offers", count)) if count else data
+        return data.noting(LeftOut(f"items no longer sold{where}, from the offers", count)) if count else data
 
 
 def as_result(rules: GivenRules) -> Result:

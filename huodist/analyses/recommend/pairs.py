@@ -9,8 +9,9 @@ import numpy as np
 from huodist._kernels.analyses.pairs import add_pairs, count_pairs
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
-from huodist.model.arrays import Codes, Counts, Floats, offsets_of
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
 from huodist.model.frozen import Frozen
+from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner, Stop
 
 # Gives each basket's weight. Weights are whole and positive, so their sums are the same in any order.
@@ -20,6 +21,7 @@ PIECE_ENTRIES = 1 << 20  # of a task that sums something up by item
 
 _PHASE = "pairs"
 _BYTES_A_PAIR = 160  # 20 in each of a task's three matrices, and room for those that are on their way to the driver
+_BYTES_A_KEPT_PAIR = 50  # 20 in its range's matrix, 20 in the joined one, and its score
 _RANGES_A_CORE = 2
 
 
@@ -30,6 +32,10 @@ class Pairs(Frozen, eq=False):
     items: Codes
     supports: Counts  # how many baskets hold the pair
     weights: Counts  # the sum of those baskets' weights
+
+    def keep(self, kept: Flags) -> "Pairs":
+        at = np.flatnonzero(kept)
+        return Pairs(np.searchsorted(at, self.offsets), self.items[at], self.supports[at], self.weights[at])
 
     @staticmethod
     def join(blocks: list["Pairs"]) -> "Pairs":
@@ -58,6 +64,8 @@ def best_partners(data: Transactions, weigh: Weigh, ranking: Ranking, runner: Ru
     """
     item_count, extents = len(data.item_ids), data.items.extents
     steps = sum_by_item(data, _lengths, runner)  # by item: the work of counting its row
+    kept = int(np.minimum(steps, min(ranking.most, item_count)).sum())
+    require_memory(kept * _BYTES_A_KEPT_PAIR, "The best pairs of all items", "Lower --top, or use --focus or --level.")
     if (partition := data.shared_partition) is not None:
         return _in_memory(partition, weigh(partition), extents, ranking, steps, runner.local)
     # A pair's rank is known only once the counts of all partitions are added, so a range's pairs have to fit whole.
