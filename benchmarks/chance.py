@@ -45,7 +45,10 @@ def shuffles(bench: Bench) -> None:
     def rows() -> Iterator[dict[str, Any]]:
         for label, data in _shops(bench):
             whole, real = data.whole(), len(huodist.bundles(data))
-            for how, strata in {"weeks": whole.columns["time"] // _WEEK, "customers": whole.customers}.items():
+            # One basket can't be shuffled with itself, so those of customers who came once join the unknown ones.
+            customers = whole.columns["customer"] + 1
+            customers *= np.bincount(customers)[customers] > 1
+            for how, strata in {"weeks": whole.columns["time"] // _WEEK, "customers": customers}.items():
                 counts = [len(huodist.bundles(shuffled(data, seed, strata=strata))) for seed in seeds]
                 yield {"data": label, "bundles": real, "shuffled within": how, "in each copy": str(counts)}
 

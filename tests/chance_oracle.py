@@ -39,22 +39,26 @@ def by_size(left, right, baskets):
     return Fraction(total)
 
 
-def meetings(left, right, baskets, column):
+def meetings(left, right, baskets, column=None, cautious=False):
     """How often the sides would meet if items were dealt out anew among the baskets with one value of the column."""
+    column = column or [None] * len(baskets)
     counts = Counter(value for value, basket in zip(column, baskets, strict=True) if basket)
     strata, total = defaultdict(list), Fraction(0)
     for value, basket in zip(column, baskets, strict=True):
         strata[value if counts[value] > 1 else None].append(basket)
     for peers in strata.values():
         sizes = list(map(len, peers))
-        if apart := sum(sizes) ** 2 - sum(size**2 for size in sizes):
-            weight = Fraction(sum(size * (size - 1) for size in sizes), apart)
-            total += weight * (support(left, peers) * support(right, peers) - support(left | right, peers))
+        sharing, every = sum(size * (size - 1) for size in sizes), sum(sizes) * (sum(sizes) - 1)
+        pairs = support(left, peers) * support(right, peers)
+        if cautious and every:
+            total += Fraction(sharing, every) * pairs
+        elif every > sharing:
+            total += Fraction(sharing, every - sharing) * (pairs - support(left | right, peers))
     return total
 
 
 def expected_of_split(left, right, baskets, columns):
-    overall = meetings(left, right, baskets, [None] * len(baskets))
+    overall = meetings(left, right, baskets)
     factors = [meetings(left, right, baskets, column) / overall for column in columns if overall]
     return by_size(left, right, baskets) * max([1, *factors])
 
@@ -98,14 +102,17 @@ def measures(items, baskets, antecedent=None, days=None, stores=None, customers=
     if days and stores:
         columns.append([None if None in pair else pair for pair in zip(days, stores, strict=True)])
     with localcontext(prec=50):
-        expected = max((expected_of_split(*split, baskets, columns) for split in splits), default=0)
-    if not expected:
+        by_split = [expected_of_split(*split, baskets, columns) for split in splits]
+    if not (expected := max(by_split, default=0)):
         return None, None
     tests = 2 ** (length - 1) * math.comb(len(set().union(*baskets)), length)
     tests *= 2 ** (length - 1) - 1 if antecedent else 1
     count = support(items, baskets)
     p_value = tests * upper_tail(count, expected)
     if customers:
-        by_taste = max(meetings(*split, baskets, customers) for split in splits)
+        by_taste = max(
+            meetings(*split, baskets, customers, cautious=True) + max(own - meetings(*split, baskets, cautious=True), 0)
+            for split, own in zip(splits, by_split, strict=True)
+        )
         p_value = max(p_value, 500 * upper_tail(count, max(expected, by_taste)))
     return float(count / expected), float(min(1, p_value))

@@ -6,7 +6,7 @@ import numpy as np
 
 from huodist import Transactions
 
-_ROUNDS = 12  # in each of which every entry is offered one swap
+_ROUNDS = 24  # in each of which every entry is offered one swap
 
 
 def shuffled(

@@ -11,7 +11,6 @@ and only its baskets count.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from decimal import Context
 from functools import lru_cache
 from itertools import pairwise
@@ -63,6 +62,13 @@ def strata_of(data: Transactions) -> list[Strata]:
     return [(name,) for name in known] + [known] * (len(known) > 1)
 
 
+def prepare_strata(scanner: Scanner, runner: Runner) -> None:
+    """Bring stored strata together now, before copies of the scanner go to workers that would each do it again."""
+    data = scanner.scope.data
+    for strata in strata_of(data) + [CUSTOMERS] * (data.customer_ids is not None):
+        scanner.groups(strata, runner)
+
+
 def of_patterns(
     scanner: Scanner, offsets: Counts, labels: Codes, support: Counts, wanted: Wanted, runner: Runner
 ) -> Columns:
@@ -74,8 +80,8 @@ def of_patterns(
         starts, alike = {length: offsets[group] for length, group in groups.items()}, []
         for length, masks in _splits(scanner, starts, labels, runner).items():
             whole, own = _ALL >> np.uint64(64 - length), starts[length]
-            picks = ((own, labels, each) for each in (masks, masks ^ whole, _for_each(own, np.array([whole]))))
-            alike.append(_Alike(groups[length], *picks))
+            sets = [masks, masks ^ whole, *[_for_each(own, np.array([whole]))] * bool(strata_of(scanner.scope.data))]
+            alike.append(_Alike(groups[length], *((own, labels, each) for each in sets)))
         return alike
 
     members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[:-1]]])
@@ -87,8 +93,8 @@ def of_rules(
     scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, wanted: Wanted, runner: Runner
 ) -> Columns:
     """The same for rules. A rule has one split, into its own two sides. They are runs of item codes."""
-    runs, data = [antecedents, consequents], scanner.scope.data
-    if strata_of(data) or data.customer_ids is not None:
+    runs = [antecedents, consequents]
+    if strata_of(scanner.scope.data):
         ends = np.repeat(antecedents[0][1:], np.diff(consequents[0]))
         runs.append((antecedents[0] + consequents[0], np.insert(antecedents[1], ends, consequents[1])))
     runs = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in runs]
@@ -109,7 +115,7 @@ class _Alike(Frozen, eq=False):
     rows: Counts
     lefts: Pick
     rights: Pick
-    wholes: Pick | None = None  # needed only for strata
+    wholes: Pick | None = None  # only if there are days or columns of --within
 
 
 class _Model(Frozen, eq=False):
@@ -149,52 +155,65 @@ class _Model(Frozen, eq=False):
         return columns
 
     def _fill(self, columns: Columns, batch: Counts, room: int, runner: Runner) -> None:
+        """Take the rows through the steps of the model. After each, only those that can still be wanted go on."""
         scanner, data, alike = self.scanner, self.scanner.scope.data, self.split(batch, runner)
-        strata, tastes = strata_of(data), self.wanted.p_value and data.customer_ids is not None
+        steps, tastes = strata_of(data), self.wanted.p_value and data.customer_ids is not None
         rows = np.concatenate([each.rows for each in alike])
-        splits, by_size = self._counted(alike, rows, bool(strata or tastes), runner)
+        splits, by_size = self._counted(alike, rows, runner)
         factors, expected = np.ones(len(splits.lefts)), np.empty(0)
 
-        for step in (None, *strata):
-            if step and len(rows):
-                overall = meetings_in_all(scanner, splits, runner)
-                within = meetings(scanner, splits, step, room, runner)
+        def highest(addends: Floats) -> Floats:
+            return by_size.highest(splits.starts, splits.lefts, splits.rights, splits.members, factors, addends)
+
+        def met(strata: Strata) -> tuple[Floats, Floats]:
+            return meetings(scanner, splits, strata, room, runner), meetings_in_all(scanner, splits, strata, runner)
+
+        for done in range(len(steps) + 1):
+            if done:
+                within, overall = met(steps[done - 1])
                 factors = np.maximum(factors, np.divide(within, overall, out=factors.copy(), where=overall > 0))
-            if step or self.wanted.keeps or not strata:
-                expected = by_size.highest(splits.starts, splits.lefts, splits.rights, splits.members, factors)
-                found = self._measures(rows, expected, runner)
-                for name, values in found.items():
-                    columns[name][rows] = values
-                if self.wanted.keeps and (strata or tastes):
-                    kept = self.wanted.keeps(found)
-                    rows, expected, factors = rows[kept], expected[kept], factors[splits.of_rows(kept)]
-                    splits = splits.only(kept)
+            last = done == len(steps)
+            if not (last or self.wanted.keeps):
+                continue
+            expected = highest(np.zeros(len(factors)))
+            found = self._measures(rows, expected, runner)
+            for name, values in found.items():
+                columns[name][rows] = values
+            if last and not tastes:
+                return
+            going = self.wanted.keeps(found) if self.wanted.keeps else np.ones(len(rows), np.bool_)
+            if last:
+                going &= found["p_value"] < 1
+            if not going.any():
+                return
+            rows, expected, factors = rows[going], expected[going], factors[splits.of_rows(going)]
+            splits = splits.only(going)
 
-        if tastes and (doubted := columns["p_value"][rows] < 1).any():
-            rows, expected, splits = rows[doubted], expected[doubted], splits.only(doubted)
-            by_taste = np.maximum.reduceat(meetings(scanner, splits, CUSTOMERS, room, runner), splits.starts[:-1])
-            tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))
-            columns["p_value"][rows] = np.clip(_TASTE_TESTS * tails, columns["p_value"][rows], 1)
+        # Meetings know less of sizes than the expectation does. So what tastes add to them is also added to it.
+        within, overall = met(CUSTOMERS)
+        by_taste = np.fmax(np.maximum.reduceat(within, splits.starts[:-1]), highest(within - overall))
+        tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))
+        columns["p_value"][rows] = np.clip(_TASTE_TESTS * tails, columns["p_value"][rows], 1)
 
-    def _counted(self, alike: list[_Alike], rows: Counts, with_wholes: bool, runner: Runner) -> tuple[Splits, BySize]:
+    def _counted(self, alike: list[_Alike], rows: Counts, runner: Runner) -> tuple[Splits, BySize]:
         """The splits of the rows, and their sides counted by size. A set is counted once."""
         picks = [[each.lefts for each in alike], [each.rights for each in alike]]
-        wholes = [each.wholes for each in alike if each.wholes and with_wholes]
-        sets = _room_for([*picks[0], *picks[1], *wholes])
+        whole_picks = [each.wholes for each in alike if each.wholes]
+        sets = _room_for([*picks[0], *picks[1], *whole_picks])
         lefts, rights = (np.concatenate([sets.add(*pick).ravel() for pick in side]) for side in picks)
         offsets, labels = sets.sets()
         histograms, classes = self.scanner.histograms(offsets, labels, runner), self.scanner.classes(runner)
         by_size = BySize(histograms, np.diff(offsets), classes.baskets, classes.sizes, classes.variety)
 
         counts = np.concatenate([np.full(len(each.rows), each.lefts[2].shape[1]) for each in alike])
-        splits = Splits(offsets, labels, offsets_of(counts), lefts, rights, np.repeat(self.members[rows], counts))
-        if with_wholes:
-            numbers = np.concatenate([sets.add(*pick).ravel() for pick in wholes])
+        supports, wholes = histograms.sum(axis=1, dtype=np.int64), None
+        if whole_picks:  # their supports are known, so they are added only now
+            numbers = np.concatenate([sets.add(*pick).ravel() for pick in whole_picks])
             offsets, labels = sets.sets()
-            supports = np.pad(histograms.sum(axis=1, dtype=np.int64), (0, len(offsets) - 1 - len(histograms)))
+            supports, wholes = np.pad(supports, (0, len(offsets) - 1 - len(supports))), numbers.repeat(counts)
             supports[numbers] = self.support[rows]
-            splits = replace(splits, offsets=offsets, labels=labels, supports=supports, wholes=numbers.repeat(counts))
-        return splits, by_size
+        members = np.repeat(self.members[rows], counts)
+        return Splits(offsets, labels, offsets_of(counts), lefts, rights, members, wholes, supports), by_size
 
     def _measures(self, rows: Counts, expected: Floats, runner: Runner) -> Columns:
         """The p-value is Poisson's upper tail, corrected for all that could have been tried in the row's member."""

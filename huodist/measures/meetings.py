@@ -4,11 +4,15 @@ With `n` a stratum's counts of baskets, `nA × nB - nAB` pairs of two different 
 the second. The stratum's weight turns those into meetings within one basket: it is the pairs of lines that share a
 basket, over the pairs that don't. Strata with one basket, and the baskets with no known stratum, make one pool.
 
+A customer often has one large basket and a few small ones. That weight is then huge, and the sum swings more than
+Poisson's tail allows for. So for customers all `nA × nB` pairs count, and the weight is over all the pairs of lines.
+It is the more cautious way, since a real bundle then adds to its own expectation.
+
 Each stratum's term is a whole number of `_UNIT`, so the sums are the same however the transactions are divided.
 """
 
-from dataclasses import field, replace
-from functools import partial, reduce
+from dataclasses import replace
+from functools import reduce
 from math import ceil
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -17,7 +21,7 @@ import numpy as np
 
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
-from huodist.database.strata import Strata, StrataGroup, load, stratum_keys
+from huodist.database.strata import CUSTOMERS, Strata, StrataGroup, load, stratum_keys
 from huodist.database.transactions import Transactions
 from huodist.measures.scanner import Scanner, Tree
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
@@ -40,8 +44,8 @@ class Splits(Frozen, eq=False):
     lefts: Codes  # by split, as are the next three
     rights: Codes
     members: Counts
-    wholes: Codes = field(default_factory=lambda: np.empty(0, np.int32))  # only strata need these two
-    supports: Counts = field(default_factory=lambda: np.empty(0, np.int64))  # by set
+    wholes: Codes | None  # customers need none
+    supports: Counts  # by set
 
     def of_rows(self, patterns: Flags) -> Flags:
         """By split: the flag of its pattern."""
@@ -49,15 +53,16 @@ class Splits(Frozen, eq=False):
 
     def only(self, patterns: Flags) -> "Splits":
         own = self.of_rows(patterns)
-        by_split = {name: getattr(self, name)[own] for name in ("lefts", "rights", "members", "wholes")}
-        return replace(self, starts=offsets_of(np.diff(self.starts)[patterns]), **by_split)
+        by_split = {name: getattr(self, name)[own] for name in ("lefts", "rights", "members")}
+        wholes = None if self.wholes is None else self.wholes[own]
+        return replace(self, starts=offsets_of(np.diff(self.starts)[patterns]), wholes=wholes, **by_split)
 
 
-def meetings_in_all(scanner: Scanner, splits: Splits, runner: Runner) -> Floats:
+def meetings_in_all(scanner: Scanner, splits: Splits, strata: Strata, runner: Runner) -> Floats:
     """By split, with all the baskets of its member as one stratum."""
     counts = splits.supports
-    pairs = counts[splits.lefts] * counts[splits.rights] - counts[splits.wholes]
-    return _weights(scanner.classes(runner).lines)[splits.members] * pairs
+    pairs = counts[splits.lefts] * counts[splits.rights] - (0 if strata == CUSTOMERS else counts[splits.wholes])
+    return _weights(strata, scanner.classes(runner).lines)[splits.members] * pairs
 
 
 def meetings(scanner: Scanner, splits: Splits, strata: Strata, room: int, runner: Runner) -> Floats:
@@ -65,32 +70,34 @@ def meetings(scanner: Scanner, splits: Splits, strata: Strata, room: int, runner
     swapped = splits.supports[splits.lefts] > splits.supports[splits.rights]
     rarer, commoner = np.where(swapped, splits.rights, splits.lefts), np.where(swapped, splits.lefts, splits.rights)
     data, order = scanner.scope.data, np.argsort(commoner)
-    used = np.flatnonzero(np.bincount(np.concatenate([rarer, commoner, splits.wholes])))
+    wholes = np.empty(0, np.int32) if strata == CUSTOMERS or splits.wholes is None else splits.wholes[order]
+    used = np.flatnonzero(np.bincount(np.concatenate([rarer, commoner, wholes])))
     counting = _Counting(
         Tree(splits.offsets, splits.labels, used, 0),
         scanner.items(runner),
-        (rarer[order], commoner[order], splits.wholes[order]),
+        strata,
+        (rarer[order], commoner[order], wholes),
         splits.members[order],
         splits.supports[used] / max(len(data), 1),
         room,
     )
     if (rows := data.shared_partition) is not None:
         if strata not in (known := _in_memory.setdefault(data, {})):
-            known[strata] = _Numbered.of(stratum_keys(strata, rows), rows.sizes, scanner.scope.members.sizes)
+            known[strata] = _Numbered.of(strata, stratum_keys(strata, rows), rows.sizes, scanner.scope.members.sizes)
         found = counting.of_rows(scanner.holders, known[strata], runner.local)
     else:
         groups = scanner.groups(strata, runner)
-        found = fold(data.runner_for(runner), "measure", partial(counting.of_group, strata), groups, _Counted.plus)
+        found = fold(data.runner_for(runner), "measure", counting.of_group, groups, _Counted.plus)
     by_split = np.empty(len(order))
     by_split[order] = counting.closed(found).meetings * _UNIT
     return by_split
 
 
-def _weights(lines: Counts) -> Floats:
-    """From the sums of some strata's sizes and of their squares. A stratum with one basket has a weight of 0."""
+def _weights(strata: Strata, lines: Counts) -> Floats:
+    """From the sums of some strata's sizes and of their squares."""
     total, squares = lines.T.astype(np.float64)
-    apart = total * total - squares
-    return np.divide(squares - total, apart, out=np.zeros(len(lines)), where=apart > 0)
+    pairs = total * total - (total if strata == CUSTOMERS else squares)
+    return np.divide(squares - total, pairs, out=np.zeros(len(lines)), where=pairs > 0)
 
 
 def _lines_by(owners: np.ndarray, sizes: Counts, count: int) -> Counts:
@@ -101,21 +108,21 @@ def _lines_by(owners: np.ndarray, sizes: Counts, count: int) -> Counts:
 class _Numbered(Frozen, eq=False):
     """The strata of a partition, numbered from 1. Stratum 0 is the pool."""
 
-    strata: Codes  # by transaction
+    numbers: Codes  # by transaction
     weights: Floats  # by stratum, in units. That of the pool is 0.
     lines: Counts  # by member: the sum of the sizes of its pool's baskets, and the sum of their squares
 
     @staticmethod
-    def of(keys: Counts, sizes: Counts, baskets: Counts) -> "_Numbered":
+    def of(strata: Strata, keys: Counts, sizes: Counts, baskets: Counts) -> "_Numbered":
         """The members have so many `baskets`, one after another. Each member has strata of its own."""
         members, known = np.repeat(np.arange(len(baskets)), baskets), keys >= 0
-        distinct, strata = np.unique(keys, return_inverse=True)
+        distinct, owners = np.unique(keys, return_inverse=True)
         if len(baskets) > 1:
-            distinct, strata = np.unique(strata * len(baskets) + members, return_inverse=True)
-        lines = _lines_by(strata, sizes * known, len(distinct))
+            distinct, owners = np.unique(owners * len(baskets) + members, return_inverse=True)
+        lines = _lines_by(owners, sizes * known, len(distinct))
         apart = lines[:, 0].astype(np.float64) ** 2 > lines[:, 1]  # whether two of its baskets have items
-        numbers = (np.cumsum(apart) * apart).astype(np.int32)[strata]
-        weights = np.append(0, _weights(lines[apart]) / _UNIT)
+        numbers = (np.cumsum(apart) * apart).astype(np.int32)[owners]
+        weights = np.append(0, _weights(strata, lines[apart]) / _UNIT)
         return _Numbered(numbers, weights, _lines_by(members, sizes * (numbers == 0), len(baskets)))
 
 
@@ -138,35 +145,36 @@ class _Counting(Frozen, eq=False):
 
     tree: Tree
     items: Counts  # by label
-    sets: tuple[Codes, Codes, Codes]  # by split: its rarer side, its commoner side and its whole
+    strata: Strata
+    sets: tuple[Codes, Codes, Codes]  # by split: its rarer side, its commoner side and, unless it is empty, its whole
     members: Counts  # by split
     rates: Floats  # for each set of the tree: the part of the transactions that hold it
     room: int
 
     def of_rows(self, holders: Holders, numbered: _Numbered, threads: Runner) -> _Counted:
         """If the tallies would not fit, or threads can share them, the rows are cut into slices of whole strata."""
-        rows, strata = holders.partition, numbered.strata
+        rows, numbers = holders.partition, numbered.numbers
         tallies = np.minimum(self.rates * len(rows), len(numbered.weights)).sum()
         count = max(ceil(tallies * _BYTES_A_TALLY / self.room), min(threads.cores, ceil(tallies / _LEAST_WORK)))
         count = max(min(count, len(numbered.weights) - 1), 1)
 
         def of_slice(number: int) -> _Counted:
-            own, codes = holders, strata
+            own, codes = holders, numbers
             if count > 1:
-                chosen = np.flatnonzero(np.where(strata > 0, strata, np.arange(len(rows))) % count == number)
-                own, codes = Holders(rows.take(chosen), self.items), strata[chosen]
+                chosen = np.flatnonzero(np.where(numbers > 0, numbers, np.arange(len(rows))) % count == number)
+                own, codes = Holders(rows.take(chosen), self.items), numbers[chosen]
             with watching(Watcher()):
                 counter, pooled = self.tree.by_stratum(codes, numbered.weights, own)
             return _Counted(counter.meetings(*self.sets), pooled, 0 * numbered.lines)
 
         return fold(threads, "measure", of_slice, range(count), _Counted.plus)._replace(lines=numbered.lines)
 
-    def of_group(self, strata: Strata, group: StrataGroup) -> _Counted:
+    def of_group(self, group: StrataGroup) -> _Counted:
         """The pieces of a single stratum are counted as a pool, which is then closed."""
 
         def of_piece(rows: Partition) -> _Counted:
-            keys = np.full(len(rows), -1) if group.single else stratum_keys(strata, rows)
-            numbered = _Numbered.of(keys, rows.sizes, np.array([len(rows)]))
+            keys = np.full(len(rows), -1) if group.single else stratum_keys(self.strata, rows)
+            numbered = _Numbered.of(self.strata, keys, rows.sizes, np.array([len(rows)]))
             return self.of_rows(Holders(rows, self.items), numbered, Threads(1))
 
         with watching(Watcher()):
@@ -176,7 +184,8 @@ class _Counting(Frozen, eq=False):
 
     def closed(self, counted: _Counted) -> _Counted:
         """With the pool as a stratum that is whole. Its term is cut to a whole number as the kernel does it."""
-        weights, (rarer, commoner, wholes) = (_weights(counted.lines) / _UNIT)[self.members], self.sets
-        pairs = (weights * (counted.pooled[rarer] * counted.pooled[commoner])).astype(np.int64)
-        term = pairs - (weights * counted.pooled[wholes]).astype(np.int64)
+        weights, (rarer, commoner, wholes) = (_weights(self.strata, counted.lines) / _UNIT)[self.members], self.sets
+        term = (weights * (counted.pooled[rarer] * counted.pooled[commoner])).astype(np.int64)
+        if len(wholes):
+            term -= (weights * counted.pooled[wholes]).astype(np.int64)
         return _Counted(counted.meetings + term, 0 * counted.pooled, 0 * counted.lines)

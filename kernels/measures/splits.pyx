@@ -140,29 +140,30 @@ cdef class BySize:
         const int32_t[::1] rights,
         const int64_t[::1] members,
         const double[::1] factors,
+        const double[::1] addends,
     ):
-        """For the splits between each two starts: the highest expectation times its factor, or NaN if that is 0.
+        """For each pattern's splits: the highest `factor × expectation + addend`, or NaN if none is above 0.
 
         Powers are slow. So the split with the highest bound comes first, and most others then need none.
         """
         result = np.empty(starts.shape[0] - 1)
         cdef double[::1] out = result, bounds = np.empty(np.diff(starts).max(initial=0))
         cdef int64_t row, at, first, split
-        cdef double highest
+        cdef double highest, expected
         with nogil:
             for row in range(out.shape[0]):
                 first, highest = 0, 0
                 for at in range(starts[row + 1] - starts[row]):
                     split = starts[row] + at
                     bounds[at] = factors[split] * self._independent(lefts[split], rights[split], members[split])
+                    bounds[at] += addends[split]
                     first = at if bounds[at] > bounds[first] else first
                 for at in range(starts[row + 1] - starts[row]):
                     split = first if at == 0 else 0 if at == first else at
                     if bounds[split] > highest:
                         split += starts[row]
-                        highest = max(
-                            highest, factors[split] * self._expected(lefts[split], rights[split], members[split])
-                        )
+                        expected = self._expected(lefts[split], rights[split], members[split])
+                        highest = max(highest, factors[split] * expected + addends[split])
                 out[row] = highest if highest else NAN
         return result
 

@@ -109,8 +109,8 @@ cdef class StratumCounter(HeadWalker):
     def meetings(self, const int32_t[::1] rarer, const int32_t[::1] commoner, const int32_t[::1] wholes):
         """For each split of a whole set into two sides: the sum over the strata of `weight × (nA × nB - nAB)`.
 
-        Each term is cut to a whole number, so that the sum doesn't depend on their order. It is fastest if the
-        splits with the same commoner side are neighbours.
+        If `wholes` is empty, nothing is taken away. Each term is cut to a whole number, so that the sum doesn't depend
+        on their order. It is fastest if the splits with the same commoner side are neighbours.
         """
         result = np.empty(rarer.shape[0], np.int64)
         cdef int64_t[::1] out = result
@@ -125,7 +125,7 @@ cdef class StratumCounter(HeadWalker):
                     self._spread(spread, 0)
                     spread = self.spans[commoner[split]]
                     self._spread(spread, 1)
-                total = -self.weighed[wholes[split]]
+                total = -self.weighed[wholes[split]] if wholes.shape[0] else 0
                 for at in range(self.spans[rarer[split]].start, self.spans[rarer[split]].end):
                     tally = self.tallies[at]
                     total += <int64_t> (weights[tally.stratum] * (<int64_t> tally.count * counts[tally.stratum]))

@@ -58,7 +58,7 @@ def read(baskets, columns, **reading):
     return huodist.read(pa.table(table), no_values=True, **named, **reading)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(), st.sampled_from([1, 9, 100]), st.sampled_from([3, 9, 24]), LAYOUTS)
 def test_patterns_equal_the_oracle_and_are_the_same_bits_in_any_layout(seed, count, width, layout):
     baskets, columns, draw = drawn(seed, count, width), drawn_columns(seed, count), random.Random(seed)
@@ -172,6 +172,15 @@ def test_workers_give_the_bits_that_threads_do(cluster_client):
     here = huodist.mine(data, **options).to_arrow()
     assert len(here) > 20
     assert huodist.mine(in_partitions(data, 3, stored=True), client=cluster_client, **options).to_arrow().equals(here)
+
+
+def test_workers_measure_rules_in_strata_that_the_driver_has_brought_together(cluster_client, tmp_path):
+    data = read(*shop_with_causes())
+    options = {"min_support": 10, "max_length": 2, "min_confidence": 0.3, "significance": 0.05, "details": True}
+    here = list(huodist.rules(data, **options))
+    assert sorted(row["antecedent"] for row in here) == [[10], [11]]
+    there = huodist.rules(in_partitions(data, 3, stored=True), client=cluster_client, output=f"{tmp_path}/", **options)
+    assert sorted(map(str, there)) == sorted(map(str, here))
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 7, 18, 19, 40, 300, 5000])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import huodist
+from benchmarks.harness.shops import SHOPS
 from benchmarks.harness.shuffling import shuffled
 
 SEARCH = {"by": "support", "min_support": 4, "min_length": 2, "max_length": 3}
@@ -46,3 +47,9 @@ def test_two_unrelated_bundles_do_not_pass_as_one(half):
     assert one["p_value"] < 1e-6
     assert both["lift"] > 4
     assert both["p_value"] == 1
+
+
+@pytest.mark.parametrize("name", SHOPS)
+def test_a_made_up_shop_gives_only_its_true_bundle(name):
+    shop = SHOPS[name]
+    assert [tuple(row["items"]) for row in huodist.bundles(shop.drawn(0))] == [shop.pair] * bool(shop.pair)

@@ -12,5 +12,11 @@ class BySize:
         self, histograms: np.ndarray, lengths: np.ndarray, baskets: np.ndarray, sizes: np.ndarray, variety: np.ndarray
     ) -> None: ...
     def highest(
-        self, starts: np.ndarray, lefts: np.ndarray, rights: np.ndarray, members: np.ndarray, factors: np.ndarray
+        self,
+        starts: np.ndarray,
+        lefts: np.ndarray,
+        rights: np.ndarray,
+        members: np.ndarray,
+        factors: np.ndarray,
+        addends: np.ndarray,
     ) -> np.ndarray: ...

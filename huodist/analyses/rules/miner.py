@@ -16,6 +16,7 @@ from huodist.analyses.rules.request import ZERO, RuleQuestion, RuleRequest, with
 from huodist.database.segments import Members, Scope, SegmentGroup, by_member
 from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
+from huodist.measures.chance import prepare_strata
 from huodist.measures.evaluator import Evaluator, of_supports, with_nulls
 from huodist.model.about import About
 from huodist.model.arrays import Counts, to_arrow
@@ -164,10 +165,13 @@ class RuleMiner(SearchMiner):
         deriving.count_rules(derivation, limit, runner)  # a small part of the time of writing spares the disk a refusal
         # The search's tasks end in any order, and a stored task must mean the same itemsets in the next run.
         derivation = replace(derivation, rows=derivation.rows[np.argsort(derivation.lattice.keys[derivation.rows])])
+        make = self._rows(scope, derivation.lattice)
+        if make.chance:
+            prepare_strata(make.chance.evaluator, runner)
         yield TaskSet(
             "rules",
             lambda cores: [f"{task.start} {task.stop}" for task in derivation.tasks(cores, _MOST_WORK)],
-            lambda: partial(_run_task, derivation, self._rows(scope, derivation.lattice)),
+            lambda: partial(_run_task, derivation, make),
         )
 
     def hint(self, scope: Scope, runner: Runner) -> str:
@@ -203,6 +207,8 @@ class RuleMiner(SearchMiner):
             scope, question.itemsets, request.max_patterns, _FEWER_ITEMSETS, runner, first_band, request.filters
         )
         chance = self._chance(scope) if self._rules.chance else None
+        if chance:
+            prepare_strata(chance.evaluator, runner)
         return (Derivation.of(lattice, rows, question, chance) for lattice, rows in found)
 
     def _question(self, scope: Scope) -> RuleQuestion:
