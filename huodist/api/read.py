@@ -17,7 +17,7 @@ def read(
     *,
     transaction: Column | Sequence[Column] | None = None,
     item: Column | None = None,
-    name: Column | None = None,
+    name: Column | Sequence[Column] | None = None,
     utility: Column | None = None,
     quantity: Column | None = None,
     price: Column | None = None,
@@ -76,7 +76,7 @@ def read(
         The column or columns that identify a transaction. `"COLUMN:date"` is a timestamp's day,
         here and wherever a column is named. So are `:week`, `:month`, `:quarter`, `:year`, `:weekday` and `:hour`.
     item, name : str, optional
-        The columns of the item's id and of its name.
+        The columns of the item's id and of its name. With a list as `name`, the columns are joined with spaces.
     utility, quantity, price : str, optional
         The column of a line's value, or the two whose product it is. These six keywords default to
         the columns of their own names, in any letter case.

@@ -270,6 +270,7 @@ class Layout(Frozen):
     absent: tuple[str, ...] = ()  # default columns of values that the first file lacks, as all must
     doubt: str | None = None  # the error for a measure that needs values, if their column is in doubt
     item_source: str = ""  # the input's column of items, or the key that leads to a joined one
+    names: tuple[str, ...] = ()  # the columns of --name
     hierarchy: tuple[str, ...] = ()  # the columns of --hierarchy, from narrow to broad
     across: tuple[str, ...] = ()  # the column of --across, if it is given
     bulk: tuple[int, ...] = ()  # the numbers of --bulk, ascending
@@ -345,7 +346,9 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
             f"The column {item} comes from a joined table, so it must hold one item in each cell. "
             "Join the table beforehand, or name a column of the input with --item and mine this one with --level."
         )
-    table.check_types([*keys, *columns.values(), *found["level"], *found["within"], *hierarchy, *across])
+    table.check_types(
+        [*keys, *columns.values(), *found["name"], *found["level"], *found["within"], *hierarchy, *across]
+    )
     if options.bulk and "quantity" not in columns:
         raise InputError("--bulk counts the units of an item. Name their column with --quantity.")
 
@@ -354,6 +357,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
     needed = [
         *(name for link in table.links for name in link.on),
         *(name for parts in derived.values() for name in parts),
+        *found["name"],
         *hierarchy,
         *across,
     ]
@@ -373,6 +377,7 @@ def lay_out(sample: Rows, tables: Sequence[Rows], options: Options) -> Layout:
         absent=tuple(role for role in _default_values(options) if find(role, list(sample.columns)) is None),
         doubt=unnamed_values(unnamed, sample, table.joined, options) if unnamed else None,
         item_source=item_source,
+        names=found["name"],
         hierarchy=hierarchy,
         across=across,
         bulk=options.bulk,

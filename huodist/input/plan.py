@@ -1,6 +1,6 @@
 """What each task is told: which columns to read, which tables to join to them, and how."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import field, replace
 
 import numpy as np
@@ -74,8 +74,8 @@ class JoinedTable(Frozen):
         return rows.adding(columns, self.rows.untyped.intersection(columns)), int(unmatched.sum())
 
 
-def combined(columns: Sequence[pa.Array]) -> pa.Array:
-    """The cells of each row as one id, such as `Drinks|Other`. It is null if they all are."""
+def combined(columns: Sequence[pa.Array], join: Callable[[list[pa.Array]], pa.Array] = joined_id) -> pa.Array:
+    """The cells of each row as one text, by default an id such as `Drinks|Other`. It is null if they all are."""
     if len(columns) == 1:
         return columns[0]
     positions, parts = np.zeros(len(columns[0]), np.int32), list[pa.Array]()
@@ -86,7 +86,7 @@ def combined(columns: Sequence[pa.Array]) -> pa.Array:
         earlier, last = map(to_arrow, np.divmod(to_numpy(pairs.values), width))
         texts = as_keys(coded.values)
         positions, parts = pairs.positions, [*(part.take(earlier) for part in parts), texts.take(last)]
-    ids = joined_id(parts).cast(TEXT)
+    ids = join(parts).cast(TEXT)
     some = np.logical_or.reduce([present(part) for part in parts])
     return pa.DictionaryArray.from_arrays(to_arrow(positions), only_where(ids, some))
 

@@ -209,7 +209,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("transaction", "COLUMN", "Column of the transaction's id. COLUMN:date is a time's day.", _texts,
                repeats=True, common=True),
         Option("item", "COLUMN", "Column of the item.", _one_column, common=True),
-        Option("name", "COLUMN", "Column of the item's name.", _one_column),
+        Option("name", "COLUMN", "Column of the item's name. Several are joined with spaces.", _texts, repeats=True),
         Option("utility", "COLUMN", "Column of a line's value.", _one_column, common=True),
         Option("quantity", "COLUMN", "Column of the quantity. It marks returns, and with --price gives the value.",
                _one_column),

@@ -167,3 +167,11 @@ def test_a_key_can_hold_a_period_or_a_comma(write):
     assert list(by_id(huodist.read(lines, join=f"item,at:date={offers}", where="offer = yes"))) == [2]
     towns = {"town, state": ["x", "y"], "size": [1, 2]}
     assert list(by_id(huodist.read(lines, join={"town, state": towns}, where="size = 1"))) == [1]
+
+
+def test_a_name_can_come_from_several_columns_of_the_lines_and_of_the_products():
+    products = {"item": ["tea", "mug"], "brand": ["Acme", None], "kind": ["Green|tea", "Mug"], "size": [None, 250]}
+    data = huodist.read(LINES, transaction="order", products=products, name=["brand", "kind", "size"], no_values=True)
+    assert names_of(data) == {"tea": "Acme Green|tea", "mug": "Mug 250", "jam": "jam"}
+    cells = {"item": ["1,2"], "brand": ["A,B"], "kind": ["tea,mug"]}
+    assert names_of(huodist.read(cells, item_separator=",", name=["brand", "kind"])) == {1: "A tea", 2: "B mug"}

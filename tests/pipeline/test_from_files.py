@@ -38,7 +38,7 @@ READING = {
     "customer": always("buyer"),
     "time": maybe("at", chance=0.5),
     "within": maybe("store", ["till", "at:weekday"], "kind"),
-    "name": maybe("label"),
+    "name": maybe("label", ["kind", "label"]),
     "level": maybe("kind", chance=0.1),
     "hierarchy": maybe("kind", chance=0.4),
     "bulk": maybe(3, [2, 4]),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from itertools import groupby, takewhile
 
 import numpy as np
@@ -50,7 +50,7 @@ from huodist.input.lines.block import (
 from huodist.input.lines.focus import cuts_baskets, judge
 from huodist.input.lines.shapes import from_lists, reshape
 from huodist.input.options import Options
-from huodist.input.plan import ReadPlan
+from huodist.input.plan import ReadPlan, combined
 from huodist.input.readers.source import Source
 from huodist.model.about import LeftOut
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow, to_numpy
@@ -120,6 +120,12 @@ def without_unreadable_times(rows: Rows, column: str, lines: Flags, clock: Clock
     return rows.adding({column: only_where(cells, usable)})
 
 
+def _with_spaces(parts: list[pa.Array]) -> pa.Array:
+    """The parts of each name as one text. A part that is missing leaves no gap."""
+    space = strings([" "]).cast(parts[0].type)[0]
+    return reduce(lambda a, b: pc.coalesce(pc.binary_join_element_wise(a, b, space), a, b), parts)
+
+
 def items_of(
     rows: Rows, layout: Layout, chosen: Flags | None
 ) -> tuple[np.ndarray, dict[str, pa.Array], dict[str, list[IdPairs]]]:
@@ -129,9 +135,10 @@ def items_of(
     """
     coded = encode(rows.columns[layout.mined], layout.mined in rows.untyped)
     items, pairs = Coded(coded.positions, _showable(coded.values)), {}
-    if name := layout.columns.get("name"):
-        names = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
-        pairs["name"] = [mentions(items, names, name in rows.untyped)]
+    if layout.names:
+        names = combined([rows.columns[name] for name in layout.names], _with_spaces)
+        from_text = layout.names[0] in rows.untyped
+        pairs["name"] = [mentions(items, names if chosen is None else only_where(names, chosen), from_text)]
     for name in dict.fromkeys([*layout.hierarchy, *layout.across]):
         cells = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
         pairs[f"column {name}"] = [mentions(items, cells, name in rows.untyped)]

@@ -344,7 +344,9 @@ def from_separated(rows: Rows, options: Options) -> Rows:
     }
     if "item" not in found:
         return rows
-    lists = {name: _split(as_text(rows, name), options.item_separator) for name in dict.fromkeys(found.values())}
+    more_names = (names[at] for name in options.asked("name")[1:] if (at := find(name, names)) is not None)
+    split = dict.fromkeys([*found.values(), *more_names])
+    lists = {name: _split(as_text(rows, name), options.item_separator) for name in split}
     items = lists[found["item"]] = null_if_blank(lists[found["item"]], rows)
     if rows.separator:
         check_line_breaks(rows, items, r"[\r\n]")
