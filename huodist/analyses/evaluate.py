@@ -92,7 +92,7 @@ def _of_patterns(given: GivenPatterns, data: Transactions, about: About, runner:
     known = np.where(matched.known[patterns], places, -1)
 
     def explain(rows: Counts) -> pa.Table:
-        measure = partial(_measure_patterns, matched, EXPLAINED)
+        measure = partial(_explain_patterns, matched)
         return pa.table(_measured(measure, patterns[rows], known[rows], data, runner.local))
 
     columns = _measured(partial(_measure_patterns, matched, ("support", *DETAILS)), patterns, known, data, runner)
@@ -191,6 +191,13 @@ def _measure_patterns(
     return {
         name: as_column(name, _spread(own, possible, 0 if name in _SUMS else np.nan)) for name, own in columns.items()
     }
+
+
+def _explain_patterns(matched: Matched, scope: Scope, given: Counts, members: Counts, runner: Runner) -> _Columns:
+    possible, patterns = _possible(matched, scope, given, members)
+    places, by_item = to_arrow(np.cumsum(possible) - 1, possible), Evaluator(scope).by_item(patterns, runner)
+    measures = _measure_patterns(matched, EXPLAINED, scope, given, members, runner)
+    return measures | {name: lists.take(places) for name, lists in by_item.items()}
 
 
 def _measure_rules(

@@ -378,7 +378,8 @@ class PatternMiner(SearchMiner):
                 yield from made
 
         def explain(places: Counts) -> pa.Table:
-            return pa.table(Evaluator(scope.for_many_passes(runner)).measure(rows.take(places), EXPLAINED, runner))
+            evaluator, patterns = Evaluator(scope.for_many_passes(runner)), rows.take(places)
+            return pa.table(evaluator.measure(patterns, EXPLAINED, runner) | evaluator.by_item(patterns, runner))
 
         if self._details:  # all the patterns are measured at once, since they then share the most work
             return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)

@@ -1,6 +1,7 @@
 """Every measure of given patterns and rules, and the filters that keep a row by one of them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +15,7 @@ from huodist.errors import InputError
 from huodist.measures import chance
 from huodist.measures.chance import Runs, Wanted
 from huodist.measures.scanner import Extras, PatternSums, Scanner, Tree
-from huodist.model.arrays import Codes, Counts, Flags, Floats, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, lists_of, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.options import flag_of
@@ -26,6 +27,7 @@ from huodist.runtime.runner import Runner
 
 DETAILS = tuple(measure.name for measure in measures_of("patterns") if measure.name != "support")
 EXPLAINED = (*DETAILS, "largest_transaction", "largest_customer")  # for the rows that a person sees
+_LONGEST_BY_ITEM = 10  # items, which is as many as a report's card shows
 CHANCE = ("adjusted_lift", "p_value")
 
 
@@ -46,6 +48,23 @@ class Evaluator(Scanner):
     def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
         """The same as Arrow arrays."""
         return {name: as_column(name, values) for name, values in self.values(patterns, columns, runner).items()}
+
+    def by_item(self, patterns: Patterns, runner: Runner) -> dict[str, pa.Array]:
+        """What a report says of each item of the patterns, as columns of lists.
+
+        `lacking` counts the transactions that hold all the other items and not this one. It is empty for a single item
+        and for a long pattern. With levels, `covers` has the first and the end of each item's range of products.
+        """
+        lengths = patterns.lengths * ((patterns.lengths > 1) & (patterns.lengths <= _LONGEST_BY_ITEM))
+        owners = np.repeat(np.arange(len(patterns)), lengths)
+        wholes, starts = patterns.take(owners), offsets_of(lengths)
+        left_out = wholes.offsets[:-1] + np.arange(len(owners)) - starts[owners]
+        rests = replace(wholes, offsets=offsets_of(wholes.lengths - 1), items=np.delete(wholes.items, left_out))
+        together, apart = (self.values(each, ["support"], runner)["support"] for each in (patterns, rests))
+        columns = {"lacking": lists_of(starts, to_arrow(apart - together[owners]))}
+        if (extents := self.scope.data.items.extents) is not None:
+            columns["covers"] = lists_of(2 * patterns.offsets, to_arrow(extents[patterns.items, :2].ravel()))
+        return columns
 
 
 class Measured:

@@ -33,6 +33,11 @@ class Measure(Frozen):
     def title(self) -> str:
         return self.name.replace("_", " ").capitalize()
 
+    @property
+    def label(self) -> str:
+        """Its heading in a report, which uses the words of the terminal."""
+        return (self.heading or self.title).capitalize()
+
 
 # In the order of a result's columns.
 _TABLE = (
@@ -43,7 +48,7 @@ _TABLE = (
         "How many transactions hold all the items.",
         of=_BOTH,
         tag="SUP",
-        caption="transactions",
+        caption="baskets",
     ),
     Measure(
         "earlier_support", _COUNT, ",.0f", "The support in the data that the rule was found in.", in_terminal=False
@@ -178,6 +183,7 @@ _TABLE = (
         "The day of the last transaction that holds all the items.",
         of=_PATTERNS,
         needs="times",
+        caption="last sold",
         heading="last sold",
         in_terminal=False,
     ),

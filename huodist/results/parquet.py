@@ -40,7 +40,8 @@ _STORED_ORIGIN = ("sources", "lines", "columns", "one_item_each", "left_out", "h
 
 def encode_about(about: About) -> str:
     """The record as JSON."""
-    record = {key: getattr(about, key) for key in (*_STORED, "picked_from", "notes", "ranked", "segment_sizes", "hint")}
+    optional = ("picked_from", "notes", "ranked", "segment_sizes", "value", "hint")
+    record = {key: getattr(about, key) for key in (*_STORED, *optional)}
     record["origin"] = {key: value for key, value in asdict(about.origin).items() if key in _STORED_ORIGIN}
     return json.dumps({"format_version": FORMAT_VERSION, "written_by": __version__, **record}, default=str)
 
@@ -80,6 +81,7 @@ def _about(record: dict) -> About:
         notes=tuple(record.get("notes", ())),
         ranked=bool(record.get("ranked", True)),
         segment_sizes=dict(record.get("segment_sizes", {})),
+        value=record.get("value"),
         find_hint=find_hint,
     )
 

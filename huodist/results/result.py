@@ -16,7 +16,7 @@ from huodist.model.arrays import Counts, to_arrow
 from huodist.model.measures import MEASURES, measures_in
 from huodist.model.numbers import whole
 from huodist.model.rows import decoded, sides_of
-from huodist.results.display.wording import Explain, ResultLike, with_details
+from huodist.results.display.wording import Explain, ResultLike, with_details, with_distinct_names
 from huodist.results.folder import Folder, write_folder
 from huodist.results.formats import check_result_output, ending_of, write_file
 from huodist.results.frames import long_batches, long_schema
@@ -105,7 +105,7 @@ def _write_workbook(result: ResultLike, location: Location, long: bool) -> None:
     table = pa.Table.from_batches((batch.cast(result.schema) for batch in result.encoded_batches()), result.schema)
     if long:
         check_workbook(sum(len(lists.flatten()) for side in sides_of(table.schema) for lists in table[side].chunks))
-    table = _with_every_measure(table, result)
+    table = with_distinct_names(_with_every_measure(table, result))
     if long:
         table = pa.Table.from_batches(long_batches(table.to_batches()), long_schema(table.schema))
     content = workbook(table, result.about)
@@ -233,8 +233,12 @@ class Result:
         """The rows as Arrow batches, for a result that is too large to hold at once."""
         return (batch.cast(self.schema) for batch in self.encoded_batches())
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The rows through Arrow's C stream interface, by which Polars, DuckDB and pyarrow take a result as it is."""
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)
+
     def to_arrow(self, *, long: bool = False) -> pa.Table:
-        """All the rows, or with `long` a row for each of their items. Polars and DuckDB take this table as it is."""
+        """All the rows, or with `long` a row for each of their items."""
         if long:
             return pa.Table.from_batches(long_batches(self.batches()), long_schema(self.schema))
         return pa.Table.from_batches(self.batches(), self.schema)
@@ -251,7 +255,7 @@ class Result:
         Parameters
         ----------
         names : bool
-            Put the items' names in the sets, in place of their ids.
+            Put the items' names in the sets, in place of their ids. Items of the same name keep their id after it.
         transactions : int, optional
             How many were mined. Only a result that was loaded from CSV or JSONL doesn't know.
 
@@ -264,7 +268,8 @@ class Result:
         from huodist.results.frames import mlxtend_frame
 
         self._require_findings("to_mlxtend")
-        return mlxtend_frame(self.to_arrow(), transactions or self.about.transactions, names)
+        table = with_distinct_names(self.to_arrow()) if names else self.to_arrow()
+        return mlxtend_frame(table, transactions or self.about.transactions, names)
 
     def plot(self, limit: int = 5000) -> "plotly.graph_objects.Figure":
         """A Plotly figure of support against the measure, for the best `limit` rows.
@@ -276,7 +281,7 @@ class Result:
         'Occupancy'
         """
         from huodist.results.display.best import BestRows
-        from huodist.results.display.report import scatter
+        from huodist.results.display.plot import scatter
 
         self._require_findings("plot")
         return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
@@ -314,11 +319,7 @@ def check_report_output(location: Location, inputs: Iterable[str] = ()) -> None:
 
 def make_report(result: Result, location: Location | None, title: str | None = None) -> "Page":
     """The page, which is also written if it has a location."""
-    from huodist.results.display.report import (
-        NEEDED,
-        render_changes,
-        render_report,  # Plotly takes long to import
-    )
+    from huodist.results.display.report import NEEDED, render_changes, render_report
 
     if location:
         check_report_output(location, result.about.origin.sources)

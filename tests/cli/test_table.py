@@ -87,7 +87,7 @@ def test_near_copies_are_pointed_out():
 
 def test_rows_with_hardly_a_known_customer_are_named():
     cautions = cautions_of(patterns(apart(2), explaining(largest_customer=[0.1, 0.1], customers=[30, 1])))
-    assert "none that is known, supplies over half of no. 2. --min-customers 2" in cautions
+    assert "At most one known customer bought no. 2. --min-customers 2" in cautions
 
 
 def test_rows_from_one_transaction_one_customer_or_chance_are_named():
@@ -98,6 +98,6 @@ def test_rows_from_one_transaction_one_customer_or_chance_are_named():
         p_value=[1e-9, 0.05, 0.06],
     )
     cautions = cautions_of(patterns(apart(3), explain))
-    assert "half of the utility of no. 2. --min-support 5" in cautions
-    assert "half of nos. 1 and 3. --min-customers 4" in cautions
+    assert "half of the utility of no. 2. --max-customer-share 0.5" in cautions
+    assert "half of nos. 1 and 3. --max-customer-share 0.5" in cautions
     assert "no. 3 could be chance. --significance 0.05" in cautions

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
+from datetime import date, timedelta
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -157,23 +158,27 @@ def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
 # What would mislead a reader of some rows, and the option that deals with it.
 
 _FEWEST_ROWS = 5  # among fewer rows, a common item or a near-copy is not worth a caution
-_SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05
+_QUIET_DAYS, _MISSED = 14, 7  # a bundle has stopped if it went unsold this long, and its pace promised so many baskets
 
 
 class Caution(Frozen):
     finding: str
     option: str
     effect: str  # completes a sentence that starts with the option
+    on_cards: dict[int, str] = field(default_factory=dict)  # by the number of each row that it is about
 
 
 def cautions_for(rows: Sequence[Row], distinct: int, about: About) -> list[Caution]:
     """The cautions for these rows, which are shown numbered from 1. `distinct` counts their distinct bundles."""
     bundles = [row for row in rows if len(row.items) > 1]
-    on_rows = [*_one_transaction(rows, about), *_one_customer(rows), *_chance(rows, about)]
+    on_rows = [*_one_transaction(rows, about), *_one_customer(rows, about), *_chance(rows, about)]
     if not about.ranked:  # the user chose these rows, and `evaluate` has none of the options
         command = "rules" if about.kind == "rules" else "mine"
-        return [replace(caution, option=f"{command} {caution.option}") for caution in on_rows]
-    return [*_common_item(bundles, about), *_near_copies(len(bundles), distinct, about), *on_rows]
+        on_rows = [replace(caution, option=f"{command} {caution.option}") for caution in on_rows]
+        return [*on_rows, *_stopped(rows, about)]
+    on_all = [*_common_item(bundles, about), *_near_copies(len(bundles), distinct, about)]
+    return [*on_all, *on_rows, *_stopped(rows, about)]
 
 
 def _common_item(bundles: Sequence[Row], about: About) -> Iterator[Caution]:
@@ -202,37 +207,68 @@ def _near_copies(bundles: int, distinct: int, about: About) -> Iterator[Caution]
 
 
 def _one_transaction(rows: Sequence[Row], about: About) -> Iterator[Caution]:
-    if about.origin.has_values and (numbers := _above_half(rows, "largest_transaction")):
-        finding = f"One transaction supplies over half of the utility of {_rows(numbers)}."
-        if about.by == "utility":
-            yield Caution(finding, "--by occupancy", "gives every transaction the same weight")
-        elif (support := max(rows[number - 1].values["support"] for number in numbers)) != about.transactions:
-            yield Caution(finding, f"--min-support {support + 1}", "asks for more transactions")
-
-
-def _one_customer(rows: Sequence[Row]) -> Iterator[Caution]:
-    habits = _above_half(rows, "largest_customer")
-    anonymous = [
-        number for number, row in enumerate(rows, 1) if row.values.get("customers") in (0, 1) and row.values["support"]
-    ]
-    if numbers := sorted({*habits, *anonymous}):
-        who = "One customer" if numbers == habits else "One customer, or none that is known,"
-        customers = max(rows[number - 1].values["customers"] for number in numbers)
+    if about.origin.has_values and about.transactions != 1 and (numbers := _above_half(rows, "largest_transaction")):
         yield Caution(
-            f"{who} supplies over half of {_rows(numbers)}.",
-            f"--min-customers {max(customers + 1, 2)}",
+            f"One transaction supplies over half of the utility of {_rows(numbers)}.",
+            "--max-customer-share 0.5",
+            "leaves such rows out",
+            dict.fromkeys(numbers, "One basket supplies over half of its value."),
+        )
+
+
+def _one_customer(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+    columns = about.origin.columns
+    if columns.get("per", "") == columns.get("customer"):
+        return
+    if habits := _above_half(rows, "largest_customer"):
+        yield Caution(
+            f"One customer supplies over half of {_rows(habits)}.",
+            "--min-customers 2" if about.origin.unnamed_values else "--max-customer-share 0.5",
             "asks for more customers",
+            dict.fromkeys(habits, "One customer supplies over half of it."),
+        )
+    few = [at for at, row in enumerate(rows, 1) if row.values.get("customers") in (0, 1) and row.values["support"]]
+    if numbers := [number for number in few if number not in habits]:
+        yield Caution(
+            f"At most one known customer bought {_rows(numbers)}.",
+            "--min-customers 2",
+            "asks for more customers",
+            dict.fromkeys(numbers, "At most one known customer bought it."),
         )
 
 
 def _chance(rows: Sequence[Row], about: About) -> Iterator[Caution]:
     doubts = [row.values.get("p_value") if row.values["support"] else None for row in rows]
-    numbers = [number for number, doubt in enumerate(doubts, 1) if doubt is not None and doubt > _SIGNIFICANCE]
+    numbers = [number for number, doubt in enumerate(doubts, 1) if doubt is not None and doubt > SIGNIFICANCE]
     if numbers and not about.given("significance"):
         yield Caution(
             f"In baskets of their size, {_rows(numbers)} could be chance.",
-            f"--significance {_SIGNIFICANCE}",
+            f"--significance {SIGNIFICANCE}",
             "keeps what beats chance",
+            dict.fromkeys(numbers, "This could be chance."),
+        )
+
+
+def _stopped(rows: Sequence[Row], about: About) -> Iterator[Caution]:
+    """The rows that no longer sell. A segment can be a period that ends earlier than the data, so it is not judged."""
+    period = about.origin.period
+    sold = {at: row for at, row in enumerate(rows, 1) if isinstance(row.values.get("last_sold"), date)}
+    if not (period and sold) or rows[0].segment is not None:
+        return
+    first, end = (np.datetime64(moment.partition(" ")[0]) for moment in period)
+    stopped: dict[int, str] = {}
+    for number, row in sold.items():
+        last = row.values["last_sold"]
+        before, since = np.diff([first, np.datetime64(last), end]).astype(int).tolist()
+        if since >= _QUIET_DAYS and row.values["support"] * since >= _MISSED * (before + 1):
+            stopped[number] = f"No longer selling: not once in the last {since:,} days of the data."
+    if stopped:
+        after = max(sold[number].values["last_sold"] for number in stopped) + timedelta(1)
+        yield Caution(
+            f"{_rows(list(stopped)).capitalize()} stopped selling before {after}, and the data runs to {end}.",
+            "--where " + shell_word(f"{about.origin.columns['time']} >= {after}"),
+            "looks at what has sold since",
+            stopped,
         )
 
 

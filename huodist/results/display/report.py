@@ -1,26 +1,37 @@
 """Reports: a result as one HTML page that needs no network. The templates, styles and scripts are in `page/`."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cache, partial
+from functools import partial
 from html import escape
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
-import plotly.graph_objects as go
-from plotly.graph_objects import Figure
-from plotly.offline import get_plotlyjs
 
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.model.measures import MEANINGS, MEASURES, measures_of
-from huodist.model.text import counted, listed, printable, shortened
-from huodist.results.display.best import BestRows, Room, cautions_for, choose
+from huodist.model.text import counted, listed, printable
+from huodist.results.display.best import SIGNIFICANCE, BestRows, Room, cautions_for, choose
 from huodist.results.display.summary import background, flags_given, scope
 from huodist.results.display.trends import Trend, Trends
-from huodist.results.display.wording import ResultLike, Row, Words, percentage, segment_column, wording
+from huodist.results.display.wording import (
+    ResultLike,
+    Row,
+    Words,
+    amount_layout,
+    for_a_report,
+    percentage,
+    segment_column,
+    wording,
+)
 from huodist.version import __version__
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 # ----------------------------------------------------------------------------------------------------------------------
 # What all HTML pages have in common. Their templates, styles and scripts are in `page/`.
@@ -47,7 +58,7 @@ def render(
     heading: str,
     about: About,
     words: Words,
-    figures: Mapping[str, Figure],
+    figures: Mapping[str, "Figure"],
     data: dict[str, Any],
     **context: Any,
 ) -> Page:
@@ -69,16 +80,22 @@ def render(
         flags=flags_given(about),
         words=words,
         data=data | {"figures": {name: figure.to_dict() for name, figure in figures.items()}},
-        plotly=get_plotlyjs() if figures else "",
+        plotly=_plotly() if figures else "",
         **context,
     )
     return Page(html)
 
 
+def _plotly() -> str:
+    from plotly.offline import get_plotlyjs
+
+    return get_plotlyjs()
+
+
 def table_data(rows: Sequence[Row], words: Words, about: About) -> dict[str, Any]:
     """What `table.html` shows. Each item is stored once, and a row refers to it by number."""
     numbers = {item: number for number, item in enumerate(dict.fromkeys(item for row in rows for item in row.items))}
-    columns = [{"name": name, "title": MEASURES[name].title, "meaning": MEASURES[name].meaning} for name in words]
+    columns = [{"name": name, "title": MEASURES[name].label, "meaning": MEASURES[name].meaning} for name in words]
     stored = [
         {
             "sides": [[numbers[item] for item in side] for side in row.sides],
@@ -118,100 +135,15 @@ def _sortable(value: float | date | str | None) -> float | str | None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The figures of `Result.plot` and of the report.
-
-_SIZES = {"1 item": "#9aa5b1", "2 items": "#2a7ab9", "3 items": "#1b9e77", "4 or more": "#d98e04"}
-_LINES = 8  # the most lines of items in a point's tooltip
-_STYLE = {
-    "template": "none",
-    "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#33404d"},
-    "hoverlabel": {"align": "left", "bgcolor": "white", "font": {"color": "#1c2733"}},
-}
-
-
-def scatter(rows: Sequence[Row], about: About, numbered: Sequence[Row] = ()) -> go.Figure:
-    """Support against the measure, with a point for each row and a number on some."""
-    measure = height_of(rows, about)
-    words = wording(rows, about)
-    tip_line = cache(lambda line: _plain(shortened(line, 40)))  # an item is in many rows
-
-    def points(chosen: Sequence[Row]) -> dict:
-        tips = [
-            [
-                *map(tip_line, _item_lines(row, about)),
-                *(f"<i>{n} {word(row.values.get(n))}</i>" for n, word in words.items()),
-            ]
-            for row in chosen
-        ]
-        return {
-            "x": [row.values["support"] for row in chosen],
-            "y": [_value(row, measure) for row in chosen],
-            "hovertext": list(map("<br>".join, tips)),
-            "hoverinfo": "text",
-        }
-
-    figure = go.Figure(layout=_STYLE)
-    for size, (name, color) in reversed(list(enumerate(_SIZES.items(), 1))):
-        if group := [row for row in rows if min(len(row.items), len(_SIZES)) == size]:
-            marker = {"color": color, "size": 7, "opacity": 0.65}
-            figure.add_scatter(**points(group), name=name, mode="markers", marker=marker, legendrank=size)
-    figure.add_scatter(
-        **points(numbered),
-        mode="markers+text",
-        text=[str(number) for number in range(1, len(numbered) + 1)],
-        textfont={"color": "white", "size": 10},
-        marker={"color": "#1c2733", "size": 18, "line": {"color": "white", "width": 1}},
-        showlegend=False,
-    )
-    return figure.update_layout(
-        xaxis=_axis("support", rows) | {"title": "Support (transactions)"},
-        yaxis=_axis(measure, rows),
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        margin={"l": 56, "r": 12, "t": 36, "b": 48},
-        showlegend=True,
-    )
-
-
-def _axis(measure: str, rows: Sequence[Row]) -> dict:
-    axis = {"title": measure.replace("_", " ").capitalize(), "automargin": True, "zeroline": False}
-    if measure in MEASURES and "%" in (MEASURES[measure].layout or ""):
-        return axis | {"tickformat": ".1~%"}
-    values = [_value(row, measure) or 0 for row in rows] or [0]
-    spread = 0 < 20 * min(values) < max(values)  # then a few rows would press the others against the edge
-    return axis | {"tickformat": ",~r"} | ({"type": "log", "dtick": "D2"} if spread else {})
-
-
-def _value(row: Row, measure: str) -> float | None:
-    return len(row.items) if measure == "items" else row.values[measure]
-
-
-def height_of(rows: Sequence[Row], about: About) -> str:
-    """What the scatter plot sets against support."""
-    if about.by != "support":
-        return about.by
-    return "occupancy" if any(row.values.get("occupancy") is not None for row in rows) else "items"
-
-
-def _item_lines(row: Row, about: About) -> list[str]:
-    first, *others = row.labels(_LINES)
-    lines = [*first, *(f"→ {label}" for side in others for label in side)]
-    return lines + ([] if row.segment is None else [f"{segment_column(about)}: {row.segment}"])
-
-
-def _plain(text: str) -> str:
-    """Plotly reads some HTML in its labels, and a notebook typesets what lies between dollar signs."""
-    return escape(text, quote=False).replace("$", "&#36;")
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # Patterns or rules as one HTML page that needs no network.
 
 MOST_BYTES = 9_500_000  # about half of it is the plotting library
 
 _CANDIDATES = 250_000  # the best rows, among which distinct bundles are sought
-_CARDS = 12
+_CARDS, _ALL_AS_CARDS = 12, 24  # a result with no more rows than the second has a card for each distinct one
 _SINGLE_CARDS = 3  # if there are cards of bundles too
 _DOTS = 36  # rows in the network
+_LEAST_POINTS = 50  # fewer rows are easier to read in the table than in a plot
 _ROWS = 5000
 _ENTRIES = 200_000  # items in all the table's rows
 
@@ -219,6 +151,13 @@ _ENTRIES = 200_000  # items in all the table's rows
 class _Card(Frozen):
     row: Row
     reach: str  # how widely it is bought
+
+
+class _Worth(Frozen):
+    """The value above chance of some bundles, in which no line of a basket counts twice."""
+
+    excess: float
+    bundles: int
 
 
 def render_report(result: ResultLike, title: str | None = None) -> Page:
@@ -230,14 +169,14 @@ def render_report(result: ResultLike, title: str | None = None) -> Page:
     leading = min(len(best), 1 + int(np.searchsorted(np.cumsum(best.lengths[: _ROWS - 1]), _ENTRIES)))
     places = sorted({*range(leading), *dots, *singles})
     rows = dict(zip(places, best.rows(np.array(places, np.int64)), strict=True))
-    picks = [*dots[:_CARDS], *singles]
-    cards = [_Card(rows[place], _reach(rows[place], best.other_segments(place), about)) for place in picks]
+    bundles = dots if len(result) <= _ALL_AS_CARDS else dots[:_CARDS]
+    cards = [_Card(rows[at], _reach(rows[at], best.other_segments(at), about)) for at in (*bundles, *singles)]
     while True:
         shown = {place: row for place, row in rows.items() if place < leading or place in dots or place in singles}
         page = _page(result, title, cards, shown, dots, leading, len(best))
-        if len(page.html.encode()) <= MOST_BYTES or not (leading or dots[_CARDS:]):
+        if len(page.html.encode()) <= MOST_BYTES or not (leading or dots != bundles):
             return page
-        leading, dots = leading // 2, dots if leading else dots[:_CARDS]
+        leading, dots = leading // 2, dots if leading else bundles
 
 
 def _page(
@@ -250,24 +189,58 @@ def _page(
     candidates: int,
 ) -> Page:
     about, rows, numbered = result.about, list(shown.values()), [card.row for card in cards]
-    words, lines = wording(rows, about), {place: line for line, place in enumerate(shown)}
-    network = [{"row": lines[place], "card": rank if rank <= _CARDS else None} for rank, place in enumerate(dots, 1)]
+    words, lines = for_a_report(wording(rows, about), about), {place: line for line, place in enumerate(shown)}
+    bundles = sum(len(row.items) > 1 for row in numbered)
+    # A row that shares no item with another would only repeat its card in the network.
+    uses = Counter(item for place in dots for item in shown[place].items)
+    network = [
+        {"row": lines[place], "card": rank if rank <= bundles else None}
+        for rank, place in enumerate(dots, 1)
+        if any(uses[item] > 1 for item in shown[place].items)
+    ]
+    figures = {}
+    if len(rows) >= _LEAST_POINTS:
+        from huodist.results.display.plot import scatter
+
+        figures["scatter"] = scatter(rows, about, numbered)
     return render(
         "report.html",
         title or ("What leads to what" if about.kind == "rules" else "What sells together"),
         about,
         words,
-        {"scatter": scatter(rows, about, numbered)} if rows else {},
+        figures,
         {"table": table_data(rows, words, about), "network": network},
         total=len(result),
         candidates=candidates,
         leading=leading,
         cards=cards,
-        bundles=len(dots[:_CARDS]),
-        height=height_of(rows, about).replace("_", " "),
+        bundles=bundles,
+        worth=_worth(rows, about),
+        amount=lambda value: format(value, amount_layout([value])),
+        percentage=percentage,
         cautions=cautions_for(numbered, len(cards), about),
         missing=_missing(result),
     )
+
+
+def _worth(rows: Sequence[Row], about: About) -> _Worth | None:
+    """From the highest excess down, the bundles that beat chance and share no product with one that counts already.
+
+    It is None if the rows don't show what they share: windows overlap, and stored rows don't say what a level covers.
+    """
+    chosen = about.origin.chosen
+    real = [row for row in rows if (row.values.get("excess") or 0) > 0 and row.values.get("p_value", 0) <= SIGNIFICANCE]
+    levels = "hierarchy" in chosen or "bulk" in chosen
+    if not (real and about.origin.has_values) or "window" in chosen or (levels and "covers" not in real[0].values):
+        return None
+    taken, excesses = set[tuple[str | None, Any]](), []
+    for row in sorted(real, key=lambda row: -row.values["excess"]):
+        ends = row.values.get("covers")
+        products = chain.from_iterable(map(range, ends[::2], ends[1::2])) if ends else row.items
+        if taken.isdisjoint(own := [(row.segment, product) for product in products]):
+            taken.update(own)
+            excesses.append(row.values["excess"])
+    return _Worth(sum(excesses), len(excesses))
 
 
 def _reach(row: Row, other_segments: list[str], about: About) -> str:
@@ -278,6 +251,9 @@ def _reach(row: Row, other_segments: list[str], about: About) -> str:
         phrases.append(f"In {percentage(row.values['support'] / size)} of its {counted(size, 'baskets')}")
     if row.values.get("customers") is not None:
         phrases.append(counted(row.values["customers"], "known customers"))
+    if row.values.get("confidence") and row.values["confidence"] < 1:
+        without = round(row.values["support"] / row.values["confidence"]) - row.values["support"]
+        phrases.append(f"{counted(without, 'baskets')} had the first side without the second")
     if other_segments and about.ranked:  # given rows are in every segment, bought or not
         phrases.append(f"Also found for {segment_column(about)}: {listed(other_segments, 4)}")
     return " · ".join(phrases)
@@ -287,7 +263,7 @@ def _missing(result: ResultLike) -> list[str]:
     """The measures that a stored result was written without."""
     unmet = ("customers", "times", *(() if result.about.origin.has_values else ("values",)))
     possible = [measure for measure in measures_of(result.about.kind) if measure.needs not in unmet]
-    absent = [measure.title.lower() for measure in possible if measure.name not in result.schema.names]
+    absent = [measure.title.lower() for measure in possible if measure.name not in (*result.schema.names, "p_value")]
     return [] if result.explain else absent
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist.model.about import About
-from huodist.model.arrays import Counts
+from huodist.model.arrays import Counts, is_list, short_offsets, strings, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.measures import MEASURES
 from huodist.model.rows import NAMES_OF, sides_of
@@ -94,16 +94,40 @@ def rows_of(table: pa.Table) -> list[Row]:
         for side in sides
         for item, name in zip(record[side], record.get(NAMES_OF[side], record[side]), strict=True)
     }
-    labels = {item: shortened(str(name), _LONGEST_LABEL) for item, name in names.items()}
-    uses = Counter(labels.values())
-    items = {
-        item: Item(str(item), label if uses[label] == 1 else f"{label} ({shortened(str(item), 30)})")
-        for item, label in labels.items()
-    }
+    labels = _told_apart({item: shortened(str(name), _LONGEST_LABEL) for item, name in names.items()})
+    items = {item: Item(str(item), label) for item, label in labels.items()}
     return [
         Row(tuple(tuple(map(items.__getitem__, record[side])) for side in sides), record, _segment(record))
         for record in records
     ]
+
+
+def with_distinct_names(table: pa.Table) -> pa.Table:
+    """The rows with an item's id after its name, wherever another item of these rows has the same name."""
+    columns = {ids: names for ids, names in (NAMES_OF | {"item": "name"}).items() if names in table.column_names}
+    cells = {name: table[name].combine_chunks() for pair in columns.items() for name in pair}
+    flat = {name: own.flatten() if is_list(own.type) else own for name, own in cells.items()}
+    encoded, known = {ids: flat[ids].dictionary_encode() for ids in columns}, dict[Any, str]()
+    for ids, names in columns.items():
+        firsts = to_arrow(np.unique(to_numpy(encoded[ids].indices), return_index=True)[1])
+        known |= dict(zip(encoded[ids].dictionary.to_pylist(), flat[names].take(firsts).to_pylist(), strict=True))
+    labels = _told_apart(known)
+    for ids, names in columns.items() if labels != known else ():
+        texts = strings(map(labels.__getitem__, encoded[ids].dictionary.to_pylist())).take(encoded[ids].indices)
+        if is_list(cells[ids].type):
+            texts = pa.ListArray.from_arrays(to_arrow(short_offsets(to_numpy(cells[ids].offsets))), texts)
+        table = table.set_column(table.column_names.index(names), names, texts)
+    return table
+
+
+def _told_apart(names: dict[Any, str]) -> dict[Any, str]:
+    """Each item's name, and its id too if another name looks the same."""
+    looks = {item: " ".join(str(name).casefold().split()) for item, name in names.items()}
+    uses = Counter(looks.values())
+    return {
+        item: name if uses[looks[item]] == 1 or name == str(item) else f"{name} ({shortened(str(item), 60)})"
+        for item, name in names.items()
+    }
 
 
 def _segment(record: dict[str, Any]) -> str | None:
@@ -127,6 +151,13 @@ def wording(rows: Sequence[Row], about: About, brief: bool = False) -> Words:
         if values and (name == about.by or not idle):
             words[name] = _worder(amount_layout(values) if measure.layout is None else measure.layout)
     return words
+
+
+def for_a_report(words: Words, about: About) -> Words:
+    """Without the p-value, for which a card has a caution in words, and with only one lift."""
+    asked = about.by == "lift" or about.given("min_lift") or "earlier_lift" in words
+    spared = ("p_value", "lift") if "adjusted_lift" in words and not asked else ("p_value",)
+    return {name: word for name, word in words.items() if name not in spared}
 
 
 def amount_layout(values: Sequence[float]) -> str:
@@ -172,7 +203,9 @@ def headline(result: ResultLike) -> str:
 
 
 def as_text(result: ResultLike) -> str:
-    grid = [[shortened(cell, _TITLE_WIDTH) for cell in line] for line in grid_of(result)]
+    grid = grid_of(result)
+    if len(set(titles := [shortened(line[0], _TITLE_WIDTH) for line in grid])) == len({line[0] for line in grid}):
+        grid = [[title, *line[1:]] for title, line in zip(titles, grid, strict=True)]  # they still differ
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in grid]
     return "\n".join(filter(None, [headline(result), *lines, _footnote(result)]))
@@ -197,7 +230,7 @@ def _html_row(cells: list[str], tag: str) -> str:
 
 def grid_of(result: ResultLike, most: int = _ROWS) -> list[list[str]]:
     """The cells of a heading and of the first rows, or nothing if there are no rows. Items show by name."""
-    head = first_rows(result, most)
+    head = with_distinct_names(first_rows(result, most))
     if not len(head):
         return []
     sides = sides_of(head.schema)
@@ -221,7 +254,7 @@ def grid_of(result: ResultLike, most: int = _ROWS) -> list[list[str]]:
 
 def _cell(value: object) -> str:
     text = " + ".join(map(str, value)) if isinstance(value, list) else "–" if value is None else str(value)
-    return shortened(text, _TITLE_WIDTH)
+    return shortened(text, _ITEMS * _LONGEST_LABEL if isinstance(value, list) else 2 * _LONGEST_LABEL)
 
 
 def _footnote(result: ResultLike) -> str:

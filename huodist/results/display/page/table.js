@@ -60,7 +60,8 @@ function setUpTable(table) {
     const sign = heading.getAttribute("aria-sort") === "descending" ? 1 : -1;
     for (const sorter of sorters) sorter.parentElement.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    const key = (row) => (row.values[column] === null ? Infinity : sign * row.values[column]);
+    const number = (value) => (typeof value === "string" ? Date.parse(value) : value);
+    const key = (row) => (row.values[column] === null ? Infinity : sign * number(row.values[column]));
     rows = [...table.rows].sort((one, other) => key(one) - key(other));
     draw(limit);
   }
