@@ -1,5 +1,7 @@
 import io
 import shlex
+from dataclasses import replace
+from datetime import date
 
 import pyarrow as pa
 import pyte
@@ -101,3 +103,11 @@ def test_rows_from_one_transaction_one_customer_or_chance_are_named():
     assert "half of the utility of no. 2. --max-customer-share 0.5" in cautions
     assert "half of nos. 1 and 3. --max-customer-share 0.5" in cautions
     assert "no. 3 could be chance. --significance 0.05" in cautions
+
+
+def test_a_bundle_that_stopped_selling_is_named_and_a_rare_one_is_not():
+    found = patterns(apart(3), last_sold=[date(2025, 3, 1), date(2025, 12, 30), date(2025, 9, 1)])
+    origin = replace(found.about.origin, period=("2025-01-01 09:00:00", "2025-12-31 17:00:00"), columns={"time": "at"})
+    found.about = replace(found.about, origin=origin)
+    said = "No. 1 stopped selling before 2025-03-02, and the data runs to 2025-12-31. --where 'at >= 2025-03-02'"
+    assert said in cautions_of(found)

@@ -123,3 +123,15 @@ def test_a_folder_loads_back_and_is_read_only_when_asked(tmp_path):
     next((tmp_path / "parts").glob("*.parquet")).unlink()
     with pytest.raises(InputError, match="no such file"):
         loaded.to_arrow()
+
+
+def test_polars_duckdb_and_pyarrow_take_a_result_as_it_is():
+    import duckdb
+    import polars
+
+    found = huodist.mine([["tea", "jam"], ["tea"]], min_support=1, details=True)
+    assert pa.table(found).equals(found.to_arrow())
+    assert polars.DataFrame(found).to_dicts() == list(found)
+    assert duckdb.sql("select items from found where support = 2").fetchall() == [(["tea"],)]
+    assert duckdb.sql("select count(*) from found a, found b").fetchall() == [(9,)]
+    assert polars.DataFrame(found[:0]).columns == found.schema.names

@@ -90,3 +90,11 @@ def test_a_missing_library_is_named_before_the_data_is_read(tmp_path, monkeypatc
     monkeypatch.setattr(xlsx, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"huodist\[xlsx\]"):
         huodist.mine(pa.table({"unreadable": [1]}), min_support=1, output=tmp_path / "out.xlsx")
+
+
+def test_items_of_one_name_are_told_apart_in_a_workbook_a_preview_and_a_frame(opened):
+    found = patterns([[1, 2], [1, 3], [4, 5]], names=[["cola", "Chips"], ["cola", "CHIPS"], ["tea", "jam"]])
+    titles = ["cola + Chips (2)", "cola + CHIPS (3)", "tea + jam"]
+    assert [cell.value for cell in opened(found)["Patterns"]["A"][1:]] == titles
+    assert all(title in repr(found) for title in titles)
+    assert list(found.to_mlxtend(names=True).itemsets) == [set(title.split(" + ")) for title in titles]

@@ -1,5 +1,7 @@
 import csv
+import re
 from dataclasses import replace
+from datetime import date, timedelta
 from itertools import combinations
 
 import pyarrow as pa
@@ -25,7 +27,7 @@ def shop():
 
 
 def cards(page):
-    return [card.locator("li").all_inner_texts() for card in page.locator(".cards > li").all()]
+    return [card.locator("bdi").all_inner_texts() for card in page.locator(".cards > li").all()]
 
 
 def table(page):
@@ -38,16 +40,17 @@ def test_it_opens_with_the_distinct_bundles_and_says_what_was_mined(visit):
     for fact in ("100 transactions", "sales.csv", "12 returns", "Without gift wrap", "at least 30% of the basket"):
         expect(page.locator("#mined")).to_contain_text(fact)
     assert page.locator("#measures dt").all_inner_texts() == ["Support", "Occupancy", "Utility", "Lift"]
-    expect(page.locator("#scatter .scatterlayer .point")).to_have_count(4 + 3)
+    expect(page.locator("#scatter, #network")).to_have_count(0)  # so few separate bundles need no chart
     expect(page.locator(".cards > li").first).to_contain_text("In 5.0% of all baskets")
     expect(page.locator("footer")).to_contain_text("--exclude 'gift wrap' --closed")
 
 
 def test_a_click_in_the_network_filters_the_table(visit):
-    page = visit(shop())
+    page = visit(patterns([["tea", "cup"], ["cup", "jam"], ["jam", "scone"], ["gin", "tonic"]]))
     network = page.locator("#network")
+    assert sorted(network.locator("bdi").all_inner_texts()) == ["cup", "jam", "scone", "tea"]
     network.get_by_role("button", name="cup", exact=True).click()
-    assert table(page) == ["tea cup saucer", "tea cup"]
+    assert table(page) == ["tea cup", "cup jam"]
     network.get_by_role("button", name="jam + scone").click()
     assert table(page) == ["jam scone"]
     page.get_by_role("button", name="With jam + scone").click()
@@ -136,7 +139,9 @@ def test_the_table_can_be_searched_sorted_and_filtered(visit):
 
 def test_hostile_names_stay_text_and_a_phone_needs_no_sideways_scrolling(visit):
     pairs = [HOSTILE[start : start + 2] for start in range(0, len(HOSTILE), 2)]
-    page = visit(patterns(pairs, segment=HOSTILE[: len(pairs)]), width=360, title=HOSTILE[1])
+    more = [[HOSTILE[2], str(number)] for number in range(50)]  # which bring the network and the plot
+    segments = HOSTILE[: len(pairs)] + HOSTILE[:1] * len(more)
+    page = visit(patterns(pairs + more, segment=segments), width=360, title=HOSTILE[1])
     assert cards(page)[0] == pairs[0]
     assert page.locator("h1").inner_text() == HOSTILE[1]
     expect(page.locator("#network")).to_contain_text("<a href='x'>link</a>")
@@ -152,7 +157,13 @@ def test_rules_have_a_report(visit):
     page = visit(rules())
     expect(page.locator("tbody tr").first).to_contain_text("1→2")
     expect(page.locator("tbody tr").first).to_contain_text("∞")
-    expect(page.locator("#scatter .ytitle")).to_have_text("Confidence")
+    expect(page.locator(".reach").first).to_have_text("In 2.0% of all baskets")
+    assert rules().plot().layout.yaxis.title.text == "Confidence"
+
+
+def test_a_rule_says_how_many_baskets_have_its_first_side_alone(visit):
+    page = visit(huodist.rules([["a", "b"]] * 3 + [["a"]] * 2, min_support=2, min_confidence=0.5, antecedent="a"))
+    expect(page.locator(".reach")).to_contain_text("2 baskets had the first side without the second")
 
 
 def test_a_stored_result_says_how_to_get_the_measures_that_it_lacks(visit, tmp_path):
@@ -160,7 +171,7 @@ def test_a_stored_result_says_how_to_get_the_measures_that_it_lacks(visit, tmp_p
     Result.of(bare, rules().about).write(tmp_path / "found.csv")
     page = visit(tmp_path / "found.csv")
     expect(page.locator(".cautions")).to_contain_text("without occupancy, utility, lift, adjusted lift")
-    expect(page.locator("#scatter .ytitle")).to_have_text("Items")
+    assert huodist.load(tmp_path / "found.csv").plot().layout.yaxis.title.text == "Items"
 
 
 def test_an_empty_result_has_a_page(visit):
@@ -205,3 +216,41 @@ def test_given_patterns_keep_their_order_and_are_not_called_the_best(visit, tmp_
 def test_a_card_of_a_segment_gives_the_part_of_its_baskets(visit, tmp_path):
     huodist.mine(SALES, per="shop", min_support=2, min_length=2, output=f"{tmp_path}/found/")
     expect(visit(huodist.load(tmp_path / "found")).locator(".reach")).to_have_text("In 50.0% of its 4 baskets")
+
+
+def a_year_of_sales(**options):
+    """Gin sells with tonic until March, and with lime all year, as tea does with cups. Every line is worth 2."""
+    kits = [(["gin", "tonic"], 60, 1), (["gin", "lime"], 40, 9), (["tea", "cup"], 50, 7), (["cup", "jam"], 5, 70)]
+    baskets = [(kit, step * number) for kit, count, step in kits for number in range(count)]
+    baskets += [([f"x{number % 37}", f"y{number % 41}"], number % 365) for number in range(1500)]
+    lines = [
+        {"transaction": at, "item": item, "price": 2, "quantity": 1, "day": date(2025, 1, 1) + timedelta(day)}
+        | {"kind": "drinks" if item in ("gin", "tea") else None}
+        for at, (items, day) in enumerate(baskets)
+        for item in items
+    ]
+    return huodist.read(lines, time="day", **options)
+
+
+def test_it_opens_with_the_sales_and_their_part_above_chance_and_each_card_stands_alone(visit, tmp_path):
+    found = huodist.bundles(a_year_of_sales(), min_support=20, output=tmp_path / "found.parquet")
+    excess = {frozenset(row["items"]): row["excess"] for row in found}
+    worth = excess[frozenset({"gin", "tonic"})] + excess[frozenset({"tea", "cup"})]  # gin counts once
+    for result in (huodist.load(tmp_path / "found.parquet"), found):
+        page = visit(result)
+        assert page.locator("#worth b").all_inner_texts() == [f"{1655 * 4:,}", f"{worth:,.0f}"]
+        assert [card.locator(".caution").all_inner_texts() for card in page.locator(".cards > li").all()] == [
+            ["No longer selling: not once in the last 305 days of the data."],
+            [],
+            [],
+        ]
+    first = page.locator(".cards > li").first
+    assert first.locator("small").all_inner_texts() == [f"missing from {n} baskets with the other" for n in (0, 40)]
+    expect(first).to_contain_text(re.compile(r"2025-03-01\s+last sold"))
+    assert not re.search(r"\d+e-\d|[Ll]ift|[Pp].value", page.locator("main").inner_text())
+
+
+def test_a_product_and_its_category_never_both_count_in_the_value_above_chance(visit):
+    found = huodist.evaluate(a_year_of_sales(hierarchy="kind"), [["gin", "tonic"], ["kind=drinks", "cup"]])
+    assert all(row["p_value"] < 0.05 for row in found)
+    expect(visit(found).locator("#worth b").last).to_have_text(f"{max(row['excess'] for row in found):,.0f}")
