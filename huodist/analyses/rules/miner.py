@@ -166,8 +166,8 @@ class RuleMiner(SearchMiner):
         # The search's tasks end in any order, and a stored task must mean the same itemsets in the next run.
         derivation = replace(derivation, rows=derivation.rows[np.argsort(derivation.lattice.keys[derivation.rows])])
         make = self._rows(scope, derivation.lattice)
-        if make.chance:
-            prepare_strata(make.chance.evaluator, runner)
+        if make.details:
+            prepare_strata(make.details.evaluator, runner)
         yield TaskSet(
             "rules",
             lambda cores: [f"{task.start} {task.stop}" for task in derivation.tasks(cores, _MOST_WORK)],
