@@ -212,8 +212,12 @@ _NOT_NARROWING = ("top", "by", "negative", "max_patterns", "max_overlap", "max_r
 class BundleMiner(PatternMiner):
     """The options that the user gives stand. `prepare` chooses the others, and puts them all in the request."""
 
-    def __init__(self, details: bool = True, **options: Any) -> None:
-        """From the keywords of `huodist.mine` that shape the rows. Bundles always have their details."""
+    def __init__(self, across: str | None = None, details: bool = True, **options: Any) -> None:
+        """From the keywords of `huodist.mine` that shape the rows. Bundles always have their details.
+
+        `across` is the column that was chosen for that option, which the record of the choices has too.
+        """
+        self._across = {} if across is None else {"across": across}
         self._given = {name: value for name, value in options.items() if value is not None}
         self._given |= {name: as_texts(options.get(name)) for name in ("include", "exclude")}
         self.charges: list[str] = []  # the names of the items that it leaves out
@@ -228,7 +232,8 @@ class BundleMiner(PatternMiner):
             options = _Thresholds(asked, counted, Segments(counted, runner), runner).chosen()
             charges = charges.reaching(counted.supports(runner), lowest_support(options, counted))
         self.charges = charges.names
-        self.request = Request.of(**self._without(charges, options))
+        request = Request.of(**self._without(charges, options))
+        self.request = replace(request, given=request.given | self._across)
         return super().prepare(data, runner)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
@@ -241,7 +246,11 @@ class BundleMiner(PatternMiner):
             return f"No bundle beats chance and fits your options. {super().hint(scope, runner)}"
         support, customers = self.request.question(scope).min_support, self.request.filters.get("min_customers", 0)
         shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
-        broader = "" if "level" in data.origin.columns else " Categories may go together: try --level COLUMN."
+        broader = (
+            ""
+            if "level" in data.origin.columns or data.items.depth > 1
+            else " Categories may go together: try --level COLUMN."
+        )
         return (
             f"No bundle beats chance: no products that share at least {shared} are together clearly more often "
             f"than in other baskets of their size.{broader}"

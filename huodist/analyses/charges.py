@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.items import PRODUCT
 from huodist.database.lookup import find_items
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Counts, Flags, to_arrow, to_numpy
@@ -51,10 +52,15 @@ class Charges(Frozen, eq=False):
     @staticmethod
     def of(data: Transactions, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> "Charges":
         """An item that the user names with --include or --exclude is never taken for one."""
-        names = _names(data)
+        names, is_product = data.items.labels, data.items.heights == PRODUCT
         found = _matching(names, _CHARGE) | _matching(data.item_ids, _PLACEHOLDER)
-        if (unnamed := _matching(names, _PLACEHOLDER)).sum() == 1:  # several are products whose names are missing
+        if (
+            unnamed := _matching(names, _PLACEHOLDER) & is_product
+        ).sum() == 1:  # several are products whose names are missing
             found |= unnamed
+        found = data.items.standing_for(found)
+        if (values := data.items.columns.get("value")) is not None:  # of a hierarchy
+            found |= (data.items.heights > PRODUCT) & _matching(values, f"{_CHARGE}|{_PLACEHOLDER}")
         for flag, named in (("--include", include), ("--exclude", exclude)):
             found[list(find_items(flag, tuple(named), data, namesakes=True))] = False
         return Charges(data, np.flatnonzero(found))
@@ -71,14 +77,10 @@ class Charges(Frozen, eq=False):
     @property
     def names(self) -> list[str]:
         """As a person knows them."""
-        return self._texts(_names(self.data))
+        return self._texts(self.data.items.labels)
 
     def _texts(self, labels: pa.Array) -> list[str]:
         return labels.take(to_arrow(self.codes)).cast(pa.string()).to_pylist()
-
-
-def _names(data: Transactions) -> pa.Array:
-    return data.item_ids if data.names is None else data.names
 
 
 def _matching(labels: pa.Array, pattern: str) -> Flags:

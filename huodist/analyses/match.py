@@ -9,7 +9,7 @@ import pyarrow as pa
 from huodist._kernels.analyses.matches import Matcher
 from huodist._kernels.common import ragged
 from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
-from huodist.database.partition import Loadable, Partition
+from huodist.database.partition import OWN_SUMS, Loadable, Partition
 from huodist.database.segments import Scope
 from huodist.database.signs import Negative
 from huodist.database.strata import CUSTOMERS, StrataGroup, load, strata_groups
@@ -42,7 +42,8 @@ class Purchases(Frozen):
         merged: list[Partition] = []
         for piece in map(load, self.group.partitions()):
             assert piece.customers is not None
-            piece = replace(piece, ids=to_arrow(piece.customers), columns={"customer": piece.customers})
+            columns = {name: piece.columns[name] for name in ("customer", *OWN_SUMS) if name in piece.columns}
+            piece = replace(piece, ids=to_arrow(piece.customers), columns=columns)
             merged = [self._merged(Partition.join([*merged, piece]))]
         return merged[0]
 
@@ -52,7 +53,9 @@ class Purchases(Frozen):
             partition = partition.take(np.flatnonzero(partition.customers >= 0))
         customers, owners = np.unique(np.asarray(partition.customers), return_inverse=True)
         listed = self.wanted[partition.items] | (partition.values < 0)  # so that the total's signs stay known
-        rest = replace(partition, values=partition.values * ~listed).totals()
+        # With levels, these columns have the sum of all the items, so the others need not join the unlisted part.
+        own = {name: np.bincount(owners, partition.columns[name]) for name in OWN_SUMS if name in partition.columns}
+        rest = replace(partition, values=partition.values * (~listed & (not own)), columns={}).totals()
         pairs = partition.per_entry(owners)[listed] << 32 | partition.items[listed]
         keys, places = np.unique(pairs, return_inverse=True)
         return Partition(
@@ -61,7 +64,7 @@ class Purchases(Frozen):
             np.bincount(places, partition.values[listed], len(keys)).astype(np.float64),
             to_arrow(customers),
             unlisted=np.bincount(owners, rest, len(customers)).astype(np.float64),
-            columns={"customer": customers},
+            columns={"customer": customers, **own},
         )
 
 

@@ -1,5 +1,6 @@
 """`huodist.bundles`."""
 
+from dataclasses import replace
 from typing import Any
 
 from huodist.analyses.bundles import BundleMiner
@@ -50,6 +51,11 @@ def bundles(transactions: Any, **options: Any) -> Result:
 def prepared(transactions: Any, **options: Any) -> tuple[Call, BundleMiner, Reading]:
     """The call with the columns that were found, its miner, and how the input is read. The command prints all three."""
     call = Call.of({"transactions": transactions, **options})
-    miner = BundleMiner(**call.options)  # wrong options are refused before any reading
+    source = call.source
+    chosen = source.inputs.origin.chosen if source.is_read else source.options.chosen
+    narrowest = None if "across" in chosen else next(iter(chosen.get("hierarchy", ())), None)
+    if narrowest is not None:  # two flavours of one drink are no bundle
+        call = replace(call, source=replace(source, options=replace(source.options, across=(narrowest,))))
+    miner = BundleMiner(narrowest, **call.options)  # wrong options are refused before any reading
     call, reading = call.with_columns()
     return call, miner, reading

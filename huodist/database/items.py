@@ -21,7 +21,8 @@ class ItemTable(Frozen, eq=False):
 
     `columns` has all else that is known of the items, under the option that asked for it: "name" has their
     names, without nulls, and a flag such as "--focus" says which of them meet its conditions.
-    With levels, `database/levels.py` adds the columns behind `parents`, `heights` and `extents`.
+    With levels, `database/levels.py` adds the columns behind `parents`, `heights` and `extents`, and "value",
+    which has the cell that each item of a hierarchy was made from.
     """
 
     ids: pa.Array
@@ -48,6 +49,11 @@ class ItemTable(Frozen, eq=False):
     def heights(self) -> Codes:
         """By item: `PRODUCT` if the lines have it, `BULK`, or the number of its column of --hierarchy."""
         return to_numpy(self.columns["height"]) if "height" in self.columns else np.full(len(self), PRODUCT, np.int32)
+
+    @property
+    def products(self) -> int:
+        """How many items the lines have."""
+        return int(np.count_nonzero(self.heights == PRODUCT))
 
     @cached_property
     def lineage(self) -> Codes:
@@ -84,6 +90,14 @@ class ItemTable(Frozen, eq=False):
             digest.update(f"{name} {column.type} {column.to_pylist()}".encode())
         return digest.hexdigest()
 
+    def standing_for(self, products: Flags) -> Flags:
+        """By item: whether it stands for none but these products. It is one, or its bulk, or has no other under it."""
+        if self.extents is None:
+            return products
+        first, end, _ = self.extents.T
+        others = np.sort(first[(self.heights == PRODUCT) & ~products])
+        return others.searchsorted(first) == others.searchsorted(end)
+
     def refuse_levels(self, command: str) -> None:
         """Raise an error if they were read with levels or --across, which this command has no use for."""
         if self.extents is not None:
@@ -103,6 +117,15 @@ class ItemTable(Frozen, eq=False):
     def failing(self, flag: str) -> list[int]:
         """The codes of the items that don't meet the flag's conditions. There are none if it was not given."""
         return np.flatnonzero(to_numpy(self.columns[flag]) == 0).tolist() if flag in self.columns else []
+
+    def by_segment(self, pairs: Counts) -> "ItemTable":
+        """A table with no ids, for a group of segments. The ascending pairs are a member times `len`, plus a code."""
+        if self.extents is None:
+            return ItemTable(pa.nulls(len(pairs)))
+        codes = pairs % len(self)
+        parents = np.where(self.parents[codes] < 0, -1, pairs.searchsorted(pairs - codes + self.parents[codes]))
+        columns = {name: self.columns[name].take(to_arrow(codes)) for name in ("height", *_EXTENTS)}
+        return ItemTable(pa.nulls(len(pairs)), columns | {"parent": to_arrow(parents.astype(np.int32))})
 
     def keep(self, kept: Flags) -> "ItemTable":
         """Only these items, whose codes then close up."""

@@ -30,8 +30,8 @@ _PHASE = "levels"
 class Levels(Frozen, eq=False):
     """What the input says of its products. Each array has a cell for each product."""
 
-    hierarchy: dict[str, list[str | None]]  # by column, from narrow to broad
-    across: list[str | None] | None
+    hierarchy: dict[str, pa.DictionaryArray]  # by column, from narrow to broad
+    across: pa.DictionaryArray | None
     bulk: tuple[int, ...]  # ascending
     reached: Counts  # how many of the numbers in `bulk` the product's units reach in some basket
 
@@ -43,6 +43,7 @@ class _Added(Frozen, eq=False):
     names: list[str] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
     heights: list[int] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)  # of the items of the hierarchy, which come first
 
     def add(self, item_id: str, name: str, parent: int, height: int) -> None:
         self.ids.append(item_id)
@@ -76,24 +77,31 @@ def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transacti
     return replace(data, items=items, origin=origin).through(_PHASE, step, runner)
 
 
-def _add_hierarchy(added: _Added, hierarchy: dict[str, list[str | None]], in_focus: Flags) -> Counts:
+def _add_hierarchy(added: _Added, hierarchy: dict[str, pa.DictionaryArray], in_focus: Flags) -> Counts:
     """Add the values of the columns, from the broadest on, and give each product's parent or -1.
 
     A value that occurs under several parents is an item under each, and the parent is then a part of its id.
     """
-    count, labels = len(in_focus), dict[int, str]()
-    parents = [-1] * count
-    for height, (column, values) in reversed(list(enumerate(hierarchy.items(), 1))):
-        pairs = [(value if wanted else None, up) for value, wanted, up in zip(values, in_focus, parents, strict=True)]
-        placed = sorted({(value, parent) for value, parent in pairs if value is not None})
-        uses, codes = Counter(value for value, _ in placed), dict[tuple[str | None, int], int]()
-        for value, parent in placed:
+    parents, labels = np.full(len(in_focus), -1), dict[int, str]()
+    for height, (column, cells) in reversed(list(enumerate(hierarchy.items(), 1))):
+        codes, count = _codes(cells), len(in_focus) + len(added.ids)
+        placed = np.flatnonzero(in_focus & (codes >= 0))
+        _, firsts, numbers = np.unique(codes[placed] * (count + 1) + parents[placed], True, True)
+        examples = placed[firsts]
+        values = cells.take(to_arrow(examples)).to_pylist()
+        uses = Counter(values)
+        for code, (value, parent) in enumerate(zip(values, parents[examples].tolist(), strict=True), count):
             shown = value if parent < 0 else f"{value} ({labels[parent]})"
-            code = codes[value, parent] = count + len(added.ids)
             labels[code] = value if uses[value] == 1 else shown
             added.add(f"{column}={labels[code]}", f"any {shown}", parent, height)
-        parents = [codes.get(pair, pair[1]) for pair in pairs]
-    return np.array(parents, np.int64)
+        added.values.extend(values)
+        parents[placed] = count + numbers
+    return parents
+
+
+def _codes(cells: pa.DictionaryArray) -> Counts:
+    """A number for each distinct value, and -1 for null."""
+    return np.where(to_numpy(cells.is_valid().cast(pa.int8())), to_numpy(cells.indices), np.int64(-1))
 
 
 def _add_bulk(added: _Added, products: ItemTable, bulk: tuple[int, ...], reached: Counts) -> Counts:
@@ -127,24 +135,33 @@ def _table(products: ItemTable, added: _Added, parents: Counts, levels: Levels) 
         np.minimum.at(found, covering, by_product[covered].astype(np.int32))
         return found
 
+    def groups(cells: pa.DictionaryArray | None) -> Codes:
+        """A number for the value that all an item's products have. An item without one gets a number of its own."""
+        codes = np.full(count, -1) if cells is None else _codes(cells)
+        shared = (lowest(codes) >= 0) & (lowest(codes) == -lowest(-codes))
+        return np.where(shared, lowest(codes), -1 - np.arange(len(items), dtype=np.int32))
+
     # Sorted by their lines of ancestors, the products under any item are neighbours.
     ancestors = np.full((len(levels.hierarchy) + 1, count), -1)
     ancestors[np.maximum(items.heights[covering], 0), covered] = np.where(items.heights[covering] > 0, covering, -1)
     places = np.argsort(np.lexsort(ancestors))
-    numbered: dict[str, int] = {}
-    across = levels.across or [None] * count
-    groups = np.array([-1 if it is None else numbered.setdefault(it, len(numbered)) for it in across], np.int32)
-    shared = (lowest(groups) >= 0) & (lowest(groups) == -lowest(-groups))
-    extents = {
-        "first": lowest(places),
-        "end": 1 - lowest(-places),
-        "group": np.where(shared, lowest(groups), -1 - np.arange(len(items), dtype=np.int32)),
-    }
+    extents = {"first": lowest(places), "end": 1 - lowest(-places), "group": groups(levels.across)}
+    extents["narrowest group"] = groups(next(iter(levels.hierarchy.values()), None))
     meeting = {flag: lowest(to_numpy(meets)) > 0 for flag, meets in products.columns.items() if flag.startswith("--")}
     items = replace(items, columns=items.columns | {name: to_arrow(cells) for name, cells in extents.items()})
+    others = pa.nulls(count, pa.string()), pa.nulls(len(added.ids) - len(added.values), pa.string())
+    items = replace(
+        items, columns=items.columns | {"value": pa.concat_arrays([others[0], strings(added.values), others[1]])}
+    )
     if products.names is not None or len(levels.hierarchy) > 1:  # a type is shown with its category
         items = items.with_names(pa.concat_arrays([_texts(products.labels), strings(added.names)]))
     return items.with_conditions(meeting)
+
+
+def across_narrowest(data: Transactions, column: str) -> Transactions:
+    """The transactions as if they were read with --across, for the narrowest column of their hierarchy."""
+    items = replace(data.items, columns=data.items.columns | {"group": data.items.columns["narrowest group"]})
+    return replace(data, items=items, origin=replace(data.origin, chosen=data.origin.chosen | {"across": [column]}))
 
 
 def _texts(cells: pa.Array) -> pa.Array:

@@ -66,6 +66,11 @@ class Summary(Frozen):
 # ----------------------------------------------------------------------------------------------------------------------
 # A partition: some whole transactions, as flat arrays.
 
+# With levels, a partition has these columns: how many of a transaction's entries are products, and the sums of their
+# positive and of their negative values. The other entries repeat those values.
+_PRODUCTS = "products"
+OWN_SUMS = _GAINS, _LOSSES = "gains", "losses"
+
 # A step treats each transaction on its own. It can change or drop one, but keeps its id and their order.
 Step = Callable[["Partition"], "Partition"]
 
@@ -168,7 +173,7 @@ class Partition(Frozen, eq=False):
     @property
     def sizes(self) -> Counts:
         """How many items each basket has, with those that --focus took out of its entries and without the levels."""
-        lengths = self.columns.get("own entries", self.lengths)
+        lengths = self.columns.get(_PRODUCTS, self.lengths)
         return lengths + self.columns["unfocused"] if "unfocused" in self.columns else lengths
 
     @cached_property
@@ -180,9 +185,9 @@ class Partition(Frozen, eq=False):
     def amounts(self) -> Amounts:
         """The sums count each line once, whatever levels it has."""
         amounts = Amounts.of(self.values)
-        if "own gains" not in self.columns:
+        if _GAINS not in self.columns:
             return amounts
-        own = Amounts.of(np.append(self.columns["own gains"], self.columns["own losses"]))
+        own = Amounts.of(np.append(self.columns[_GAINS], self.columns[_LOSSES]))
         return replace(amounts, positive=own.positive, negative=own.negative)
 
     @cached_property
@@ -215,23 +220,21 @@ class Partition(Frozen, eq=False):
 
     def totals(self) -> Floats:
         """What each transaction is worth."""
-        gains = self.columns.get("own gains")
-        listed = self.per_transaction(np.add, self.values) if gains is None else gains + self.columns["own losses"]
+        gains = self.columns.get(_GAINS)
+        listed = self.per_transaction(np.add, self.values) if gains is None else gains + self.columns[_LOSSES]
         return listed + (0 if self.unlisted is None else self.unlisted)
 
     @property
     def stated_totals(self) -> Floats:
         """For the kernels: the totals if entries of levels repeat the values of others, and else an empty array."""
-        return self.totals() if "own gains" in self.columns else np.empty(0)
+        return self.totals() if _GAINS in self.columns else np.empty(0)
 
     def counting_only(self, entries: Flags) -> "Partition":
         """With only these entries in its sizes, totals and amounts, since the others are levels that repeat them."""
         values, offsets = self.values[entries], offsets_of(self.per_transaction(np.add, entries))
         own = Partition(offsets, self.items[entries], values, self.ids)
         gains, losses = (own.per_transaction(np.add, part(values, 0)) for part in (np.maximum, np.minimum))
-        return replace(
-            self, columns=self.columns | {"own entries": own.lengths, "own gains": gains, "own losses": losses}
-        )
+        return replace(self, columns=self.columns | {_PRODUCTS: own.lengths, _GAINS: gains, _LOSSES: losses})
 
     def per_transaction(self, reduce: np.ufunc, entries: np.ndarray) -> np.ndarray:
         """Reduce an array that is in step with the entries to a value for each transaction: 0 if it has none."""

@@ -9,7 +9,6 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from huodist.database.items import ItemTable
 from huodist.database.partition import AnyPartition, Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
@@ -73,11 +72,6 @@ class Scope(Frozen, eq=False):
     @property
     def catalog(self) -> Catalog:
         return Catalog(self.data.item_ids, self.data.names)
-
-    @property
-    def extents(self) -> Codes | None:
-        """`ItemTable.extents`, by the scope's own codes."""
-        return self.data.items.extents
 
     def for_many_passes(self, runner: Runner) -> "Scope":
         return replace(self, data=self.data.for_many_passes(runner))
@@ -246,7 +240,7 @@ class SegmentGroup(Scope, eq=False):
         members = rows.per_entry(places.searchsorted(rows.segments))
         pairs, codes = np.unique(members * len(data.item_ids) + rows.items, return_inverse=True)
         paired = replace(rows, items=codes.astype(np.int32))
-        own = Transactions((paired,), data.decimals, ItemTable(pa.nulls(len(pairs))), origin=data.origin)
+        own = Transactions((paired,), data.decimals, data.items.by_segment(pairs), origin=data.origin)
         own = replace(own, column_ids=data.column_ids).with_ids("per", None)
         return SegmentGroup(own, data, places=places, pairs=pairs)
 
@@ -266,10 +260,6 @@ class SegmentGroup(Scope, eq=False):
     def catalog(self) -> Catalog:
         data, originals = self.database, to_arrow(self.originals)
         return Catalog(data.item_ids.take(originals), None if data.names is None else data.names.take(originals))
-
-    @property
-    def extents(self) -> Codes | None:
-        return None if (extents := self.database.items.extents) is None else extents[self.originals]
 
     def codes_for(self, members: Counts, codes: Codes) -> Codes:
         wanted = members * len(self.database.item_ids) + codes

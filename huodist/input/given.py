@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from huodist.database.levels import across_narrowest
 from huodist.database.partition import Partition
 from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import InputError
@@ -190,12 +191,15 @@ class Input(Frozen):
         if not isinstance(given, Transactions):
             return Input(given, Options.of(**reading))
         per, window = reading.pop("per", None), reading.pop("window", None)
+        across, chosen = check("across", reading.pop("across", None)) or (), given.origin.chosen
+        if across and [*across] != chosen.get("across", chosen.get("hierarchy", [])[:1]):
+            raise InputError("These transactions are read already. Give across= to `read`.")
         options = Options.of(**reading)
         if late := [*options.columns, *options.chosen]:
             raise InputError(f"These transactions are read already. Give {min(late)}= to `read`.")
         if per is not None and folded(str(per)) != folded(given.origin.columns.get("per", "")):
             raise InputError(f"These transactions were read without the segments of {per}. Give per={per!r} to `read`.")
-        return Input(given, Options(window=check("window", window)))
+        return Input(given, Options(window=check("window", window), across=across))
 
     @property
     def is_read(self) -> bool:
@@ -208,4 +212,6 @@ class Input(Frozen):
 
     def read(self, runner: Runner, work: PartWork | None = None) -> Transactions:
         data = self.inputs if self.is_read else read_advised(self.inputs, self.options, runner, work)
+        if self.options.across and "across" not in data.origin.chosen and len(data.items):
+            data = across_narrowest(data, *self.options.across)
         return in_windows(data, self.options.window, runner) if self.options.window else data

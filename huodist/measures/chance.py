@@ -4,7 +4,8 @@ A pattern is split into two sides in every way, and must beat the split that exp
 
 1. Large baskets hold everything, so the sides are compared within each class of sizes.
 2. Where the sides sell on the same days, or in the same stores, that expectation rises by as much.
-3. The p-value also asks whether the sides only share their customers.
+3. Under a hierarchy, it rises to what the pattern's other levels account for. `measures/levels.py` says how.
+4. The p-value also asks whether the sides only share their customers.
 
 `docs/bundles.md` has an example. The scope can be a group of small segments. Each pattern then belongs to one member,
 and only its baskets count.
@@ -12,16 +13,18 @@ and only its baskets count.
 
 from collections.abc import Callable, Mapping
 from decimal import Context
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from math import comb
 
 import numpy as np
 
+from huodist._kernels.common import ragged
 from huodist._kernels.measures import poisson
 from huodist._kernels.measures.splits import BySize, Sides, branches
 from huodist.database.strata import CUSTOMERS, Strata
 from huodist.database.transactions import Transactions
+from huodist.measures.levels import LevelTests
 from huodist.measures.meetings import Splits, meetings, meetings_in_all
 from huodist.measures.scanner import Scanner
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
@@ -40,6 +43,9 @@ LONGEST = 64  # items in a pattern that is split at all
 # The tail against customers' tastes is multiplied by this, so a significance of 0.05 asks for a tail of 1e-4. The
 # figure comes from experiments: the correction for all patterns would lose half of the real bundles here.
 _TASTE_TESTS = 500
+
+# The steps that compare a pattern with its other levels. They come before those of the strata.
+_BROADER, _NARROWER = ("broader",), ("narrower",)
 
 _MOST_BYTES = 1 << 28  # for the sides of one pass
 _PART_OF_MEMORY = 12  # a few passes' counts exist at once, while those of the partitions are added up
@@ -86,7 +92,8 @@ def of_patterns(
 
     members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[:-1]]])
     sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
-    return _Model(scanner, split, support, lengths, members, False, wanted).columns(sides, runner)
+    with_levels = (offsets, labels) if scanner.scope.data.items.depth > 1 else None
+    return _Model(scanner, split, support, lengths, members, False, wanted, with_levels).columns(sides, runner)
 
 
 def of_rules(
@@ -128,6 +135,7 @@ class _Model(Frozen, eq=False):
     members: Counts
     of_rules: bool
     wanted: Wanted
+    patterns: Runs | None = None  # of labels, if they are also compared with their other levels
 
     def columns(self, sides: Counts, runner: Runner) -> Columns:
         """In batches whose `sides` fit in memory even if all of them differ.
@@ -157,10 +165,12 @@ class _Model(Frozen, eq=False):
     def _fill(self, columns: Columns, batch: Counts, room: int, runner: Runner) -> None:
         """Take the rows through the steps of the model. After each, only those that can still be wanted go on."""
         scanner, data, alike = self.scanner, self.scanner.scope.data, self.split(batch, runner)
-        steps, tastes = strata_of(data), self.wanted.p_value and data.customer_ids is not None
+        steps = [_BROADER, _NARROWER, *strata_of(data)] if self.patterns else strata_of(data)
+        tastes = self.wanted.p_value and data.customer_ids is not None
         rows = np.concatenate([each.rows for each in alike])
         splits, by_size = self._counted(alike, rows, runner)
         factors, expected = np.ones(len(splits.lefts)), np.empty(0)
+        plain, predicted, owned = np.zeros((3, len(rows)))  # `plain` has the expectation without the levels
 
         def highest(addends: Floats) -> Floats:
             return by_size.highest(splits.starts, splits.lefts, splits.rights, splits.members, factors, addends)
@@ -168,14 +178,19 @@ class _Model(Frozen, eq=False):
         def met(strata: Strata) -> tuple[Floats, Floats]:
             return meetings(scanner, splits, strata, room, runner), meetings_in_all(scanner, splits, strata, runner)
 
-        for done in range(len(steps) + 1):
-            if done:
-                within, overall = met(steps[done - 1])
+        for done, step in enumerate([None, *steps]):
+            if step == _BROADER:
+                predicted = self._level_tests(rows, plain, runner).predicted()
+            elif step == _NARROWER:
+                owned = self._level_tests(rows, plain, runner).owned(partial(self._p_values, rows, runner))
+            elif step:
+                within, overall = met(step)
                 factors = np.maximum(factors, np.divide(within, overall, out=factors.copy(), where=overall > 0))
             last = done == len(steps)
-            if not (last or self.wanted.keeps):
+            if not (last or self.wanted.keeps or self.patterns):
                 continue
-            expected = highest(np.zeros(len(factors)))
+            plain = highest(np.zeros(len(factors)))
+            expected = np.maximum(plain + owned, predicted)
             found = self._measures(rows, expected, runner)
             for name, values in found.items():
                 columns[name][rows] = values
@@ -187,13 +202,19 @@ class _Model(Frozen, eq=False):
             if not going.any():
                 return
             rows, expected, factors = rows[going], expected[going], factors[splits.of_rows(going)]
-            splits = splits.only(going)
+            splits, plain, predicted, owned = splits.only(going), plain[going], predicted[going], owned[going]
 
         # Meetings know less of sizes than the expectation does. So what tastes add to them is also added to it.
         within, overall = met(CUSTOMERS)
         by_taste = np.fmax(np.maximum.reduceat(within, splits.starts[:-1]), highest(within - overall))
         tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))
         columns["p_value"][rows] = np.clip(_TASTE_TESTS * tails, columns["p_value"][rows], 1)
+
+    def _level_tests(self, rows: Counts, expected: Floats, runner: Runner) -> LevelTests:
+        assert self.patterns is not None
+        offsets, labels = ragged.take(*self.patterns, rows)
+        codes = self.scanner.items(runner)[labels].astype(np.int32)
+        return LevelTests(self.scanner, offsets, codes, self.support[rows], expected, runner)
 
     def _counted(self, alike: list[_Alike], rows: Counts, runner: Runner) -> tuple[Splits, BySize]:
         """The splits of the rows, and their sides counted by size. A set is counted once."""
@@ -216,15 +237,25 @@ class _Model(Frozen, eq=False):
         return Splits(offsets, labels, offsets_of(counts), lefts, rights, members, wholes, supports), by_size
 
     def _measures(self, rows: Counts, expected: Floats, runner: Runner) -> Columns:
-        """The p-value is Poisson's upper tail, corrected for all that could have been tried in the row's member."""
-        support, lengths = self.support[rows], self.lengths[rows]
-        if not self.wanted.p_value:
-            return {"adjusted_lift": support / expected}
+        support = self.support[rows]
+        p_value = (
+            {"p_value": self._p_values(rows, runner, slice(None), support, expected)} if self.wanted.p_value else {}
+        )
+        return {"adjusted_lift": support / expected, **p_value}
+
+    def _p_values(
+        self, rows: Counts, runner: Runner, chosen: Counts | slice, support: Counts, expected: Floats
+    ) -> Floats:
+        """Poisson's upper tail, corrected for all that could have been tried in the row's member.
+
+        The supports and their expectations are in step with the `chosen` ones of the rows.
+        """
+        lengths, members = self.lengths[rows[chosen]], self.members[rows[chosen]]
         counts, kinds = np.unique(self.scanner.item_counts(runner), return_inverse=True)
         sizes = range(int(lengths.max(initial=0)) + 1)
         tests = np.array([[log_tests(count, size, self.of_rules) for size in sizes] for count in counts.tolist()])
-        tails = poisson.log_upper_tail(support, expected) + tests[kinds[self.members[rows]], lengths]
-        return {"adjusted_lift": support / expected, "p_value": poisson.exp(np.minimum(tails, 0))}
+        tails = poisson.log_upper_tail(support, expected) + tests[kinds[members], lengths]
+        return poisson.exp(np.minimum(tails, 0))
 
 
 @lru_cache(4096)

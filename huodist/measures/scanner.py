@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from huodist._kernels.measures.histograms import SizeCounter, count_by_class
+from huodist._kernels.measures.histograms import SizeCounter, count_by_class, count_pairs
 from huodist._kernels.measures.holders import relabel
 from huodist._kernels.measures.measures import LARGEST, SUMS, Measurer
 from huodist._kernels.measures.strata import StratumCounter
 from huodist._kernels.measures.table import HeadWalker
 from huodist._kernels.measures.tallies import LastFinder, SegmentCounter
 from huodist.database.holders import Holders
+from huodist.database.items import PRODUCT
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
 from huodist.database.strata import CUSTOMERS, Strata, StrataGroup, load, strata_groups
@@ -57,11 +58,10 @@ class SizeClasses(Frozen, eq=False):
         baskets, lines = np.ascontiguousarray(baskets[:, used]), lines[:, used]
 
         owners, variety = members.of_items(np.arange(items)), np.empty(baskets.shape)
-        for at, kind in enumerate(np.flatnonzero(used)):
-            supports = by_item[kind].astype(np.float64)
-            # Lines that --focus left out count as rare items. Items that stand over others are more than the lines.
-            entries = np.maximum(np.bincount(owners, supports, count), lines[:, at])
-            variety[:, at] = 1 - np.bincount(owners, supports**2, count) / np.maximum(entries * baskets[:, at], 1)
+        is_product = (data.items.heights == PRODUCT).astype(np.float64)  # the levels take no place in a basket
+        for at, kind in enumerate(np.flatnonzero(used)):  # lines that --focus left out count as rare items
+            squares = np.bincount(owners, (by_item[kind] * is_product) ** 2, count)
+            variety[:, at] = 1 - squares / np.maximum(lines[:, at].astype(np.float64) * baskets[:, at], 1)
         if data.origin.chosen.get("format") == "attributes":  # each column has its own place, which no other can take
             variety[:] = np.inf
         return SizeClasses(
@@ -161,7 +161,8 @@ class Tree:
         self._walk(start, holders, threads)
         return found
 
-    def histograms(self, classes: SizeClasses, holders: Holders, threads: Runner) -> np.ndarray:
+    def histograms(self, classes: SizeClasses, pairs: Counts, holders: Holders, threads: Runner) -> np.ndarray:
+        """It also counts these pairs, which are no rows of the tree, from the lists of their two labels."""
         found = np.zeros((len(self._offsets) - 1, classes.count), np.uint32)
         own = classes.by_size[holders.partition.sizes]
 
@@ -169,6 +170,10 @@ class Tree:
             table = holders.table(None, False)
             return SizeCounter(table, self._offsets, self._labels, own, found, stop)
 
+        if len(pairs):
+            rarer, commoner = (self._labels[self._offsets[pairs] + at] for at in (0, 1))
+            lists = holders.lists(np.bincount(self._labels, minlength=len(holders.supports)) > 0)
+            count_pairs(pairs, rarer, commoner, *lists, own, found)
         self._walk(start, holders, threads)
         return found
 
@@ -288,12 +293,20 @@ class Scanner:
             data.runner_for(runner), "measure", partial(_sums_in, tree, extras, items), groups, PatternSums.plus
         )
 
-    def histograms(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
-        """By set of labels and class of size: the transactions that hold the set."""
-        tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
+    def histograms(self, offsets: Counts, labels: Codes, runner: Runner, scattered: bool = False) -> np.ndarray:
+        """By set of labels and class of size: the transactions that hold the set.
+
+        If the sets are `scattered`, few share their first label. A pair then costs less from its two lists of holders
+        than from a look at every item of the first label's transactions.
+        """
+        apart = (np.diff(offsets) == 2) & scattered
+        pairs = np.flatnonzero(apart)[np.argsort(labels[offsets[:-1][apart] + 1])]
+        tree, items = Tree(offsets, labels, np.flatnonzero(~apart), 0), self.items(runner)
         if self._is_shared:
-            return tree.histograms(self.classes(runner), self.holders, runner.local)
-        return self.scope.data.total("measure", partial(_histograms_in, tree, self.classes(runner), items), runner)
+            return tree.histograms(self.classes(runner), pairs, self.holders, runner.local)
+        return self.scope.data.total(
+            "measure", partial(_histograms_in, tree, self.classes(runner), pairs, items), runner
+        )
 
     def last_times(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
         """For each set of labels: the time of the last transaction that holds it, or NaT."""
@@ -363,6 +376,6 @@ def _sums_in(tree: Tree, extras: Extras, items: Counts, group: StrataGroup) -> P
     return found
 
 
-def _histograms_in(tree: Tree, classes: SizeClasses, items: Counts, partition: Partition) -> np.ndarray:
+def _histograms_in(tree: Tree, classes: SizeClasses, pairs: Counts, items: Counts, partition: Partition) -> np.ndarray:
     with watching(Watcher()):
-        return tree.histograms(classes, Holders(partition, items), Threads(1))
+        return tree.histograms(classes, pairs, Holders(partition, items), Threads(1))

@@ -235,7 +235,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("bulk", "N", "N units or more of an item are also the item ID×N+.", _units, repeats=True,
                data_words="{} or more units of a product are an item too"),
         Option("across", "COLUMN", "No two items of a row have the same value in this column.", _one_column,
-               data_words="No two items of a row have the same {}"),
+               row_words="", data_words="No two items of a row have the same {}"),
         Option("min_basket_items", "N", "Leave out transactions with fewer items.", whole,
                data_words="Only baskets with at least {} items"),
         Option("per", "COLUMN", "Treat each value of this column, or of COLUMN:month, as data of its own.", _one_column,

@@ -71,7 +71,7 @@ def search_group(
     writer = ItemWriter(Blocks(lambda *arrays: blocks.append(Patterns(*arrays)), longest), longest) if listing else None
     rest = asked.min_length, asked.max_length, bool(asked.condensed), unit, 0 if asked.include else top, None, None
     counts, held, techniques, stop = np.zeros(len(questions), np.int64), 0, ALL_TECHNIQUES._asdict(), bytearray(1)
-    most, extents = _MOST_FOUND if listing else 2**40, group.extents
+    most, extents = _MOST_FOUND if listing else 2**40, group.data.items.extents
     with walker_of(lists, thread.memory, True) as walker:
         for member, (low, high) in enumerate(pairwise(starts.tolist())):
             if held > _MOST_HELD:

@@ -105,7 +105,7 @@ def sure_utility(scope: Scope, question: Question, count: int, runner: Runner) -
     """
     if question.by != "utility" or question.min_support > 1 or question.condensed or scope.data.signed:
         return -math.inf
-    question = replace(question, extents=scope.extents)
+    question = replace(question, extents=scope.data.items.extents)
     return scope.data.total("baskets", partial(_least_weight, question, count, scope.scale), runner, max) / scope.unit
 
 

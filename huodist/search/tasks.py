@@ -257,7 +257,7 @@ class Search(Frozen, eq=False):
         techniques: Techniques = ALL_TECHNIQUES,
     ) -> "Search":
         """A search of the scope, whose lists are built when first needed. `top` lets them leave out rare items."""
-        question = replace(question, extents=scope.extents)
+        question = replace(question, extents=scope.data.items.extents)
         if by_utility := question.by == "utility":
             scope.require_exact_sums()
         waves = Waves(

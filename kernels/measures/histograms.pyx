@@ -20,6 +20,37 @@ def count_by_class(
                 out[classes[transaction], items[entry]] += 1
 
 
+def count_pairs(
+    const int64_t[::1] pairs,
+    const int32_t[::1] rarer,
+    const int32_t[::1] commoner,
+    const int64_t[::1] starts,
+    const uint32_t[::1] holders,
+    const uint8_t[::1] classes,
+    uint32_t[:, ::1] out,
+):
+    """Add 1 to `out[pair, class]` for each transaction that holds both labels of a pair, by their lists of holders.
+
+    The first three arrays are in step, and sorted by the commoner label. `classes` is by transaction.
+    """
+    cdef uint8_t[::1] marked = np.zeros(classes.shape[0], np.uint8)  # the holders of the commoner label
+    cdef int64_t at, place, first = 0, end
+    with nogil:
+        while first < pairs.shape[0]:
+            end = first + 1
+            while end < pairs.shape[0] and commoner[end] == commoner[first]:
+                end += 1
+            for place in range(starts[commoner[first]], starts[commoner[first] + 1]):
+                marked[holders[place]] = 1
+            for at in range(first, end):
+                for place in range(starts[rarer[at]], starts[rarer[at] + 1]):
+                    if marked[holders[place]]:
+                        out[pairs[at], classes[holders[place]]] += 1
+            for place in range(starts[commoner[first]], starts[commoner[first] + 1]):
+                marked[holders[place]] = 0
+            first = end
+
+
 cdef class SizeCounter(HeadWalker):
     """Counts some sets of ascending labels, one group with the same first label after another.
 

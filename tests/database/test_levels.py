@@ -267,7 +267,7 @@ def test_given_rows_need_the_levels_that_they_were_mined_with_and_no_item_beside
         huodist.evaluate(lines, **LEVELS, patterns=[["pesto"], ["penne", "gone", "category=pasta"]])
 
 
-@pytest.mark.parametrize("by_customer", [False])
+@pytest.mark.parametrize("by_customer", [False, True])
 def test_a_match_has_its_share_of_the_lines_total(by_customer):
     lines = lines_of(BASKETS) | {"buyer": ["Ann"] * 6}
     patterns = [["category=pasta", "pesto"]]

@@ -267,9 +267,9 @@ def labelled(
         codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
         return codes if items is None else np.append(items, -1)[codes]
 
-    def values_of(flag: str, column: str) -> list[str | None]:
-        pairs = survey.pairs.get(f"column {column}")
-        return _one_value_each(item_ids, pairs, codes_of(pairs), flag, column, layout) if pairs else []
+    def values_of(flag: str, column: str) -> pa.DictionaryArray:
+        pairs = survey.pairs[f"column {column}"]
+        return _one_value_each(item_ids, pairs, codes_of(pairs), flag, column, layout)
 
     names, renamed, roles = None, dict[int, tuple[str, ...]](), layout.roles
     if pairs := survey.pairs.get("name"):
@@ -320,8 +320,8 @@ def labelled(
 
 def _one_value_each(
     item_ids: pa.Array, pairs: list[IdPairs], items: Codes, flag: str, column: str, layout: Layout
-) -> list[str | None]:
-    """Each item's value in a column that groups the items, or None. `items` has the code of each pair's item, or -1."""
+) -> pa.DictionaryArray:
+    """Each item's value in a column that groups the items, or null. `items` has the code of each pair's item, or -1."""
     values, codes = unify([part.right for part in pairs], column)
     given = (items >= 0) & np.append(known(values), False)[codes]
     lowest, highest = np.full(len(item_ids), len(values)), np.full(len(item_ids), -1)
@@ -335,7 +335,7 @@ def _one_value_each(
             f"The item {shown(item_ids, item)} has both {shown(values, lowest[item])} and "
             f"{shown(values, highest[item])} in the column {column} of {flag}. {fix}"
         )
-    return values.take(to_arrow(highest, highest >= 0)).to_pylist()
+    return pa.DictionaryArray.from_arrays(to_arrow(highest, highest >= 0), values.cast(pa.string()))
 
 
 def _used(ids: pa.Array, occurs: Flags) -> tuple[pa.Array, Codes | None]:
