@@ -68,7 +68,7 @@ def lowest_support(options: Keywords, data: Transactions) -> int:
     return check("min_support", options["min_support"]).count_of(size)
 
 
-class _Thresholds(Frozen):
+class Thresholds(Frozen):
     """Chooses the thresholds that the user has left open, by trying them on the data."""
 
     asked: Keywords
@@ -113,6 +113,11 @@ class _Thresholds(Frozen):
         if len(steps) == 1 or self._fits(self._options(*steps[-1])):
             return steps[-1]
         return steps[bisect(steps, False, 1, len(steps) - 1, key=lambda step: not self._fits(self._options(*step))) - 1]
+
+    @property
+    def _most(self) -> int:
+        """The most patterns that a segment may have."""
+        return _MOST_PATTERNS
 
     @property
     def _segmented(self) -> bool:
@@ -171,10 +176,11 @@ class _Thresholds(Frozen):
 
         def alone(scope: Scope) -> None:
             search = Search.of(scope, request.question(scope), self.runner)
-            count_patterns(replace(search, limit=_MOST_PATTERNS), self.runner)
+            count_patterns(replace(search, limit=self._most), self.runner)
 
         try:
-            self.segments.visit(alone, partial(_fit_in_group, request), lambda *_: None, self._searched(options))
+            in_group = partial(_fit_in_group, request, self._most)
+            self.segments.visit(alone, in_group, lambda *_: None, self._searched(options))
         except TooManyPatterns:
             return False
         return True
@@ -186,11 +192,11 @@ def _rates_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[
     return (patterns.support / group.members.sizes_of(group.members.of_patterns(patterns))).tolist(), counts != LEFT
 
 
-def _fit_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:
+def _fit_in_group(request: Request, most: int, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:
     """This count ignores --include, so a member that seems to have too many is counted again alone."""
     questions = questions_of(group, request, request.question(Scope.of(group.database)))
     counts = search_group(group, questions, 0, False, Threads(1)).counts
-    return None, (counts != LEFT) & (counts <= _MOST_PATTERNS)
+    return None, (counts != LEFT) & (counts <= most)
 
 
 def _known(partition: Partition) -> int:
@@ -229,7 +235,7 @@ class BundleMiner(PatternMiner):
         with phase("thresholds"), watching(Watcher()):
             charges = Charges.of(counted, self._given["include"], self._given["exclude"])
             asked = self._without(charges, self._asked)
-            options = _Thresholds(asked, counted, Segments(counted, runner), runner).chosen()
+            options = Thresholds(asked, counted, Segments(counted, runner), runner).chosen()
             charges = charges.reaching(counted.supports(runner), lowest_support(options, counted))
         self.charges = charges.names
         request = Request.of(**self._without(charges, options))

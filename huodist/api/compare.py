@@ -1,7 +1,8 @@
 """`huodist.compare`."""
 
+from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huodist.analyses.compare.candidates import CompareRequest
 from huodist.analyses.compare.miner import NO_SEGMENTS, Comparison
@@ -11,9 +12,13 @@ from huodist.api.read import Column
 from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
+from huodist.input.cells.times import period_of, timestamp_of
 from huodist.measures.given import GivenPatterns
 from huodist.model.numbers import Number
 from huodist.results.result import Result
+
+if TYPE_CHECKING:
+    from huodist.input.guess.readings import Reading
 
 
 @public
@@ -22,6 +27,7 @@ def compare(
     *,
     per: Column | None = None,
     window: int | None = None,
+    recent: int | None = None,
     patterns: Any = None,
     min_support: Number | None = None,
     min_occupancy: Number | None = None,
@@ -57,14 +63,20 @@ def compare(
 ) -> Result:
     """Find the patterns whose rate differs between periods, stores or any other segments.
 
+    With no `min_support`, `min_utility` or `patterns`, it finds the columns, chooses the support and the length, and
+    leaves out charges such as postage. The test allows for the size of baskets, and for days, customers and
+    `within` where they are known.
+
     Parameters
     ----------
     transactions : Transactions, or anything that `read` takes
     per : str
         The column of the segments, or a period such as `"Time:month"`. Transactions that are read already get it
-        from `read`.
+        from `read`. The timestamp of a period also serves as `time`, unless that is given.
     window : int
         Search and show each period together with the `window - 1` before it. The test stays on single periods.
+    recent : int
+        Test only so many last periods against all those before them.
     patterns : Result, path, data frame or list of lists
         Compare these, in the place of a search.
     min_support, min_occupancy, min_utility, by, min_length, max_length, include, exclude, closed, maximal
@@ -85,7 +97,8 @@ def compare(
     Result
         A row for each pattern in each segment, with the strongest evidence first. `change` is its rate there over
         its rate in the others. `p_value`, `verdict`, `standout`, `standout_change` and `why` are of the whole
-        pattern. `about.notes` points out a period that the data covers only in part.
+        pattern. `about.notes` points out a period that the data covers only in part, and `about.options`
+        has the thresholds that were chosen.
 
     Raises
     ------
@@ -99,16 +112,27 @@ def compare(
     Examples
     --------
     >>> import huodist
-    >>> may = [{"day": "2025-05-10", "item": ["tea"]}] * 45 + [{"day": "2025-05-20", "item": ["ice"]}] * 5
-    >>> june = [{"day": "2025-06-10", "item": ["tea"]}] * 20 + [{"day": "2025-06-20", "item": ["ice"]}] * 20
-    >>> for row in huodist.compare(may + june, per="day:month", min_support="20%", include="ice"):
+    >>> may = [{"month": "2025-05", "item": ["tea"]}] * 45 + [{"month": "2025-05", "item": ["ice"]}] * 5
+    >>> june = [{"month": "2025-06", "item": ["tea"]}] * 20 + [{"month": "2025-06", "item": ["ice"]}] * 20
+    >>> for row in huodist.compare(may + june, per="month", min_support="20%", include="ice"):
     ...     print(row["items"], row["segment"], row["support"], row["change"], row["verdict"])
     ['ice'] 2025-05 5 0.2 rising
     ['ice'] 2025-06 20 5.0 rising
     """
-    call = Call.of(locals())
-    if not call.source.is_read and per is None:
+    return compared(**locals())[0]
+
+
+def compared(**arguments: Any) -> tuple[Result, Comparison, "Reading | None"]:
+    """The result, and for the command to print: the comparison, and the reading if the columns were found."""
+    call = Call.of(arguments)
+    columns, reading = call.source.options.columns, None
+    if not call.source.is_read and "per" not in columns:
         raise InputError(NO_SEGMENTS)
-    patterns, sources = loaded(call.options.pop("patterns"))
-    request = CompareRequest.of(None if patterns is None else GivenPatterns.of(patterns), **call.options)
-    return call.store(Comparison(request), sources)
+    if "time" not in columns and period_of(per := columns.get("per", ("",))[0]):  # the test needs the days
+        options = replace(call.source.options, columns=columns | {"time": (timestamp_of(per),)})
+        call = replace(call, source=replace(call.source, options=options))
+    patterns, sources = loaded(call.options.pop("patterns", None))
+    comparison = Comparison(CompareRequest.of(None if patterns is None else GivenPatterns.of(patterns), **call.options))
+    if comparison.request.unsettled is not None:
+        call, reading = call.with_columns()
+    return call.store(comparison, sources), comparison, reading

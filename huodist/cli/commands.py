@@ -101,14 +101,21 @@ def compare(source: CommandLine, **options: Any) -> None:
 
     A pattern that reaches the thresholds in some segment of --per is measured in all of them. Its rate, the part of
     the baskets that hold it, is then tested for a change. The result has a row for each pattern in each segment.
+    With no threshold, it finds the columns, chooses the support and the length, and leaves out charges.
 
     \b
     Examples:
-      huodist compare sales.parquet --per Time:month --min-support 1% --report changes.html
+      huodist compare sales/ --per Time:week --recent 2
+      huodist compare sales.parquet --per Time:month --report changes.html
       huodist compare sales.parquet --per Time:week --window 4 --min-support 0.5% --min-length 2
       huodist compare sales.parquet --per Store --patterns bundles.csv -o by_store.xlsx
     """
-    _show(huodist.compare(source, **_for_function(options)), options)
+    from huodist.api.compare import compared
+
+    result, comparison, reading = compared(transactions=source, **_for_function(options))
+    _show(result, options)
+    if reading:
+        show_choices(reading, comparison.charges, "compare", result.about.options)
 
 
 def describe(source: CommandLine, **options: Any) -> None:

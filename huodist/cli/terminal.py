@@ -137,9 +137,9 @@ _BARS = "▁▂▃▄▅▆▇█"
 _NONE = "·"
 _STYLES = {"new": "green", "rising": "cyan", "peak": "magenta", "fading": "yellow", "gone": "red", "differs": "cyan"}
 
-_ROWS = 400_000
-_DISTINCT = TERMINAL._replace(bundles=15)
-_WIDTH_OF_TEXT = 66  # a sparkline grows past its least width only if it leaves so many columns for the text
+_ROWS = 2_000_000
+_CHANGES = 15
+_WIDTH_OF_TEXT = 74  # a sparkline grows past its least width only if it leaves so many columns for the text
 _LEAST_BARS = 14
 
 
@@ -147,29 +147,25 @@ def show_sparklines(result: Result, console: Console | None = None) -> None:
     if not len(result):
         return
     console, found = console or Console(), Trends(result, _ROWS)
-    chosen = bool(result.about.given("top")) or len(found) <= TERMINAL.rows
-    room, distinct = (TERMINAL_WITH_TOP, None) if chosen else (_DISTINCT, found.distinct)
-    bundles, singles = choose(found.bundles, found.singles, room, distinct)
-    sections = {"Bundles": bundles, "Single items": singles}
-    trends = found.trends(np.concatenate(list(sections.values())))
+    about = result.about
+    chosen = bool(about.given("top")) or not (about.given("min_support") or about.given("min_utility"))  # --patterns
+    trends = found.trends(
+        found.by_value[: TERMINAL_WITH_TOP.rows] if chosen else found.distinct(found.by_value, _CHANGES)
+    )
     columns = found.columns(trends, max(min(console.width - _WIDTH_OF_TEXT, console.width // 3), _LEAST_BARS))
-    lines = iter(zip(trends, _sparklines(columns, trends), strict=True))
 
-    table = Table.grid(padding=(0, 1))
-    for justify in ("left", "right", "left"):
-        table.add_column(justify=justify, no_wrap=True)
+    table, amounts = Table.grid(padding=(0, 1)), ["value"] * found.has_amounts
+    for is_number in (False, True, *[True] * len(amounts), False):
+        table.add_column(justify="right" if is_number else "left", no_wrap=True)
     table.add_column(overflow="fold")
-    for heading, places in sections.items():
-        if len(places):
-            table.add_row()
-            table.add_row(*(Text(name, "bold") for name in ("verdict", "change", "rate", heading)))
-        for _, (trend, sparkline) in zip(places, lines, strict=False):
-            table.add_row(
-                Text(trend.verdict, _STYLES.get(trend.verdict, "dim")), trend.change, sparkline, _story(trend)
-            )
+    table.add_row()
+    table.add_row(*(Text(name, "bold") for name in ("verdict", "change", *amounts, "rate", "items")))
+    for trend, sparkline in zip(trends, _sparklines(columns, trends), strict=True):
+        verdict = Text(trend.verdict, _STYLES.get(trend.verdict, "dim"))
+        table.add_row(verdict, trend.change, *[trend.amount] * len(amounts), sparkline, _story(trend))
     console.print(table, NewLine(), Text(_legend(columns, found), "dim"))
     if left := len(result) // rows_per_pattern(result) - len(trends):
-        kinds = "" if chosen else ", which are weaker or near-copies"
+        kinds = "" if chosen else ", which matter less or are near-copies"
         console.print(Text(f"{counted(left, 'more patterns')} not shown{kinds}. -o FILE writes them all.", "dim"))
 
 
@@ -199,7 +195,8 @@ def _legend(columns: ChartColumns, found: Trends) -> str:
         segments = f"from {labels[0].partition(THROUGH)[0]} to {labels[-1].rpartition(THROUGH)[2]}{pooled}"
     else:
         segments = f"in {listed(labels, 16)}" + (f", of {count:,} segments" if len(labels) < count else "")
-    return f"The bars are the part of the baskets that hold the items, {segments}."
+    value = " The value is what the coloured ones have above or below an even spread." * found.has_amounts
+    return f"The bars are the part of the baskets that hold the items, {segments}.{value}"
 
 
 # ----------------------------------------------------------------------------------------------------------------------

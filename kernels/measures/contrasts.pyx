@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport M_PI
+from libc.math cimport INFINITY, M_PI
 from libc.stdint cimport int64_t, uint32_t
 
 from .logarithms cimport EXACT_FACTORIALS, exact_factorial, exp_of, log_of, stirling_rest
@@ -22,40 +22,74 @@ for _count in range(TABLED):
     TABLE[_count] = _count * log_of(max(_count, 1))
 
 
-def strongest(const uint32_t[:, ::1] supports, const int64_t[::1] sizes, firsts, ends, bint only_high):
+def strongest(
+    const uint32_t[:, ::1] supports, const int64_t[::1] sizes, firsts, ends, bint only_high,
+    const double[:, :, ::1] expected,
+):
     """For each row of supports by segment, the stretch whose rate differs most from that of the other segments.
 
     Stretch `s` is the segments from `firsts[s]` to `ends[s]`, and neither it nor the rest may be empty. The
-    likelihood ratio decides. It gives the stretches' numbers, the supports in them, and those in all segments.
+    likelihood ratio decides. `expected` has, for each row, any number of other ways in which chance could spread its
+    support over the segments, and a stretch counts only by what the nearest of them leaves unexplained.
+
+    It gives the stretches' numbers, the supports in them, those in all segments, and the sizes that the stretches
+    would need for an even spread to give them what that nearest way does.
     """
-    cdef int64_t row, at, inside, total, count = len(firsts), width = sizes.shape[0]
-    cdef double gain, highest
-    found = np.zeros((3, supports.shape[0]), np.int64)
+    cdef int64_t row, at, way, inside, total, count = len(firsts), width = sizes.shape[0], ways = expected.shape[1]
+    cdef double gain, highest, part, other
+    cdef bint high
+    found = np.zeros((4, supports.shape[0]), np.int64)
     cdef int64_t[:, ::1] out = found
     cdef int64_t[::1] before = np.concatenate([[0], np.cumsum(sizes)])
+    cdef int64_t transactions = before[width]
+    cdef double[:, ::1] spread = np.zeros((ways, width + 1))
     cdef Stretch[::1] stretches = np.empty(count, "i8,i8,f8,f8,f8")
     cdef Stretch* stretch
     for at in range(count):
         stretch = &stretches[at]
         stretch.first, stretch.end = firsts[at], ends[at]
-        stretch.part = <double> (before[stretch.end] - before[stretch.first]) / before[width]
+        stretch.part = <double> (before[stretch.end] - before[stretch.first]) / transactions
         stretch.log_inside, stretch.log_outside = log_of(stretch.part), log_of(1 - stretch.part)
     with nogil:
         for row in range(supports.shape[0]):
             for at in range(width):
                 before[at + 1] = before[at] + supports[row, at]
-            total, highest = before[width], -1
+                for way in range(ways):
+                    spread[way, at + 1] = spread[way, at] + expected[row, way, at]
+            total, highest = before[width], -INFINITY
             for at in range(count):
                 stretch = &stretches[at]
-                inside = before[stretch.end] - before[stretch.first]
-                gain = _x_log_x(inside) - inside * stretch.log_inside
-                gain += _x_log_x(total - inside) - (total - inside) * stretch.log_outside
-                if only_high and inside <= total * stretch.part:
-                    gain = 0
+                inside, part = before[stretch.end] - before[stretch.first], stretch.part
+                gain = _gain(inside, total, stretch.log_inside, stretch.log_outside)
+                if gain <= highest:  # the other ways can only lower it
+                    continue
+                high = inside > total * part
+                for way in range(ways if total else 0):
+                    other = (spread[way, stretch.end] - spread[way, stretch.first]) / spread[way, width]
+                    part = max(part, other) if high else min(part, other)
+                if only_high and not high or part != stretch.part and (inside - total * part) * (high - 0.5) <= 0:
+                    gain, part = _gain_of_none(total), <double> inside / max(total, 1)
+                elif part != stretch.part:
+                    # Chi-square bounds the gain and takes no logarithm, so it spares most of them.
+                    other = inside - total * part
+                    if other * other <= (highest - _gain_of_none(total)) * total * part * (1 - part):
+                        continue
+                    gain = min(gain, _gain(inside, total, log_of(part), log_of(1 - part)))
                 if gain > highest:
                     highest, out[0, row], out[1, row] = gain, at, inside
+                    out[3, row] = <int64_t> (part * transactions + 0.5)
             out[2, row] = total
+            out[3, row] = min(max(out[3, row], out[1, row]), transactions - total + out[1, row])
     return found
+
+
+cdef inline double _gain(int64_t inside, int64_t total, double log_inside, double log_outside) noexcept nogil:
+    """The logarithm of the likelihood ratio, plus `_gain_of_none`, which is the same for all stretches."""
+    return _x_log_x(inside) - inside * log_inside + (_x_log_x(total - inside) - (total - inside) * log_outside)
+
+
+cdef inline double _gain_of_none(int64_t total) noexcept nogil:
+    return _x_log_x(total)
 
 
 def log_tail(const int64_t[::1] counts, const int64_t[::1] sizes, const int64_t[::1] others, const int64_t[::1] rests):

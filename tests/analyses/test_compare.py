@@ -214,7 +214,9 @@ def test_one_long_basket_in_a_scrap_of_a_period_does_not_flood_the_candidates():
     [
         ({"min_support": 1}, "Name their column with --per"),
         ({"per": "day:year", "min_support": 1}, "two segments or more, and --per day:year leaves 1"),
-        ({"per": "day:week"}, "Give --min-support"),
+        ({"per": "day:week", "recent": 2}, "--recent 2 leaves nothing to compare with: the data has 2 weeks"),
+        ({"per": "transaction", "recent": 1}, "--recent takes the last periods"),
+        ({"per": "day:week", "recent": 0}, "--recent must be"),
         ({"per": "day:week", "patterns": [["a"]], "closed": True}, "--closed is for a search"),
         ({"per": "day:week", "min_support": 1, "significance": 5}, "--significance must be a fraction"),
     ],

@@ -1,5 +1,6 @@
 import csv
 import io
+import shlex
 
 import pyarrow.parquet as pq
 import pyte
@@ -54,3 +55,30 @@ def test_the_command_pipes_the_rows_of_the_function_and_takes_them_back_as_patte
     assert [line.split(",")[:6] for line in again.stdout.splitlines()] == [
         line.split(",")[:6] for line in done.stdout.splitlines()
     ]
+
+
+def test_the_change_that_moves_the_most_value_leads_without_its_near_copies():
+    def baskets(month, items, count, value=1):
+        return [(month, items, value)] * count
+
+    sold = baskets("2025-01", ["tea"], 1000) + baskets("2025-02", ["tea"], 600) + baskets("2025-02", ["gum"], 360)
+    sold += baskets("2025-02", ["desk", "lamp"], 40, 100) + baskets("2025-01", ["tea", "jam"], 50)
+    sales = [
+        {"transaction": number, "month": month, "item": item, "utility": value}
+        for number, (month, items, value) in enumerate(sold)
+        for item in items
+    ]
+    found = huodist.compare(sales, per="month", utility="utility", min_support=20)
+    assert next(iter(found))["items"] != ["desk", "lamp"]
+    lines = [" ".join(line) for line in drawn(found, 120)]
+    assert lines[1].startswith("new from 0 +4,098 ·█ desk + lamp")
+    assert sum("desk" in line or "lamp" in line for line in lines) == 1
+
+
+def test_with_no_threshold_it_prints_a_command_that_gives_the_same_rows(tmp_path):
+    CliRunner().invoke(command, ["demo", "-o", path := str(tmp_path / "shop.parquet")])
+    done = CliRunner().invoke(command, ["compare", path, "--per", "date:month", "--recent", "4"])
+    assert "Kept out, as no products: Postage" in done.stderr
+    again = CliRunner().invoke(command, shlex.split(done.stderr.splitlines()[-1])[1:])
+    assert "Fountain pen" in again.stdout
+    assert (again.stdout, "Command" in again.stderr) == (done.stdout, False)

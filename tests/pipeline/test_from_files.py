@@ -69,7 +69,12 @@ COMMANDS = {
     },
     "rules": SEARCH | {"min_confidence": always(0.3), "details": maybe(True), "consequent_in": maybe("item != I4")},
     "evaluate": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
-    "compare": {"patterns": always(PATTERNS), "negative": always("drop", "zero")},
+    "compare": {
+        "patterns": maybe(PATTERNS),
+        "significance": always(1),
+        "recent": maybe(1),
+        "negative": always("drop", "zero"),
+    },
     "match": {"patterns": always(PATTERNS), "missing": maybe(1), "by_customer": maybe(True, chance=0.7)},
     "recommend": {
         "rules": maybe("mined", chance=0.4),
@@ -169,6 +174,8 @@ def test_a_drawn_command_gives_the_same_bits_in_every_layout(seed, tmp_path, clu
     reading, options = drawn(seed, READING), drawn(seed, COMMANDS[command])
     if command == "compare":
         reading.setdefault("per", "store")
+        if not reading["per"].endswith((":date", ":week", ":month")):
+            options.pop("recent", None)
     if command == "bundles" and "per" in reading:
         options["min_support"] = 2  # the segments are too small for the support that it would choose
     if "per" not in reading:

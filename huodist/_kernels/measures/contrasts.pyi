@@ -1,6 +1,6 @@
 import numpy as np
 
 def strongest(
-    supports: np.ndarray, sizes: np.ndarray, firsts: np.ndarray, ends: np.ndarray, only_high: bool
+    supports: np.ndarray, sizes: np.ndarray, firsts: np.ndarray, ends: np.ndarray, only_high: bool, expected: np.ndarray
 ) -> np.ndarray: ...
 def log_tail(counts: np.ndarray, sizes: np.ndarray, others: np.ndarray, rests: np.ndarray) -> np.ndarray: ...

@@ -9,17 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.common import ragged
+from huodist.analyses.bundles import Thresholds, at_any_support
+from huodist.analyses.charges import Charges
 from huodist.analyses.patterns import PatternMiner, find, find_in_group
 from huodist.database.segments import Scope, SegmentGroup, scope_sizes
 from huodist.database.transactions import Transactions
-from huodist.errors import InputError, MissingThreshold, TooManyPatterns
+from huodist.errors import InputError, TooManyPatterns
 from huodist.measures.chance import log_tests
 from huodist.measures.evaluator import Filters
 from huodist.measures.given import GivenPatterns, Matched, match
 from huodist.model.arrays import Codes, Counts, Flags, Floats
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Threshold
-from huodist.model.options import flag_of
+from huodist.model.options import check, flag_of
 from huodist.model.patterns import MOST_PATTERNS
 from huodist.model.rows import Catalog
 from huodist.model.text import counted
@@ -41,25 +43,33 @@ class CompareRequest(Frozen):
     shared: Request  # all the options. --top and --max-overlap apply after the test, and not to each search.
     significance: float  # 1 keeps every pattern
     given: GivenPatterns | None = None  # the candidates, unless they are searched for
+    recent: int | None = None
+    unsettled: dict[str, Any] | None = None  # the user's options, as long as a threshold is still to be chosen
 
     @staticmethod
-    def of(given: GivenPatterns | None, **options: Any) -> "CompareRequest":
+    def of(given: GivenPatterns | None, recent: Any = None, **options: Any) -> "CompareRequest":
         """The keywords are those of `huodist.compare`."""
         options = {name: value for name, value in options.items() if value is not None}
-        if given is None and options.keys().isdisjoint(("min_support", "min_utility")):
-            raise MissingThreshold(
-                "compare needs candidates. Give --min-support, such as 1%, which a pattern must reach in some "
-                "segment, or your own with --patterns FILE.",
-                *("--min-support", "1%"),
-            )
-        defaults: dict[str, Any] = {"significance": USUAL_LEVEL} if given is None else {"min_support": 1}
-        request = Request.of(**defaults | options)
-        if given is not None:
-            asked = {name: value for name, value in request.given.items() if name in options}
-            if idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]:
-                raise InputError(f"{flag_of(idle[0])} is for a search, and --patterns takes its place. Give only one.")
-            request = replace(request, given=asked)
-        return CompareRequest(request, float(request.filters.get("significance", 1)), given)
+        chooses = given is None and options.keys().isdisjoint(("min_support", "min_utility"))
+        options = options if given is not None else {"significance": USUAL_LEVEL} | options
+        request = at_any_support(options) if chooses or given is not None else Request.of(**options)
+        asked = {name: value for name, value in request.given.items() if name in options}
+        if given is not None and (idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]):
+            raise InputError(f"{flag_of(idle[0])} is for a search, and --patterns takes its place. Give only one.")
+        recent = check("recent", recent)
+        request = replace(request, given=({"recent": recent} if recent else {}) | asked)
+        significance = float(request.filters.get("significance", 1))
+        return CompareRequest(request, significance, given, recent, options if chooses else None)
+
+    def settled(self, data: Transactions, runner: Runner) -> tuple["CompareRequest", list[str]]:
+        """With thresholds that suit the data, and without its charges, whose names come second."""
+        assert self.unsettled is not None
+        charges = Charges.of(data, self.shared.include, self.shared.exclude)
+        asked = self.unsettled | {"exclude": (*self.shared.exclude, *charges.ids)}
+        options = _CandidateThresholds(asked, data, Segments(data, runner), runner).chosen()
+        charges = charges.reaching(data.supports(runner), options["min_support"])
+        options["exclude"] = (*self.shared.exclude, *charges.ids)
+        return CompareRequest.of(None, self.recent, **options), charges.names
 
     @property
     def level(self) -> float:
@@ -71,6 +81,34 @@ class CompareRequest(Frozen):
         """The miner that finds the candidates of each segment."""
         filters = Filters({name: value for name, value in self.shared.filters.items() if name != "significance"})
         return PatternMiner(replace(self.shared, filters=filters, top=None, max_overlap=None, max_repeats=None))
+
+
+_MOST_IN_SEGMENT = 20_000  # candidates, each of which is then counted in all the other segments too
+
+
+class _CandidateThresholds(Thresholds):
+    """The lowest support at which pairs are few enough, and then the greatest length that stays so.
+
+    The support is a count. A percentage would come to one or two baskets in a scrap of a period or in a tiny store,
+    and every subset of those baskets would be a candidate.
+    """
+
+    def chosen(self) -> dict[str, Any]:
+        supports = (check("min_support", each).count_of(self._usual_size) for each in self._supports())
+        counts = sorted({*supports, *self._above_usual()}, reverse=True)
+        lengths = self._lengths()
+        support = self._last_fitting(counts, lengths[:1])[0]
+        return self._options(*self._last_fitting([support], lengths))
+
+    def _above_usual(self) -> list[int]:
+        """Counts for a segment that is far larger than the others."""
+        doublings = (int(self.segments.sizes.max()) // max(self._usual_size, 1)).bit_length()
+        return [self._usual_size << step for step in range(1, doublings)]
+
+    @property
+    def _most(self) -> int:
+        limit = check("max_patterns", self.asked.get("max_patterns")) or MOST_PATTERNS
+        return max(min(_MOST_IN_SEGMENT, limit // len(self.segments.sizes)), 1)
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -21,7 +21,7 @@ from huodist.model.measures import CLOSER, FOLLOWS, FOLLOWS_ALL, LOOSER, VERDICT
 # promising stretch is tested, and its p-value is multiplied by the number that there were, in both directions.
 
 _GROWTH = 1.5  # from one width of stretch to the next
-_FEW = 60  # periods, among which a peak's ends are found exactly
+_FEW = 60  # periods, up to which every stretch is tried
 _SCRAP = 10  # times smaller than the average period
 
 
@@ -58,11 +58,27 @@ class Rates(NamedTuple):
         return contrasts.log_tail(*map(np.ascontiguousarray, (*self, *other)))
 
 
-class Series:
-    """The segments that have transactions, of which there are at least two. A table has a column for each."""
+class Evidence(NamedTuple):
+    """A stretch for each pattern, the rates inside and outside it, and how unlikely they are for unrelated baskets."""
 
-    def __init__(self, sizes: Counts, in_time: bool) -> None:
-        self.sizes, self.in_time, self._before = sizes, in_time, offsets_of(sizes)
+    stretches: Stretches
+    inside: Rates
+    outside: Rates
+    log_p: Floats  # of that stretch and direction alone, and of what the mix of baskets leaves unexplained
+
+    def take(self, rows: Counts) -> "Evidence":
+        inside, outside = (Rates(side.counts[rows], side.sizes[rows]) for side in (self.inside, self.outside))
+        return Evidence(Stretches(*(ends[rows] for ends in self.stretches)), inside, outside, self.log_p[rows])
+
+
+class Series:
+    """The segments that have transactions, of which there are at least two. A table has a column for each.
+
+    With `recent`, only so many last periods are set against the others.
+    """
+
+    def __init__(self, sizes: Counts, in_time: bool, recent: int | None = None) -> None:
+        self.sizes, self.in_time, self._recent, self._before = sizes, in_time, recent, offsets_of(sizes)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -74,22 +90,23 @@ class Series:
     @cached_property
     def tails(self) -> Stretches:
         """From each period but the first to the last."""
-        return Stretches(np.arange(1, len(self)), np.full(len(self) - 1, len(self)))
+        firsts = np.array([len(self) - self._recent]) if self._recent else np.arange(1, len(self))
+        return Stretches(firsts, np.full(len(firsts), len(self)))
 
     @cached_property
     def inner(self) -> Stretches:
-        """Those with a period before and after them. Wide ones come in steps, so they are about 4 to a period."""
-        firsts, ends, width = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 1
-        while width <= len(self) - 2:
-            firsts.append(np.arange(1, len(self) - width, ceil(width / 4)))
+        """Those with a period before and after them. Among many periods, wide ones come in steps."""
+        firsts, ends, width, few = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 1, len(self) <= _FEW
+        while width <= len(self) - 2 and not self._recent:
+            firsts.append(np.arange(1, len(self) - width, 1 if few else ceil(width / 4)))
             ends.append(firsts[-1] + width)
-            width = max(width + 1, int(width * _GROWTH))
+            width = width + 1 if few else max(width + 1, int(width * _GROWTH))
         return Stretches(np.concatenate(firsts), np.concatenate(ends))
 
     @cached_property
     def flanked(self) -> Stretches:
         """Where a peak can lie: with more on each side than a scrap of a period, which could not show a fall."""
-        firsts, ends = np.triu_indices(len(self), 1) if len(self) <= _FEW else self.inner
+        firsts, ends = self.inner
         flanked = _SCRAP * np.minimum(self._before[firsts], self._before[-1] - self._before[ends]) >= self.sizes.mean()
         return Stretches(firsts[flanked], ends[flanked])
 
@@ -99,18 +116,27 @@ class Series:
             return Stretches(*map(np.concatenate, zip(self.tails, self.inner, strict=True)))
         return self.singles if len(self) > 2 else self.tails
 
-    def log_p_values(self, supports: np.ndarray) -> Floats:
-        """For each row of the table, as if it were the only pattern. It can be above 0."""
-        _, inside, outside = self.strongest(supports, self.tried)
-        high = inside.values > outside.values
-        return inside.where(high, outside).log_p_above(outside.where(high, inside)) + log_of(2 * len(self.tried.ends))
+    @property
+    def log_tests(self) -> float:
+        """The logarithm of the number of contrasts, each of which has two directions."""
+        return log_of(2 * len(self.tried.ends))
 
-    def strongest(self, supports: np.ndarray, among: Stretches, high: bool = False) -> tuple[Stretches, Rates, Rates]:
-        """Each row's most telling stretch, or that of the `high` ones, with the rates inside and outside it."""
-        chosen, inside, total = contrasts.strongest(np.ascontiguousarray(supports, np.uint32), self.sizes, *among, high)
+    def strongest(
+        self, supports: np.ndarray, among: Stretches, expected: Floats | None = None, high: bool = False
+    ) -> Evidence:
+        """Each row's most telling stretch, or that of the `high` ones. `expected` comes from `Allowances`."""
+        expected = np.empty((len(supports), 0, len(self))) if expected is None else expected
+        table, everything = np.ascontiguousarray(supports, np.uint32), self._before[-1]
+        chosen, counts, total, worth = contrasts.strongest(table, self.sizes, *among, high, expected)
         found = Stretches(among.firsts[chosen], among.ends[chosen])
         sizes = self._before[found.ends] - self._before[found.firsts]
-        return found, Rates(inside, sizes), Rates(total - inside, self._before[-1] - sizes)
+        inside, outside = Rates(counts, sizes), Rates(total - counts, everything - sizes)
+        own, others, up = (
+            Rates(counts, worth),
+            Rates(total - counts, everything - worth),
+            inside.values > outside.values,
+        )
+        return Evidence(found, inside, outside, own.where(up, others).log_p_above(others.where(up, own)))
 
     def rates(self, table: np.ndarray, stretches: Stretches, rows: Counts | None = None) -> Rates:
         """Of each row of the table, or of these, in a stretch of its own."""
@@ -136,22 +162,25 @@ class Shapes(NamedTuple):
     standouts: Stretches
     inside: Rates
     outside: Rates
+    log_p: Floats
 
 
-def shapes_of(supports: np.ndarray, series: Series) -> Shapes:
+def shapes_of(supports: np.ndarray, expected: Floats, series: Series) -> Shapes:
     """Of each row of the table, if its change is real."""
     if not series.in_time:  # of two segments, the higher one is named
-        return Shapes(np.full(len(supports), DIFFERS), *series.strongest(supports, series.singles, len(series) == 2))
-    trend = _trend(supports, series)
+        found = series.strongest(supports, series.singles, expected, high=len(series) == 2)
+        return Shapes(np.full(len(supports), DIFFERS), *found)
+    trend = _trend(supports, expected, series)
     if not len(series.flanked.ends):
         return trend
-    peak = Shapes(np.full(len(supports), PEAK), *series.strongest(supports, series.flanked, high=True))
+    peak = Shapes(np.full(len(supports), PEAK), *series.strongest(supports, series.flanked, expected, high=True))
     peaks = _peaks(peak, trend, supports, series)
     return Shapes(
         np.where(peaks, PEAK, trend.verdicts),
         Stretches(*np.where(peaks, peak.standouts, trend.standouts)),
         peak.inside.where(peaks, trend.inside),
         peak.outside.where(peaks, trend.outside),
+        np.where(peaks, peak.log_p, trend.log_p),
     )
 
 
@@ -159,16 +188,16 @@ def clearly_above(high: Rates, low: Rates) -> Flags:
     return high.log_p_above(low) < _CLEARLY
 
 
-def _trend(supports: np.ndarray, series: Series) -> Shapes:
+def _trend(supports: np.ndarray, expected: Floats, series: Series) -> Shapes:
     """By the split into earlier and later periods that tells most."""
-    tails, later, earlier = series.strongest(supports, series.tails)
-    up = later.values > earlier.values
-    high, low = later.where(up, earlier), earlier.where(up, later)
+    found = series.strongest(supports, series.tails, expected)
+    up = found.inside.values > found.outside.values
+    high, low = found.inside.where(up, found.outside), found.outside.where(up, found.inside)
     # A slow start or end is split half way up, so the transactions before its first sale or after its last count too.
     sold = np.where(up[:, None], supports, supports[:, ::-1]).cumsum(axis=1) > 0
     unsold = (np.where(up[:, None], series.sizes, series.sizes[::-1]) * ~sold).sum(axis=1)
     absent = (_HARDLY * low.values <= high.values) | ((2 * unsold >= low.sizes) & (unsold * high.values >= _HARDLY))
-    return Shapes(np.where(up, np.where(absent, NEW, RISING), np.where(absent, GONE, FADING)), tails, later, earlier)
+    return Shapes(np.where(up, np.where(absent, NEW, RISING), np.where(absent, GONE, FADING)), *found)
 
 
 def _peaks(peak: Shapes, trend: Shapes, supports: np.ndarray, series: Series) -> Flags:
@@ -176,8 +205,7 @@ def _peaks(peak: Shapes, trend: Shapes, supports: np.ndarray, series: Series) ->
     firsts = peak.standouts.firsts
     before = series.rates(supports, Stretches(np.zeros_like(firsts), firsts))
     after = peak.outside.without(before)
-    own = peak.inside.log_p_above(peak.outside)
-    rival = np.minimum(trend.inside.log_p_above(trend.outside), trend.outside.log_p_above(trend.inside))
+    own, rival = peak.log_p, trend.log_p
     steep = peak.inside.values >= 2 * np.maximum(before.values, after.values)
     both = clearly_above(peak.inside, before) & clearly_above(peak.inside, after)
     return (both & ((own <= rival) | (steep & (own <= rival / 2)))) | (steep & (own <= 1.5 * rival))

@@ -12,6 +12,7 @@ from huodist._kernels.common import ragged
 from huodist._kernels.measures import poisson
 from huodist._kernels.measures.measures import SUMS, occupancies
 from huodist._kernels.search import overlap
+from huodist.analyses.compare.allowances import Allowances
 from huodist.analyses.compare.candidates import Candidates, CompareRequest, brought, searched
 from huodist.analyses.compare.changes import STEADY, Rates, Series, Stretches, reasons_for, shapes_of
 from huodist.database.segments import Scope, segment_sizes, segment_spans, without_small_segments
@@ -31,7 +32,7 @@ from huodist.model.text import counted
 from huodist.pipeline.miner import BATCH_ROWS, Analysis
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
-from huodist.runtime.progress import phase
+from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner
 from huodist.search.gather import result_order
 from huodist.search.request import Request
@@ -95,11 +96,11 @@ class ComparedRows(Frozen, eq=False):
 class ComparedRowMaker:
     """The rows are of the windows, if there are any. A verdict is of the periods, which share no transaction."""
 
-    def __init__(self, scanner: Scanner, sizes: Counts, series: Series, level: float) -> None:
+    def __init__(self, scanner: Scanner, sizes: Counts, series: Series, allowances: Allowances, level: float) -> None:
         data = scanner.scope.database
         assert data.segment_ids is not None
         self._data, self._series, self._scanner, self._level = data, series, scanner, level
-        self._filled = np.flatnonzero(sizes)
+        self._filled, self._allowances = np.flatnonzero(sizes), allowances
         self._labels = data.segment_ids.take(to_arrow(self._filled)).cast(pa.string())
         firsts, ends = np.array([(span.start, span.stop) for span in segment_spans(data)]).T
         sizes = offsets_of(sizes)[ends] - offsets_of(sizes)[firsts]
@@ -133,7 +134,11 @@ class ComparedRowMaker:
         return tables | {"change": own.over(Rates(totals, self._series.sizes.sum(keepdims=True)).without(own))}
 
     def _by_pattern(self, patterns: Matched, supports: Counts, p_values: Floats, runner: Runner) -> dict[str, pa.Array]:
-        shapes, changes = shapes_of(supports, self._series), p_values <= self._level
+        changes = p_values <= self._level
+        expected = self._allowances.expected(patterns.in_data(np.flatnonzero(changes)))
+        ways = np.ones((len(changes), *expected.shape[1:]))  # the shape of a steady pattern is never shown
+        ways[changes] = expected
+        shapes = shapes_of(supports, ways, self._series)
         used, rows = np.unique(np.maximum(patterns.codes[patterns.entries], 0), return_inverse=True)
         items = self._scanner.by_segment(np.arange(len(used) + 1), used, False, runner)[:, self._filled].astype(int)
         findings = {
@@ -165,39 +170,48 @@ _PART_OF_MEMORY = 12  # the cells are copied a few times, on their way from a wo
 
 class Comparison(Analysis):
     def __init__(self, request: CompareRequest) -> None:
-        self._request = request
+        self.request = request  # `prepare` settles it, if it has no threshold
+        self.charges: list[str] = []  # the names of the items that were then left out
 
     @property
     def asked(self) -> About:
-        return About("comparisons", "p_value", self._request.shared.given)
+        return About("comparisons", "p_value", self.request.shared.given)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         if "per" not in data.origin.columns or data.segment_ids is None:
             raise InputError(NO_SEGMENTS)
-        request = self._request
+        request = self.request
         if request.given is None:
-            return request.miner.prepare(data, runner)
+            data = request.miner.prepare(data, runner)
+            if request.unsettled is not None:
+                _filled(data, segment_sizes(data, runner))
+                with phase("thresholds"), watching(Watcher()):
+                    self.request, self.charges = request.settled(data, runner)
+            return data
         data, least = request.given.counted(data, request.shared.negative, runner), request.shared.min_segment
         return without_small_segments(data, least, runner) if least else data
 
     def result(self, data: Transactions, runner: Runner) -> Result:
-        request, sizes, period = self._request, segment_sizes(data, runner), period_of_segments(data)
+        request, sizes, period = self.request, segment_sizes(data, runner), period_of_segments(data)
         filled = _filled(data, sizes)
-        series, scanner = Series(sizes[filled], period is not None), Scanner(Scope(data.in_pieces(_ENTRIES), data))
+        _check_recent(request.recent, period, len(filled))
+        series = Series(sizes[filled], period is not None, request.recent)
+        scanner = Scanner(Scope(data.in_pieces(_ENTRIES), data))
         if request.given is None:
             candidates = searched(data, request, scanner.supports(runner), runner)
         else:
             candidates = brought(data, request.given, scanner.supports(runner))
 
         with phase("compare"):
-            log_p, totals = _tested(candidates, scanner, series, filled, runner)
+            allowances = Allowances(scanner, filled, series.sizes, runner)
+            log_p, totals = _Test(candidates, scanner, series, allowances, filled, runner).run(request.significance)
             p_values = poisson.exp(np.minimum(log_p, 0))
             passed = np.flatnonzero(p_values <= request.significance)
             rows = _chosen(candidates, passed, log_p, totals, request.shared, runner)
-            maker = ComparedRowMaker(scanner, sizes, series, request.level)
+            maker = ComparedRowMaker(scanner, sizes, series, allowances, request.level)
             count = len(rows) * maker.width
             require_memory(count * _ROW_BYTES, f"The {count:,} rows", "Keep fewer patterns, with --top.")
-            parts = (rows[own] for own in _passes(len(rows), len(sizes) * _SUMS_BYTES, runner))
+            parts = (rows[own] for own in _passes(len(rows), len(sizes) * _SUMS_BYTES + allowances.bytes_each, runner))
             blocks = [maker.rows(candidates.take(part).patterns, p_values[part], runner) for part in parts]
 
         first, last = (data.segment_ids[int(place)].as_py() for place in filled[[0, -1]])  # type: ignore[index]
@@ -225,18 +239,59 @@ def _filled(data: Transactions, sizes: Counts) -> Counts:
     return filled
 
 
-def _tested(
-    candidates: Candidates, scanner: Scanner, series: Series, filled: Counts, runner: Runner
-) -> tuple[Floats, Counts]:
-    """The logarithm of each candidate's corrected p-value, which can be above 0, and its support in all."""
-    log_p, totals = candidates.log_tests.copy(), np.zeros(len(candidates), np.int64)
-    for rows in _passes(len(candidates), len(scanner.scope.data.segment_ids or ()) * _SUPPORT_BYTES, runner):
-        table = by_segment(scanner, candidates.take(rows).patterns, False, runner)
-        table = table if len(filled) == table.shape[1] else table[:, filled]
-        pieces = np.array_split(table, min(runner.local.cores, 1 + table.size // BATCH_ROWS))
-        log_p[rows] += np.concatenate(runner.local.map("compare", series.log_p_values, pieces))
-        totals[rows] = table.sum(axis=1)
-    return log_p, totals
+def _check_recent(recent: int | None, period: Period | None, count: int) -> None:
+    if recent and not period:
+        raise InputError(
+            "--recent takes the last periods, so it needs --per with the date, week, month, quarter or year "
+            "of a timestamp, as in --per Time:week."
+        )
+    if recent and period and recent >= count:
+        raise InputError(
+            f"--recent {recent} leaves nothing to compare with: the data has {counted(count, period.name + 's')}. "
+            f"Give {count - 1} or fewer, or name a shorter period."
+        )
+
+
+class _Test(Frozen, eq=False):
+    """The test of some candidates. Its logarithms are those of corrected p-values, and can be above 0."""
+
+    candidates: Candidates
+    scanner: Scanner
+    series: Series
+    allowances: Allowances
+    filled: Counts
+    runner: Runner
+
+    def run(self, significance: float) -> tuple[Floats, Counts]:
+        """Each candidate's logarithm, and its support in all segments.
+
+        Each allowance can only raise a p-value, so it is made only for the candidates that are still in the running.
+        """
+        corrections = self.candidates.log_tests + self.series.log_tests
+        log_p, totals = corrections.copy(), np.zeros(len(corrections), np.int64)
+
+        def running(rows: Counts) -> Counts:
+            return np.flatnonzero((log_p[rows] < 0) & (poisson.exp(np.minimum(log_p[rows], 0)) <= significance))
+
+        width, runner = len(self.scanner.scope.data.segment_ids or ()), self.runner
+        for rows in _passes(len(log_p), width * _SUPPORT_BYTES, runner):
+            table = by_segment(self.scanner, self.candidates.take(rows).patterns, False, runner)
+            table = table if len(self.filled) == width else table[:, self.filled]
+            pieces = np.array_split(table, min(runner.local.cores, 1 + table.size // BATCH_ROWS))
+            log_p[rows] += np.concatenate(runner.local.map("compare", self._plain, pieces))
+            totals[rows], left = table.sum(axis=1), running(rows)
+            for part in _passes(len(left), self.allowances.bytes_each, runner):
+                own, patterns = rows[left[part]], self.candidates.patterns
+                expected = self.allowances.expected(patterns.in_data(own))
+                found = self.series.strongest(table[left[part]], self.series.tried, expected)
+                log_p[own] = corrections[own] + found.log_p
+                own, found = own[kept := running(own)], found.take(kept)
+                effects = self.allowances.design_effects(patterns.in_data(own), found)
+                log_p[own] = corrections[own] + found.log_p / effects
+        return log_p, totals
+
+    def _plain(self, supports: np.ndarray) -> Floats:
+        return self.series.strongest(supports, self.series.tried).log_p
 
 
 def _chosen(

@@ -274,18 +274,21 @@ NEEDED = ("segment", "transactions", "support")  # the columns without which the
 
 _CHANGE_ROWS = 2_000_000
 _CHANGE_CARDS = 6  # of each verdict, and twice as many if there is only one
+_LEADING_CHANGES = 10
 _CHANGE_LINES = 500  # in the grid
 _PERIODS, _SEGMENTS = 110, 30  # the most columns of the grid, for periods and for other segments
 _ITEMS = 12
 
 
 def render_changes(result: ResultLike, title: str | None = None) -> Page:
-    """The strongest distinct patterns of each verdict as cards, and then a grid."""
+    """The distinct changes that move the most value, then those of each verdict as cards, and then a grid."""
     found, about = Trends(result, _CHANGE_ROWS), result.about
     counts = {verdict: count for verdict in MEANINGS if (count := int((found.verdicts == verdict).sum()))}
     most = _CHANGE_CARDS * (2 if len(counts.keys() - {"steady"}) < 2 else 1)
-    cards = {verdict: _cards(found, verdict, most) for verdict in counts}
-    places = np.unique(np.concatenate([np.arange(min(len(found), _CHANGE_LINES)), *cards.values()]))
+    ranked, verdicts = found.by_value, found.verdicts[found.by_value]
+    leading = found.distinct(ranked[verdicts != "steady"], _LEADING_CHANGES)
+    cards = {verdict: found.distinct(ranked[verdicts == verdict], most) for verdict in counts}
+    places = np.unique(np.concatenate([np.arange(min(len(found), _CHANGE_LINES)), leading, *cards.values()]))
     trends = found.trends(places)
     columns = found.columns(trends, _PERIODS if found.in_time else _SEGMENTS)
     lines = zip(trends, columns.supports, columns.marked, columns.tops if trends else (), strict=True)
@@ -304,6 +307,8 @@ def render_changes(result: ResultLike, title: str | None = None) -> Page:
         sections={
             verdict: [(int(line), trends[line]) for line in places.searchsorted(own)] for verdict, own in cards.items()
         },
+        leading=[trends[line] for line in places.searchsorted(leading)],
+        has_amounts=found.has_amounts,
         counts=counts,
         meanings=MEANINGS,
         total=len(found),
@@ -312,11 +317,6 @@ def render_changes(result: ResultLike, title: str | None = None) -> Page:
         column=segment_column(about),
         most_items=_ITEMS,
     )
-
-
-def _cards(found: Trends, verdict: str, most: int) -> np.ndarray:
-    bundles, singles = (places[found.verdicts[places] == verdict] for places in (found.bundles, found.singles))
-    return np.concatenate(choose(bundles, singles, Room(most, _SINGLE_CARDS, most), found.distinct))
 
 
 def _grid_line(trend: Trend, supports: np.ndarray, marked: np.ndarray, top: float) -> dict[str, Any]:

@@ -13,14 +13,13 @@ import pyarrow.compute as pc
 
 from huodist.model.arrays import Counts, Flags, Floats, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
-from huodist.model.measures import FOLLOWS, FOLLOWS_ALL, THROUGH
+from huodist.model.measures import FOLLOWS, THROUGH
 from huodist.model.rows import list_codes
 from huodist.model.text import counted, shortened
 from huodist.results.display.wording import ResultLike, Row, first_rows, rows_of, segment_label
 
-_PATTERNS = 5000  # the strongest, among which distinct ones are sought
+_PATTERNS = 5000  # the most valuable, among which distinct ones are sought
 _MOST_OF_IT = 0.5  # a larger bundle is shown for one within it, if it has this part of its support
-_REPEATS = 2  # the most bundles that show one item
 _SMALL = 10  # a segment that is so many times smaller than the average doesn't set a chart's scale
 
 
@@ -29,6 +28,8 @@ class Trend(Frozen):
 
     row: Row  # the first of its rows, which has the verdict
     place: int
+    value: float | None = None  # that has moved, as `Trends.moved` says. None if it can't be told.
+    recent: bool = False  # whether --recent fixed the standout, so that the change may have begun before it
 
     @property
     def verdict(self) -> str:
@@ -48,14 +49,19 @@ class Trend(Frozen):
         return f"×{factor:,.{0 if factor >= 10 else 1}f}"
 
     @property
+    def amount(self) -> str:
+        return f"{self.value:+,.{0 if abs(self.value) >= 10 else 2}f}".replace("-", "−") if self.value else ""
+
+    @property
     def standout(self) -> str:
         return self.row.values.get("standout") or ""
 
     @property
     def when(self) -> str:
-        if self.verdict == "peak" and THROUGH in self.standout:
+        span = self.recent or self.verdict == "peak"
+        if span and THROUGH in self.standout:
             return f"from {shortened(self.standout, 60)}"
-        if not self.standout or self.verdict in ("peak", "differs"):
+        if span or not self.standout or self.verdict == "differs":
             return self.standout and f"in {shortened(self.standout, 60)}"
         return f"since {shortened(self.standout.partition(THROUGH)[0], 60)}"
 
@@ -90,6 +96,7 @@ class Trends:
 
     def __init__(self, result: ResultLike, most: int) -> None:
         self._per = result.about.origin.columns.get("per", "")
+        self._recent = bool(result.about.given("recent"))
         self._table = first_rows(result, most, whole_batches=True)  # no batch splits a pattern
         self.whole, self.windowed = len(self._table) == len(result), result.about.origin.chosen.get("window", 1) > 1
         self._owners = list_codes(self._table["items"])
@@ -97,8 +104,8 @@ class Trends:
         self.segments = pc.unique(self._table["segment"]).sort()
         self._columns = to_numpy(pc.index_in(self._table["segment"], self.segments))
         self.verdicts = np.array(self._table["verdict"].take(to_arrow(self._firsts)).to_pylist(), object)
-        lengths = to_numpy(pc.list_value_length(self._table["items"]))[self._firsts]
-        self.bundles, self.singles = np.flatnonzero(lengths > 1), np.flatnonzero(lengths == 1)
+        valued = result.about.origin.has_values and "utility" in self._table.column_names
+        self.has_amounts = valued and not self.windowed  # windows count a basket several times
 
     def __len__(self) -> int:
         return len(self._firsts)
@@ -109,18 +116,54 @@ class Trends:
         dated = self._per.lower().endswith(":year") or bool(re.fullmatch(r"\d{4}-(W\d\d|Q\d|\d\d(-\d\d)?)", first))
         return dated and "differs" not in self.verdicts
 
+    @cached_property
+    def moved(self) -> Floats:
+        """By pattern: the baskets that its standout has above or below an even spread, times its mean value in one.
+
+        Without values, each of its items counts as 1. It is 0 for a steady pattern.
+        """
+        table, owners = self._table, self._owners
+        firsts, ends = self._standouts
+        inside = (firsts[owners] <= self._columns) & (self._columns < ends[owners])
+        supports, sizes = to_numpy(table["support"]), to_numpy(table["transactions"])
+        held, every = (np.maximum(np.bincount(owners, column), 1) for column in (supports, sizes))
+        baskets = np.bincount(owners, supports * inside) - held * np.bincount(owners, sizes * inside) / every
+        if "utility" not in table.column_names:
+            return baskets * to_numpy(pc.list_value_length(table["items"]))[self._firsts]
+        values = np.where(supports > 0, to_numpy(table["utility"].cast(pa.float64())), 0)
+        return baskets * np.nan_to_num(np.bincount(owners, values)) / held
+
+    @cached_property
+    def by_value(self) -> Counts:
+        """All the places, with the most value moved first."""
+        return np.argsort(-abs(self.moved), kind="stable")
+
+    @cached_property
+    def _standouts(self) -> np.ndarray:
+        """By pattern: the first segment of its standout, and the end. Both are 0 if it has none."""
+        if "standout" not in self._table.column_names:
+            return np.zeros((2, len(self)), np.int64)
+        places = {text: at for at, text in enumerate(self.segments.cast(pa.string()).to_pylist())}
+        texts = self._table["standout"].take(to_arrow(self._firsts)).cast(pa.string())
+        distinct, spans = pc.unique(texts), []
+        for text in distinct.to_pylist():
+            ends = (text or "").split(THROUGH) if self.in_time else [text]
+            spans.append((places[ends[0]], places[ends[-1]] + 1) if {ends[0], ends[-1]} <= places.keys() else (0, 0))
+        return np.array(spans, np.int64).reshape(-1, 2)[to_numpy(pc.index_in(texts, distinct))].T
+
     def trends(self, places: Counts) -> list[Trend]:
         rows = rows_of(self._table.take(to_arrow(self._firsts[places])))
-        return list(map(Trend, rows, places.tolist()))
+        values = self.moved[places].tolist() if self.has_amounts else [None] * len(places)
+        return [Trend(*each, self._recent) for each in zip(rows, places.tolist(), values, strict=True)]
 
     def distinct(self, places: Counts, limit: int) -> Counts:
-        """The first `limit` of these bundles that each show another change."""
+        """The first `limit` of these patterns that each show another change, with the most value moved first."""
         places = places[:_PATTERNS]
         firsts = self._table.take(to_arrow(self._firsts[places]))
         whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(places)
         totals = np.bincount(self._owners, to_numpy(self._table["support"]))[places]
         changes = map(_Change, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
-        return places[list(islice(_distinct_changes(list(changes)), limit))]
+        return places[sorted(islice(_distinct_changes(list(changes)), limit))]
 
     def columns(self, trends: list[Trend], most: int) -> ChartColumns:
         """The patterns' supports in at most `most` columns.
@@ -134,12 +177,9 @@ class Trends:
         sizes, supports = np.zeros(count, np.int64), np.full((len(trends), count), np.nan)
         sizes[self._columns] = to_numpy(self._table["transactions"])
         supports[lines[self._owners[rows]], self._columns[rows]] = to_numpy(self._table["support"])[rows]
-        texts, labels = self.segments.cast(pa.string()).to_pylist(), list(map(segment_label, self.segments.to_pylist()))
-        places, marked = {text: at for at, text in enumerate(texts)}, np.zeros(supports.shape, np.bool_)
-        for line, trend in enumerate(trends):
-            ends = trend.standout.split(THROUGH) if self.in_time else [trend.standout]
-            if ends[0] in places and ends[-1] in places:
-                marked[line, places[ends[0]] : places[ends[-1]] + 1] = True
+        labels = list(map(segment_label, self.segments.to_pylist()))
+        firsts, ends = self._standouts[:, [trend.place for trend in trends], None]
+        marked = (firsts <= np.arange(count)) & (np.arange(count) < ends)
         if count <= most:
             return ChartColumns(labels, sizes, supports, marked)
         starts = np.arange(0, count, step := math.ceil(count / most))
@@ -162,16 +202,18 @@ class _Change(NamedTuple):
 
 
 def _distinct_changes(changes: Sequence[_Change]) -> Iterator[int]:
-    """One change moves many bundles. Going down them, give the places of those that add something new.
+    """One change moves many patterns. Going down them, give the places of those that add something new.
 
-    In the place of such a bundle stands its largest superset with the same verdict and most of its support.
+    In the place of such a pattern stands its largest superset with the same verdict and most of its support.
     """
+    alone = {min(each.items): each.support for each in changes if len(each.items) == 1 and each.verdict != "steady"}
+    telling = [(place, change) for place, change in enumerate(changes) if not _is_echo(change, alone)]
     holders: dict[object, set[int]] = {}
-    for place, change in enumerate(changes):
+    for place, change in telling:
         for item in change.items:
             holders.setdefault(item, set()).add(place)
     kept: list[_Change] = []
-    for change in changes:
+    for _, change in telling:
         if not _is_new(change, kept):
             continue
         supersets = [
@@ -185,14 +227,25 @@ def _distinct_changes(changes: Sequence[_Change]) -> Iterator[int]:
             yield largest
 
 
+def _is_echo(change: _Change, alone: dict[object, float]) -> bool:
+    """Whether a bundle only follows items that show the change themselves. `alone` has the supports of those.
+
+    It is no echo if it has most of the support of each of its items, as a new set has whose items sell only together.
+    """
+    if not (change.why or "").startswith(FOLLOWS) or alone.keys().isdisjoint(change.items):
+        return False
+    return any(change.support < _MOST_OF_IT * alone.get(item, math.inf) for item in change.items)
+
+
 def _is_new(change: _Change, kept: list[_Change]) -> bool:
-    """False for a near-copy, for an item that was shown often enough, and for a second follower of one item."""
-    items, why = change.items, change.why or ""
-    return not (
-        any(2 * len(items & other.items) > min(len(items), len(other.items)) for other in kept)
-        or any(sum(item in other.items for other in kept) >= _REPEATS for item in items)
-        or (why.startswith(FOLLOWS) and why != FOLLOWS_ALL and any(other.why == why for other in kept))
-    )
+    return not any(_is_near_copy(change, other) for other in kept if change.items & other.items)
+
+
+def _is_near_copy(change: _Change, other: _Change) -> bool:
+    """Of two patterns that share an item. A bundle that has drawn together or apart can tell another story."""
+    if not change.why or change.why.startswith(FOLLOWS) or change.verdict == other.verdict:
+        return True
+    return 2 * len(change.items & other.items) > max(min(len(change.items), len(other.items)), 2)
 
 
 def rows_per_pattern(result: ResultLike) -> int:

@@ -62,3 +62,8 @@ def test_a_page_with_no_finding_says_so_and_points_out_a_partial_period(visit):
     page = visit(huodist.compare(sales, min_support=5))
     expect(page.locator("main")).to_contain_text("none differs by more than chance would give")
     expect(page.locator(".cautions")).to_contain_text("of the first quarter, 2025-Q1")
+
+
+def test_the_page_leads_with_one_line_for_each_change(visit, found):
+    lines = visit(found).locator("#leading li").all()
+    assert {tuple(line.locator("bdi").all_inner_texts()): line.get_attribute("class") for line in lines} == PLANTED
