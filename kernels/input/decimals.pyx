@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..common.rounding cimport nearest_whole
 
@@ -17,6 +17,11 @@ cdef double SINGLE_NOISE = 3 * 2.0 ** -24, SINGLE_UNITS = 1e6
 cdef double[MOST_PLACES + 1] POWERS = [float(10 ** power) for power in range(23)]
 
 MOST_UNITS = UNITS
+
+ctypedef fused Factor:
+    int32_t
+    int64_t
+    double
 
 
 cdef inline bint is_whole(double units) noexcept nogil:
@@ -50,25 +55,39 @@ def survey(const double[::1] values):
     return places, largest
 
 
-def small_units(const double[::1] values, int places):
+def small_units(const double[::1] values, const Factor[::1] factors, int places):
     """The values as 32-bit counts of this decimal place, or None if one is no whole count or is too large.
 
-    The loop has no branch, so that the compiler does several values at once.
+    Each value is first multiplied by its factor, unless `factors` is empty. The loop has no branch that depends on
+    the values, so that the compiler does several at once.
     """
     cdef int32_t[::1] result = np.empty(values.shape[0], np.int32)
     cdef const double* source = &values[0]
+    cdef const Factor* factor = &factors[0]
+    cdef bint multiplies = factors.shape[0] > 0
     cdef int32_t* target = &result[0]
     cdef double unit = POWERS[places], units, shifted
     cdef uint64_t signs = 0  # the top bit is set by a slack below 0
     cdef Py_ssize_t at
     with nogil:
         for at in range(values.shape[0]):
-            units = source[at] * unit
+            units = (source[at] * factor[at] if multiplies else source[at]) * unit
             shifted = units + 6755399441055744.0  # 1.5 × 2^52, where the low bits are the nearest whole number
             signs |= bits_of(NOISE * fabs(units) - fabs(units - (shifted - 6755399441055744.0)))
             signs |= bits_of(2147483647.0 - fabs(units))
             target[at] = <int32_t>bits_of(shifted)
     return None if signs >> 63 else np.asarray(result)
+
+
+def all_below(const double[::1] values, double bound):
+    """Whether every value is a number whose size is below the bound."""
+    cdef const uint64_t* words = <const uint64_t*>&values[0]
+    cdef uint64_t highest = bits_of(bound) - 1, signs = 0  # without a sign, floats sort as their bits do, and NaN last
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(values.shape[0]):
+            signs |= highest - (words[at] << 1 >> 1)
+    return not signs >> 63
 
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:

@@ -123,6 +123,25 @@ cdef inline bint ascends(const int32_t* items, Py_ssize_t length) noexcept nogil
     return True
 
 
+def all_ascend(const int64_t[::1] offsets, const int32_t[::1] items):
+    """Whether every line has an item that is above the one before it in its transaction, so that none needs summing.
+
+    The loops count and don't branch, since a processor can't foresee where a transaction ends.
+    """
+    cdef const int32_t* codes = &items[0]
+    cdef Py_ssize_t at, start, count = items.shape[0]
+    cdef int32_t falls = 0, signs = codes[0] if count else 0
+    with nogil:
+        for at in range(1, count):
+            falls += codes[at] <= codes[at - 1]
+            signs |= codes[at]
+        for at in range(1, offsets.shape[0] - 1):
+            start = offsets[at]
+            if 0 < start < offsets[at + 1]:
+                falls -= codes[start] <= codes[start - 1]
+    return not falls and signs >= 0
+
+
 cdef inline uint64_t key_of(int32_t item, Py_ssize_t line) noexcept nogil:
     return <uint64_t>(item - NO_ITEM) << 32 | <uint64_t>line
 

@@ -385,7 +385,10 @@ class Entries(Frozen):
 
     def summed(self, lengths: Codes, unlisted: Floats, exact: bool) -> "Entries":
         """Sum the lines of each item in each transaction, by ascending item. `lengths` gets the new lengths."""
-        longest = int(np.diff(self.offsets).max(initial=0))
+        np.subtract(self.offsets[1:], self.offsets[:-1], out=lengths, casting="unsafe")
+        if grouping.all_ascend(self.offsets, self.items):
+            return self._only(slice(None), self.offsets[:0])
+        longest = int(lengths.max(initial=0))
         summer = grouping.Summer(self.items, self.values, self.quantities, unlisted, exact, longest)
         summer.run(self.offsets, lengths)
         return self._only(slice(summer.end), self.offsets[:0])

@@ -100,6 +100,8 @@ def are_subtotals(evidence: Counts, cut: bool) -> bool:
 # ----------------------------------------------------------------------------------------------------------------------
 # From the blocks of lines of some transactions to a draft of their partition.
 
+_MANY_LINES = 2**22  # for fewer, getting pages back from the system costs more than keeping them
+
 
 class Draft(Frozen):
     """Summed transactions, before the rules that need the whole input. Returns are still among the entries."""
@@ -219,7 +221,8 @@ class Grouping(Frozen):
 
     def _lay_out(self, blocks: list[Lines], owners: TransactionIndex, files: bool, each: Mapper) -> Entries:
         blocks[:] = [replace(block, keys=(), tags={"file": block.tags["file"]} if files else {}) for block in blocks]
-        pa.default_memory_pool().release_unused()  # Arrow would keep it for itself, and NumPy needs it now
+        if sum(map(len, blocks)) > _MANY_LINES:  # Arrow would keep what it has freed, and NumPy needs that now
+            pa.default_memory_pool().release_unused()
         wanted = ["items", "values", *["quantities"] * self.has_quantities, *["files"] * files]
         return Entries.of(blocks, owners.runs, owners.lengths, self.places, wanted, each)
 

@@ -83,14 +83,16 @@ class Packed(Frozen):
     digits: Precision
 
     @classmethod
-    def of(cls, amounts: np.ndarray) -> "Packed":
-        units, places = _small_units(amounts) if amounts.dtype.kind == "f" else (amounts, 0)
+    def of(cls, *factors: np.ndarray) -> "Packed":
+        """From the amounts, or from two factors of each."""
+        whole = len(factors) == 1 and factors[0].dtype.kind != "f"
+        units, places = (factors[0], 0) if whole else _small_units(factors)
         if units is not None:
             largest = max(int(units.max(initial=0)), -int(units.min(initial=0)))
             for kind in (np.int8, np.int16, np.int32):
                 if largest <= np.iinfo(kind).max:
                     return cls(units.astype(kind, copy=False), Precision(places, largest / 10**places))
-        return cls(floats := amounts.astype(np.float64, copy=False), Precision(*decimals.survey(floats)))
+        return cls(floats := product(factors), Precision(*decimals.survey(floats)))
 
     @classmethod
     def join(cls, parts: Sequence["Packed"]) -> "Packed":
@@ -181,10 +183,20 @@ def positions_in(count: int, positions: np.ndarray) -> np.ndarray:
     return positions.astype(np.uint16 if count <= 2**16 else np.int32, copy=False)
 
 
-def _small_units(amounts: Floats) -> tuple[np.ndarray | None, int]:
-    """The amounts in units of their last decimal place, if those fit in 32 bits. A sample is tried first."""
-    for sample in (amounts[:_SAMPLE], amounts):
-        if (places := decimals.survey(sample)[0]) >= 0 and (units := decimals.small_units(amounts, places)) is not None:
+def product(factors: Sequence[np.ndarray]) -> Floats:
+    """The product of one or two arrays, as floats."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.multiply(*factors, dtype=np.float64) if factors[1:] else factors[0].astype(np.float64, copy=False)
+
+
+def _small_units(factors: Sequence[np.ndarray]) -> tuple[np.ndarray | None, int]:
+    """The products in units of their last decimal place, if those fit in 32 bits. A sample suggests that place."""
+    *others, last = sorted(factors, key=lambda factor: factor.dtype.kind == "f")
+    other = others[0] if others else np.empty(0)
+    operands = product([last]), other if other.dtype in (np.int32, np.int64) else product([other])
+    for rows in (slice(_SAMPLE), slice(None)):
+        places = decimals.survey(product([factor[rows] for factor in factors]))[0]
+        if places >= 0 and (units := decimals.small_units(*operands, places)) is not None:
             return units, places
     return None, places
 

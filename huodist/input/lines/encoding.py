@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist._kernels.input.decimals import all_below
 from huodist.errors import InputError
 from huodist.input.cells.amounts import Numbers
 from huodist.input.cells.arrow import (
@@ -46,6 +47,7 @@ from huodist.input.lines.block import (
     distinct_pairs,
     mentions,
     positions_in,
+    product,
 )
 from huodist.input.lines.focus import cuts_baskets, judge
 from huodist.input.lines.shapes import from_lists, reshape
@@ -142,9 +144,9 @@ def items_of(
     for name in dict.fromkeys([*layout.hierarchy, *layout.across]):
         cells = rows.columns[name] if chosen is None else only_where(rows.columns[name], chosen)
         pairs[f"column {name}"] = [mentions(items, cells, name in rows.untyped)]
-    if layout.mined == (product := layout.columns["item"]):
+    if layout.mined == (column := layout.columns["item"]):
         return positions_in(len(items.values), items.positions), {"item": items.values}, pairs
-    products = encode(rows.columns[product], product in rows.untyped)
+    products = encode(rows.columns[column], column in rows.untyped)
     levels: np.ndarray = np.empty(len(products.values), np.int32)
     levels[products.positions] = items.positions
     if (levels[products.positions] != items.positions).any():  # a product is in several
@@ -186,7 +188,10 @@ def _changes(column: pa.Array) -> Flags:
         column = column.indices
     if pa.types.is_null(column.type) or len(column) < 2:
         return np.zeros(max(len(column) - 1, 0), np.bool_)
-    changes = flags(pc.not_equal(column[1:], column[:-1]))
+    if pa.types.is_integer(column.type):  # NumPy compares them three times as fast
+        changes = (numbers := to_numpy(column))[1:] != numbers[:-1]
+    else:
+        changes = flags(pc.not_equal(column[1:], column[:-1]))
     return changes | np.diff(present(column)) if column.null_count else changes
 
 
@@ -262,7 +267,7 @@ class _Block:
             tuple(keys[name] for name in self.layout.keys) or numbers,
             tags,
             items,
-            Packed.of(factors[0] if len(factors) == 1 else self._values()),
+            Packed.of(*factors),
             None if quantities is None else Packed.of(quantities),
             ids | own_ids,
             self.rows.read + self.rows.passed_over,
@@ -381,10 +386,7 @@ class _Block:
 
     def _values(self, lines: Flags | slice = slice(None)) -> Floats:
         factors = [self.amounts[name][lines] for name in self.layout.factors]
-        if len(factors) < 2:
-            return factors[0].astype(np.float64, copy=False) if factors else np.ones(len(self.rows))[lines]
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.multiply(*factors, dtype=np.float64)
+        return product(factors or [np.ones(len(self.rows))[lines]])
 
     def _note(self, reason: str, lines: Flags) -> None:
         if count := int(lines.sum()):
@@ -453,7 +455,7 @@ class _Block:
         changed = False
         for name in self.amounts:
             amounts = self.amounts[name]
-            if amounts.dtype.kind != "f" or np.abs([amounts.min(initial=0), amounts.max(initial=0)]).max() < _HUGE:
+            if amounts.dtype.kind != "f" or all_below(amounts, _HUGE):
                 continue
             invalid = self._chosen_among(~(np.abs(amounts) < _HUGE))
             refused = np.flatnonzero(invalid & filled(self.rows.columns[self.layout.columns["item"]]))
