@@ -66,7 +66,7 @@ class Evaluation(Analysis):
         about = replace(self.about(data, runner), segment_sizes=recorded_sizes(data, runner))
         if isinstance(self._given, GivenRules):
             return _of_rules(self._given, data, about, runner)
-        return _of_patterns(self._given, data, about, runner)
+        return _of_patterns(self._given, data, replace(about, value=data.value), runner)
 
 
 def reproduces(data: Transactions, rules: GivenRules, runner: Runner) -> bool:

@@ -15,7 +15,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
 from huodist.model.about import About
-from huodist.model.arrays import Counts
+from huodist.model.arrays import Counts, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
@@ -361,6 +361,11 @@ class PatternMiner(SearchMiner):
     def measures_rows(self) -> bool:
         return self._details or super().measures_rows
 
+    def about(self, data: Transactions, runner: Runner) -> About:
+        """Rows that have no utility spare the pass for the value of the data. `explain` gives it to a report."""
+        has_utility = self._details or self.request.by == "utility"
+        return replace(super().about(data, runner), value=data.value if has_utility else None)
+
     def schema(self, scope: Scope) -> pa.Schema:
         return self._rows(scope, Filters())(Patterns.join([]), Threads(1)).schema
 
@@ -379,7 +384,8 @@ class PatternMiner(SearchMiner):
 
         def explain(places: Counts) -> pa.Table:
             evaluator, patterns = Evaluator(scope.for_many_passes(runner)), rows.take(places)
-            return pa.table(evaluator.measure(patterns, EXPLAINED, runner) | evaluator.by_item(patterns, runner))
+            columns = evaluator.measure(patterns, EXPLAINED, runner) | evaluator.by_item(patterns, runner)
+            return pa.table(columns | {"all_value": to_arrow(np.full(len(places), scope.database.value or 0.0))})
 
         if self._details:  # all the patterns are measured at once, since they then share the most work
             return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)

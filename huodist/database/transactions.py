@@ -132,6 +132,11 @@ class Transactions(Frozen, eq=False):
         return reduce(operator.add, (part.amounts for part in self.partitions))
 
     @property
+    def value(self) -> float | None:
+        """The value of all the items, or None if the input has no values. In memory, it takes a pass."""
+        return float(self.amounts.total) / self.unit if self.origin.has_values else None
+
+    @property
     def digest(self) -> str:
         """A hash of all that decides the patterns. It doesn't depend on the input's files or on the partitions."""
         import hashlib

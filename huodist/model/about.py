@@ -78,7 +78,7 @@ class About(Frozen):
     notes: tuple[str, ...] = ()  # sentences on what could mislead a reader of the rows
     ranked: bool = True  # false if the rows are in the order that they were given in
     segment_sizes: dict[str, int] = field(default_factory=dict)  # transactions by segment, unless there are many
-    value: float | None = None  # of all the items in the transactions, if the rows are patterns and have values
+    value: float | None = None  # of all the items in the transactions, if the rows are patterns with a utility
     find_hint: Callable[[], str] | None = field(default=None, compare=False, repr=False)
 
     @cached_property

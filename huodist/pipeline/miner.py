@@ -209,9 +209,7 @@ class Analysis(ABC):
     def result(self, data: Transactions, runner: Runner) -> Result: ...
 
     def about(self, data: Transactions, runner: Runner) -> About:
-        about = replace(self.asked, transactions=len(data), items=data.items.products, origin=data.origin)
-        valued = about.kind == "patterns" and data.origin.has_values
-        return replace(about, value=float(data.amounts.total) / data.unit if valued else None)
+        return replace(self.asked, transactions=len(data), items=data.items.products, origin=data.origin)
 
 
 class Miner(Analysis):

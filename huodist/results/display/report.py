@@ -215,6 +215,7 @@ def _page(
         leading=leading,
         cards=cards,
         bundles=bundles,
+        value=about.value or (rows[0].values.get("all_value") if rows else None),
         worth=_worth(rows, about),
         amount=lambda value: format(value, amount_layout([value])),
         percentage=percentage,

@@ -250,6 +250,10 @@ def test_it_opens_with_the_sales_and_their_part_above_chance_and_each_card_stand
     assert not re.search(r"\d+e-\d|[Ll]ift|[Pp].value", page.locator("main").inner_text())
 
 
+def test_rows_without_a_utility_open_with_the_sales_too(visit):
+    expect(visit(huodist.mine(a_year_of_sales(), min_support=45)).locator("#worth b").first).to_have_text("6,620")
+
+
 def test_a_product_and_its_category_never_both_count_in_the_value_above_chance(visit):
     found = huodist.evaluate(a_year_of_sales(hierarchy="kind"), [["gin", "tonic"], ["kind=drinks", "cup"]])
     assert all(row["p_value"] < 0.05 for row in found)
