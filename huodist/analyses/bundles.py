@@ -150,18 +150,19 @@ class Thresholds(Frozen):
         return options | self.asked
 
     def _customers(self, support: Any) -> Keywords:
-        """The filters that keep one customer from making a bundle. There are none if the customers are very few."""
+        """The filters that keep one customer from making a bundle. One or two customers' own data gets none."""
         data, columns = self.data, self.data.origin.columns
         share = {"max_customer_share": _CUSTOMER_SHARE} if can_give(data, "utility") else {}
         if data.customer_ids is None:
             return share  # then each transaction counts as a customer
-        possible = len(data.customer_ids) // _PART_OF_CUSTOMERS
-        if possible < 2 or columns.get("per", "") == columns.get("customer"):
-            return {}
         known = data.total("customers", _known, self.runner) / max(len(data), 1)
+        too_few = len(data.customer_ids) < _FEW_CUSTOMERS and known > _CUSTOMER_SHARE
+        if too_few or columns.get("per", "") == columns.get("customer"):
+            return {}
         count = check("min_support", support).count_of(self._usual_size)
         most = _FEW_CUSTOMERS if self._segmented else _MOST_CUSTOMERS
-        customers = min(most, round(max(count / _VISITS, _FEW_CUSTOMERS) * known), possible)
+        customers = min(most, round(max(count / _VISITS, _FEW_CUSTOMERS) * known))
+        customers = min(customers, len(data.customer_ids) // _PART_OF_CUSTOMERS)
         return share | ({"min_customers": customers} if customers > 1 else {})
 
     def _searched(self, options: Keywords) -> Counts:

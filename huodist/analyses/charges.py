@@ -54,9 +54,8 @@ class Charges(Frozen, eq=False):
         """An item that the user names with --include or --exclude is never taken for one."""
         names, is_product = data.items.labels, data.items.heights == PRODUCT
         found = _matching(names, _CHARGE) | _matching(data.item_ids, _PLACEHOLDER)
-        if (
-            unnamed := _matching(names, _PLACEHOLDER) & is_product
-        ).sum() == 1:  # several are products whose names are missing
+        unnamed = _matching(names, _PLACEHOLDER) & is_product
+        if unnamed.sum() == 1:  # several are products whose names are missing
             found |= unnamed
         found = data.items.standing_for(found)
         if (values := data.items.columns.get("value")) is not None:  # of a hierarchy

@@ -283,3 +283,12 @@ def test_chance_is_not_blamed_where_there_was_nothing_to_search(options, cause):
     data = huodist.read({"transaction": [1, 1], "item": ["a", "b"]}, **options)
     hint = huodist.bundles(data).about.hint
     assert cause in hint and "chance" not in hint
+
+
+def test_a_lone_account_among_unknown_customers_carries_none_but_has_bundles_of_its_own():
+    account = [{2: 50, 3: 50, "who": "A"}] * 40 + [basket | {"who": "A"} for basket in noise(400)]
+    others = [basket | {"who": None} for basket in [{0: 2, 1: 2}] * 40 + [{2: 1, 3: 1}] * 40 + noise(2000)]
+    lines, columns = priced(account + others), {"customer": "who", "utility": "utility"}
+    assert [row["items"] for row in huodist.bundles(lines, **columns)] == [[0, 1]]
+    own = huodist.bundles(lines, where="who = A", **columns)
+    assert "max_customer_share" not in own.about.options

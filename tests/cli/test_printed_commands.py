@@ -24,6 +24,7 @@ def test_a_shell_gives_back_each_word():
 def test_the_command_of_bundles_gives_its_rows(tmp_path):
     odd, path = "gift\nwrap\x1b[31m's", "sales\n1.parquet"
     baskets = [["gin", "tonic", odd]] * 30 + [["bread", "milk"], ["bread", "eggs"], ["eggs", "milk"], ["gin"]] * 50
+    baskets += [["bread", "milk", "eggs"]] * 200  # chance is judged among baskets of the same size
     pq.write_table(pa.table({"item": baskets + [["bread"], ["milk"], ["eggs"]] * 200}), tmp_path / path)
     program = [sys.executable, "-m", "huodist"]
     first = subprocess.run([*program, "bundles", path, "--exclude", odd], cwd=tmp_path, capture_output=True, text=True)
