@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/huodist demo
 	mkdir -p build
 	$(BIN)/huodist demo -o build/shop.parquet
-	$(BIN)/huodist mine build/shop.parquet --min-support 1% --min-occupancy 0.7 --min-length 2 --top 10
+	$(BIN)/huodist mine build/shop.parquet --min-support 1% --min-occupancy 0.7 --min-length 2 --exclude Postage --maximal --top 10
 
 test: .venv/installed .venv/extra-test
 	$(BIN)/pytest -n auto $(ARGS)
