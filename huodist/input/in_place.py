@@ -6,6 +6,7 @@ no line needs another piece, as a return does, and they all agree on how to read
 and the input goes through the scratch space. A later pass reads a piece again, with the codes of the whole input.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from huodist.database.partition import Partition, StoredPartition, Summary, summary_of
 from huodist.database.transactions import FirstPass, PartWork, Transactions
@@ -33,7 +35,7 @@ from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Source
 from huodist.input.readers.text import TextFile
 from huodist.model.about import Origin
-from huodist.model.arrays import is_text, to_numpy
+from huodist.model.arrays import is_text, offsets_of, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.runtime.adding import add_up
 from huodist.runtime.memory import FIXED_MEMORY
@@ -94,6 +96,36 @@ def _first_run(rows: Rows, layout: Layout) -> int:
     return int(run_starts(rows, [rows.columns[name] for name in layout.keys], by_row=False)[1])
 
 
+def _footers_rule_it_out(files: Sequence[ParquetFile], plan: ReadPlan, size: int, threads: Runner) -> bool:
+    """Whether the statistics of row groups show a return, or ids that mingle with more than a piece of other lines.
+
+    The pass would find that out too, but perhaps only at its end.
+    """
+    layout = plan.layout
+    assert layout is not None
+
+    def extremes(file: ParquetFile) -> list[list[tuple[Any, Any, int]]]:
+        with file.location.open() as stream:
+            footer = pq.read_metadata(stream) if stream.size() else None
+        groups = [footer.row_group(at) for at in range(footer.num_row_groups)] if footer else []
+        names = [column.path for column in footer.schema] if footer else []
+        found = []
+        for name in (layout.keys[0], layout.columns.get("quantity")):
+            known = [(group.column(names.index(name)).statistics, group.num_rows) for group in groups if name in names]
+            found.append([(it.min, it.max, rows) for it, rows in known if it and it.has_min_max])
+        return found
+
+    ids, quantities = (
+        [*chain(*column)] for column in zip([[], []], *threads.map("plan", extremes, files), strict=True)
+    )
+    if any(isinstance(low, int | float) and low < 0 for low, _, _ in quantities):
+        return True
+    if {type(low) for low, _, _ in ids} not in ({int}, {str}):
+        return False
+    lows, ends = sorted(low for low, _, _ in ids), offsets_of(np.array([rows for _, _, rows in sorted(ids)], np.int64))
+    return any(ends[bisect_left(lows, high)] - ends[bisect_right(lows, low)] > size for low, high, _ in ids)
+
+
 def _pieces(sources: Sequence[Source], plan: ReadPlan, least: int, runner: Runner) -> list[tuple[Piece, float]]:
     """The pieces, each with its share of the input. There are none unless it seems to have at least so many lines."""
     size = 2 * spilling.range_lines(runner)  # lines that are in order take half the memory of shuffled ones
@@ -107,6 +139,8 @@ def _pieces(sources: Sequence[Source], plan: ReadPlan, least: int, runner: Runne
     parts = [part for each in runner.local.map("plan", parts_of, range(len(sources))) for part in each]
     lines = np.array([count + 1 for _, _, count in parts])
     if (total := int(lines.sum())) < least:
+        return []
+    if _footers_rule_it_out([it for it in sources if isinstance(it, ParquetFile)], plan, size, runner.local):
         return []
     count = -(-total // (size * runner.cores)) * runner.cores  # so that the last round keeps every core busy
     numbers = (np.cumsum(lines) - lines // 2) * count // (total + 1)

@@ -7,14 +7,27 @@ labels that extend it in some given pattern, and to no others.
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 
-from .layout cimport BASE, PlainCell, ShareCell, UtilityCell, cell_t, weight_of
+from ..common.intrinsics cimport prefetch
+from .layout cimport PlainCell, ShareCell, UtilityCell, cell_t, weight_of
 
 cdef struct Row:
     int64_t tail  # the position of the first cell after the prefix
     int64_t weight  # of the prefix
+
+cdef struct Total:
+    int64_t support
+    uint64_t weight  # unsigned, since that of a label which is no child can wrap around
+
+cdef struct Child:
+    int32_t label
+    int64_t first, end  # the patterns that extend it
+    int64_t start, rows  # its stretch of the rows that are dealt out
+
+cdef enum:
+    AHEAD = 8  # rows between asking for a tail and reading it
 
 
 @cython.final
@@ -23,11 +36,11 @@ cdef class Recounter:
 
     cdef const int64_t[::1] offsets
     cdef const int32_t[::1] labels
-    cdef int64_t[::1] places  # by label: where its next row goes, or -1 if it doesn't extend the prefix
-    cdef int64_t[:, ::1] sums
+    cdef int64_t[::1] places  # by label: where its next row goes, or -1 if it gets none
+    cdef int64_t[:, ::1] sums, by_label
 
     def __init__(self, offsets, labels, Py_ssize_t label_count):
-        self.offsets, self.labels = offsets, labels
+        self.offsets, self.labels, self.by_label = offsets, labels, np.zeros((label_count, 2), np.int64)
         self.places, self.sums = np.full(label_count, -1, np.int64), np.zeros((2, len(offsets) - 1), np.int64)
 
     def totals(self):
@@ -58,57 +71,54 @@ cdef bint _extend(
     """Count the patterns from `first` to `end`, which extend a prefix of this length. False if memory ran out."""
     cdef const int64_t* offsets = &given.offsets[0]
     cdef const int32_t* labels = &given.labels[0] + length
+    cdef Total* totals = <Total*> &given.by_label[0, 0]
     cdef int64_t* places = &given.places[0]
-    cdef int64_t at, row, start, stop, size = 0
+    cdef int64_t at, row, weight, size = 0
     cdef int32_t label, lowest = labels[offsets[first]]  # above BASE, so it also ends each row
     cdef const cell_t* cell
 
-    # Count the rows of each child, and give each child a stretch of one array.
+    # Sum the rows by label. The sums of labels that are no child are never cleared or read, which saves a branch.
     for at in range(first, end):
-        places[labels[offsets[at]]] = 0
+        totals[labels[offsets[at]]] = Total(0, 0)
     for row in range(count):
-        cell = cells + rows[row].tail
+        prefetch(cells + rows[min(row + AHEAD, count - 1)].tail)
+        cell, weight = cells + rows[row].tail, rows[row].weight
         while cell.label >= lowest:
-            places[cell.label] += places[cell.label] >= 0
+            totals[cell.label].support += 1
+            totals[cell.label].weight += weight + weight_of(cell)
             cell += 1
-    label = BASE
-    for at in range(first, end):
-        if labels[offsets[at]] != label:
-            label = labels[offsets[at]]
-            places[label], size = size, size + places[label]
-    cdef Row* dealt = <Row*> malloc(size * sizeof(Row) + (end - first) * sizeof(int64_t))
-    if dealt == NULL:
+
+    # Each child that longer patterns extend gets a stretch of one array for its rows.
+    cdef Child* children = <Child*> malloc((end - first) * sizeof(Child))
+    cdef int64_t child, child_count = 0
+    if children == NULL:
         return False
-    for row in range(count):
+    for at in range(first, end):
+        label = labels[offsets[at]]
+        if offsets[at + 1] - offsets[at] == length + 1:
+            given.sums[0, at] += totals[label].support
+            given.sums[1, at] += totals[label].weight
+        elif places[label] >= 0:
+            children[child_count - 1].end = at + 1
+        elif totals[label].support:
+            children[child_count] = Child(label, at, at + 1, size, totals[label].support)
+            places[label], size, child_count = size, size + totals[label].support, child_count + 1
+    cdef Row* dealt = <Row*> malloc(size * sizeof(Row) + 1)
+    cdef bint done = dealt != NULL
+    for row in range(count if done and child_count else 0):
         cell = cells + rows[row].tail
-        while cell.label >= lowest:
+        while cell.label >= children[0].label:
             if places[cell.label] >= 0:
                 dealt[places[cell.label]] = Row(cell - cells + 1, rows[row].weight + weight_of(cell))
                 places[cell.label] += 1
             cell += 1
-
-    # The children need `places` for themselves, so the ends of the stretches are noted by pattern.
-    cdef int64_t* ends = <int64_t*> (dealt + size)
-    for at in range(first, end):
-        ends[at - first] = places[labels[offsets[at]]]
-    for at in range(first, end):
-        places[labels[offsets[at]]] = -1
-
-    cdef bint done = True
-    cdef int64_t child = first, longer
-    start = 0
-    while child < end and done:
-        at, stop = child, ends[child - first]
-        while at < end and labels[offsets[at]] == labels[offsets[child]]:
-            at += 1
-        longer = child
-        if offsets[child + 1] - offsets[child] == length + 1:
-            longer += 1
-            given.sums[0, child] += stop - start
-            for row in range(start, stop):
-                given.sums[1, child] += dealt[row].weight
-        if longer < at and start < stop:
-            done = _extend(given, cells, dealt + start, stop - start, longer, at, length + 1)
-        child, start = at, stop
+    for child in range(child_count):
+        places[children[child].label] = -1
+    for child in range(child_count):
+        done = done and _extend(
+            given, cells, dealt + children[child].start, children[child].rows,
+            children[child].first, children[child].end, length + 1,
+        )
     free(dealt)
+    free(children)
     return done

@@ -30,6 +30,10 @@ class Phases(Watcher):
 
     def __init__(self, phase=None, after=0, act=None):
         self.tasks, self._when, self._act = Counter(), (phase, after), act
+        self.started = set()
+
+    def start(self, phase):
+        self.started.add(phase)
 
     def task_done(self, phase, task, seconds, followers):
         self.tasks[phase] += 1
@@ -143,6 +147,14 @@ def test_files_that_need_each_other_are_stored_and_still_mined_part_by_part(defe
         found = huodist.mine(folder, min_support="5%", threads=2)
     assert_same(found, huodist.mine(folder, min_support="5%", threads=1))
     assert tasks["group"] and tasks["mine"] and not tasks["search"]
+
+
+@pytest.mark.parametrize("defeat", ["a transaction in two files", "a return at the end", "shuffled lines"])
+def test_no_pass_is_wasted_on_what_the_footers_show(defeat, tmp_path):
+    folder = files_of(DEFEATS[defeat](lines_of(baskets_of("even", 1))), tmp_path)
+    with spilling(600), watching(phases := Phases()):
+        huodist.mine(folder, min_support="5%", threads=2)
+    assert phases.tasks["group"] and "mine" not in phases.started
 
 
 def test_a_file_that_is_sent_twice_is_refused_as_it_is_in_memory(tmp_path):
