@@ -219,7 +219,10 @@ _ReadStep = tuple[int, Callable[[Stop], None]]  # the number of a batch, and a c
 
 
 def read_lines(sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, runner: Runner) -> None:
-    """Put the lines of all the sources into the buffer. Workers read files only if the lines go to scratch space."""
+    """Put the lines of all the sources into the buffer. Workers read files only if the lines go to scratch space.
+
+    The threads of a job then read as workers do, in tasks that a resumed job doesn't repeat.
+    """
     batches = batches_of(sources, plan, runner.cores)
     rows = known_rows(batches)
     _spill_if_large(sources, rows, plan, buffer, runner)
@@ -228,7 +231,7 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, ru
         position, first = batch[0]
         if isinstance(first, DaskFrame) and len(batch) == 1:
             _read_frame(first, number, position, plan, buffer, runner)
-        elif runner.client and buffer.spills and first.location:
+        elif buffer.spills and first.location and (runner.client or (runner.job and spilling.is_divisible(first))):
             on_workers[number] = batch
         else:
             on_driver[number] = batch
@@ -243,6 +246,8 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, ru
 def _spill_if_large(sources: Sequence[Source], rows: int, plan: ReadPlan, buffer: LineBuffer, runner: Runner) -> None:
     """Store the lines from the start if they won't fit in memory, or if workers would group them sooner."""
     expected = max(rows, spilling.lines_by_size(sources)) if runner.client else rows
+    if runner.job:  # only a task that stores its lines is recorded. The guess allows for long lines, which may fit.
+        expected = max(expected, spilling.lines_by_size(sources) // 4)
     too_many = expected * spilling.BYTES_A_LINE > spilling.room(runner)
     if too_many and not plan.options.where:
         buffer.spill(required=True)
@@ -352,7 +357,6 @@ def _read(
     """The survey of all the lines, and their chunks if they are stored. Otherwise the buffer has them."""
     if buffer.space and (found := buffer.space.recall("read")):
         return found
-    buffer.clear()
     read_lines(sources, plan, buffer, runner)
     if marks := settle_marks(buffer.survey().spellings):
         buffer.clear()

@@ -83,8 +83,6 @@ def test_a_driver_that_stops_in_every_phase_repeats_no_finished_one(sales, beyon
     for phase in PHASES:
         with watching(AtEachPhase([phase], interrupt)), pytest.raises(KeyboardInterrupt):
             huodist.mine(sales, **options, output=f"{tmp_path}/job/")
-        if phase == "read":  # which starts again until it is finished
-            stored.clear()
     assert same_rows(huodist.mine(sales, **options, output=f"{tmp_path}/job/"), whole)
     assert len(stored) == len(once) > 20
     assert sorted(path.name for path in tmp_path.iterdir()) == ["job", "whole"]

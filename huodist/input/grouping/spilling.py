@@ -48,6 +48,7 @@ _BYTES_IN_A_TASK = 150  # for each line of a range, if they are shuffled and hav
 _RANGE_LINES = (2**17, 2**21)  # the fewest and the most. Larger ranges only miss the caches more often.
 _TASKS_A_CORE, _MOST_RANGES = 4, 16
 _COMPRESSED_BYTES = 5  # that a line takes in a compressed file
+_FILES_SIZED = 32  # the most whose sizes are asked for
 _BYTES_A_TRADE = 250  # for a return or a sale, while they are matched
 
 
@@ -85,13 +86,18 @@ def most_trades(runner: Runner) -> int:
 
 
 def lines_by_size(sources: Sequence[Source]) -> int:
-    """A guess at the number of lines, from the sizes of the files."""
-    files = [(source.location, source.streams) for source in sources if source.location]
-    return sum(
-        (file.stored.info.size or 0) // (TEXT_BYTES if streams and not _is_compressed(file.name) else _COMPRESSED_BYTES)
-        for file, streams in files
-        if file.stored is file
-    )
+    """A guess at the number of lines, from the sizes of some files. In a bucket, each size takes a request."""
+    files = [(it.location, it.streams) for it in sources if it.location and it.location.stored is it.location]
+    lines = [
+        (file.info.size or 0) // (TEXT_BYTES if streams and not _is_compressed(file.name) else _COMPRESSED_BYTES)
+        for file, streams in files[:: 1 + len(files) // _FILES_SIZED]
+    ]
+    return sum(lines) * len(files) // max(len(lines), 1)
+
+
+def is_divisible(source: Source) -> bool:
+    """Whether several tasks can share a file. Only the threads of one process can share a stream."""
+    return not source.streams or bool(source.location and not _is_compressed(source.location.name))
 
 
 def _is_compressed(name: str) -> bool:
@@ -373,7 +379,7 @@ def store_files(
     cut = [piece for task in whole for piece in _cut(task, plan, TEXT_BYTES * lines)]
 
     def run(tasks: list[_PlacedBatch]) -> tuple[dict[Place, Chunk], Survey]:
-        work = partial(_store, plan, space)
+        work = partial(_store_once, plan, space, f"{len(batches)}-{lines}-{len(tasks)}")
         return _combined(map_where_visible(runner, "read", work, tasks, lambda it: it[1][0][1].location), space, runner)
 
     if len(cut) > len(whole):
@@ -415,6 +421,16 @@ def _store_partition(
     plan: ReadPlan, space: ReadSpace, number: int, position: int, at: int, piece: Source
 ) -> tuple[dict[Place, Chunk], Stored]:
     return _store(plan, space, ((number, at), [(position, piece)]))
+
+
+def _store_once(
+    plan: ReadPlan, space: ReadSpace, cutting: str, task: _PlacedBatch
+) -> tuple[dict[Place, Chunk], Stored]:
+    """`cutting` tells apart the ways to cut the input into tasks. A task's record goes when its lines do."""
+    place, batch = task
+    digest = hashlib.sha256(f"{cutting} {place} {batch[0][0]} {len(batch)} {plan.marks} {plan.has_returns}".encode())
+    name = space.name(f"lines/task-{digest.hexdigest()[:24]}")
+    return space.scratch.once(name, partial(_store, plan, space, task), removable=True)
 
 
 def _store(plan: ReadPlan, space: ReadSpace, task: _PlacedBatch) -> tuple[dict[Place, Chunk], Stored]:
