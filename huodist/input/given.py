@@ -159,11 +159,11 @@ def _looks_misread(first: Partition) -> bool:
 
 
 def _has_one_item_each(data: Transactions, runner: Runner) -> bool:
-    return 1 < data.entries <= len(data) and data.total("read", _longest, runner, max) == 1
+    return 1 < data.entries <= len(data) * data.items.depth and data.total("read", _longest, runner, max) == 1
 
 
 def _longest(part: Partition) -> int:
-    return int(part.lengths.max(initial=0))
+    return int(part.sizes.max(initial=0))
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -48,7 +48,7 @@ class GivenPatterns(Frozen, eq=False):
     segments: pa.Array | None = None  # by pattern, if they were mined with --per
     by: str = "occupancy"  # what they were mined by
     compared: bool = False  # whether they were chosen for differing between segments
-    levels: tuple[str, ...] = ()  # the flags of levels that they were mined with, such as "--bulk 3"
+    levels: dict[str, str] = field(default_factory=dict)  # that they were mined with, as `_level_flags` gives them
     names: pa.Array | None = None  # in step with the ids
 
     def __len__(self) -> int:
@@ -110,39 +110,45 @@ class Matched(Frozen, eq=False):
 
 def match(given: GivenPatterns, data: Transactions) -> Matched:
     """Find the given items in the data. Ids compare as text, so 7 is "7", and take the data's type if all fit it."""
-    texts = _as_spelled_in(data, given)
+    texts = in_levels_of(data, given).ids.cast(pa.string())
     ids = _typed(texts.unique(), data.item_ids.type).sort()
     entries = positions(texts, ids)[given.entries]
     codes = positions(ids, data.item_ids)
     catalog = Catalog(ids) if data.names is None else Catalog(ids).named(data.names, codes)
     matched = Matched(*as_sets(given.offsets, entries), catalog, codes)
-    if (codes < 0).any() and (lacking := [flag for flag in given.levels if flag not in _level_flags(data.origin)]):
-        raise InputError(f"The given rows were mined with levels that this data lacks. Add {' '.join(lacking)}.")
     if data.items.extents is not None:
         _refuse_conflicts(matched, data)
     return matched
 
 
-def _level_flags(origin: Origin) -> tuple[str, ...]:
-    given = ((name, value) for name in ("hierarchy", "bulk") for value in origin.chosen.get(name, ()))
-    return tuple(f"--{name} {shell_word(str(value))}" for name, value in given)
+def _level_flags(origin: Origin) -> dict[str, str]:
+    """Each flag of levels that was given, with what the ids of its items contain."""
+    hierarchy = {f"--hierarchy {shell_word(name)}": f"{name}=" for name in origin.chosen.get("hierarchy", ())}
+    return hierarchy | {f"--bulk {units}": f"×{units}+" for units in origin.chosen.get("bulk", ())}
 
 
-def _as_spelled_in(data: Transactions, given: GivenPatterns) -> pa.Array:
-    """The given ids as text. A type's id has its category only in data where another category has that type too.
+def in_levels_of(data: Transactions, given: GivenPatterns) -> GivenPatterns:
+    """The patterns with the data's ids for their levels. It is an error if the data lacks a level that they have.
 
-    Its name always has the category, so a value of a hierarchy is found by its column and its name.
+    A type's id has its category only in data where another category has that type too. Its name always has the
+    category, so a value of a hierarchy is found by its column and its name.
     """
-    texts, above = given.ids.cast(pa.string()), to_arrow(np.flatnonzero(data.items.heights > PRODUCT))
+    if not given.levels and data.items.depth == 1:
+        return given
+    texts, known = given.ids.cast(pa.string()), {flag.casefold() for flag in _level_flags(data.origin)}
+    used = (flag for flag, part in given.levels.items() if pc.match_substring(texts, part, ignore_case=True).true_count)
+    if lacking := [flag for flag in used if flag.casefold() not in known]:
+        raise InputError(f"The given rows were mined with levels that this data lacks. Add {' '.join(lacking)}.")
+    above = to_arrow(np.flatnonzero(data.items.heights > PRODUCT))
     if given.names is None or data.names is None or not len(above):
-        return texts
+        return given
     ids = data.item_ids.take(above)
     keys = (
         pc.binary_join_element_wise(pc.replace_substring_regex(own, "(?s)=.*", "="), names, strings([""])[0])
         for own, names in ((texts, given.names), (ids, data.names.take(above)))
     )
     found = positions(*keys)
-    return pc.coalesce(ids.take(to_arrow(found, found >= 0)), texts)
+    return replace(given, ids=pc.coalesce(ids.take(to_arrow(found, found >= 0)), texts))
 
 
 def _refuse_conflicts(matched: Matched, data: Transactions) -> None:

@@ -262,7 +262,9 @@ def test_given_rows_need_the_levels_that_they_were_mined_with_and_no_item_beside
         huodist.rules(lines, **LEVELS, min_support=1, min_confidence=1),
     ):
         with pytest.raises(InputError, match=r"Add --hierarchy type --bulk 2\."):
-            huodist.evaluate(lines, hierarchy="category", patterns=found)
+            huodist.evaluate(lines, hierarchy="CATEGORY", patterns=found)
+    with pytest.raises(InputError, match="Add --hierarchy type --hierarchy category --bulk 2"):
+        huodist.recommend(lines, rules=found)
     with pytest.raises(InputError, match="has both 'category=pasta' and 'penne'"):
         huodist.evaluate(lines, **LEVELS, patterns=[["pesto"], ["penne", "gone", "category=pasta"]])
 
@@ -273,6 +275,12 @@ def test_a_match_has_its_share_of_the_lines_total(by_customer):
     patterns = [["category=pasta", "pesto"]]
     [row] = huodist.match(lines, patterns, **LEVELS, customer="buyer", by_customer=by_customer)
     assert (row["occupancy"], row["utility"]) == (pytest.approx(0.7) if by_customer else 1, 14 if by_customer else 10)
+
+
+def test_a_basket_gets_the_offers_of_the_levels_over_its_items():
+    baskets = [{"orzo": (1, 1), "pesto": (1, 1)}] * 10 + [{"wine": (1, 1), "bag": (1, 1)}] * 10 + [{"penne": (1, 1)}]
+    [offer] = huodist.recommend(lines_of(baskets), hierarchy="category", basket=["penne", "unheard of"])
+    assert (offer["item"], offer["because"]) == ("pesto", ["category=pasta"])
 
 
 def test_the_commands_for_products_alone_refuse_levels(tmp_path):

@@ -1,6 +1,7 @@
 """The offers that rules make: for each transaction, for one basket, and for each item alone."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
@@ -14,15 +15,15 @@ from huodist._kernels.analyses.offers import Offerer, first_offers, useful_offer
 from huodist._kernels.common import ragged
 from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
 from huodist.analyses.recommend.learning import Learner, as_result
-from huodist.database.lookup import folded_label
+from huodist.database.lookup import find_items, folded_label
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.item_list import ItemList
-from huodist.measures.given import GivenRules, as_sets, by_segment, positions
+from huodist.measures.given import GivenRules, as_sets, by_segment, in_levels_of, positions
 from huodist.model.about import About, LeftOut, Origin
-from huodist.model.arrays import Codes, Counts, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.rows import Catalog, decoded, value_codes
 from huodist.model.text import counted
@@ -148,7 +149,8 @@ class Recommender(Applier):
                 self._save.deliver(as_result(self._rules), runner)
             data, self.index = learner.noted(data), RuleIndex.of(self._rules)
         else:
-            self._rules, self.index = self.given, RuleIndex.of(self.given).named_by(data).offering(self.only)
+            self._rules = replace(self.given, sides=in_levels_of(data, self.given.sides))
+            self.index = RuleIndex.of(self._rules).named_by(data).offering(self.only)
         self.codes = positions(data.item_ids, self.index.catalog.item_ids)
         unknown = int((self.codes < 0).sum())
         return data.noting(LeftOut(UNKNOWN, unknown)) if unknown else data
@@ -193,7 +195,8 @@ class OtherBaskets(Analysis):
         if self._basket is None:
             items = recommender.codes[recommender.codes >= 0]
             return for_each_item(recommender.index, recommender.top, items, replace(about, find_hint=hint))
-        offers = BasketRecommender(recommender.index).offers(self._basket, recommender.top)
+        basket = [*self._basket, *_levels_over(self._basket, data, recommender.codes >= 0)]
+        offers = BasketRecommender(recommender.index).offers(basket, recommender.top)
         notes = tuple(f"Ignored in --basket: {counted(each.count, UNKNOWN)}." for each in offers.about.origin.left_out)
         find_hint = (
             None
@@ -203,6 +206,16 @@ class OtherBaskets(Analysis):
             else offers.about.find_hint
         )
         return Result.of(offers.to_arrow(), replace(about, notes=notes, find_hint=find_hint))
+
+
+def _levels_over(basket: Sequence[str], data: Transactions, in_rules: Flags) -> list[str]:
+    """The ids of the items that stand over those of the basket, and that some rule has."""
+    codes: list[int] = []
+    for text in basket if data.items.depth > 1 else ():
+        with suppress(InputError):  # an item that is not known is noted later
+            codes += find_items("--basket", [text], data)
+    above = np.setdiff1d(data.items.lineage[codes, 1:], [-1]) if codes else np.empty(0, np.int32)
+    return data.item_ids.take(to_arrow(above[in_rules[above]])).to_pylist()
 
 
 def for_each_item(index: RuleIndex, top: int, items: Codes | None = None, about: About | None = None) -> Result:
