@@ -88,7 +88,7 @@ class Measured:
         self.evaluator, self.scope, self.patterns, self.runner = evaluator, evaluator.scope, patterns, runner
         needs = {need for name in columns for need in FORMULAS[name].needs}
         weighs = not self.scope.data.origin.unnamed_values and not needs.isdisjoint(("values", "largest"))
-        if "largest" in needs:  # of one customer too, if customers are known
+        if "largest" in needs and self.scope.data.customer_ids is not None:  # the largest customer comes with it
             needs.add("customers")
         self._extras = Extras(
             self.scope.scale if weighs else None, *(n in needs for n in ("rests", "customers", "largest"))

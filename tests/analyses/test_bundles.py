@@ -194,7 +194,8 @@ def test_mining_by_excess_gives_the_best_of_all_patterns_in_portions_and_bands_o
 def test_one_customer_carries_no_bundle_into_the_list(customer):
     large = [{2: 300, 3: 300, "who": -1}] * 3 if customer else [{2: 900, 3: 900}]
     data = huodist.read(priced([{0: 2, 1: 2}] * 40 + [{2: 1, 3: 1}] * 40 + large + noise(2000)), customer=customer)
-    assert [row["items"] for row in huodist.bundles(data)] == [[0, 1]]
+    for layout in (data, in_partitions(data, 3, stored=True)):
+        assert [row["items"] for row in huodist.bundles(layout)] == [[0, 1]]
     assert [row["items"] for row in huodist.bundles(data, max_customer_share=1)] == [[2, 3], [0, 1]]
 
 
