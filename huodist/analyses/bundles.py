@@ -253,14 +253,12 @@ class BundleMiner(PatternMiner):
             return f"No bundle beats chance and fits your options. {super().hint(scope, runner)}"
         support, customers = self.request.question(scope).min_support, self.request.filters.get("min_customers", 0)
         shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
-        broader = (
-            ""
-            if "level" in data.origin.columns or data.items.depth > 1
-            else " Categories may go together: try --level COLUMN."
-        )
+        has_categories = "level" in data.origin.columns or "hierarchy" in data.origin.chosen
+        broader = "" if has_categories else " Categories may go together: try --level COLUMN."
+        differing = "".join(f" differ in {column} and" for column in data.origin.chosen.get("across", ()))
         return (
-            f"No bundle beats chance: no products that share at least {shared} are together clearly more often "
-            f"than in other baskets of their size.{broader}"
+            f"No bundle beats chance: no products that{differing} share at least {shared} are together clearly "
+            f"more often than in other baskets of their size.{broader}"
         )
 
     def _without(self, charges: Charges, options: Keywords) -> Keywords:

@@ -78,6 +78,10 @@ def test_two_flavours_of_a_type_are_no_bundle_and_mine_gives_the_same_rows():
         assert list(huodist.mine(given, **reading, **bundles.about.options, details=True)) == list(bundles)
 
 
+def test_an_empty_result_says_that_only_different_types_were_tried():
+    assert "no products that differ in type and share" in huodist.bundles(shop((500, [0], [1])), **LEVELS).about.hint
+
+
 def test_the_levels_of_a_charge_and_a_placeholder_are_left_out():
     lines = shop((800, [0], category(5)), (800, category(1), category(6))).to_pydict()
     lines["name"] = ["Postage" if item == 0 else f"Product {item}" for item in lines["item"]]
