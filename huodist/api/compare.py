@@ -13,6 +13,7 @@ from huodist.database.lookup import Items
 from huodist.database.signs import Negative
 from huodist.errors import InputError
 from huodist.input.cells.times import period_of, timestamp_of
+from huodist.input.given import check_columns
 from huodist.measures.given import GivenPatterns
 from huodist.model.numbers import Number
 from huodist.results.result import Result
@@ -125,14 +126,44 @@ def compare(
 def compared(**arguments: Any) -> tuple[Result, Comparison, "Reading | None"]:
     """The result, and for the command to print: the comparison, and the reading if the columns were found."""
     call = Call.of(arguments)
-    columns, reading = call.source.options.columns, None
-    if not call.source.is_read and "per" not in columns:
+    if not call.source.is_read and "per" not in call.source.options.columns:
         raise InputError(NO_SEGMENTS)
-    if "time" not in columns and period_of(per := columns.get("per", ("",))[0]):  # the test needs the days
-        options = replace(call.source.options, columns=columns | {"time": (timestamp_of(per),)})
-        call = replace(call, source=replace(call.source, options=options))
     patterns, sources = loaded(call.options.pop("patterns", None))
     comparison = Comparison(CompareRequest.of(None if patterns is None else GivenPatterns.of(patterns), **call.options))
+    reading = None
     if comparison.request.unsettled is not None:
-        call, reading = call.with_columns()
-    return call.store(comparison, sources), comparison, reading
+        call, reading = _with_timestamp_named(call)
+        call, reading = (call, reading) if reading else _with_days(call).with_columns()
+    return _with_days(call).store(comparison, sources), comparison, reading
+
+
+def _with_days(call: Call) -> Call:
+    """The test needs the days, so the timestamp that --per takes a period of serves as the time too."""
+    columns = call.source.options.columns
+    if "time" in columns or not period_of(per := columns.get("per", ("",))[0]):
+        return call
+    return _naming(call, columns | {"time": (timestamp_of(per),)})
+
+
+def _with_timestamp_named(call: Call) -> tuple[Call, "Reading | None"]:
+    """Where no column is called time, `--per time:week` means the column that is found to have the time.
+
+    The reading is None in every other case.
+    """
+    columns = dict(call.source.options.columns)
+    per = columns.pop("per", ("",))[0]
+    if not (period := period_of(per)) or timestamp_of(per).lower() != "time":
+        return call, None
+    found, reading = _naming(call, columns).with_columns()
+    columns = reading.options.columns
+    try:
+        check_columns(reading.source, replace(reading.options, columns=columns | {"per": (per,)}))
+    except InputError:
+        if "time" in columns:
+            found = _naming(found, columns | {"per": (f"{columns['time'][0]}:{period.name}",)})
+            return found, replace(reading, options=found.source.options)
+    return replace(call, source=replace(call.source, inputs=reading.source)), None
+
+
+def _naming(call: Call, columns: dict[str, tuple[str, ...]]) -> Call:
+    return replace(call, source=replace(call.source, options=replace(call.source.options, columns=columns)))

@@ -64,7 +64,7 @@ def strata_groups(data: Transactions, strata: Strata, runner: Runner) -> list[St
     lock, known = _known.setdefault(data, (threading.Lock(), {}))
     with lock:
         if strata not in known:
-            keys, entries = data.total(_PHASE, partial(_entries, strata), runner, _merged)
+            keys, entries = data.total(_PHASE, partial(_entries, strata), runner, summed_by_key)
             firsts, singles = _grouped(keys, entries, max(part.entries for part in data.partitions))
             deal = partial(_deal, strata, firsts, data.scratch, uuid4().hex)
             dealt = data.runner_for(runner).map(_PHASE, deal, enumerate(data.partitions))
@@ -78,10 +78,11 @@ def strata_groups(data: Transactions, strata: Strata, runner: Runner) -> list[St
 def _entries(strata: Strata, partition: Partition) -> tuple[Counts, Counts]:
     """The ascending keys of the known strata, and the entries of each."""
     keys = stratum_keys(strata, partition)
-    return _merged((keys[keys >= 0], partition.lengths[keys >= 0]))
+    return summed_by_key((keys[keys >= 0], partition.lengths[keys >= 0]))
 
 
-def _merged(*parts: tuple[Counts, Counts]) -> tuple[Counts, Counts]:
+def summed_by_key(*parts: tuple[Counts, Counts]) -> tuple[Counts, Counts]:
+    """Each part has keys from 0 up, and a count for each. It gives the ascending keys, and their sums."""
     keys, entries = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(keys, kind="stable")  # which merges sorted parts in linear time
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))

@@ -27,7 +27,7 @@ from huodist.runtime.threads import Threads
 # ----------------------------------------------------------------------------------------------------------------------
 # Which baskets count as being of one size, for the model of chance.
 
-_SIZES_APART = 8  # up to this size, each has a class of its own
+SIZES_APART = 8  # up to this size, each has a class of its own
 _WIDTH = 15  # of a class above that, in percent
 
 
@@ -46,7 +46,7 @@ class SizeClasses(Frozen, eq=False):
         data, members = scope.data, scope.members
         count, items = len(members.sizes), len(data.item_ids)
         by_item, by_size = data.total("sizes", partial(_sizes, items), runner, _plus)
-        sizes, classes = np.arange(len(by_size)), _classes(len(by_size))
+        sizes, classes = np.arange(len(by_size)), size_classes(len(by_size))
         if count == 1:
             by_size = by_size[None]
         else:
@@ -77,18 +77,18 @@ class SizeClasses(Frozen, eq=False):
         return self.baskets.shape[1]
 
 
-def _classes(count: int) -> np.ndarray:
+def size_classes(count: int) -> np.ndarray:
     """The class of each size below the count, among all the classes that there could be."""
     firsts = [0]
     while (first := firsts[-1]) < count:
-        firsts.append(first + (1 if first <= _SIZES_APART else -(-first * _WIDTH // 100)))
+        firsts.append(first + (1 if first <= SIZES_APART else -(-first * _WIDTH // 100)))
     return np.repeat(np.arange(len(firsts) - 1, dtype=np.uint8), np.diff(firsts))[:count]
 
 
 def _sizes(items: int, partition: Partition) -> tuple[np.ndarray, Counts]:
     """The baskets by class and item, and by size."""
     by_size = np.bincount(sizes := partition.sizes, minlength=1)
-    classes = _classes(len(by_size))
+    classes = size_classes(len(by_size))
     by_item = np.zeros((int(classes[-1]) + 1, items), np.uint32)
     count_by_class(partition.offsets, partition.items, classes[sizes], by_item)
     return by_item, by_size
@@ -158,7 +158,7 @@ class Tree:
             table = holders.table(extras.scale, extras.customers)
             return Measurer(table, self._offsets, self._labels, self._skip, *found, stop)
 
-        self._walk(start, holders, threads)
+        self.walk(start, holders, threads)
         return found
 
     def histograms(self, classes: SizeClasses, pairs: Counts, holders: Holders, threads: Runner) -> np.ndarray:
@@ -174,14 +174,14 @@ class Tree:
             rarer, commoner = (self._labels[self._offsets[pairs] + at] for at in (0, 1))
             lists = holders.lists(np.bincount(self._labels, minlength=len(holders.supports)) > 0)
             count_pairs(pairs, rarer, commoner, *lists, own, found)
-        self._walk(start, holders, threads)
+        self.walk(start, holders, threads)
         return found
 
     def by_stratum(self, strata: Codes, weights: Floats, holders: Holders) -> tuple[StratumCounter, Counts]:
         """A counter that has seen all the patterns, and their supports in stratum 0. It takes one thread."""
         pooled, table = np.zeros(len(self._offsets) - 1, np.int64), holders.table(None, False)
         counter = StratumCounter(table, self._offsets, self._labels, strata, weights, pooled)
-        self._walk(counter.until, holders, Threads(1))
+        self.walk(counter.until, holders, Threads(1))
         return counter, pooled
 
     def by_segment(self, scale: float | None, holders: Holders, threads: Runner) -> np.ndarray:
@@ -193,7 +193,7 @@ class Tree:
             table, segments = holders.table(scale, False), holders.partition.segments
             return SegmentCounter(table, self._offsets, self._labels, segments, span.start, found, stop)
 
-        self._walk(start, holders, threads)
+        self.walk(start, holders, threads)
         return found
 
     def last_times(self, holders: Holders, threads: Runner) -> np.ndarray:
@@ -204,10 +204,10 @@ class Tree:
             table, times = holders.table(None, False), holders.partition.times
             return LastFinder(table, self._offsets, self._labels, times, found.view(np.int64), stop)
 
-        self._walk(start, holders, threads)
+        self.walk(start, holders, threads)
         return found
 
-    def _walk(self, start: Callable[[Stop], HeadWalker], holders: Holders, threads: Runner) -> None:
+    def walk(self, start: Callable[[Stop], HeadWalker], holders: Holders, threads: Runner) -> None:
         """Have kernels visit the patterns of each head, which is their first label, with the holders of that label."""
         wanted = np.zeros(len(holders.supports), np.bool_)
         wanted[self._heads] = True

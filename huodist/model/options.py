@@ -170,7 +170,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                         "recommend": "The most offers for a basket.  [default: 5]"},
                row_words="the best {}"),
         Option("recent", "N", "Test only the last N periods against those before them.", whole, common=True,
-               row_words="tested in the last {} periods against those before"),
+               row_words="tested in the last {} of the periods, against those before"),
         Option("min_segment", "N", "With --per, leave out the segments with fewer transactions.", whole,
                row_words="in a segment of at least {} transactions"),
         Option("min_improvement", "D", "Only rules whose confidence is D above every simpler rule's.", fraction,

@@ -169,3 +169,11 @@ def test_with_no_threshold_huge_baskets_in_a_scrap_of_a_period_do_not_stop_it():
     held[:, 0], held[days == 21], held[(days >= 14) & (np.arange(len(days)) % 3 == 0), 1] = True, True, True
     found = huodist.compare(sales(held, day=START + days), per="day:week", recent=2, max_patterns=10_000)
     assert verdicts(found)[1,]["verdict"] == "new"
+
+
+def test_with_no_threshold_time_stands_for_the_timestamp_unless_a_column_has_that_name():
+    lines = pa.table(shop_lines())
+    found = huodist.compare(lines, per="time:quarter")
+    assert list(found) == list(huodist.compare(lines, per="date:quarter")) != []
+    later = lines.append_column("time", [lines["date"].to_numpy() + np.timedelta64(400, "D")])
+    assert huodist.compare(later, per="time:quarter").about.origin.columns["per"] == "time:quarter"

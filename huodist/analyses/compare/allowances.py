@@ -10,8 +10,7 @@ Every pass gives whole numbers, so the result has the same bits however the tran
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,9 +19,9 @@ from huodist._kernels.measures.table import HeadWalker
 from huodist.analyses.compare.changes import Evidence, Stretches
 from huodist.database.holders import Holders
 from huodist.database.partition import Partition
-from huodist.database.strata import CUSTOMERS, StrataGroup, load, strata_groups, stratum_keys
+from huodist.database.strata import CUSTOMERS, StrataGroup, load, strata_groups, stratum_keys, summed_by_key
 from huodist.database.transactions import Transactions
-from huodist.measures.scanner import Scanner, Tree
+from huodist.measures.scanner import SIZES_APART, Scanner, Tree, size_classes
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Patterns
@@ -37,13 +36,9 @@ _PHASE = "measure"
 
 Values = Callable[[Partition], Counts]  # gives each transaction a number below 2^31, or -1 if it is unknown
 
-_SIZE_BITS = 4  # sizes that agree in so many leading bits are one class
-
 
 def _size_classes(partition: Partition) -> Counts:
-    """For each transaction, the smallest size of its class."""
-    spare = np.maximum(np.frexp(sizes := partition.sizes)[1] - _SIZE_BITS, 0)
-    return sizes >> spare << spare
+    return size_classes(int((sizes := partition.sizes).max(initial=0)) + 1)[sizes].astype(np.int64)
 
 
 class Mix(Frozen, eq=False):
@@ -58,7 +53,7 @@ class Mix(Frozen, eq=False):
 
     @staticmethod
     def of(values: Values, data: Transactions, runner: Runner) -> "Mix":
-        cells, counts = data.total(_PHASE, partial(_cells, values), runner, _merged)
+        cells, counts = data.total(_PHASE, partial(_cells, values), runner, summed_by_key)
         distinct, codes = np.unique((cells & 0xFFFFFFFF) - 1, return_inverse=True)
         offsets = (cells >> 32).searchsorted(np.arange(len(data.segment_ids or ()) + 1))
         return Mix(values, distinct, np.bincount(codes, counts).astype(np.int64), offsets, codes, counts)
@@ -66,12 +61,6 @@ class Mix(Frozen, eq=False):
 
 def _cells(values: Values, partition: Partition) -> tuple[Counts, Counts]:
     return np.unique(partition.columns["per"].astype(np.int64) << 32 | values(partition) + 1, return_counts=True)
-
-
-def _merged(*parts: tuple[Counts, Counts]) -> tuple[Counts, Counts]:
-    cells, counts = map(np.concatenate, zip(*parts, strict=True))
-    cells, places = np.unique(cells, return_inverse=True)
-    return cells, np.bincount(places, counts).astype(np.int64)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -141,17 +130,16 @@ class _Pass(Frozen, eq=False):
     ) -> None:
         holders, arguments = Holders(partition, self.items), (self.offsets, self.labels, *self.stretches)
 
-        def start(stop: Stop) -> Any:
+        def start(stop: Stop) -> HeadWalker:
             return kernel(holders.table(None, False), *arguments, partition.segments, codes, stop)
 
         with watching(Watcher()):
-            self.tree._walk(start, holders, threads or Threads(1))
+            self.tree.walk(start, holders, threads or Threads(1))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The supports that the mix would give, and the design effect.
 
-_SMALL_BASKET = 8  # items besides a pattern's own
 _NEARLY_ALL = 0.9
 _FEW_BASKETS = 5  # of one size, which can all hold a pattern by luck
 _WALK_IN_PART, _WALK_IN_TIMES = 0.02, 50  # of all transactions, and of those of the median customer
@@ -216,12 +204,16 @@ class Allowances:
         whole = data.shared_partition
         return data.total(_PHASE, count, self._runner) if whole is None else count(whole, self._runner.local)
 
-    def _repeats(self, task: _Pass) -> Counts:
-        """A walk-in account stands for many people, so its transactions count as those of unknown customers."""
-        data, runner = self._scanner.scope.database, self._runner
-        visits = data.total(_PHASE, partial(_visits, len(data.customer_ids or ())), runner)
+    @cached_property
+    def _walk_ins(self) -> Counts:
+        """The accounts that stand for many people. Their transactions count as those of unknown customers."""
+        data = self._scanner.scope.data
+        visits = data.total(_PHASE, partial(_visits, len(data.customer_ids or ())), self._runner)
         usual = np.median(visits[visits > 0]) if visits.any() else 0
-        walk_ins = np.flatnonzero(visits > max(_WALK_IN_PART * len(data), _WALK_IN_TIMES * usual))
+        return np.flatnonzero(visits > max(_WALK_IN_PART * len(data), _WALK_IN_TIMES * usual))
+
+    def _repeats(self, task: _Pass) -> Counts:
+        data, runner, walk_ins = self._scanner.scope.database, self._runner, self._walk_ins
         groups = strata_groups(data, CUSTOMERS, runner)
         if data.shared_partition is not None:
             return task.repeats(walk_ins, groups[0], runner.local)
@@ -239,10 +231,10 @@ def _pooled(holders: np.ndarray, lengths: Counts, mix: Mix) -> Floats:
     them large, and their size explains nothing. The sign is a rate that leaps to nearly 1 from one size to the next.
     """
     rates = holders / mix.totals
-    small = mix.values <= _SMALL_BASKET + lengths[:, None]
+    small = mix.values <= SIZES_APART
     leaps = (rates[:, 1:] >= _NEARLY_ALL) & (rates[:, :-1] < np.ldexp(1.0, -lengths)[:, None])
-    leaps &= small[:, 1:] & (mix.totals[1:] > _FEW_BASKETS)
-    pooled = (holders * small).sum(axis=1) / np.maximum((mix.totals * small).sum(axis=1), 1)
+    leaps &= small[1:] & (mix.totals[1:] > _FEW_BASKETS)
+    pooled = (holders * small).sum(axis=1) / max(mix.totals[small].sum(), 1)
     return np.where(small & leaps.any(axis=1)[:, None], pooled[:, None], rates)
 
 

@@ -105,6 +105,7 @@ class Trends:
         self._columns = to_numpy(pc.index_in(self._table["segment"], self.segments))
         self.verdicts = np.array(self._table["verdict"].take(to_arrow(self._firsts)).to_pylist(), object)
         valued = result.about.origin.has_values and "utility" in self._table.column_names
+        self._totals = np.bincount(self._owners, to_numpy(self._table["support"]))
         self.has_amounts = valued and not self.windowed  # windows count a basket several times
 
     def __len__(self) -> int:
@@ -126,7 +127,7 @@ class Trends:
         firsts, ends = self._standouts
         inside = (firsts[owners] <= self._columns) & (self._columns < ends[owners])
         supports, sizes = to_numpy(table["support"]), to_numpy(table["transactions"])
-        held, every = (np.maximum(np.bincount(owners, column), 1) for column in (supports, sizes))
+        held, every = np.maximum(self._totals, 1), np.maximum(np.bincount(owners, sizes), 1)
         baskets = np.bincount(owners, supports * inside) - held * np.bincount(owners, sizes * inside) / every
         if "utility" not in table.column_names:
             return baskets * to_numpy(pc.list_value_length(table["items"]))[self._firsts]
@@ -151,6 +152,13 @@ class Trends:
             spans.append((places[ends[0]], places[ends[-1]] + 1) if {ends[0], ends[-1]} <= places.keys() else (0, 0))
         return np.array(spans, np.int64).reshape(-1, 2)[to_numpy(pc.index_in(texts, distinct))].T
 
+    @cached_property
+    def _alone(self) -> dict[object, float]:
+        """The supports of the single items that have changed."""
+        items = self._table["items"].take(to_arrow(self._firsts))
+        places = np.flatnonzero((to_numpy(pc.list_value_length(items)) == 1) & (self.verdicts != "steady"))
+        return dict(zip(pc.list_flatten(items.take(to_arrow(places))).to_pylist(), self._totals[places], strict=True))
+
     def trends(self, places: Counts) -> list[Trend]:
         rows = rows_of(self._table.take(to_arrow(self._firsts[places])))
         values = self.moved[places].tolist() if self.has_amounts else [None] * len(places)
@@ -161,9 +169,9 @@ class Trends:
         places = places[:_PATTERNS]
         firsts = self._table.take(to_arrow(self._firsts[places]))
         whys = firsts["why"].to_pylist() if "why" in firsts.column_names else [None] * len(places)
-        totals = np.bincount(self._owners, to_numpy(self._table["support"]))[places]
+        totals = self._totals[places]
         changes = map(_Change, map(frozenset, firsts["items"].to_pylist()), self.verdicts[places], whys, totals)
-        return places[sorted(islice(_distinct_changes(list(changes)), limit))]
+        return places[sorted(islice(_distinct_changes(list(changes), self._alone), limit))]
 
     def columns(self, trends: list[Trend], most: int) -> ChartColumns:
         """The patterns' supports in at most `most` columns.
@@ -201,12 +209,11 @@ class _Change(NamedTuple):
     support: float  # in all segments
 
 
-def _distinct_changes(changes: Sequence[_Change]) -> Iterator[int]:
+def _distinct_changes(changes: Sequence[_Change], alone: dict[object, float]) -> Iterator[int]:
     """One change moves many patterns. Going down them, give the places of those that add something new.
 
     In the place of such a pattern stands its largest superset with the same verdict and most of its support.
     """
-    alone = {min(each.items): each.support for each in changes if len(each.items) == 1 and each.verdict != "steady"}
     telling = [(place, change) for place, change in enumerate(changes) if not _is_echo(change, alone)]
     holders: dict[object, set[int]] = {}
     for place, change in telling:
