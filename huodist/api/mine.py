@@ -75,7 +75,8 @@ def mine(
         Keep the patterns with no superset in the result (for `closed`: none of equal support).
     min_lift, min_adjusted_lift : float
     min_customers : int
-        Then keep the rows that reach these. The adjusted lift compares with chance in baskets of the same size.
+        Then keep the rows that reach these. Chance allows for the size of baskets, and for `time`, `within` and
+        `customer` where they were read.
     max_customer_share : float or str
         And those that have at most this part of their utility from one customer, or from one transaction.
     significance : float

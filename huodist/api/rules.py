@@ -88,7 +88,7 @@ def rules(
     representative : bool
         Then keep the rules that no other covers. A → B covers C → D if A ⊆ C and C ∪ D ⊆ A ∪ B.
     min_adjusted_lift, significance : float
-        Then keep the rules that beat chance in baskets of the same size, as for `mine`.
+        Then keep the rules that beat chance, as for `mine`.
     top : int
         Last, keep this many rows.
     per : str

@@ -125,8 +125,9 @@ _TABLE = (
         "adjusted_lift",
         _FLOAT,
         ",.2f",
-        "How many times more often the items occur together than chance would have it in baskets of the same "
-        "size. Near 1 is coincidence. A bundle is judged by the two parts of it with the weakest tie.",
+        "How many times more often the items occur together than chance would have it, allowing for the size of "
+        "baskets and, where they are known, the day and the store. Near 1 is coincidence. A bundle is judged by the "
+        "two parts of it with the weakest tie.",
         of=_BOTH,
         caption="× chance",
         heading="× chance",

@@ -102,7 +102,7 @@ def test_rows_from_one_transaction_one_customer_or_chance_are_named():
     cautions = cautions_of(patterns(apart(3), explain))
     assert "half of the utility of no. 2. --max-customer-share 0.5" in cautions
     assert "half of nos. 1 and 3. --max-customer-share 0.5" in cautions
-    assert "no. 3 could be chance. --significance 0.05" in cautions
+    assert "No. 3 could be chance. --significance 0.05" in cautions
 
 
 def test_a_bundle_that_stopped_selling_is_named_and_a_rare_one_is_not():

@@ -242,7 +242,7 @@ def _chance(rows: Sequence[Row], about: About) -> Iterator[Caution]:
     numbers = [number for number, doubt in enumerate(doubts, 1) if doubt is not None and doubt > SIGNIFICANCE]
     if numbers and not about.given("significance"):
         yield Caution(
-            f"In baskets of their size, {_rows(numbers)} could be chance.",
+            f"{_rows(numbers).capitalize()} could be chance.",
             f"--significance {SIGNIFICANCE}",
             "keeps what beats chance",
             dict.fromkeys(numbers, "This could be chance."),
