@@ -1,7 +1,7 @@
 # A C library's `log` and `exp` can differ in the last bit from one machine to the next. The ones here use
 # only arithmetic that IEEE 754 fixes, so every worker of a cluster gives the same bits.
 
-from libc.math cimport M_LN2, M_SQRT1_2, floor, frexp, ldexp
+from libc.math cimport M_LN2, M_LOG2E, M_SQRT1_2, frexp, ldexp
 from libc.stdint cimport int64_t
 
 cdef enum:
@@ -23,11 +23,12 @@ cdef inline double log_of(double value) noexcept nogil:
 cdef inline double exp_of(double power) noexcept nogil:
     if not power > -750:
         return 0 if power == power else power
-    cdef double twos = floor(power / M_LN2 + 0.5), rest = power - twos * M_LN2, total = 1
-    cdef int step
-    for step in range(14, 0, -1):
-        total = 1 + total * rest * (1.0 / step)
-    return ldexp(total, <int> twos)
+    cdef int step, twos = <int> (power * M_LOG2E + (0.5 if power > 0 else -0.5))
+    cdef double rest = power - twos * M_LN2, even = 1, odd = 1
+    for step in range(12, 0, -2):  # the two halves of Taylor's series, which a processor sums side by side
+        even = 1 + even * (rest * rest * (1.0 / (step * (step - 1))))
+        odd = 1 + odd * (rest * rest * (1.0 / (step * (step + 1))))
+    return ldexp(even + rest * odd, twos) if twos else even + rest * odd
 
 
 cdef inline double exact_factorial(int64_t count) noexcept nogil:

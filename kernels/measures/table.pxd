@@ -62,6 +62,7 @@ cdef class HolderTable:
     cdef uint64_t* _mixed  # the rows with values of both signs
     cdef uint64_t* _credits  # the rows with only negative ones
     cdef int32_t* _row_customers
+    cdef int32_t* _entries  # of the row that is being filled: those that have a column
     cdef _kinds(self, const uint32_t[::1] transactions)
     cdef void _fill_row(self, int64_t row, int64_t kind, int64_t transaction) noexcept nogil
     cdef bint _check_signs(

@@ -105,6 +105,7 @@ cdef class HolderTable:
         self._mixed = self.holders + self.width * self.words
         self._credits = self._mixed + self.words
         self.cells = <Weights*> take(self._held, self.weighs * self.width * height, sizeof(Weights))
+        self._entries = <int32_t*> take(self._held, self.width, sizeof(int32_t))
         self._row_customers = <int32_t*> take(self._held, self.has_customers * height, sizeof(int32_t))
         with nogil:
             memset(self.holders, 0, (self.width + 2) * self.words * 8)
@@ -144,7 +145,8 @@ cdef class HolderTable:
 
     cdef void _fill_row(self, int64_t row, int64_t kind, int64_t transaction) noexcept nogil:
         cdef Weights* cell
-        cdef int64_t at, column, start = self._offsets[transaction], words = self.words
+        cdef int32_t* entries = self._entries
+        cdef int64_t at, column, listed = 0, start = self._offsets[transaction], words = self.words
         cdef int64_t count = self._offsets[transaction + 1] - start
         cdef const int32_t* items = &self._items[start]
         cdef const int32_t* columns = &self._columns[0]
@@ -154,15 +156,19 @@ cdef class HolderTable:
         cdef double total = total_of(values, count, unlisted) if self.weighs else 1
         total = divisor_of(self._totals[transaction]) if self._totals.shape[0] else total
         cdef bint has_shares = not self._signed or self._check_signs(row, values, count, unlisted)
+        # Most entries have no column. Those that do are listed first, with no branch that could be mispredicted.
         for at in range(count):
-            column = columns[items[at]]
-            holders[column * words] |= bit(row & 63)  # also for END, which nothing reads: a branch would cost more
-            if self.weighs and column != END:
+            entries[listed] = at
+            listed += columns[items[at]] != END
+        for at in range(listed):
+            column = columns[items[entries[at]]]
+            holders[column * words] |= bit(row & 63)
+            if self.weighs:
                 cell = self.cells + column * self.height + kind
                 if row == kind:
                     cell[0] = Weights(0, 0)
-                cell.share += share_weight(values[at], total) if has_shares else 0
-                cell.utility += utility_weight(values[at], self._scale)
+                cell.share += share_weight(values[entries[at]], total) if has_shares else 0
+                cell.utility += utility_weight(values[entries[at]], self._scale)
         if self.has_customers:
             self._row_customers[row] = self._customers[transaction]
 
