@@ -3,6 +3,8 @@
 import asyncio
 import concurrent.futures
 import logging
+import multiprocessing
+import os
 import pkgutil
 import signal
 import sys
@@ -30,10 +32,11 @@ from huodist.runtime.memory import memory_budget
 from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner, Shared, Stop, Task, Value
 from huodist.runtime.worker import (
+    PYTHON,
     VERSION_NAME,
     PhasesPlugin,
     ask_scheduler,
-    batch_function,
+    batch_call,
     call_in_thread,
     chunks,
     lost_scheduler,
@@ -75,7 +78,6 @@ class Dispatch:
         self._had_threads = False
         self._checked_at = 0.0
         self._had_threads_at = time.monotonic()  # when the cluster last had a thread for the tasks
-        self._function = batch_function()
 
     def share(self, value: object) -> None:
         """Hand the scheduler what every task needs."""
@@ -143,7 +145,7 @@ class Dispatch:
         if self._client.status != "running":
             raise lost_scheduler()
         key, pickled = (self._phase_id, number), cloudpickle.dumps(batch)
-        future = self._client.submit(self._function, self._phase_id, self._sizes, pickled, key=key, fifo_timeout=0)
+        future = self._client.submit(batch_call(self._phase_id, self._sizes, pickled), key=key, fifo_timeout=0)
         self._sent[number] = batch, future
         self._spawn(self._receive(number, future))
 
@@ -225,8 +227,16 @@ class _Client(Client):
 def start_local(workers: int, threads: int, memory: int | None = None) -> Iterator[Client]:
     """A client of new worker processes. Whoever reaches a cluster can run code on it, so this one
     listens on loopback, admits only holders of a key that is made for it, and serves no web page."""
+    if multiprocessing.current_process().daemon:
+        raise InputError(
+            "--workers starts processes, which a process of a multiprocessing.Pool may not do. "
+            "Use --threads there, or concurrent.futures.ProcessPoolExecutor in place of the pool."
+        )
     memory = memory or memory_budget(None, workers)
-    with _main_script_hidden(), ExitStack() as stack:
+    with _main_script_hidden(), _environment_restored(), ExitStack() as stack:
+        # Without any handler, Python itself would print the cluster's warnings.
+        logging.getLogger("distributed").addHandler(silence := logging.NullHandler())
+        stack.callback(logging.getLogger("distributed").removeHandler, silence)
         # Dask imports from its working folder, which by default is one that any user can have made.
         private = stack.enter_context(TemporaryDirectory(prefix="huodist-workers-", ignore_cleanup_errors=True))
         start = partial(_local_cluster, workers, threads, memory, private)
@@ -287,6 +297,21 @@ def _main_script_hidden() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = spec
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Dask passes `OMP_NUM_THREADS=1` and the like to new workers by setting them in this process. Undo that."""
+    names = "PYTHONHASHSEED", "__DASK_PARENT_PID", *dask.config.get("distributed.nanny.pre-spawn-environ")
+    before = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -368,24 +393,40 @@ def open_cluster(
             client = stack.enter_context(start_local(workers, max(local.cores // workers, 1), memory))
         elif scheduler is not None:
             client = stack.enter_context(connect(scheduler))
-        elif not isinstance(client, Client) or client.asynchronous or client.status != "running":
-            raise InputError("client= takes a distributed.Client that is open and not asynchronous.")
+        elif not isinstance(client, Client) or not is_usable(client):
+            raise InputError("client= takes a distributed.Client of this process that is open and not asynchronous.")
         with _scheduler_needed():
-            _require_same_version(client)
+            _require_same_python(client)
+            _require_same_huodist(client)
         yield Cluster(client, local, memory)
 
 
-def _require_same_version(client: Client) -> None:
+def is_usable(client: Client) -> bool:
+    """Whether this process can wait for the client's tasks. A forked child lacks the thread of its parent's client."""
+    made_by = uuid.UUID(client.id[-36:]).clock_seq  # Dask keeps the low 14 bits of the process's id there
+    return made_by == os.getpid() % 2**14 and not client.asynchronous and client.status == "running"
+
+
+def _require_same_python(client: Client) -> None:
+    """Functions travel as bytecode, which crashes another version of Python. This question sends none."""
+    versions = client.get_versions()
+    workers = {f"The worker at {address}": found for address, found in versions["workers"].items()}
+    for who, found in ({"The scheduler": versions["scheduler"]} | workers).items():
+        if (python := ".".join(found["host"]["python"].split(".")[:2])) != PYTHON:
+            raise other_version(who, f"Python {python}")
+
+
+def _require_same_huodist(client: Client) -> None:
     # The function is Python's own, so it runs where huodist is missing.
-    for worker, found in client.run(pkgutil.resolve_name, VERSION_NAME, on_error="return").items():
-        if found != __version__ and not isinstance(found, OSError):  # a worker that has just died gives that
-            raise other_version(f"The worker at {worker}", found)
+    answers = client.run(pkgutil.resolve_name, VERSION_NAME, on_error="return")
+    versions = {f"The worker at {address}": found for address, found in answers.items()}
     try:
-        found = client.run_on_scheduler(pkgutil.resolve_name, VERSION_NAME)
+        versions["The scheduler"] = client.run_on_scheduler(pkgutil.resolve_name, VERSION_NAME)
     except ImportError:
-        found = None
-    if found != __version__:
-        raise other_version("The scheduler", found)
+        versions["The scheduler"] = None
+    for who, found in versions.items():
+        if found != __version__ and not isinstance(found, OSError):  # a worker that has just died gives that
+            raise other_version(who, f"huodist {found}" if isinstance(found, str) else "no huodist")
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """Tasks on this process's threads, and the choice between those and a cluster."""
 
+import logging
+import os
 import sys
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import Any
@@ -78,6 +81,17 @@ def _schedule(name: str, backlog: "_Backlog", turns: int, threads: int) -> None:
 
     graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
     dask.threaded.get(graph, list(graph), num_workers=threads)
+
+
+def _renew_dask_pools() -> None:
+    """A forked child inherits Dask's thread pools without their threads, so it would wait for them forever."""
+    if threaded := sys.modules.get("dask.threaded"):
+        vars(threaded).update(default_pool=None, pools=defaultdict(dict), pools_lock=threading.Lock())
+    if utils := sys.modules.get("distributed.utils"):
+        vars(utils).update(_offload_executor=ThreadPoolExecutor(1, "Dask-Offload"))
+
+
+os.register_at_fork(after_in_child=_renew_dask_pools)
 
 
 class _HeadStart:
@@ -197,10 +211,29 @@ def open_runner(
         yield local
         return
 
-    from huodist.runtime.cluster import open_cluster
+    with _logging_restored():
+        from huodist.runtime.cluster import open_cluster
 
-    with open_cluster(local, check("workers", workers), scheduler, client, budget) as cluster:
-        yield cluster
+        with open_cluster(local, check("workers", workers), scheduler, client, budget) as cluster:
+            yield cluster
+
+
+@contextmanager
+def _logging_restored() -> Iterator[None]:
+    """Undo what Dask does to the program's loggers in the block, when it is imported and when it starts a cluster."""
+
+    def loggers() -> list[logging.Logger]:
+        names = list(logging.root.manager.loggerDict)
+        return [logging.getLogger(name) for name in names if name.startswith(("distributed", "tornado", "bokeh"))]
+
+    before = {logger: (logger.level, logger.propagate, list(logger.handlers)) for logger in loggers()}
+    try:
+        yield
+    finally:
+        for logger in loggers():
+            level, logger.propagate, handlers = before.get(logger, (logging.NOTSET, True, []))
+            logger.setLevel(level)
+            logger.handlers = [handler for handler in logger.handlers if handler in handlers]
 
 
 def _active_client() -> Any:
@@ -209,6 +242,8 @@ def _active_client() -> Any:
         return None
     from distributed import default_client, get_worker
 
+    from huodist.runtime.cluster import is_usable
+
     with suppress(ValueError):  # which says that this is no task's thread
         get_worker()
         return None
@@ -216,4 +251,4 @@ def _active_client() -> Any:
         client = default_client()
     except ValueError:
         return None
-    return None if client.asynchronous or client.status != "running" else client
+    return client if is_usable(client) else None

@@ -5,7 +5,7 @@ import concurrent.futures
 import logging
 import math
 import pickle
-import pkgutil
+import sys
 import threading
 import time
 import traceback
@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -24,7 +25,14 @@ from dask.utils import parse_timedelta
 from distributed import Client, KilledWorker, Scheduler, SchedulerPlugin, Status, Worker, get_client, get_worker
 
 from huodist.errors import RunError
-from huodist.runtime.memory import SAFE_PART, format_bytes, memory_budget, memory_limit
+from huodist.runtime.memory import (
+    FIXED_MEMORY,
+    SAFE_PART,
+    format_bytes,
+    memory_budget,
+    memory_limit,
+    release_memory_above,
+)
 from huodist.runtime.runner import Stop
 from huodist.version import __version__
 
@@ -109,6 +117,9 @@ class PhasesPlugin(SchedulerPlugin):
         self._dask_target = scheduler.adaptive_target
         scheduler.adaptive_target = scheduler.handlers["adaptive_target"] = self._adaptive_target
 
+    async def close(self) -> None:
+        logging.getLogger("distributed.worker").removeFilter(_is_about_other_calls)
+
     def _adaptive_target(self, target_duration: float | str | None = None) -> int:
         """The workers that an adaptive cluster should have, counting the work that drivers still hold."""
         duration = parse_timedelta(target_duration or dask.config.get("distributed.adaptive.target-duration"))
@@ -124,6 +135,7 @@ class PhasesPlugin(SchedulerPlugin):
 
     def begin(self, phase_id: str, client: str, size: int) -> int:
         """Start a phase if its shared value fits, and give the bytes that were free."""
+        release_memory_above(memory_limit() - size)
         free = memory_limit() - psutil.Process().memory_info().rss
         if size <= free and client in self.scheduler.clients:
             self.phases[phase_id] = _Phase(client)
@@ -257,11 +269,15 @@ def _fetch(worker: Worker, client: Client, phase_id: str, sizes: list[int]) -> A
 
 
 def _require_room(worker: Worker, size: int) -> None:
+    """Refuse a shared value that the worker could not hold even if it were idle.
+
+    What it holds at this moment is no guide: that includes freed memory, and what tasks that are ending will free.
+    """
     # Past this fraction of its limit, Dask pauses a worker until it frees memory. It could never free the shared value.
     manager = worker.memory_manager
     limit = manager.memory_limit * (manager.memory_pause_fraction or 1) if manager.memory_limit else memory_limit()
-    free = max(int(limit) - psutil.Process().memory_info().rss, 0)
-    if size > free:
+    release_memory_above(int(limit) - size)
+    if size > (free := int(limit) - min(psutil.Process().memory_info().rss, FIXED_MEMORY)):
         raise too_large(size, free, f"the worker at {worker.address}")
 
 
@@ -276,13 +292,13 @@ def too_large(size: int, free: int, holder: str) -> RunError:
 # What a worker can answer to a batch of tasks, and the errors that tell of a cluster's faults.
 
 VERSION_NAME = "huodist.version:__version__"
+PYTHON = "{}.{}".format(*sys.version_info)
 
 
-def other_version(who: str, found: object) -> RunError:
-    has = f"huodist {found}" if isinstance(found, str) else "no huodist"
+def other_version(who: str, has: str) -> RunError:
     return RunError(
-        f"{who} has {has}, and the driver has huodist {__version__}. "
-        "Install the same version on the scheduler and on every worker."
+        f"{who} has {has}, and the driver has huodist {__version__} on Python {PYTHON}. "
+        "Use the same versions of both for the driver, the scheduler and every worker."
     )
 
 
@@ -293,21 +309,25 @@ def lost_scheduler() -> RunError:
     )
 
 
-def batch_function() -> Callable[[str, list[int], bytes], Frames | str | None]:
-    """The function that Dask calls for each batch. On a worker with another huodist it gives that version, or None.
+# A worker can join at any time, with any Python and with no huodist. So the code that checks it travels as text.
+_CHECK_AND_RUN = f"""
+import pkgutil, sys
 
-    It is nested, so it is pickled by value and runs even where huodist is missing.
-    """
-    version, version_name = __version__, VERSION_NAME
+def call(*arguments):
+    if (python := "%d.%d" % sys.version_info[:2]) != {PYTHON!r}:
+        return "Python " + python
+    try:
+        if (version := pkgutil.resolve_name({VERSION_NAME!r})) != {__version__!r}:
+            return "huodist " + version
+    except ImportError:
+        return "no huodist"
+    return pkgutil.resolve_name("huodist.runtime.worker:run_batch")(*arguments)
+"""
 
-    def run_batch(*arguments):  # type: ignore[no-untyped-def]  # annotations would travel with it
-        try:
-            found = pkgutil.resolve_name(version_name)
-        except ImportError:
-            return None
-        return pkgutil.resolve_name("huodist.runtime.worker:run_batch")(*arguments) if found == version else found
 
-    return run_batch
+def batch_call(*arguments: Any) -> Callable[[], Frames | str]:
+    """The call of `run_batch` that Dask makes. A worker with other versions than the driver's says what it has."""
+    return partial(eval, "exec(code) or call(*arguments)", {"code": _CHECK_AND_RUN, "arguments": arguments})
 
 
 def outcome_of(answer: Any) -> Outcome:
@@ -322,7 +342,7 @@ def outcome_of(answer: Any) -> Outcome:
         raise lost_scheduler()
     if isinstance(answer, BaseException):
         raise answer
-    if answer is None or isinstance(answer, str):
+    if isinstance(answer, str):
         raise other_version("A worker that joined the cluster", answer)
     outcome = unpack([np.array(frame) for frame in answer])  # copies, which are aligned and writable
     if outcome.error is not None:

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -20,6 +21,7 @@ from processes import HUODIST, Processes, free_port, until
 
 from huodist import InputError, RunError
 from huodist.runtime import worker
+from huodist.runtime.memory import FIXED_MEMORY
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import open_runner
 from huodist.runtime.worker import CHUNK, PhasesPlugin
@@ -258,11 +260,15 @@ def test_a_cluster_without_workers_is_an_error(in_process):
         runner.map("abs", abs, [1])
 
 
-def test_lists_too_large_for_a_worker_are_refused(in_process):
-    client = in_process(n_workers=1, memory_limit=(psutil.Process().memory_info().rss + 2**26) / 0.8)
+def test_lists_are_refused_only_if_they_are_too_large_for_an_idle_worker(in_process):
+    client = in_process(n_workers=1)
     client.cluster.workers[0].periodic_callbacks["memory_monitor"].stop()  # the scheduler's copy is here too
-    with open_runner(client=client) as runner, pytest.raises(RunError, match=r"lists take 96\.00 MiB"):
-        values_of(runner, lambda shared, task, stop: None, np.zeros(96 * 2**20, np.uint8), [0])
+    client.cluster.workers[0].memory_manager.memory_limit = (FIXED_MEMORY + 2**24) / 0.8
+    passing = np.ones(FIXED_MEMORY + 2**24, np.uint8)  # as if other tasks had filled the worker for a moment
+    with open_runner(client=client) as runner:
+        assert values_of(runner, lambda shared, task, stop: len(shared), passing[: 2**21], [0]) == [2**21]
+        with pytest.raises(RunError, match=r"lists take 32\.00 MiB, and the worker at .* has room for 16\.00 MiB"):
+            values_of(runner, lambda shared, task, stop: None, passing[: 2**25], [0])
 
 
 def test_a_scheduler_that_dies_is_an_error(tmp_path):
@@ -292,6 +298,26 @@ def test_a_worker_with_another_huodist_is_refused_early_or_late(in_process, tmp_
             runner.map("abs", abs, [1])
         with pytest.raises(RunError, match=message), open_runner(client=client):
             pass
+
+
+@pytest.mark.parametrize("other", ["scheduler", "worker"])
+def test_another_python_is_refused_before_any_code_is_sent(in_process, monkeypatch, other):
+    client = in_process(n_workers=1)
+    nodes = {"scheduler": client.cluster.scheduler, "worker": client.cluster.workers[0]}
+    nodes[other].handlers["versions"] = lambda packages: {"host": {"python": "3.99.1.final.0"}, "packages": {}}
+    for sends_code in ("run", "run_on_scheduler", "register_plugin", "submit"):
+        monkeypatch.setattr(client, sends_code, None)
+    with pytest.raises(RunError, match=rf"The {other} .*has Python 3\.99, and"), open_runner(client=client):
+        pass
+
+
+def test_a_batch_holds_no_bytecode_and_tells_of_another_python(monkeypatch):
+    call = pickle.loads(pickle.dumps(worker.batch_call("phase", [], b"")))  # plain pickle refuses bytecode
+    monkeypatch.setattr(sys, "version_info", (3, 99, 1))
+    answer = call()
+    monkeypatch.undo()
+    with pytest.raises(RunError, match=r"joined the cluster has Python 3\.99, and"):
+        worker.outcome_of(answer)
 
 
 def test_the_smallest_worker_sets_the_memory(in_process):

@@ -1,5 +1,6 @@
 """Data that is no file of its own: the members of a zip file, and what comes through a pipe."""
 
+import os
 import re
 import sys
 import weakref
@@ -21,7 +22,7 @@ from huodist.runtime.threads import Threads
 
 _NOTES = ("readme", "license", "licence")
 
-_spaces: "weakref.WeakValueDictionary[Any, Scratch]" = weakref.WeakValueDictionary()  # by the value of --scratch
+_spaces: "weakref.WeakValueDictionary[Any, Scratch]" = weakref.WeakValueDictionary()  # by process and --scratch
 _read_pipes: "dict[object, Copy]" = {}  # a pipe gives its bytes once, and a command can ask for them again
 
 
@@ -81,7 +82,8 @@ def members(archive: Location, pattern: str = "") -> list[Member]:
 
 def copied(stream: BinaryIO | pa.NativeFile, shown: str, scratch: Any) -> Copy:
     """The stream as a file under `--scratch`, which can be read twice and in any order."""
-    space = _spaces.get(scratch) or _spaces.setdefault(scratch, Scratch.open(Threads(1, scratch=scratch)))
+    key = os.getpid(), scratch  # a forked child can outlive its parent's folder
+    space = _spaces.get(key) or _spaces.setdefault(key, Scratch.open(Threads(1, scratch=scratch)))
     try:
         file = space.put_bytes("input", iter(partial(stream.read, 2**20), b""))
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -108,7 +110,8 @@ def named_pipe(pipe: Location, scratch: Any) -> Copy:
 
 def _directory(archive: Location) -> zipfile.ZipFile:
     info = archive.info
-    return _opened(archive, archive.secrets, info.size, info.mtime_ns)
+    # A forked child opens the file again, or it would share its parent's position in it.
+    return _opened(archive, archive.secrets, info.size, info.mtime_ns, os.getpid())
 
 
 @lru_cache(maxsize=1)

@@ -120,6 +120,7 @@ def _temporary_disk(usual: str) -> str:
 # The driver's hold on a scratch folder: making it, and removing it however the run ends.
 
 _owners: "weakref.WeakValueDictionary[str, Owner]" = weakref.WeakValueDictionary()  # by their folders' paths
+os.register_at_fork(after_in_child=_owners.clear)  # the folders stay the parent's
 
 
 class Owner:
