@@ -120,7 +120,7 @@ def recommend(
         offers = _for_baskets(rules, listed).offers(as_texts(basket), count)
     if output is not None:
         Destination(output).check((*sources, *(listed.sources if listed else ())))
-        offers.write(output)
+        offers.write(output, scratch=scratch)
     return offers
 
 

@@ -65,7 +65,7 @@ class Destination(Frozen):
     def deliver(self, result: Result, runner: Runner) -> Result:
         """The result, once it is written and reported."""
         if self.location:
-            result.write(self.location, long=self.long, threads=runner.local.cores)
+            result.write(self.location, long=self.long, threads=runner.local.cores, scratch=runner.scratch)
         return self.reported(result)
 
     def reported(self, result: Result) -> Result:

@@ -72,7 +72,7 @@ def rows_at(result: ResultLike, positions: Counts) -> pa.Table:
 # Writing a result to a file or a folder, in the form that was asked for.
 
 
-def write_result(result: ResultLike, location: Location, long: bool, threads: int | None) -> None:
+def write_result(result: ResultLike, location: Location, long: bool, threads: int | None, scratch: Any) -> None:
     """Write the rows, whole or not at all."""
     check_result_output(location, result.about.origin.sources, long)
     schema = long_schema(result.schema) if long else result.schema
@@ -81,7 +81,7 @@ def write_result(result: ResultLike, location: Location, long: bool, threads: in
         if location.is_folder_path:
             write_folder(location, schema, batches(), result.about, result.ordered)
         elif ending_of(location) == ".xlsx":
-            _write_workbook(result, location, long)
+            _write_workbook(result, location, long, scratch)
         else:
             write_file(location, schema, batches, result.about, threads)
 
@@ -98,7 +98,7 @@ def _watched(result: ResultLike, long: bool) -> Iterator[pa.RecordBatch]:
         current_watcher().advance("write", done / max(len(result), 1))
 
 
-def _write_workbook(result: ResultLike, location: Location, long: bool) -> None:
+def _write_workbook(result: ResultLike, location: Location, long: bool, scratch: Any) -> None:
     from huodist.results.xlsx import check_workbook, workbook
 
     check_workbook(len(result))
@@ -108,7 +108,7 @@ def _write_workbook(result: ResultLike, location: Location, long: bool) -> None:
     table = with_distinct_names(_with_every_measure(table, result))
     if long:
         table = pa.Table.from_batches(long_batches(table.to_batches()), long_schema(table.schema))
-    content = workbook(table, result.about)
+    content = workbook(table, result.about, scratch)
     with whole_file(location) as stream:
         stream.write(content)
 
@@ -286,7 +286,14 @@ class Result:
         self._require_findings("plot")
         return scatter(BestRows(self, whole("limit", limit) or 1).rows(details=False), self.about)
 
-    def write(self, path: str | PathLike[str] | Location, *, long: bool = False, threads: int | None = None) -> None:
+    def write(
+        self,
+        path: str | PathLike[str] | Location,
+        *,
+        long: bool = False,
+        threads: int | None = None,
+        scratch: str | PathLike[str] | None = None,
+    ) -> None:
         """Write the rows, whole or not at all.
 
         Parameters
@@ -297,13 +304,15 @@ class Result:
             Write a row for each item, with the number of its pattern or rule.
         threads : int, optional
             How many threads turn rows into text. All usable cores by default.
+        scratch : str or path, optional
+            The folder for the temporary files of a workbook. The system's temporary folder by default.
 
         Raises
         ------
         InputError
             If the path can't be written or is an input, or if the rows don't fit an Excel sheet.
         """
-        write_result(self, locate(path), long, threads)
+        write_result(self, locate(path), long, threads, scratch)
 
 
 # ----------------------------------------------------------------------------------------------------------------------

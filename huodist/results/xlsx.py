@@ -6,9 +6,10 @@ Text is always written as text, so no cell is a formula or a link.
 import datetime
 import io
 import math
+import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,10 @@ from huodist.results.display.summary import background
 from huodist.results.display.wording import amount_layout, segment_column
 from huodist.results.text_formats import joined, plain
 from huodist.runtime.progress import current_watcher
+from huodist.runtime.storage.location import locate
+from huodist.runtime.storage.scratch import Scratch
+from huodist.runtime.storage.writing import writing_to
+from huodist.runtime.threads import Threads
 from huodist.version import __version__
 
 MOST_ROWS = 2**20 - 1  # Excel's, below the header
@@ -53,20 +58,31 @@ def check_workbook(rows: int = 0) -> None:
         )
 
 
-def workbook(table: pa.Table, about: About) -> bytes:
-    """The file's bytes."""
-    import xlsxwriter
+def workbook(table: pa.Table, about: About, scratch: Any) -> bytes:
+    """The file's bytes. The sheets are first written to `scratch`, or to the default folder if that is a bucket."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     columns = list(_columns(table, about))
     for column in columns:
         _check_size(column)
     file = io.BytesIO()
     with (
-        TemporaryDirectory() as scratch,
-        xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch}) as book,
+        Scratch.open(Threads(1, scratch=scratch if scratch and locate(scratch).is_local else None)) as space,
+        writing_to(space.folder, " A workbook is put together there, and --scratch can name another folder."),
     ):
-        _write_rows(book, about.kind.capitalize(), columns)
-        _write_background(book, about, table.column_names)
+        book = Workbook(file, {"constant_memory": True, "tmpdir": space.folder.path})
+        try:
+            _write_rows(book, about.kind.capitalize(), columns)
+            _write_background(book, about, table.column_names)
+            book.close()
+        except FileCreateError as error:  # which wraps an OSError
+            traceback.clear_frames(error.args[0].__traceback__)  # closes the zip file, which would complain at exit
+            raise error.args[0] from None
+        finally:
+            for sheet in book.worksheets():  # a file that stayed open would keep its space on the disk
+                with suppress(OSError):
+                    sheet.row_data_fh.close()
     return file.getvalue()
 
 

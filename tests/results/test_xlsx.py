@@ -1,4 +1,8 @@
 import datetime
+import os
+import sys
+import tempfile
+from pathlib import Path
 
 import openpyxl
 import pyarrow as pa
@@ -98,3 +102,20 @@ def test_items_of_one_name_are_told_apart_in_a_workbook_a_preview_and_a_frame(op
     assert [cell.value for cell in opened(found)["Patterns"]["A"][1:]] == titles
     assert all(title in repr(found) for title in titles)
     assert list(found.to_mlxtend(names=True).itemsets) == [set(title.split(" + ")) for title in titles]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("files_that_fit", [0, 2], ids=["while rows are written", "while sheets are packed"])
+def test_a_workbook_is_put_together_in_the_scratch_and_says_when_that_is_full(tmp_path, monkeypatch, files_that_fit):
+    def make_file(dir):
+        made.append(path := Path(dir, f"file-{len(made)}"))
+        if len(made) > files_that_fit:
+            path.symlink_to("/dev/full")
+        return os.open(path, os.O_RDWR | os.O_CREAT), str(path)
+
+    made = []
+    monkeypatch.setattr(tempfile, "mkstemp", make_file)
+    with pytest.raises(huodist.RunError, match=r"The disk is full, so .*/spare/.* --scratch"):
+        huodist.mine([list("abcdefgh")], min_support=1, output=tmp_path / "out.xlsx", scratch=tmp_path / "spare")
+    assert {path.parents[1] for path in made} == {tmp_path / "spare"}
+    assert list(tmp_path.rglob("*")) == [tmp_path / "spare"]
