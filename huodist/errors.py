@@ -1,5 +1,7 @@
 """The errors that users see. Each message gives the cause, and then the fix."""
 
+import re
+
 
 class HuodistError(Exception):
     """The base of every error that huodist raises on purpose."""
@@ -23,3 +25,9 @@ class RunError(HuodistError, RuntimeError):
 
 class TooManyPatterns(RunError):
     """The result is larger than `max_patterns`, or than memory."""
+
+
+def lacks_memory(error: Exception) -> bool:
+    """Whether the system refused memory. For a library or a thread's stack, only the error's words say so."""
+    words = "Cannot allocate memory|failed to map segment|can't start new thread|Failed to launch worker thread"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))

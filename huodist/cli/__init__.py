@@ -4,16 +4,20 @@ import errno
 import gc
 import io
 import os
+import resource
 import signal
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from huodist.api import COMMANDS
-from huodist.errors import HuodistError, InputError
+from huodist.errors import HuodistError, InputError, lacks_memory
 from huodist.runtime.allocator import reuse_freed_memory
 from huodist.version import __version__
+
+_LEAST_ADDRESS_SPACE = 350 * 10**6  # bytes. With less, NumPy and Arrow crash or misreport while they load.
 
 
 class _Commands(click.Group):
@@ -25,6 +29,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if 0 <= _address_space() < _LEAST_ADDRESS_SPACE:
+            raise MemoryError
         # Imports make many objects and no garbage. Looking through them would be a fifth of a small run.
         gc.disable()
         # Python maps and unmaps its stack in chunks. The large libraries load faster from here than from deep within
@@ -68,13 +74,27 @@ def main() -> None:
         _fail("interrupted.", 130)
     except HuodistError as error:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
-    except MemoryError:
-        _fail("out of memory. Raise the thresholds, or use a machine with more memory.", 1)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        if lacks_memory(error):
+            _fail(_out_of_memory(), 1)
+        if not isinstance(error, OSError) or error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would flush what is left at exit, and fail again
         _fail(f"Can't write to standard output: {error.strerror}. Free some space, or write elsewhere.", 1)
+
+
+def _address_space() -> int:
+    """The bytes that `ulimit -v` allows."""
+    return resource.getrlimit(resource.RLIMIT_AS)[0]
+
+
+def _out_of_memory() -> str:
+    if (limit := _address_space()) == resource.RLIM_INFINITY:
+        return "out of memory. Raise the thresholds, or use a machine with more memory."
+    return (
+        f"out of memory, since `ulimit -v` allows {limit // 10**6:,} MB. It also counts what libraries and threads "
+        "reserve and never use. Raise it, and limit the run with --memory instead."
+    )
 
 
 def _show_misuse(error: click.ClickException) -> None:
@@ -88,7 +108,7 @@ def _show_misuse(error: click.ClickException) -> None:
     click.echo(text, err=True, nl=False)
 
 
-def _fail(message: str, code: int) -> None:
+def _fail(message: str, code: int) -> NoReturn:
     from huodist.cli.messages import show_error
 
     show_error(message)

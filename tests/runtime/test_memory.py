@@ -1,6 +1,8 @@
 import resource
+import sys
 
 import pytest
+from processes import HUODIST, Processes
 
 from huodist import InputError
 from huodist.runtime.memory import memory_limit
@@ -27,3 +29,13 @@ def test_a_limit_on_resident_memory_counts():
         assert memory_limit() == 10**8
     finally:
         resource.setrlimit(resource.RLIMIT_RSS, before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems don't enforce the limit")
+@pytest.mark.parametrize("limit", ["-v 250000", "-v 900000 -s 900000"], ids=["a library", "a thread's stack"])
+def test_a_low_limit_on_address_space_is_named(tmp_path, limit):
+    (tmp_path / "sales.txt").write_text("1 2\n")
+    limited = ("bash", "-c", f'ulimit {limit} && exec "$@"', "bash")
+    with Processes(tmp_path) as processes:
+        said = processes.run(*limited, *HUODIST, "mine", tmp_path / "sales.txt", "--min-support", 1, code=1)
+    assert "huodist: out of memory, since `ulimit -v` allows" in said and "Traceback" not in said

@@ -1,7 +1,10 @@
 """Where a file or a folder is, and which version of it was read."""
 
+import errno
 import os
 import posixpath
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,11 +12,12 @@ from dataclasses import field, fields, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
+from zipfile import BadZipFile
 
 import pyarrow as pa
 from pyarrow import fs
 
-from huodist.errors import HuodistError, InputError
+from huodist.errors import HuodistError, InputError, lacks_memory
 from huodist.model.frozen import Frozen
 from huodist.runtime.storage.urls import is_url, secrets_of, without_secrets
 
@@ -23,7 +27,7 @@ from huodist.runtime.storage.urls import is_url, secrets_of, without_secrets
 # The waits between attempts double from 50 ms. The last attempt comes after 100 s, or 3 s if the store never answered.
 _RETRIES, _RETRIES_IF_SILENT = 12, 7
 
-_clients: dict[str, fs.S3FileSystem] = {}
+_clients: dict[tuple[int, str], fs.S3FileSystem] = {}  # by process too: a forked child needs its own connections
 
 
 def options_of(filesystem: fs.FileSystem) -> dict[str, Any]:
@@ -37,7 +41,7 @@ def client_for(options: dict[str, Any], path: str) -> fs.S3FileSystem:
     options = options | {"background_writes": False}
     if "allow_delayed_open" in options:
         options["allow_delayed_open"] = True  # a small file then takes one request and not three
-    key = repr(options)
+    key = os.getpid(), repr(options)
     if key not in _clients:
         try:
             _client(options, 0).get_file_info(path.partition("/")[0])
@@ -69,6 +73,9 @@ def _client(options: dict[str, Any], retries: int) -> fs.S3FileSystem:
 
 _ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs", "file")
 _HADOOP_FOLDER = "_$folder$"  # ends the name of an empty object that stands for a folder
+_ABOUT_THE_PATH = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.EACCES, errno.EPERM, errno.EROFS)
+# Arrow's decompressors raise a plain OSError, which only its words tell from an error of the storage.
+_UNPACKING = re.compile("Truncated compressed stream|inflate failed|decompress(ion)? failed")
 
 
 class Location(Frozen):
@@ -178,7 +185,9 @@ class Location(Frozen):
             raise InputError(f"Can't read {self}: {self.explain(error)}") from None
 
     def explain(self, error: Exception) -> str:
-        """The cause of the storage's error without any secret, and what to check."""
+        """The cause of the storage's error without any secret, and what to do. A lack of memory is raised as such."""
+        if lacks_memory(error):
+            raise MemoryError from None
         number = getattr(error, "errno", None)
         if isinstance(error, FileNotFoundError):
             cause = "there is no such file or folder"
@@ -186,8 +195,13 @@ class Location(Frozen):
             cause = os.strerror(number) if number and self.is_local else str(error) or type(error).__name__
         for secret in self.secrets:
             cause = cause.replace(secret, "***")
-        check = "the path and its permissions" if self.is_local else "the URL, credentials and endpoint"
-        return f"{cause.rstrip('. ')}. Check {check}."
+        if isinstance(error, EOFError | BadZipFile | zlib.error | UnicodeDecodeError) or _UNPACKING.search(cause):
+            advice = " It is cut short or damaged, so copy or export it again."
+        elif not self.is_local:
+            advice = " Check the URL, credentials and endpoint."
+        else:
+            advice = " Check the path and its permissions." if number in _ABOUT_THE_PATH else ""
+        return f"{cause.rstrip('. ')}.{advice}"
 
 
 def locate(where: "str | os.PathLike[str] | Location") -> Location:

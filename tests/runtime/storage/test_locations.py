@@ -1,9 +1,12 @@
+import errno
 import pickle
 import traceback
 import zipfile
 
+import pyarrow as pa
 import pytest
 
+import huodist
 from huodist import InputError
 from huodist.runtime.storage.listing import expand
 from huodist.runtime.storage.location import locate
@@ -102,3 +105,28 @@ def test_no_error_repeats_a_secret(bucket, url):
     with pytest.raises(InputError) as raised:
         locate(url.format(bucket=bucket.removeprefix("s3://"))).open()
     assert "SECRET" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("fault", ["cut", "garbled"])
+@pytest.mark.parametrize("ending", ["gz", "bz2", "zst", "lz4", "zip"])
+def test_a_damaged_archive_is_called_damaged(tmp_path, ending, fault):
+    file, text = tmp_path / f"sales.txt.{ending}", "".join(f"{n} {n * n}\n" for n in range(3000)).encode()
+    if ending == "zip":
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("sales.txt", text)
+    else:
+        with pa.output_stream(file) as stream:
+            stream.write(text)
+    whole = file.read_bytes()
+    file.write_bytes(whole[:2000] if fault == "cut" else whole[:5] + b"\xff" * 200 + whole[205:])
+    with pytest.raises(InputError, match=r"cut short.* copy") as caught:
+        huodist.read(file)
+    assert "permissions" not in str(caught.value)
+
+
+def test_only_a_fault_of_the_path_is_blamed_on_the_path():
+    file = locate("sales.csv")
+    assert file.explain(OSError(errno.EACCES, "")) == "Permission denied. Check the path and its permissions."
+    assert file.explain(OSError(errno.EMFILE, "")) == "Too many open files."
+    with pytest.raises(MemoryError), file.reading():
+        raise pa.ArrowException("Unknown error: Failed to launch worker thread: Resource temporarily unavailable")
