@@ -37,7 +37,7 @@ services:
 
   worker:
     <<: [*container, *data]
-    command: [dask, worker, --dashboard-address, "127.0.0.1:0"]
+    command: [dask, worker, --memory-limit, "1.0", --dashboard-address, "127.0.0.1:0"]  # 1.0 is all of mem_limit
     restart: on-failure
     cpus: ${HUODIST_WORKER_CPUS:-2}
     mem_limit: ${HUODIST_WORKER_MEMORY:-4g}

@@ -46,7 +46,13 @@ spec:
           containers:
             - name: worker
               image: *image
-              args: [dask, worker, --name=$(DASK_WORKER_NAME), --nthreads=8, "--dashboard-address=127.0.0.1:0"]
+              args:
+                - dask
+                - worker
+                - --name=$(DASK_WORKER_NAME)
+                - --nthreads=8
+                - --memory-limit=1.0  # all of the pod's limit; Dask would scale it by threads over the node's cores
+                - --dashboard-address=127.0.0.1:0
               envFrom: *storage
               resources:
                 requests: {cpu: "8", memory: 8Gi}

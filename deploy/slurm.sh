@@ -27,6 +27,8 @@ for role in SCHEDULER WORKER CLIENT; do
     export "DASK_DISTRIBUTED__COMM__TLS__${role}__KEY=$private/key.pem"
 done
 export DASK_HUODIST__WORKER_TIMEOUT=${DASK_HUODIST__WORKER_TIMEOUT:-10m}
+# Dask imports from its working folder, which by default is one that any user can have made.
+export DASK_TEMPORARY_DIRECTORY=$private
 
 dask scheduler --protocol tls --host "$(hostname)" --port 0 --dashboard-address 127.0.0.1:0 \
     --scheduler-file "$private/scheduler.json" &
@@ -37,11 +39,14 @@ until address=$(grep -osm1 'tls://[^"]*' "$private/scheduler.json"); do
 done
 
 threads=${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}
-memory=auto
-if [[ ${SLURM_MEM_PER_NODE:-0} != 0 ]]; then memory=${SLURM_MEM_PER_NODE}MiB; fi
+# The first node's MiB are shared: 60% for the worker, 25% for the driver, and the rest for the scheduler.
+# Tasks are sized for the smallest worker, so the other workers would have no use for more.
+memory=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * threads))}
+if ((memory == 0)); then memory=$(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE) / 2 ** 20)); fi
 srun --cpus-per-task "$threads" --no-kill --kill-on-bad-exit=0 dask worker "$address" --protocol tls \
-    --nthreads "$threads" --memory-limit "$memory" --dashboard-address 127.0.0.1:0 &
+    --nthreads "$threads" --memory-limit "$((memory * 60 / 100))MiB" --dashboard-address 127.0.0.1:0 &
 children+=($!)
 
+ulimit -m $((memory * 1024 * 25 / 100))  # Linux doesn't enforce this limit, but huodist plans by it
 # The driver's temporary folder is the default for --scratch, and the workers must see it too.
 TMPDIR=${HUODIST_SCRATCH:-$PWD} huodist "$@" --scheduler "$address"

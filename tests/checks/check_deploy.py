@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from distributed.cli import dask_worker
+from distributed.system import MEMORY_LIMIT
+from distributed.worker_memory import parse_memory_limit
 from processes import until
 from rows import same_rows
 
@@ -38,6 +41,15 @@ def test_compose_is_valid_and_publishes_no_port(processes):
     assert not any({"ports", "network_mode"} & set(service) for service in services.values())
     scratch = services["driver"]["environment"]["TMPDIR"]
     assert all(scratch in [volume["target"] for volume in services[name]["volumes"]] for name in ("driver", "worker"))
+
+
+def test_a_worker_in_a_container_gets_all_its_memory_on_a_machine_of_many_cores():
+    job, _ = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    in_pod = job["spec"]["cluster"]["spec"]["worker"]["spec"]["containers"][0]["args"]
+    in_compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["worker"]["command"]
+    for command in (in_pod, in_compose):
+        given = dask_worker.main.make_context("worker", command[2:]).params["memory_limit"]
+        assert parse_memory_limit(given, nthreads=8, total_cores=32, logger=None) == MEMORY_LIMIT
 
 
 def strict(schema):
@@ -137,7 +149,12 @@ def test_the_slurm_script_runs_under_a_one_node_slurm(host, processes, sales, ex
     (folder / "slurm.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # unused, but a host has none to detect
     (folder / "spool").mkdir()
-    env = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{BIN}:{os.environ['PATH']}"}
+    (driver := folder / "huodist").write_text(
+        f"#!{sys.executable}\nfrom huodist import cli\nfrom huodist.runtime.memory import memory_limit\n"
+        "print('the driver may use', memory_limit())\ncli.main()\n"
+    )
+    driver.chmod(0o755)
+    env = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{folder}:{BIN}:{os.environ['PATH']}"}
     node = (*host(), "unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "sh")
 
     processes.run("mungekey", "--create", f"--keyfile={folder}/munge.key")
@@ -156,5 +173,7 @@ def test_the_slurm_script_runs_under_a_one_node_slurm(host, processes, sales, ex
     mine = ("mine", sales.name, "--min-support", 10, "-o", "job/", "--resume")
     processes.run(*node, *sbatch, *mine, env=env, cwd=sales.parent)
     assert same_rows(huodist.load(f"{sales.parent}/job/"), expected)
-    assert "Registered to: tls://" in re.sub(" +", " ", (sales.parent / "slurm-1.out").read_text())
+    log = re.sub(" +", " ", (sales.parent / "slurm-1.out").read_text())
+    assert "Registered to: tls://" in log and f"Local Directory: {sales.parent}/.huodist-cluster" in log
+    assert "Memory: 1.80 GiB" in log and f"the driver may use {768 * 2**20}" in log
     assert not list(sales.parent.glob(".huodist-cluster*"))
