@@ -258,7 +258,7 @@ class BundleMiner(PatternMiner):
         differing = "".join(f" differ in {column} and" for column in data.origin.chosen.get("across", ()))
         return (
             f"No bundle beats chance: no products that{differing} share at least {shared} are together clearly "
-            f"more often than in other baskets of their size.{broader}"
+            f"more often than chance explains.{broader}"
         )
 
     def _without(self, charges: Charges, options: Keywords) -> Keywords:

@@ -183,7 +183,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("max_customer_share", "F", "Skip a row that has over F of its value from one customer.", fraction,
                row_words="at most {percent} of its value from one customer"),
         Option("min_adjusted_lift", "L", "Only rows that are L times as common as by chance.", ratio,
-               row_words="at least {} times as common as by chance in baskets of the same size", in_some_segment=True),
+               row_words="at least {} times as common as by chance", in_some_segment=True),
         Option("significance", "ALPHA", "Only rows that beat chance at this level, as 0.05.", fraction,
                help_in={"compare": "Only changes that beat chance.  [default: 0.05 in a search]"},
                row_words="unlikely to be chance, at a level of {}"),
