@@ -1,5 +1,6 @@
 """huodist within someone's program, which may fork, and which must find its own settings as it left them."""
 
+import re
 import sys
 import zipfile
 
@@ -91,6 +92,19 @@ except AssertionError:
     print(before[0].read(), len(os.listdir("scratch")))
 """
     assert run(script) == "[False, False, False, False] 7\nb'1 2' 1\n"
+
+
+def test_a_forked_child_that_cannot_read_a_delta_table_says_so(run):
+    script = """
+import deltalake, pyarrow
+deltalake.write_deltalake("table", pyarrow.table({"transaction": [1], "item": ["tea"]}))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    try:
+        pool.apply_async(mine, ["table"]).get(60)
+    except huodist.InputError as error:
+        print(error)
+"""
+    assert re.search(r"Can't read the log of the Delta table table: Forked process .* `spawn`", run(script))
 
 
 def test_workers_leave_the_environment_and_the_loggers_as_they_were(run):

@@ -54,9 +54,9 @@ def live_files(root: Location) -> list[DeltaFile]:
             _require_plain_files(table)
             actions = pa.table(table.get_add_actions(flatten=True))
             schema = pa.schema(table.schema().to_arrow())
-        except (InputError, UnsupportedFeature):
+        except (InputError, UnsupportedFeature, KeyboardInterrupt, SystemExit):
             raise
-        except Exception as error:  # the library raises many kinds
+        except BaseException as error:  # the library raises many kinds, and in a forked child one that is no Exception
             raise InputError(f"Can't read the log of the Delta table {root}: {error}") from None
     nested = {column.name: column.type for column in schema if pa.types.is_nested(column.type)}
     nulls = dict.fromkeys(name for name in schema.names if name not in nested)
