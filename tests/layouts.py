@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from huodist.database.partition import StoredPartition
 from huodist.input import reading
+from huodist.input.grouping import packed_ranges, stored_ranges
 from huodist.input.grouping import spilling as capacity
 from huodist.input.grouping import spilling as read_space
-from huodist.input.grouping import stored_ranges
 from huodist.pipeline.miner import Analysis, SearchMiner
 from huodist.runtime.storage.scratch import Scratch
 from huodist.runtime.threads import Threads
@@ -44,6 +44,11 @@ def spilling(lines):
         for limit in small_limits(0, lines):
             patches.enter_context(patch.object(*limit))
         yield
+
+
+def packing(lines):
+    """A run that only searches keeps its input in packed partitions of about so many lines."""
+    return patch.multiple(packed_ranges, RANGE_LINES=lines, LINES_AN_ITEM=0)
 
 
 @contextmanager

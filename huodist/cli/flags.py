@@ -1,6 +1,7 @@
 """A command's flags and help, which come from the table of options and the signature of its public function."""
 
 import inspect
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -72,7 +73,8 @@ class Command(click.Command):
         arguments = [keywords.pop("input", None)] if "input" in ctx.params else []
         with ctx.scope(), Progress() as progress, watching(progress):
             if self.reads and arguments[0]:
-                arguments = [CommandLine(arguments[0], typed_command())]
+                shows_rows = "output" not in keywords and sys.stdout.isatty()
+                arguments = [CommandLine(arguments[0], typed_command(), shows_rows)]
             try:
                 self.callback(*arguments, **keywords)
             except MissingThreshold as missing:

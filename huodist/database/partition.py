@@ -373,6 +373,26 @@ class StoredPartition(Summary):
         return partition
 
 
+class PackedPartition(StoredPartition):
+    """Its source is in memory and `packed`, so loading it only widens the arrays."""
+
+    @staticmethod
+    def packing(part: AnyPartition) -> "PackedPartition":
+        if isinstance(part, PackedPartition):
+            return part
+        return PackedPartition(**vars(summary_of(rows := part.load(), with_digest=False)), source=packed(rows))
+
+    @property
+    def entries_to_load(self) -> int:
+        return 0
+
+    def through(self, step: Step) -> "PackedPartition":
+        return PackedPartition.packing(step(self.load()))
+
+    def summarized(self) -> "PackedPartition":
+        return self
+
+
 def packed(partition: Partition) -> Partition:
     """The partition with its arrays in the narrowest types that hold them, which most often takes 5 bytes a line."""
     return replace(

@@ -274,6 +274,7 @@ class Layout(Frozen):
     hierarchy: tuple[str, ...] = ()  # the columns of --hierarchy, from narrow to broad
     across: tuple[str, ...] = ()  # the column of --across, if it is given
     bulk: tuple[int, ...] = ()  # the numbers of --bulk, ascending
+    unread: dict[str, str] = field(default_factory=dict)  # the roles of amounts that the run doesn't need
 
     @property
     def mined(self) -> str:
@@ -314,8 +315,15 @@ class Layout(Frozen):
 
     @property
     def roles(self) -> dict[str, str]:
-        named = {"transaction": ", ".join(self.keys), **self.columns}
+        named = {"transaction": ", ".join(self.keys), **self.columns, **self.unread}
         return {role: named[role] for role in ROLES if named.get(role)}
+
+    def without_amounts(self) -> "Layout":
+        """The layout in which each line counts as 1, and the columns of amounts are only named in the summary."""
+        unread = {role: name for role, name in self.columns.items() if role in VALUE_ROLES}
+        columns = {role: name for role, name in self.columns.items() if role not in unread}
+        own = tuple(name for name in self.own if name not in unread.values() or name in (*self.keys, *columns.values()))
+        return replace(self, own=own, columns=columns, factors=(), unread=unread)
 
     def nulled(self, name: str, cells: pa.Array) -> pa.Array:
         """The cells of a customer's or a transaction's id, with null for `NULL`. Other ids stay as typed."""

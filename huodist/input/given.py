@@ -17,7 +17,7 @@ from huodist.errors import InputError
 from huodist.input.cells.times import PERIODS, Period, period_of
 from huodist.input.columns import MissingColumns, folded
 from huodist.input.grouping.assembly import Renumbering
-from huodist.input.options import Options
+from huodist.input.options import Options, Use
 from huodist.input.readers.choice import open_sources, reusable
 from huodist.input.reading import first_of, plan_reading, read_transactions, refuse_impostors
 from huodist.model.about import Origin
@@ -175,6 +175,7 @@ class CommandLine(Frozen):
 
     paths: tuple[str, ...]
     words: tuple[str, ...]  # the command as it was typed, without the flags that name columns
+    shows_rows: bool = True  # whether the command shows rows in a terminal, with all their measures
 
 
 class Input(Frozen):
@@ -182,12 +183,13 @@ class Input(Frozen):
 
     inputs: Any  # anything that `huodist.read` takes, or transactions that are read already
     options: Options
+    shows_rows: bool = True  # see `CommandLine`. In Python, any result can be shown.
 
     @staticmethod
     def of(given: Any, **reading: Any) -> "Input":
         """From the first argument of a public function, and the keywords of `huodist.read`."""
         if isinstance(given, CommandLine):
-            return Input(given.paths, Options.of(given.words, **reading))
+            return Input(given.paths, Options.of(given.words, **reading), given.shows_rows)
         if not isinstance(given, Transactions):
             return Input(given, Options.of(**reading))
         per, window = reading.pop("per", None), reading.pop("window", None)
@@ -209,6 +211,9 @@ class Input(Frozen):
     def paths(self) -> tuple[str, ...]:
         """The files that are known to be read before the reading starts: those on a command line."""
         return (*self.inputs, *(join.table for join in self.options.joins)) if self.options.command else ()
+
+    def for_use(self, use: Use) -> "Input":
+        return replace(self, options=replace(self.options, use=use))
 
     def read(self, runner: Runner, work: PartWork | None = None) -> Transactions:
         data = self.inputs if self.is_read else read_advised(self.inputs, self.options, runner, work)

@@ -67,6 +67,13 @@ COUNTS = "(counts in the cells)"  # the column of quantities that `counts_in_cel
 DEFAULT_COLUMNS = ("transaction", "item", "name", *VALUE_ROLES)
 
 
+class Use(Frozen):
+    """What a run will do with the transactions. It lets the reading save work, and changes no row of the result."""
+
+    only_search: bool = False  # whether the run builds lists from them, and measures no pattern on them afterwards
+    values: bool = True  # whether anything that it gives depends on the values of the lines
+
+
 class Options(Frozen):
     """The keywords of `huodist.read`, checked."""
 
@@ -97,6 +104,7 @@ class Options(Frozen):
     sheet: tuple[str, ...] = ()
     command: tuple[str, ...] = ()  # the user's command without its column flags; empty in Python
     scratch: Any = None  # the run's, for copies of input that can't be read where it is
+    use: Use = field(default_factory=Use)
 
     @classmethod
     def of(cls, command: tuple[str, ...] = (), /, **keywords: Any) -> "Options":
@@ -149,7 +157,8 @@ class Options(Frozen):
         }
         for join in self.joins:
             chosen.setdefault("join" if join.column else "products", []).append(join.shown)
-        return {name: value for name, value in chosen.items() if name not in ("columns", "joins", "command", "scratch")}
+        others = ("columns", "joins", "command", "scratch", "use")
+        return {name: value for name, value in chosen.items() if name not in others}
 
     def asked(self, role: str) -> tuple[str, ...]:
         """The columns that the user named for the role, or else its default name."""

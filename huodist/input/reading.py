@@ -22,15 +22,16 @@ from huodist.input.grouping import spilling
 from huodist.input.grouping.assembly import assemble, labelled
 from huodist.input.grouping.codes import Codebook
 from huodist.input.grouping.drafts import OneRange, Ranges
+from huodist.input.grouping.packed_ranges import PackedRanges, range_size
 from huodist.input.grouping.spilling import bytes_needed, room
 from huodist.input.lines.block import Lines, Place, Survey, SurveySum
 from huodist.input.lines.encoding import SourceBatch, batches_of, known_rows, read_batch, to_lines, with_position
 from huodist.input.lines.shapes import TOTAL, reshape
-from huodist.input.options import Join, Options
+from huodist.input.options import Join, Options, Use
 from huodist.input.plan import JoinedTable, ReadPlan
 from huodist.input.readers.choice import open_sources
 from huodist.input.readers.frames import DaskFrame
-from huodist.input.readers.parquet import ParquetFile
+from huodist.input.readers.parquet import ParquetFile, without_amounts
 from huodist.input.readers.source import Source
 from huodist.model.about import Origin
 from huodist.model.arrays import to_arrow
@@ -327,6 +328,8 @@ def read_transactions(given: Any, options: Options, runner: Runner, work: PartWo
             origin = Origin(sources=(*paths, *joined), chosen=options.chosen)
             if plan.layout is None:
                 return _nothing(origin)
+            if not options.use.values:
+                plan = without_amounts(sources, plan, runner.local)
             if runner.job and (space := buffer.open(required=False)) and (data := space.recall("transactions")):
                 cleanup.pop_all()
                 return replace(data, scratch=space.scratch)
@@ -337,8 +340,15 @@ def read_transactions(given: Any, options: Options, runner: Runner, work: PartWo
                     return data
                 release_memory()
             survey, chunks = _read(sources, plan, buffer, runner)
-        ranges = _ranges(survey, chunks, plan.layout, buffer, runner)
-        data = labelled(assemble(ranges, survey, plan.layout, options), ranges, survey, plan.layout, origin, runner)
+        assert plan.layout is not None
+        ranges = _ranges(survey, chunks, plan.layout, options.use, buffer, runner)
+        try:
+            data = labelled(assemble(ranges, survey, plan.layout, options), ranges, survey, plan.layout, origin, runner)
+        except InputError:
+            if not plan.layout.unread:
+                raise
+            return read_transactions(given, replace(options, use=Use()), runner)  # advice on overlaps needs the values
+        data = ranges.packed(data) if isinstance(ranges, PackedRanges) else data
         if data.scratch and buffer.space:
             buffer.space.once("transactions", lambda: replace(data, scratch=None))
             cleanup.pop_all()
@@ -367,9 +377,13 @@ def _read(
     return buffer.survey(), buffer.chunks()
 
 
-def _ranges(survey: Survey, chunks: "list[Chunk]", layout: Layout, buffer: LineBuffer, runner: Runner) -> Ranges:
+def _ranges(
+    survey: Survey, chunks: "list[Chunk]", layout: Layout, use: Use, buffer: LineBuffer, runner: Runner
+) -> Ranges:
     codebook = Codebook.of(survey, layout)
     if not buffer.space or not any(chunk.stats.size for chunk in chunks):
+        if use.only_search and (size := range_size(survey.lines, codebook)):
+            return PackedRanges(buffer.blocks(), layout, codebook, runner.local, size)
         return OneRange(buffer.blocks(), layout, codebook, runner.local)
 
     from huodist.input.grouping.stored_ranges import StoredRanges

@@ -23,6 +23,7 @@ from huodist.database.segments import (
 )
 from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import TooManyPatterns
+from huodist.input.options import Use
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
@@ -201,6 +202,11 @@ class Analysis(ABC):
         """What to do with each part of an input that is beyond memory, while it is read."""
         return None
 
+    @property
+    def use(self) -> Use:
+        """What it does with the transactions to find its rows."""
+        return Use()
+
     @abstractmethod
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         """The transactions as this analysis counts them. The other methods get only these."""
@@ -346,6 +352,12 @@ class SearchMiner(Miner):
     def measures_rows(self) -> bool:
         """Whether its rows need further passes over the transactions."""
         return bool(self.request.filters)
+
+    @property
+    def use(self) -> Use:
+        if self.measures_rows or self.request.by_excess:
+            return Use()
+        return Use(only_search=True, values=self.request.by != "support")
 
     def part_work(self, runner: Runner) -> PartWork | None:
         least = self.request.min_support

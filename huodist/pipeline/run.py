@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import PurePath
@@ -11,11 +12,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.input.given import Input
+from huodist.input.options import Use
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
 from huodist.pipeline.miner import Analysis, Miner, Segments
 from huodist.results.folder import check_folder, fill_folder, open_folder, seal_folder, start_again
-from huodist.results.formats import check_result_output
+from huodist.results.formats import check_result_output, ending_of
 from huodist.results.result import Result, check_report_output, make_report
 from huodist.runtime.runner import Runner
 from huodist.runtime.storage.location import Location, locate
@@ -91,6 +93,10 @@ class Sink(ABC, Generic[Taken, Outcome]):
     def check(self, inputs: Iterable[str]) -> None:
         """Refuse to go on if the outcome could not be stored, or would replace one of these inputs."""
 
+    def use(self, for_rows: Use, source: Input) -> Use:
+        """What the whole run does with the transactions, given what the analysis does for its rows."""
+        return for_rows
+
     @abstractmethod
     def take(self, analysis: Taken, data: Transactions, runner: Runner) -> Outcome: ...
 
@@ -118,6 +124,13 @@ class Store(Sink[Analysis, Result], Frozen):
 
     def check(self, inputs: Iterable[str]) -> None:
         self.destination.check((*inputs, *self.sources))
+
+    def use(self, for_rows: Use, source: Input) -> Use:
+        """A workbook has every measure of all rows, and a terminal and a report of some. A job hashes its input."""
+        to = self.destination
+        if to.location and not to.folder and ending_of(to.location) == ".xlsx":
+            return Use()
+        return replace(for_rows, values=True) if source.shows_rows or to.report is not None or to.folder else for_rows
 
     def take(self, analysis: Analysis, data: Transactions, runner: Runner) -> Result:
         if not (isinstance(analysis, Miner) and (folder := self.job(analysis))):
@@ -151,6 +164,7 @@ def _run_job(miner: Miner, data: Transactions, runner: Runner, folder: Location,
 
 def run(analysis: Taken, sink: Sink[Taken, Outcome], source: Input, **execution: Any) -> Outcome:
     sink.check(source.paths)
+    source = source.for_use(sink.use(analysis.use, source))
     with opened(source, analysis, **execution, job=sink.job(analysis)) as (data, runner):
         sink.check(data.origin.sources)
         return sink.take(analysis, analysis.prepare(data, runner), runner)

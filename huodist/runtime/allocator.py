@@ -4,8 +4,9 @@ import ctypes
 import os
 import platform
 
-_MMAP_THRESHOLD, _TRIM_THRESHOLD = -3, -1  # as glibc's `malloc.h` numbers them
+_MMAP_THRESHOLD, _TRIM_THRESHOLD, _ARENA_MAX = -3, -1, -8  # as glibc's `malloc.h` numbers them
 _LARGEST_KEPT = 32 << 20  # bytes of one array; glibc allows no more
+_CORES_AN_ARENA = 4  # threads allocate rarely, and those that share an arena can reuse what the others free
 
 
 def reuse_freed_memory() -> None:
@@ -18,3 +19,4 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, _LARGEST_KEPT)
         mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
+        mallopt(_ARENA_MAX, max((os.cpu_count() or 1) // _CORES_AN_ARENA, 1))

@@ -5,13 +5,40 @@ from fractions import Fraction
 import numpy as np
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ..common.hashes cimport hash_of, mixed
 
 cdef enum:
     EXPONENTS = 2048  # of a double. With the sign they make its top 12 bits.
     HALF = 26  # of its other 52 bits, so that 2^36 halves add up in 64 bits
+    CHUNK = 2048  # values that are first tried as small whole numbers
+
+cdef struct Wholes:
+    int64_t total, negative
+    int32_t smallest, largest  # sizes; the smallest is of those that aren't 0, less 1
+
+
+cdef inline bint add_wholes(const double* values, Py_ssize_t count, Wholes* sums) noexcept nogil:
+    """Add the values to the sums, unless one is no whole number below 2^30. The compiler does several at once."""
+    cdef Wholes new = sums[0]
+    cdef double shifted, shift = 6755399441055744.0  # 1.5 × 2^52, where the low bits are the nearest whole number
+    cdef double error
+    cdef uint64_t wrong = 0
+    cdef int32_t whole, size
+    cdef Py_ssize_t at
+    for at in range(count):
+        shifted = values[at] + shift
+        whole = <int32_t> (<uint64_t*> &shifted)[0]
+        error = values[at] - whole
+        wrong |= (<uint64_t*> &error)[0] << 1 | (<uint32_t> whole + 0x40000000u) >> 31
+        size = -<uint32_t> whole if whole < 0 else whole
+        new.total += whole
+        new.negative += min(whole, 0)
+        new.smallest, new.largest = min(new.smallest, <int32_t> ((size - 1u) & INT32_MAX)), max(new.largest, size)
+    if not wrong:
+        sums[0] = new
+    return not wrong
 
 
 def amounts(const double[::1] values):
@@ -21,15 +48,23 @@ def amounts(const double[::1] values):
     cdef const uint64_t* words = <const uint64_t*> &values[0]
     cdef uint64_t top, mantissa
     cdef double size, smallest = INFINITY, largest = 0
-    cdef Py_ssize_t at
+    cdef Wholes wholes = Wholes(0, 0, INT32_MAX, 0)
+    cdef Py_ssize_t chunk, start, end, at
     with nogil:
-        for at in range(values.shape[0]):
-            top, size = words[at] >> 52, fabs(values[at])
-            mantissa = words[at] << 12 >> 12 | <uint64_t> (top % EXPONENTS > 0) << 52
-            halves[top, 0] += mantissa >> HALF
-            halves[top, 1] += mantissa & ((1 << HALF) - 1)
-            smallest, largest = min(smallest, size if size else INFINITY), max(largest, size)
-    units = [0, 0]  # of 2^-1074, the least double
+        for chunk in range((values.shape[0] + CHUNK - 1) // CHUNK):
+            start, end = chunk * CHUNK, min(chunk * CHUNK + CHUNK, values.shape[0])
+            if add_wholes(&values[start], end - start, &wholes):
+                continue
+            for at in range(start, end):
+                top, size = words[at] >> 52, fabs(values[at])
+                mantissa = words[at] << 12 >> 12 | <uint64_t> (top % EXPONENTS > 0) << 52
+                halves[top, 0] += mantissa >> HALF
+                halves[top, 1] += mantissa & ((1 << HALF) - 1)
+                smallest, largest = min(smallest, size if size else INFINITY), max(largest, size)
+    if wholes.largest:
+        smallest, largest = min(smallest, wholes.smallest + 1.0), max(largest, <double> wholes.largest)
+    positive, negative = int(wholes.total - wholes.negative), int(-wholes.negative)
+    units = [positive << <object> 1074, negative << <object> 1074]  # of 2^-1074, the least double
     for used in set((np.flatnonzero(bins) // 2).tolist()):
         high, low = bins[used].tolist()
         units[used // EXPONENTS] += ((high << <object> HALF) + low) << max(used % EXPONENTS - 1, 0)

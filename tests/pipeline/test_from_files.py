@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from layouts import in_one_pass, spilling
+from layouts import in_one_pass, packing, spilling
 
 import huodist
 
@@ -164,6 +164,8 @@ def check_layouts(paths, reading, command, options, client, folder=None):
         else:
             assert bits(run(spilled, **options, **place)) == bits(expected)
     if command in ("mine", "rules"):
+        with packing(20):
+            assert bits(run(paths, **reading, **options, threads=2)) == bits(expected)
         with spilling(60), in_one_pass():
             assert bits(run(paths, **reading, **options, threads=2)) == bits(expected)
 

@@ -14,6 +14,8 @@ from huodist.input.cells.arrow import TEXT, Rows, decoded, present, shown, text_
 from huodist.model.arrays import Floats, is_number, is_text, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
+HUGE = 1e140  # below it, no product or sum of amounts overflows
+
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB"
 _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|kr\.?|zł|Kč|Rs\.?|Fr\.?"
 _RESPELLINGS = (

@@ -291,7 +291,7 @@ def labelled(
         columns=roles,
         left_out=tuple(part for part in counted if part.reason not in kept),
         kept=tuple(part for part in counted if part.reason in kept),
-        has_values=bool(layout.factors),
+        has_values=bool(layout.factors or layout.unread),
         unnamed_values=layout.doubt,
         renamed=renamed,
         cut_by_item=survey.cut_by_item,

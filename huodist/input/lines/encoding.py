@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.input.decimals import all_below
 from huodist.errors import InputError
-from huodist.input.cells.amounts import Numbers
+from huodist.input.cells.amounts import HUGE, Numbers
 from huodist.input.cells.arrow import (
     BLOCK_ROWS,
     Coded,
@@ -195,8 +195,6 @@ def _changes(column: pa.Array) -> Flags:
     return changes | np.diff(present(column)) if column.null_count else changes
 
 
-_HUGE = 1e140  # below it, no product or sum of amounts overflows
-
 # What becomes of a row. One that is not chosen can still be a return, or the sale that a return cancels.
 # If it can be neither, only its transaction's id is kept, which tells whether a basket was cut.
 # A row that a list such as `store != A` rules out is set aside as _BY_LIST plus the position of that list.
@@ -345,7 +343,7 @@ class _Block:
         if self.matches:
             usable = lines & filled(self.rows.columns[self.layout.columns["item"]])
             for amounts in self.amounts.values():
-                usable &= np.abs(amounts) < _HUGE
+                usable &= np.abs(amounts) < HUGE
             np.copyto(self.fates, fates, where=usable)
         elif all(name in self.rows.columns for name in self.layout.keys):  # one row of each run is enough
             columns = [to_arrow(wanted.view(np.int8)), *(self.rows.columns[name] for name in self.layout.keys)]
@@ -455,9 +453,9 @@ class _Block:
         changed = False
         for name in self.amounts:
             amounts = self.amounts[name]
-            if amounts.dtype.kind != "f" or all_below(amounts, _HUGE):
+            if amounts.dtype.kind != "f" or all_below(amounts, HUGE):
                 continue
-            invalid = self._chosen_among(~(np.abs(amounts) < _HUGE))
+            invalid = self._chosen_among(~(np.abs(amounts) < HUGE))
             refused = np.flatnonzero(invalid & filled(self.rows.columns[self.layout.columns["item"]]))
             if len(refused) and not self.options.skip_invalid:
                 raise self._invalid(int(refused[0]), name)

@@ -17,16 +17,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from huodist.errors import InputError
-from huodist.input.cells.amounts import Numbers
+from huodist.input.cells.amounts import HUGE, Numbers
 from huodist.input.cells.arrow import BLOCK_ROWS, Rows, Span, plain
 from huodist.input.cells.times import PERIODS, period_of, timestamp_of
 from huodist.input.columns import folded
 from huodist.input.conditions import Condition, Expression
-from huodist.input.options import Options
+from huodist.input.options import VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.frames import pivot_names
 from huodist.input.readers.source import File, RowLoader, Source
 from huodist.model.arrays import is_list, is_number, is_text
+from huodist.model.rows import EMPTY_BASKET
 from huodist.runtime.runner import Runner
 from huodist.runtime.storage.location import Location
 
@@ -204,6 +205,36 @@ def _range(condition: Condition, value: str, kind: pa.DataType, of_period: bool)
     return None
 
 
+# ----------------------------------------------------------------------------------------------------------------------
+# The columns of amounts, which a search by support needs only for returns and for the worth of what it leaves out.
+
+FEW_ROWS = 2**16  # in a file. With fewer, opening it once more would cost about as much as decoding its amounts.
+
+
+def without_amounts(sources: Sequence[Source], plan: ReadPlan, threads: Runner) -> ReadPlan:
+    """A plan that doesn't decode the amounts, if the files' statistics show that every line is a plain sale."""
+    layout, files = plan.layout, [source for source in sources if isinstance(source, ParquetFile)]
+    assert layout is not None
+    lines = layout.keys and layout.factors and layout.columns.keys() <= {"item", "name", *VALUE_ROLES}
+    if not lines or EMPTY_BASKET in layout.own or plan.options.chosen or len(files) < len(sources):
+        return plan
+    check = operator.methodcaller("has_only_sales", plan)
+    if files[0].has_only_sales(plan, FEW_ROWS) and all(threads.map("plan", check, files[1:])):
+        return replace(plan, layout=layout.without_amounts())
+    return plan
+
+
+def _is_plain(column: pq.ColumnChunkMetaData, least: float) -> bool:
+    """Whether the statistics show no null, and only numbers that are above `least` and not too large."""
+    known = column.statistics
+    if known is None or not (known.has_min_max and known.has_null_count):
+        return not column.num_values
+    return not known.null_count and least < known.min and known.max < HUGE
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# A Parquet file as a source of rows.
+
 _SMALL = 4096  # rows, below which a dictionary saves less than it costs
 _AT_ONCE = 2**26  # the most bytes of row groups that are fetched whole
 _BUFFER = 2**22  # the bytes that are fetched at a time from larger ones
@@ -283,6 +314,28 @@ class ParquetFile(File):
                 for start in range(0, len(table), BLOCK_ROWS)
             ]
         )
+
+    def has_only_sales(self, plan: ReadPlan, least_rows: int = 0) -> bool:
+        """Whether the statistics show that each line has its ids, a quantity above 0 and a value.
+
+        The ids must be integers, since text can stand for a missing id or a subtotal.
+        """
+        layout = plan.layout
+        assert layout is not None
+        ids = [*layout.keys, layout.columns["item"]]
+        with self._open() as file:
+            if file is None or file.metadata.num_rows < least_rows:
+                return False
+            own, schema, footer = self._columns(plan, file), file.schema_arrow, file.metadata
+        paths = [column.path for column in footer.schema]
+        for name in (*ids, *(layout.columns[role] for role in VALUE_ROLES if role in layout.columns)):
+            kind = schema.field(own[name]).type if name in own else pa.null()
+            if not (pa.types.is_integer(kind) or (kind in (pa.float32(), pa.float64()) and name not in ids)):
+                return False
+            at, least = paths.index(own[name]), 0 if name == layout.columns.get("quantity") else -HUGE
+            if not all(_is_plain(footer.row_group(group).column(at), least) for group in range(footer.num_row_groups)):
+                return False
+        return True
 
     def pick(self, plan: ReadPlan, names: Sequence[str]) -> dict[str, int]:
         """As for any file, except that it may lack the nested columns that its Delta table gained later."""
