@@ -158,14 +158,18 @@ def simulation(bench: Bench) -> None:
     with start_local(2, threads=1) as client:
         count = partial(huodist.count, min_support="0.05%", min_occupancy=0.25, client=client, memory="2GB")
         count(generated("T10I4D2M"))  # so that every process has imported what it needs
-        # As on many workers, the tasks hand their sums over through the scratch space.
-        with mock.patch.object(adding, "_MANY_TASKS", 0), watching(ledger := Ledger(client)):
-            count(path)
+        # As on many workers, a task takes five parts, and hands its sum over through the scratch space.
+        with mock.patch.multiple(adding, _MANY_TASKS=0, _MOST_PARTS=5):
+            with watching(small := Ledger(client)):
+                count(generated("T10I4D2M"))
+            with watching(ledger := Ledger(client)):
+                count(path)
 
     def rows() -> Iterator[Row]:
         for lines in (10**9, 10**10):
             for machines in (Machines(8), Machines(64)):
-                phases = list(simulated(ledger.phases, growth := lines / pq.read_metadata(path).num_rows, machines))
+                growth = lines / pq.read_metadata(path).num_rows
+                phases = list(simulated(small.phases, ledger.phases, growth, machines))
                 linear = growth * sum(it.tasks for it in ledger.phases.values()) / (machines.workers * machines.cores)
                 row = {
                     "lines": lines,

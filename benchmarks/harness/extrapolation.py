@@ -21,6 +21,7 @@ class Phase:
     """What a phase took in the real run."""
 
     rounds: int = 0  # each ends with a wait for its last task
+    count: int = 0  # of its tasks
     tasks: float = 0.0  # the seconds of them all
     longest: float = 0.0
     driver: float = 0.0  # its processor seconds, with the scheduler's
@@ -60,6 +61,7 @@ class Ledger(Watcher):
 
     def task_done(self, phase: str, task: object, seconds: float, followers: list) -> None:
         measured = self.phases[phase]
+        measured.count += 1
         measured.tasks, measured.longest = measured.tasks + seconds, max(measured.longest, seconds)
 
     def end(self, phase: str) -> None:
@@ -73,25 +75,28 @@ class Ledger(Watcher):
         self._since = self._clock()
 
 
-def simulated(phases: dict[str, Phase], growth: float, machines: Machines) -> Iterator[tuple[str, float, str]]:
+def simulated(
+    small: dict[str, Phase], phases: dict[str, Phase], growth: float, machines: Machines
+) -> Iterator[tuple[str, float, str]]:
     """Each phase's seconds on data that is `growth` times as large, and what limits it.
 
-    Tasks keep their size and grow in number, as do the bytes and the driver's work. These overlap, so
-    the slowest sets the pace. Each round then waits for its longest task. What the driver does between the phases
-    depends on the result and not on the data, and the last joins of a sum become a tree.
+    Tasks keep their size and grow in number, as do the bytes and the driver's work. These overlap, so the slowest sets
+    the pace. Each round then waits for its longest task. A run on `small` data shows what a phase costs the driver
+    whatever the size. The last joins of a sum become a tree.
     """
     for name, phase in phases.items():
         if name in (_BETWEEN, "sum"):
-            levels = 1 + math.log(max(growth, 1), FAN_IN) * (name == "sum")
-            yield name, levels * phase.driver, "driver"
+            yield name, phase.driver * (1 + math.log(max(growth, 1), FAN_IN) * (name == "sum")), "driver"
             continue
+        growing, more = max(phase.driver - small[name].driver, 0), phase.count - small[name].count
+        growing = min(growing * phase.count / more if more > 0 else growing, phase.driver)
         paces = {
             "cores": growth * phase.tasks / (machines.workers * machines.cores),
-            "driver": growth * phase.driver,
+            "driver": growth * growing,
             "scratch": growth * phase.moved / (machines.workers * min(machines.disk, machines.network)),
         }
         limit = max(paces, key=paces.__getitem__)
-        yield name, paces[limit] + phase.rounds * phase.longest, limit
+        yield name, phase.driver - growing + paces[limit] + phase.rounds * phase.longest, limit
 
 
 _moved = [0]  # in a worker

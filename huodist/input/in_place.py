@@ -48,8 +48,8 @@ from huodist.runtime.threads import Threads
 # ----------------------------------------------------------------------------------------------------------------------
 # Cutting the files into pieces.
 
-# Only these can be read in place. The others need the whole input to settle something, or sort it by segment.
-_ROLES = {"transaction", "item", "name", "utility", "quantity", "price", "level", "time"}
+# Only these can be read in place. The others need the whole input to settle something, or later passes regroup it.
+_ROLES = {"transaction", "item", "name", "utility", "quantity", "price", "level"}
 _OPTIONS = {
     *("where", "antecedent_in", "consequent_in", "products", "join", "returns", "format", "ignore", "item_separator"),
     *("no_header", "no_values", "skip_invalid", "separator", "decimal", "encoding", "date_format", "timezone"),
