@@ -7,6 +7,7 @@ level, so each search and each measure finds them as it finds products.
 
 from collections import Counter
 from dataclasses import field, replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +58,7 @@ def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transacti
 
     An entry of `data` has its product's code times `len(levels.bulk) + 1`, plus the numbers in `bulk` that it reaches.
     """
+    _check_order(levels.hierarchy)
     products, added = data.items, _Added()
     in_focus = np.ones(len(products), np.bool_)
     in_focus[data.out_of_focus] = False
@@ -77,6 +79,18 @@ def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transacti
     return replace(data, items=items, origin=origin).through(_PHASE, step, runner)
 
 
+def _check_order(hierarchy: dict[str, pa.DictionaryArray]) -> None:
+    """Refuse a column that plainly divides the one before it: it has many more values, most under only one of those."""
+    for (first, ones), (second, others) in pairwise((name, _codes(cells)) for name, cells in hierarchy.items()):
+        both = (ones >= 0) & (others >= 0)
+        narrow, broad, pairs = (len(np.unique(codes[both])) for codes in (ones, others, ones << 32 | others))
+        if narrow > 1 and broad >= 2 * narrow and pairs < 1.5 * broad:
+            raise InputError(
+                f"--hierarchy goes from narrow to broad, and {second} divides the {narrow:,} values of {first} "
+                f"into {broad:,}. Name {second} first."
+            )
+
+
 def _add_hierarchy(added: _Added, hierarchy: dict[str, pa.DictionaryArray], in_focus: Flags) -> Counts:
     """Add the values of the columns, from the broadest on, and give each product's parent or -1.
 
@@ -86,7 +100,8 @@ def _add_hierarchy(added: _Added, hierarchy: dict[str, pa.DictionaryArray], in_f
     for height, (column, cells) in reversed(list(enumerate(hierarchy.items(), 1))):
         codes, count = _codes(cells), len(in_focus) + len(added.ids)
         placed = np.flatnonzero(in_focus & (codes >= 0))
-        _, firsts, numbers = np.unique(codes[placed] * (count + 1) + parents[placed], True, True)
+        pairs = codes[placed] * (count + 1) + parents[placed]
+        _, firsts, numbers = np.unique(pairs, return_index=True, return_inverse=True)
         examples = placed[firsts]
         values = cells.take(to_arrow(examples)).to_pylist()
         uses = Counter(values)
@@ -147,12 +162,10 @@ def _table(products: ItemTable, added: _Added, parents: Counts, levels: Levels) 
     places = np.argsort(np.lexsort(ancestors))
     extents = {"first": lowest(places), "end": 1 - lowest(-places), "group": groups(levels.across)}
     extents["narrowest group"] = groups(next(iter(levels.hierarchy.values()), None))
+    columns = {name: to_arrow(cells) for name, cells in extents.items()}
+    columns["value"] = strings(added.values).take(to_arrow(np.arange(len(items)) - count, items.heights > PRODUCT))
+    items = replace(items, columns=items.columns | columns)
     meeting = {flag: lowest(to_numpy(meets)) > 0 for flag, meets in products.columns.items() if flag.startswith("--")}
-    items = replace(items, columns=items.columns | {name: to_arrow(cells) for name, cells in extents.items()})
-    others = pa.nulls(count, pa.string()), pa.nulls(len(added.ids) - len(added.values), pa.string())
-    items = replace(
-        items, columns=items.columns | {"value": pa.concat_arrays([others[0], strings(added.values), others[1]])}
-    )
     if products.names is not None or len(levels.hierarchy) > 1:  # a type is shown with its category
         items = items.with_names(pa.concat_arrays([_texts(products.labels), strings(added.names)]))
     return items.with_conditions(meeting)

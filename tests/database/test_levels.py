@@ -231,6 +231,7 @@ def test_bulk_counts_the_units_that_are_left_after_returns_and_those_of_a_whole_
         ({"level": "type", "across": "category"}, "'plain' has both 'pasta' and 'sauce' .* Add --level category"),
         ({"hierarchy": "aisle"}, r"no column aisle \(for --hierarchy\)"),
         ({"hierarchy": "category", "include": ["penne", "category=pasta"]}, "No row holds both"),
+        ({"hierarchy": ["category", "item"]}, "item divides the 2 values of category into 5. Name item first"),
         ({"bulk": 1}, "--bulk must be a whole number of at least 2"),
     ],
 )
