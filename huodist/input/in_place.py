@@ -104,26 +104,28 @@ def _footers_rule_it_out(files: Sequence[ParquetFile], plan: ReadPlan, size: int
     layout = plan.layout
     assert layout is not None
 
-    def extremes(file: ParquetFile) -> list[list[tuple[Any, Any, int]]]:
-        with file.location.open() as stream:
-            footer = pq.read_metadata(stream) if stream.size() else None
-        groups = [footer.row_group(at) for at in range(footer.num_row_groups)] if footer else []
-        names = [column.path for column in footer.schema] if footer else []
-        found = []
-        for name in (layout.keys[0], layout.columns.get("quantity")):
-            known = [(group.column(names.index(name)).statistics, group.num_rows) for group in groups if name in names]
-            found.append([(it.min, it.max, rows) for it, rows in known if it and it.has_min_max])
-        return found
+    def extremes(name: str | None, footer: pq.FileMetaData | None) -> list[tuple[Any, Any, int]]:
+        """The lowest and the highest cell of each row group in this column, and its rows."""
+        if footer is None or name not in (names := [column.path for column in footer.schema]):
+            return []
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        known = ((group.column(names.index(name)).statistics, group.num_rows) for group in groups)
+        return [(it.min, it.max, rows) for it, rows in known if it and it.has_min_max]
 
-    ids, quantities = (
-        [*chain(*column)] for column in zip([[], []], *threads.map("plan", extremes, files), strict=True)
-    )
-    if any(isinstance(low, int | float) and low < 0 for low, _, _ in quantities):
+    footers = threads.map("plan", _footer, files)
+    quantity = plan.matched_quantity if layout.where else layout.columns.get("quantity")
+    if any(isinstance(low, int | float) and low < 0 for it in footers for low, _, _ in extremes(quantity, it)):
         return True
+    ids = [group for footer in footers for group in extremes(layout.keys[0], footer)]
     if {type(low) for low, _, _ in ids} not in ({int}, {str}):
         return False
     lows, ends = sorted(low for low, _, _ in ids), offsets_of(np.array([rows for _, _, rows in sorted(ids)], np.int64))
     return any(ends[bisect_left(lows, high)] - ends[bisect_right(lows, low)] > size for low, high, _ in ids)
+
+
+def _footer(file: ParquetFile) -> pq.FileMetaData | None:
+    with file.location.open() as stream:
+        return pq.read_metadata(stream) if stream.size() else None
 
 
 def _pieces(sources: Sequence[Source], plan: ReadPlan, least: int, runner: Runner) -> list[tuple[Piece, float]]:
@@ -162,9 +164,7 @@ class Report(Frozen):
     """What the driver keeps of a piece."""
 
     number: int
-    edges: tuple[
-        tuple[Any, ...], ...
-    ]  # its lowest and its highest id, with a value for each column. It has none if it is empty.
+    edges: tuple[tuple[Any, ...], ...]  # its lowest and its highest id, by column, or none if it is empty
     types: tuple[pa.DataType, pa.DataType]  # of its transactions' ids and its items' ids
     items: int  # how many different ones it has
     lines: int
@@ -218,9 +218,7 @@ class FirstReading(Frozen):
             blocks.append(block)
             surveys.append(survey)
             needed += spilling.bytes_needed(block)
-            ambiguous = any(
-                is_text(ids.type) and not as_keys(ids).equals(ids) for ids in (*block.keys, block.ids["item"])
-            )
+            ambiguous = any(map(_depends_on_others, (*block.keys, block.ids["item"])))
             if survey.has_returns or survey.has_unlisted or ambiguous or needed > self.room or stop[0]:
                 return None
         survey, thread = Survey.join(surveys), Threads(1)
@@ -238,6 +236,11 @@ class FirstReading(Frozen):
         summary = summary_of(partition, with_digest=self.for_job)
         facts = _edges(ids), (ids.type, data.item_ids.type), len(data.item_ids), survey.lines, summary
         return Pieces([Report(number, *facts, replace(assembled, partitions=[]))], survey, value)
+
+
+def _depends_on_others(ids: pa.Array) -> bool:
+    """Whether some id is text such as 12.0, which is the id 12 or not, depending on the rest of its column."""
+    return is_text(ids.type) and not as_keys(ids).equals(ids)
 
 
 def _all_ids(layout: Layout, blocks: list[Lines], each: object) -> pa.Array:

@@ -124,7 +124,7 @@ _IN_ONE_PIECE = Sizes(MOST_CELLS, 0, 0, 0, 0)
 
 
 class PartSearch(Frozen):
-    """What is done with each part: a `FirstPass`. Of the question, it leaves out all but the items and the length."""
+    """The `PartWork` of a search. Its question is the user's without the limits that only the whole can settle."""
 
     question: Question
     least: Threshold  # the minimum support
@@ -153,9 +153,8 @@ class PartSearch(Frozen):
             return None  # the weights would depend on the other parts
         expected = float(self.least.of(len(data))) * (1 if self.least.relative else share)
         lowest = max(math.ceil(max(expected - _DEVIATIONS * math.sqrt(expected), expected / 2)), 1)
-        search = Search.of(
-            scope, replace(self.question, min_support=lowest), Threads(1, self.memory), sizes=_IN_ONE_PIECE
-        )
+        question = replace(self.question, min_support=lowest)
+        search = Search.of(scope, question, Threads(1, self.memory), sizes=_IN_ONE_PIECE)
         search = replace(search, summing=True, limit=max(data.entries // _ENTRIES_A_PATTERN, _FEW_PATTERNS))
         for least in (lowest * factor for factor in _RAISES):
             try:
@@ -233,12 +232,8 @@ def tallied(scope: Scope, question: Question, runner: Runner) -> FirstPass | Non
     room = max(runner.memory - FIXED_MEMORY, runner.memory // 8) // runner.threads // _BYTES_AN_ENTRY
     count = min(max(-(-data.entries // min(room, _PART_ENTRIES)), runner.cores), len(data.partitions))
     fits = data.entries + len(data) <= Sizes.of(scope.database, question.by, runner).whole
-    if (
-        fits
-        or count == 1
-        or question.min_support < _LEAST_SHARE * count
-        or (question.by == "utility" and scope.scale != 1)
-    ):
+    rounded = question.by == "utility" and scope.scale != 1
+    if fits or rounded or count == 1 or question.min_support < _LEAST_SHARE * count:
         return None
     # A part takes partitions from all over the data, so that the parts are alike even if the data drifts.
     parts = [data.partitions[at::count] for at in range(count)]
@@ -287,10 +282,12 @@ def frequent_patterns(scope: Scope, question: Question, runner: Runner) -> Patte
     wanted = int(np.bitwise_or.reduce(missing))
     bits = ((number, least, _bit(number, len(done.parts))) for number, least in sorted(tally.thresholds.items()))
     if tasks := [(done.parts[number], least, bit) for number, least, bit in bits if least > 1 and bit & wanted]:
-        unknown = np.flatnonzero(missing)
+        # The order of a tally's rows depends on which tasks ended first. A job's records need one that doesn't.
+        by_items = Patterns(offsets, items, sums[0], np.zeros(len(rows)))
+        unknown = by_items.best_first(np.flatnonzero(missing), len(data.item_ids))
         patterns = ragged.take(offsets, items, unknown)
         recount = partial(_unreported, question.by, len(data.item_ids), *patterns, missing[unknown])
-        key = f"{_key(done.work, done.parts)} {question} {tally.thresholds}"
+        key = f"{_key(done.work, done.parts)} {question} {sorted(tally.thresholds.items())}"
         sums[:, unknown] += add_up(data.runner_for(runner), "recount", recount, tasks, partial(np.sum, axis=0), key)
 
     support, weight = sums

@@ -128,6 +128,7 @@ def test_a_full_scratch_ends_in_a_message_and_a_temporary_folder_in_memory_is_av
         "$@" --scratch "$disk"; echo "exit $?, left: [$(ls -A "$disk")]"
         TMPDIR=$disk "$@"
     """
-    mine = (*HUODIST, "mine", sales, "--min-support", "1%", "--count", "--memory", "400MB")
+    stored = ("--min-basket-items", 1)  # or the input would be mined in place
+    mine = (*HUODIST, "mine", sales, "--min-support", "1%", *stored, "--count", "--memory", "400MB")
     log = processes.run("unshare", "--mount", "sh", "-c", script, "sh", disk, *mine)
     assert "The disk is full" in log and "--scratch" in log and "exit 1, left: []" in log and "Traceback" not in log

@@ -13,6 +13,7 @@ import huodist
 
 DATA, MEMORY = "T10I4D2000K", 400  # 20 million lines, which take more megabytes than these
 ASKED = ("--min-support", "0.05%", "--min-occupancy", 0.25)
+STORED = ("--min-basket-items", 1)  # it changes no transaction, but takes the input through the scratch space
 
 LIST = """
 import sys
@@ -65,8 +66,10 @@ def expected():
 
 
 def test_hosts_that_share_only_a_bucket_mine_more_than_their_memory(site, expected):
-    assert "--scratch" in site.run(*site.mine, code=2)
-    site.run(*site.mine, "--scratch", "s3://shop/scratch/", "-o", "s3://shop/found.parquet")
+    site.run(*site.mine, "-o", "s3://shop/in-place.parquet")
+    assert same_rows(site.load("s3://shop/in-place.parquet"), expected)
+    assert "--scratch" in site.run(*site.mine, *STORED, code=2)
+    site.run(*site.mine, *STORED, "--scratch", "s3://shop/scratch/", "-o", "s3://shop/found.parquet")
     peaks = [peak_megabytes(process) for process in (site.scheduler, *site.workers)]
     print(f"\nMB at most in the scheduler and each worker: {peaks}")
     assert same_rows(site.load("s3://shop/found.parquet"), expected)
@@ -74,7 +77,7 @@ def test_hosts_that_share_only_a_bucket_mine_more_than_their_memory(site, expect
 
 
 def test_a_job_outlives_its_driver_and_a_worker(site, expected):
-    job = (*site.mine, "--scratch", "s3://shop/scratch/", "-o", "s3://shop/job/", "--resume")
+    job = (*site.mine, *STORED, "--scratch", "s3://shop/scratch/", "-o", "s3://shop/job/", "--resume")
     driver = site.processes.start(*site.here, *job, env=site.env)
     until(lambda: any("done" in name for name in site.files("s3://shop/scratch/")), 300)
     driver.kill()

@@ -214,6 +214,16 @@ def test_a_recount_has_the_sums_of_the_search(by, monkeypatch):
     assert support.tolist() == rows["support"].to_pylist() and scores[by].tolist() == rows[by].to_pylist()
 
 
+def test_files_in_a_bucket_are_mined_in_place(bucket):
+    lines = lines_of(baskets_of("drifting", 1))
+    for at in range(3):
+        huodist.convert(lines.filter(lines["till"].to_numpy() // 5 == at), f"{bucket}/sales/{at}.parquet")
+    with beyond_memory() as tasks:
+        found = huodist.mine(f"{bucket}/sales/", **ASKED, threads=2)
+    assert_same(found, huodist.mine(f"{bucket}/sales/", **ASKED, threads=1))
+    assert tasks["recount"] and not tasks["group"]
+
+
 def test_workers_need_no_shared_folder(tmp_path, cluster_client, monkeypatch):
     monkeypatch.setattr(scratch, "worker_without", lambda runner, folder: "tls://elsewhere")
     folder = files_of(lines_of(baskets_of("drifting", 1)), tmp_path)
@@ -246,7 +256,7 @@ def test_a_lost_worker_costs_only_its_unfinished_parts(tmp_path):
 
 
 @pytest.mark.parametrize("phase", ["mine", "recount"])
-def test_a_lost_driver_repeats_only_its_unfinished_parts(phase, tmp_path):
+def test_a_lost_driver_repeats_only_its_unfinished_parts(phase, tmp_path, monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
 
@@ -256,6 +266,8 @@ def test_a_lost_driver_repeats_only_its_unfinished_parts(phase, tmp_path):
         huodist.mine(folder, **options, output=f"{tmp_path}/whole/")
     with beyond_memory(phase, 2, interrupt) as before, pytest.raises(KeyboardInterrupt):
         huodist.mine(folder, **options, output=f"{tmp_path}/job/")
+    join = tally.Tally.join  # the tasks of another run can end in another order
+    monkeypatch.setattr(tally.Tally, "join", lambda tallies: join(tallies[::-1]))
     with beyond_memory() as after:
         found = huodist.mine(folder, **options, output=f"{tmp_path}/job/")
     assert_same(found, huodist.mine(folder, **ASKED))
