@@ -65,7 +65,7 @@ def floor(bench: Bench) -> None:
 
 
 def shop(bench: Bench) -> None:
-    """200 million lines with seasons, returns, text ids and changing items. --other gives a release to compare with."""
+    """200 million lines with seasons, returns, text ids and changing items, beside the release of --other."""
     lines, memory = (2 * 10**6, "300MB") if bench.quick else (2 * 10**8, "2GB")
     if not (folder := bench.data / f"shop-{lines}" if bench.data else scratch("shop")).exists():
         write_shop(folder, lines)

@@ -48,9 +48,7 @@ _LEAST_SLACK = 0.1  # of their share of the support, that the parts which are st
 class Tally(Frozen, eq=False):
     """The patterns that some parts have reported, with their sums over the parts that reported each."""
 
-    ids: (
-        pa.Array
-    )  # of the items that its patterns have, ascending. Parts that are mined as they are read share no codes.
+    ids: pa.Array  # of its patterns' items, ascending. Parts that are mined as they are read share no codes.
     offsets: Counts
     items: Codes  # positions in `ids`
     support: Counts
