@@ -23,6 +23,7 @@ from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 _PHASE = "levels"
+_PIECE_ENTRIES = 2**16
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The table of items, with the levels.
@@ -193,15 +194,22 @@ class _Expansion(Frozen, eq=False):
     exact: bool  # whether the values are whole numbers
 
     def __call__(self, partition: Partition) -> Partition:
-        width, lengths = self.targets.shape[1], np.empty(len(partition), np.int32)
-        items, values = self.targets.take(partition.items, axis=0).ravel(), np.repeat(partition.values, width)
-        longest = width * int(partition.lengths.max(initial=0))
-        summer = Summer(items, values, np.empty(0), np.zeros(len(partition)), self.exact, longest)
-        summer.run(partition.offsets * width, lengths)
-        items, values = items[: summer.end].copy(), values[: summer.end].copy()
-        return replace(partition, offsets=offsets_of(lengths), items=items, values=values).counting_only(
-            self.is_product[items]
-        )
+        """It works on a piece at a time, so that it takes little memory beside its result."""
+        width, lengths, columns, end = self.targets.shape[1], [], [], 0
+        items, values = np.empty(partition.entries * width, np.int32), np.empty(partition.entries * width)
+        for piece in partition.cut(1 + partition.entries // _PIECE_ENTRIES):
+            room = slice(end, end + piece.entries * width)
+            items[room], values[room] = self.targets.take(piece.items, axis=0).ravel(), piece.values.repeat(width)
+            longest = width * int(piece.lengths.max(initial=0))
+            summer = Summer(items[room], values[room], np.empty(0), np.zeros(len(piece)), self.exact, longest)
+            lengths.append(np.empty(len(piece), np.int32))
+            summer.run(piece.offsets * width, lengths[-1])
+            own, end = slice(end, end + summer.end), end + summer.end
+            summed = Partition(offsets_of(lengths[-1]), items[own], values[own], piece.ids)
+            columns.append(summed.counting_only(self.is_product[summed.items]).columns)
+        added = {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
+        expanded = partition.rebuilt(slice(None), offsets_of(np.concatenate(lengths)), items[:end], values[:end])
+        return replace(expanded, columns=partition.columns | added)
 
 
 def summed_again(data: Transactions, runner: Runner) -> Transactions:

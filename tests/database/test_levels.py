@@ -192,6 +192,12 @@ def test_a_baskets_size_and_total_count_each_line_once():
     assert levels.whole().sizes.tolist() == [3, 3] and levels.whole().totals().tolist() == [10, 10]
 
 
+def test_the_entries_of_the_levels_are_the_same_if_they_are_added_in_pieces(monkeypatch):
+    whole = huodist.read(lines_of(shop(1, count=30)), **READINGS[3])
+    monkeypatch.setattr("huodist.database.levels._PIECE_ENTRIES", 7)
+    assert huodist.read(lines_of(shop(1, count=30)), **READINGS[3]).digest == whole.digest
+
+
 def test_a_type_in_two_categories_is_an_item_in_each_and_a_missing_parent_is_none():
     data = huodist.read(lines_of(BASKETS), hierarchy=["type", "category"])
     names = dict(zip(data.item_ids.to_pylist(), data.names.to_pylist(), strict=True))
