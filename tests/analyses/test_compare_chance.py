@@ -62,6 +62,15 @@ def test_days_that_differ_are_no_trend_and_hide_no_new_item(per, recent):
         assert any(12 not in items for items in found_in(lines, per=per, recent=recent))
 
 
+@pytest.mark.parametrize(("per", "recent", "launch"), [("day:month", None, 296), ("day:week", 2, 348)])
+def test_an_item_is_new_also_if_it_came_just_before_a_period_began(per, recent, launch):
+    random = np.random.default_rng(0)
+    days = random.integers(364, size=30_000)
+    new = (days >= launch) & (random.random(len(days)) < 0.3)
+    found = found_in(sales(np.column_stack([new, ~new]), day=START + days), per=per, recent=recent)
+    assert (found[0,]["verdict"], found[0,]["p_value"] < 1e-10) == ("new", True)
+
+
 def test_larger_baskets_are_no_change_and_do_not_take_the_standout_from_a_real_one():
     random = np.random.default_rng(0)
     days, weights = random.integers(364, size=8000), np.ones((8000, 40))

@@ -242,7 +242,8 @@ def _added_by_days(scatter: Floats, log_p: Floats) -> Floats:
     """How much more the days scatter than unrelated baskets would, from the sums of `clusters.day_scatter`.
 
     Each side scatters around its own rate, so a real change doesn't count as noise. The few days of a short side can
-    agree by luck, so it is taken to scatter at least as the long one does, and more if its rate is higher.
+    agree by luck, so it is taken to scatter at least as the long one does. A day or two with a high rate show
+    no scatter of their own, and high days scatter more, so for them that is scaled up by the root of the change.
     """
     holders, sizes, days, apart, squares, (products, _) = scatter
     rates, weights = holders / np.maximum(sizes, 1), sizes[::-1] / np.maximum(sizes.sum(axis=0), 1)
@@ -259,7 +260,7 @@ def _added_by_days(scatter: Floats, log_p: Floats) -> Floats:
     own, other = (short, columns), (1 - short, columns)
     smoothed = (holders + 0.5) / (sizes + 1)
     borrowed = excess(squares[other], plain[other]) * apart[own] / np.maximum(sizes[own], 1)
-    borrowed *= np.sqrt(np.maximum(smoothed[own] / smoothed[other], 1))
+    borrowed *= 1 + (np.sqrt(np.maximum(smoothed[own] / smoothed[other], 1)) - 1) / np.maximum(days[own], 1) ** 2
     added = np.maximum(excess(both, (weights**2 * plain).sum(axis=0)), borrowed)
     return added * np.sqrt(1 - 2 * log_p / (1 + added) / freedom)  # which gives about the tails of Student's t
 
