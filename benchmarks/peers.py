@@ -8,6 +8,7 @@ Miners that disagree end the run.
 import io
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -16,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 
 import huodist
 from benchmarks import baselines
-from benchmarks.harness import Bench, Run, command, miners, scratch
-from benchmarks.harness.data import Case, Data, is_chosen, nine_cases, standard
+from benchmarks.harness import Bench, Run, command, miners, run_command, run_huodist, scratch
+from benchmarks.harness.data import Case, Data, generated_data, is_chosen, nine_cases, standard
 from benchmarks.harness.tables import Row, with_mean
 from huodist import Transactions
 from huodist.model.arrays import short_offsets
@@ -31,6 +33,31 @@ _PYFIM = ("fpgrowth", "eclat", "relim", "sam", "apriori")
 _RULES = (("mushroom", 22, 0.5), ("t10i4d100k", 0.05, 0.5))
 # The set, and the minimum utility in percent of all utility.
 _UTILITIES = (("mushroom", 2.5), ("t10i4d100k", 0.1))
+
+# The fastest of several queries for each engine. Unlike huodist, they trust that no basket has an item twice.
+_PAIRS = {
+    "ClickHouse": """
+import chdb
+chdb.query('''
+    INSERT INTO FUNCTION file('{output}', Parquet)
+    SELECT a, b, count() AS support
+    FROM (SELECT arraySort(groupArray(item)) AS items FROM file('{lines}', Parquet) GROUP BY transaction)
+    ARRAY JOIN items AS a, arrayEnumerate(items) AS place
+    ARRAY JOIN arraySlice(items, place + 1) AS b
+    GROUP BY a, b HAVING support >= {least}
+    SETTINGS max_threads = 2, engine_file_truncate_on_insert = 1
+''')""",
+    "DuckDB": """
+import duckdb
+duckdb.connect(config=dict(threads=2)).execute('''
+    COPY (
+        WITH baskets AS (SELECT list_sort(list(item)) AS items FROM '{lines}' GROUP BY transaction),
+        firsts AS (SELECT items, unnest(items) AS a, generate_subscripts(items, 1) AS place FROM baskets)
+        SELECT a, b, count(*) AS support FROM (SELECT a, unnest(items[place + 1:]) AS b FROM firsts)
+        GROUP BY a, b HAVING support >= {least}
+    ) TO '{output}'
+''')""",
+}
 
 
 def itemsets(bench: Bench) -> None:
@@ -43,6 +70,12 @@ def rusket(bench: Bench) -> None:
     """The nine cases by support, on 2 threads, against rusket's FP-growth. Target: never slower, and 3× in the mean."""
     rows = (_against_rusket(bench, case) for case in nine_cases(bench))
     bench.table("Frequent itemsets on 2 threads: a sorted table against unsorted arrays", with_mean(rows, "× rusket"))
+
+
+def pairs(bench: Bench) -> None:
+    """Frequent pairs from Parquet to Parquet, as whole commands on 2 threads. Target: 2.5× ClickHouse."""
+    data = generated_data("T10I4D10K" if bench.quick else "T10I4D2M")
+    bench.table("Frequent pairs against SQL engines", (_pairs(bench, Case(data, percent)) for percent in (0.05, 0.5)))
 
 
 def rules(bench: Bench) -> None:
@@ -119,6 +152,22 @@ def _rusket(transactions: Transactions, min_support: int) -> miners.Call:
     return lambda: fpgrowth_from_csr(*arrays, len(transactions.item_ids), min_support)[0]
 
 
+def _pairs(bench: Bench, case: Case) -> Row:
+    lines, least, output = case.data.path, case.min_support, scratch("pairs.parquet")
+    flags = "--by", "support", "--min-support", least, "--min-length", 2, "--max-length", 2, "--threads", 2
+    ours = run_huodist("mine", lines, *flags, "-o", output, repeats=bench.repeats)
+    found = frozenset((*row["items"], row["support"]) for row in pq.read_table(output).to_pylist())
+    runs = {}
+    for name, script in _PAIRS.items():
+        output = scratch(f"pairs-{name}.parquet")
+        code = script.format(lines=lines, least=least, output=output)
+        runs[name] = run_command(sys.executable, "-c", code, repeats=bench.repeats)
+        if found != {tuple(row.values()) for row in pq.read_table(output).to_pylist()}:
+            raise huodist.RunError(f"huodist and {name} find different pairs in {case.data.label}.")
+    row = {"data": case.data.label, "support": case.columns["support"], "pairs": len(found)}
+    return row | miners.compared(bench, ours, **runs)
+
+
 def _rules(bench: Bench, case: Case, confidence: float) -> Row:
     thresholds = {"min_support": case.min_support, "min_confidence": confidence}
     ours = miners.race(bench, case.data, partial(miners.listing, huodist.rules, **thresholds), len)
@@ -185,4 +234,4 @@ def _efim(transactions: Transactions, path: Path, min_utility: int) -> miners.Ca
     return mine
 
 
-main = command(__name__, itemsets, rusket, rules, utility)
+main = command(__name__, itemsets, rusket, pairs, rules, utility)

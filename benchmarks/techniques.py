@@ -12,7 +12,7 @@ from benchmarks.harness.data import Case, generated_data, is_chosen, standard
 from benchmarks.harness.miners import require_agreement
 from benchmarks.harness.tables import Row
 from huodist.database.segments import Scope
-from huodist.model.patterns import ANY_LENGTH, Question
+from huodist.model.patterns import ANY_LENGTH, By, Question
 from huodist.pipeline.miner import BATCH_ROWS
 from huodist.runtime.threads import Threads
 from huodist.search.gather import all_in_order
@@ -49,6 +49,12 @@ def leaves(bench: Bench) -> None:
     bench.table("Counting short patterns: times slower with copies", rows)
 
 
+def pairs(bench: Bench) -> None:
+    """Listing the frequent items and pairs of sparse data, with and without a table of the pairs."""
+    case = Case(generated_data("T10I4D100K" if bench.quick else "T10I4D1000K"), 0.5)
+    bench.table("Frequent pairs: times slower with lists", [_row(bench, case, ["pair_table"], _list, 2, "support")])
+
+
 def keys(bench: Bench) -> None:
     """Listing and sorting the patterns of dense data, with no threshold on occupancy."""
     dense = (replace(case, min_occupancy=0) for case in _cases(bench) if case.percent > 1)
@@ -71,9 +77,11 @@ def _cases(bench: Bench) -> Iterator[Case]:
     return (Case(standard(name, bench.data), *rest) for name, *rest in cases if is_chosen(bench, name))
 
 
-def _row(bench: Bench, case: Case, names: Sequence[str], job: Job, length: int = ANY_LENGTH) -> Row:
+def _row(
+    bench: Bench, case: Case, names: Sequence[str], job: Job, length: int = ANY_LENGTH, by: By = "occupancy"
+) -> Row:
     scope = Scope.of(case.data.transactions)
-    question = Question("occupancy", case.min_support, case.min_occupancy, max_length=length)
+    question = Question(by, case.min_support, case.min_occupancy, max_length=length)
     choices = {"all": ALL_TECHNIQUES} | {name: Techniques(**{name: False}) for name in names}
     seconds, found = dict.fromkeys(choices, float("inf")), {}
     for _ in range(bench.repeats):
@@ -95,4 +103,4 @@ def _list(search: Search) -> int:
     return sum(len(ordered.take(slice(start, start + BATCH_ROWS))) for start in range(0, len(ordered), BATCH_ROWS))
 
 
-main = command(__name__, walk, leaves, keys, sharing)
+main = command(__name__, walk, leaves, pairs, keys, sharing)

@@ -18,6 +18,7 @@ from huodist.model.patterns import MOST_PATTERNS, By, Condensed, Patterns
 from huodist.runtime.memory import format_bytes, memory_limit
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import IndexedLists
+from huodist.search.pair_table import frequent_pairs
 from huodist.search.tally import frequent_patterns
 from huodist.search.tasks import (
     Rank,
@@ -291,8 +292,11 @@ def count_all(search: Search, runner: Runner) -> int:
 
 
 def _tallied(search: Search, runner: Runner) -> Patterns | None:
-    """Every pattern of the search, if the data is beyond memory and one pass over it gives them."""
-    found = None if search.scope is None else frequent_patterns(search.scope, search.question, runner)
+    """Every pattern of the search, if a table of pairs gives them, or one pass over data that is beyond memory."""
+    if search.scope is None:
+        return None
+    found = frequent_pairs(search.scope, search.question, runner) if search.techniques.pair_table else None
+    found = frequent_patterns(search.scope, search.question, runner) if found is None else found
     return None if found is None else _finished(found, search, runner)
 
 

@@ -50,6 +50,7 @@ class Techniques(NamedTuple):
     avx2: bool = True
     shared_levels: bool = True
     packed_keys: bool = True
+    pair_table: bool = True
 
 
 ALL_TECHNIQUES = Techniques()

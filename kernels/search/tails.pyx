@@ -49,6 +49,26 @@ def count_pairs(plain_cells, const Entry[::1] entries, const uint32_t[::1] start
     return result
 
 
+def add_to_table(const int64_t[::1] offsets, const int32_t[::1] items, const int32_t[::1] labels, uint32_t[::1] counts):
+    """Add the pairs of these transactions to a table that has a slot for each.
+
+    Here the labels count from 0 and ascend with the items. An item with the label -1 is left out.
+    """
+    cdef int32_t[::1] kept = np.empty(labels.shape[0] + 1, np.int32)
+    cdef uint32_t* row
+    cdef Py_ssize_t transaction, entry, count, at
+    with nogil:
+        for transaction in range(offsets.shape[0] - 1):
+            count = 0
+            for entry in range(offsets[transaction], offsets[transaction + 1]):
+                kept[count] = labels[items[entry]]
+                count += kept[count] >= 0
+            for entry in range(1, count):
+                row = &counts[_first_slot(kept[entry])]
+                for at in range(entry):
+                    row[kept[at]] += 1
+
+
 def project(
     by, cells, const Entry[::1] entries, const uint32_t[::1] starts, int32_t low, int32_t high,
     const uint8_t[::1] frequent, label_t[::1] labels, weights

@@ -6,7 +6,7 @@ import huodist
 from huodist.database.segments import Scope
 from huodist.model.patterns import Question
 from huodist.runtime.threads import Threads
-from huodist.search import gather, tasks
+from huodist.search import gather, pair_table, tasks
 from huodist.search.gather import all_in_order
 from huodist.search.tasks import Search, Techniques
 
@@ -41,6 +41,18 @@ QUESTIONS = [Question("occupancy", 2, 0.4), Question("utility", 1, 90, max_lengt
 def test_no_technique_changes_a_result(technique, question):
     data = mixed(100, 400)
     assert rows(data, question, **{technique: False}) == rows(data, question)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{}, {"min_length": 2}, {"exclude": (0, 5, 70)}, {"condensed": "closed"}, {"condensed": "maximal"}],
+    ids=str,
+)
+def test_a_table_of_pairs_gives_what_the_lists_do(monkeypatch, asked):
+    monkeypatch.setattr(pair_table, "_PIECE", 5000)
+    data, question = mixed(100, 9000), Question("support", 12, max_length=2, **asked)
+    assert pair_table.frequent_pairs(Scope.of(data), question, Threads(3)) is not None
+    assert rows(data, question, threads=3) == rows(data, question, pair_table=False)
 
 
 @pytest.mark.skipif(not tasks.HAS_AVX2, reason="The second build of the walk can't run here.")

@@ -261,11 +261,10 @@ def _parquet_writer(stream: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWrite
 
 
 def _encoding(schema: pa.Schema) -> dict[str, Any]:
-    """The transactions ascend, so their differences are small, and only their ranges let a reader skip a row group."""
+    """The transactions ascend, so their differences are small."""
     return {
         "use_dictionary": [name for name in schema.names if name != "transaction"],
         "column_encoding": {"transaction": "DELTA_BINARY_PACKED"},
-        "write_statistics": ["transaction"],
     }
 
 
