@@ -51,6 +51,7 @@ def read(
     timezone: str | None = None,
     sheet: str | Sequence[str] | None = None,
     skip_invalid: bool = False,
+    fill_down: bool = False,
     config: Any = None,
     threads: int | None = None,
     workers: int | None = None,
@@ -137,6 +138,8 @@ def read(
         The sheets of a workbook to read.
     skip_invalid : bool
         Leave out and count the lines with a missing or unreadable number, which are otherwise an error.
+    fill_down : bool
+        A line with no transaction belongs to the one above it, as under merged cells.
     config : path, optional
         A TOML file whose keys are these keywords. Those in the call win.
     threads, workers, scheduler, client, memory, scratch : optional

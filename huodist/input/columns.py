@@ -202,7 +202,7 @@ def _keys(join: Join, table: Rows, item: str) -> dict[str, str]:
     several = len(join.columns) > 1 and find(join.column or "", names) is None
     for column in join.columns if several else [join.column or item]:
         last_word = column.replace(":", ".").rpartition(".")[2]
-        spellings = (column, "item") if join.column is None else (column, last_word, *["id"] * (not several))
+        spellings = (column, "item", "id") if join.column is None else (column, last_word, *["id"] * (not several))
         if not (found := [at for wanted in spellings if (at := find(wanted, names)) is not None]):
             raise MissingColumns(
                 f"{join.flag.split()[0]} {table.spans[0].source} has no column {column} to join on. Its columns are: "

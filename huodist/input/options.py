@@ -96,6 +96,7 @@ class Options(Frozen):
     no_header: bool = False
     no_values: bool = False
     skip_invalid: bool = False
+    fill_down: bool = False
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None

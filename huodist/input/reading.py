@@ -53,6 +53,7 @@ _A_PLAIN_TABLE: dict[str, Any] = {  # these options are about the input alone
     "ignore": (),
     "item_separator": None,
     "no_header": False,
+    "fill_down": False,
     "sheet": (),
     "separator": None,
 }

@@ -254,6 +254,8 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                            "latest": "A transaction that several files have comes from the last of them",
                            "sum": "Transactions that two files repeat are added up"}),
         Option("skip_invalid", None, "Leave out lines with a missing or unreadable number."),
+        Option("fill_down", None, "A line with no transaction belongs to the one above it.",
+               data_words={True: "A line with no transaction belongs to the one above it"}),
     ),
     "File format": (
         Option("format", "SHAPE", f"The shape of the data: {', '.join(FORMATS)}.", _one_of(*FORMATS)),

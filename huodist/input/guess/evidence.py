@@ -1,9 +1,8 @@
 """The first rows of the input, and what their names and cells show about each column."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import field, replace
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 from unicodedata import normalize
@@ -12,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
 from huodist.input.cells.arrow import TEXT, Rows, decoded, flags, merged, present, strings, trimmed, without_nulls
+from huodist.input.cells.times import YEAR_FIRST, parse_dates, pattern_of
 from huodist.input.columns import folded
-from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST, flattened, records_of
-from huodist.input.options import Options
+from huodist.input.lines.shapes import flattened, records_of
+from huodist.input.options import VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources
 from huodist.input.readers.source import RowLoader, Source
@@ -41,62 +42,70 @@ _PERSON = "(customer|cust|client|member|user|household|buyer|shopper|visitor|pat
 _WORTH = "(sales|revenue|amount|amt|total|subtotal|value|spend|spent|turnover|umsatz|betrag|summe|montant|importe)s?"
 _PRICE = "(price|preis|prix|precio|preco|prezzo)s?"
 
-# For each role, patterns of a name's letters, and how surely each speaks for the role, from 3 down.
-_PATTERNS: dict[str, dict[str, float]] = {
-    "transaction": {
-        f"^{_ID}?(de)?{_SALE}{_ID}?$|^tid$": 3,
-        f"({_SALE}|document|doc){_ID}$|session$": 2.5,
-        f"^({_ID}|name|index)$": 1,
-    },
-    "item": {
-        f"(sku|upc|gtin|barcode)s?{_ID}?$|^(ean|plu|asin|isbn){_ID}?$|{_PRODUCT}({_ID}s?|{_LABEL}|list)?$": 3,
-        f"^{_PRODUCT}(purchased|bought|ordered|sold)$|^({_ID}|{_LABEL})(de)?{_PRODUCT}$": 3,
-        f"^(lines?)?{_LABEL}$|^(basket|cart)s?$": 2,
-        f"{_PRODUCT}|category|department|aisle": 1,
-    },
-    "name": {f"{_PRODUCT}{_LABEL}$": 3, f"^(lines?)?{_LABEL}$": 2, f"{_PRODUCT}$": 1},
-    "quantity": {
-        "^(quantity|quantities|qty|menge|anzahl|quantite|cantidad|quantidade)$": 3,
-        "quantit|qty|^units(sold)?$": 2,
-        "^(count|pieces|pcs|amount)$": 1,
-    },
-    "price": {
-        f"^(unit|item|lineitem|line|lines|product|sales?|selling|einzel)?{_PRICE}(each|perunit|unitaire|unitario)?$": 3,
-        f"{_PRICE}$": 2,
-        f"{_PRICE}|(item|unit)cost$|^rate$": 1,
-    },
-    "utility": {
-        f"^utilit(y|ies)$|^(net|line|lineitem)({_WORTH})+$": 3,
-        f"^({_WORTH})+$|(total|extended|gesamt){_PRICE}$|{_PRICE}total$": 2.5,
-        f"{_WORTH}$|^{_WORTH}": 2,
-        "^(net)?(profit|margin|cost)s?$": 0.5,
-    },
-    "customer": {f"^{_ID}?{_PERSON}(unique)?{_ID}?$": 3, f"{_PERSON}{_ID}$|email$|^{_PERSON}name$": 2},
-    "time": {f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$": 3},
-    "place": {f"^(store|shop|branch|till|register|terminal|pos|outlet|filiale|kasse)({_ID}|name)?$": 3},
-    "id": {f"{_ID}$|^(index|unnamed|row|)$|^indexlevel$": 3},
-    # Numbers that stand beside a line's value, and are not it.
-    "aside": {
+# For each role, the patterns of a name's letters that speak for it surely, probably and perhaps.
+_PATTERNS = {
+    "transaction": (
+        f"^{_ID}?(de)?{_SALE}{_ID}?$|^tid$",
+        f"({_SALE}|document|doc){_ID}$|session$",
+        f"^({_ID}|name|index)$",
+    ),
+    "item": (
+        f"(sku|upc|gtin|barcode)s?{_ID}?$|^(ean|plu|asin|isbn){_ID}?$|{_PRODUCT}({_ID}s?|{_LABEL}|list)?$"
+        f"|^{_PRODUCT}(purchased|bought|ordered|sold)$|^({_ID}|{_LABEL})(de)?{_PRODUCT}$",
+        f"^(lines?)?{_LABEL}$|^(basket|cart)s?$",
+        f"{_PRODUCT}|category|department|aisle",
+    ),
+    "name": (f"{_PRODUCT}(name|title)?$", f"^({_PRODUCT}|lines?)?{_LABEL}$|{_PRODUCT}{_LABEL}$", "name$"),
+    "group": ("(categor(y|ie|ia)|department|aisle|group|gruppe|class|family|section|genre|type)(name|desc)?$",),
+    "quantity": (
+        "^(quantity|quantities|qty|menge|anzahl|quantite|cantidad|quantidade)$",
+        "quantit|qty|^units(sold)?$",
+        "^(count|pieces|pcs|amount)$",
+    ),
+    "price": (
+        f"^(unit|item|lineitem|line|lines|product|sales?|selling|einzel)?{_PRICE}(each|perunit|unitaire|unitario)?$",
+        f"{_PRICE}$",
+        f"{_PRICE}|(item|unit)cost$|^rate$",
+    ),
+    "utility": (
+        f"^utilit(y|ies)$|^(net|line|lineitem)({_WORTH})+$",
+        f"^({_WORTH})+$|(total|extended|gesamt){_PRICE}$|{_PRICE}total$",
+        f"{_WORTH}$|^{_WORTH}",
+    ),
+    "customer": (f"^{_ID}?{_PERSON}(unique)?{_ID}?$", f"{_PERSON}{_ID}$|email$|^{_PERSON}name$"),
+    "time": ("(date|time|timestamp|datum|fecha)$",),
+    "sale": (f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$",),  # as against a day of shipping
+    "place": (
+        f"(store|shop|branch|outlet|filiale)({_ID}|name|location)?$",
+        f"^(till|register|terminal|pos|kasse)({_ID}|name)?$",
+    ),
+    "cancelled": ("^(is|was)?(cancell?ed|void(ed)?|storniert)$",),
+    "id": (f"{_ID}$|^(index|unnamed|row|)$|^indexlevel$",),
+    # These numbers stand beside a line's value, and are not it.
+    "aside": (
         "tax(es)?(amount|value|total|rate)?$|^tax|^vat|vat$|disc|coupon|ship|freight|^fee|fees$|tips?$|refund|compare"
-        "|weight|percent|rating|balance|instock|onhand|returned": 3
-    },
+        "|weight|percent|rating|balance|instock|onhand|returned",
+    ),
 }
+SURELY, PROBABLY, PERHAPS = 3, 2, 1
 
 
-def says(name: str, role: str) -> float:
-    """How surely the name speaks for the role, from 0 to 3."""
+@lru_cache(maxsize=4096)
+def says(name: str, role: str) -> int:
+    """How surely the name speaks for the role, or 0. The price in `lines.price` or `Sales[price]` counts too."""
     letters = re.sub(r"\(.*?\)|[^a-z]", "", normalize("NFKD", name.casefold().replace("#", "no")))
     if not letters and any(map(str.isalnum, name)):  # a number, or another script
         return 0
-    last = says(name.rpartition(".")[2], role) if role in ("quantity", "price", "utility") and "." in name else 0
-    return max(last, next((weight for form, weight in _PATTERNS[role].items() if re.search(form, letters)), 0))
+    rank = next((SURELY - at for at, form in enumerate(_PATTERNS[role]) if re.search(form, letters)), 0)
+    last = re.split(r"[./\[]", name)[-1]
+    return max(rank, says(last, role)) if role in VALUE_ROLES and last != name else rank
 
 
 def is_known(name: str) -> bool:
     """Whether the text is one that headers have."""
-    return not re.search(r"\d", name) and any(
-        says(name, role) >= 2.5 for role in _PATTERNS if role not in ("aside", "id", "time")
-    )
+    sure = any(says(name, role) == SURELY for role in ("item", "quantity", "price", "customer"))
+    sure = sure or any(says(name, role) >= PROBABLY for role in ("transaction", "utility"))
+    return not re.search(r"\d", name) and (sure or folded(name) in ("store", "shop", "branch"))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -105,9 +114,11 @@ def is_known(name: str) -> bool:
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+)?"
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
+_PACKED_DAY = r"(19|20)\d\d[01]\d[0-3]\d"
 _UNKNOWN = r"^\?$"
 _HUGE = 1e100  # below it, nothing that is worked out here overflows
 _FEW = 6  # distinct cells
+_MOST_FORMS = 4  # of the dates in one column
 _MOST = 0.9  # of a column's cells, which decide its kind
 
 
@@ -136,7 +147,7 @@ class Field(Frozen, eq=False):
     def name(self) -> str:
         return self.names[0]
 
-    def says(self, role: str) -> float:
+    def says(self, role: str) -> int:
         return says(self.name, role)
 
     @cached_property
@@ -184,7 +195,8 @@ class Field(Frozen, eq=False):
         """One of empty, day, moment, clock, whole, amount and text."""
         if not (known := 1 - self.share(_UNKNOWN)) or not self.distinct:
             return "empty"
-        for kind, pattern in (("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)):
+        times = [("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)]
+        for kind, pattern in times + [("day", _PACKED_DAY), ("moment", r"1\d{9}")] * bool(self.says("time")):
             if self.share(f"^{pattern}$") >= _MOST * known:
                 return kind
         if self._share(finite := np.isfinite(self._numbers)) < _MOST * known:
@@ -198,6 +210,10 @@ class Field(Frozen, eq=False):
     @property
     def is_time(self) -> bool:
         return self.kind in ("day", "moment", "clock")
+
+    @property
+    def is_date(self) -> bool:
+        return self.kind in ("day", "moment")
 
     @cached_property
     def is_flag(self) -> bool:
@@ -216,12 +232,8 @@ class Field(Frozen, eq=False):
 
     @cached_property
     def is_row_number(self) -> bool:
-        return self.kind == "whole" and len(self.codes) > 2 and bool((np.diff(self.numbers) == 1).all())
-
-    @property
-    def in_order(self) -> bool:
-        """Whether it mostly counts upwards."""
-        return self.kind == "whole" and len(self.codes) > 1 and bool((np.diff(self.numbers) > 0).mean() >= _MOST)
+        """Whether it rises from each row to the next."""
+        return self.kind == "whole" and len(self.codes) > 3 and bool((np.diff(self.numbers) > 0).all())
 
     @cached_property
     def runs(self) -> int:
@@ -232,6 +244,11 @@ class Field(Frozen, eq=False):
         """Whether equal cells stand together, as the lines of a transaction mostly do."""
         cells = int(self.counts.sum())
         return cells - self.runs >= 0.8 * (cells - self.distinct) > 0
+
+    @property
+    def comes_back(self) -> bool:
+        """Whether some cells come again after others have stood between."""
+        return self.runs > 1.02 * self.distinct
 
     @cached_property
     def _followers(self) -> tuple[Counts, Counts]:
@@ -244,6 +261,13 @@ class Field(Frozen, eq=False):
         """How often two rows that agree here agree there too, or NaN if no two agree here. A blank agrees."""
         later, earlier = (other.codes[rows] for rows in self._followers)
         return float(((later == earlier) | (later < 0) | (earlier < 0)).mean()) if len(later) else np.nan
+
+    def holds(self, other: "Field") -> bool:
+        """Whether the other column is constant within nearly every id here, as a transaction has one customer."""
+        later, earlier = self._followers
+        cells = other.codes[later], other.codes[earlier]
+        mixed = np.bincount(self.codes[later[(cells[0] != cells[1]) & (np.minimum(*cells) >= 0)]])
+        return bool(np.count_nonzero(mixed) <= 0.02 * np.count_nonzero(self.counts > 1))
 
     def steadies(self, numbers: Floats, despite: np.ndarray) -> float:
         """How often two rows that agree here have the same number, though they differ in `despite`; or NaN."""
@@ -276,16 +300,20 @@ class Field(Frozen, eq=False):
         pairs = Field.of("", to_arrow(self.codes * (other.distinct + 1) + other.codes, there))
         return replace(pairs, names=(*self.names, *other.names))
 
-    def within(self, other: "Field") -> bool:
-        """Whether nearly every id here has one value there, as a transaction has one day."""
-        return self.paired(other).distinct <= 1.05 * self.distinct
-
+    @cached_property
     def by_day(self) -> "Field":
-        """As `COLUMN:date` names it. Other forms than 2024-12-31 would need a flag, and stay as they are."""
-        if self.kind != "moment" or self.share(r"^\d{4}-\d\d-\d\d") < 1:
+        """The day of each moment, as `COLUMN:date` names it."""
+        if self.kind != "moment" or not (formats := date_formats(self.texts)):
             return self
-        days = pc.utf8_slice_codeunits(self.texts, 0, 10).take(to_arrow(self.codes, self.there))
-        return Field.of(f"{self.name}:date", days)
+        days = np.full(self.distinct + 1, -1)
+        for pattern in [*map(pattern_of, formats[0])] or [YEAR_FIRST]:
+            dates = parse_dates(self.texts, pattern, need_offsets=False)
+            days[:-1][dates.fits] = dates.moments[dates.fits] // (86_400 * 10**6)
+        return Field.of(f"{self.name}:date", to_arrow(days[self.codes], self.there))
+
+    def filled_down(self) -> "Field":
+        """The column as `--fill-down` reads it."""
+        return replace(self, codes=self.codes[np.maximum.accumulate(np.arange(len(self.codes)) * self.there)])
 
 
 def _matches(texts: pa.Array, pattern: str) -> Flags:
@@ -303,11 +331,43 @@ def _of_few(function: Callable[[pa.Array, str], np.ndarray], texts: tuple[str, .
     return function(strings(texts), how)
 
 
-def best(fields: Sequence[Field], role: str, least: float = 0.1) -> Field | None:
+def best(fields: Iterable[Field], role: str, least: int = PERHAPS) -> Field | None:
     """The first of the columns whose names speak most surely for the role."""
-    return max(
-        (field for field in fields if field.says(role) >= least), key=lambda field: field.says(role), default=None
-    )
+    return max((each for each in fields if each.says(role) >= least), key=lambda each: each.says(role), default=None)
+
+
+def date_formats(texts: pa.Array) -> list[tuple[str, ...]]:
+    """Each value of `--date-format` that reads all these texts. There are two if the day could be the month."""
+    if parse_dates(texts, YEAR_FIRST, need_offsets=False).fits.all():
+        return [()]
+    found = []
+    for order in ("dm", "md"):
+        forms, unread = list[str](), texts
+        while len(unread) and len(forms) < _MOST_FORMS and (form := _form_of(unread[0].as_py(), order)) not in forms:
+            try:
+                fits = parse_dates(unread, pattern_of(form), need_offsets=False).fits
+            except InputError:
+                break
+            forms, unread = [*forms, form], unread.take(to_arrow(np.flatnonzero(~fits)))
+        found += [] if len(unread) else [tuple(forms)]
+    return list(dict.fromkeys(found))
+
+
+def _form_of(text: str, order: str) -> str:
+    """The form of one date, where the day and the month come in this order unless the text shows theirs.
+
+    >>> _form_of("4/14/19 6:05 PM", "md"), _form_of("1 May 2024", "md"), _form_of("01.05.2024", "md")
+    ('%m/%d/%y %I:%M %p', '%d %b %Y', '%d.%m.%Y')
+    """
+    if text.isdigit():
+        return "%Y%m%d" if len(text) == 8 else "%s"
+    day, gap, clock = [*re.split(r"([ T,]+)(?=\d\d?:\d\d)", text, maxsplit=1), "", ""][:3]
+    order = "d" if re.search("[A-Za-z]", day) else "md" if day[:4].isdigit() else "dm" if "." in day else order
+    numbers = iter(order)
+    day = re.sub(r"\w+", lambda it: "%" + ("b" if it[0].isalpha() else "Y" if it[0][3:] else next(numbers, "y")), day)
+    numbers = iter("IMS" if re.search("(?i)[AP]M", clock) else "HMS")
+    parts = r"(?i)(?P<p>[AP]M)|(?P<z>Z|[-+][\d:]+)|(?P<Z>[A-Z]+)|\d+"
+    return day + gap + re.sub(parts, lambda it: "%" + (it.lastgroup or next(numbers, "f")), clock)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -372,6 +432,7 @@ class Sample(Frozen):
     whole: bool  # whether the input has no more rows
     fields: tuple[Field, ...]  # the columns of plain values, also joined ones, without the rows that are blank in all
     wrapped: Rows | None = None  # the one record that these rows were taken from
+    assumed: dict[str, str] = field(default_factory=dict)  # the columns that serve a role by their name alone
 
     @classmethod
     def of(cls, given: Any, options: Options, most: int = MOST_ROWS) -> "Sample | None":
@@ -397,8 +458,8 @@ class Sample(Frozen):
     def of_rows(cls, rows: Rows, options: Options, whole: bool) -> "Sample":
         mark = options.decimal or ("," if rows.separator == ";" else ".")
         fields = [Field.of(name, cells, mark) for name, cells in rows.columns.items() if not is_list(cells.type)]
-        if rows.untyped and fields and not (used := np.logical_or.reduce([field.there for field in fields])).all():
-            fields = [replace(field, codes=field.codes[used]) for field in fields]
+        if rows.untyped and fields and not (used := np.logical_or.reduce([each.there for each in fields])).all():
+            fields = [replace(each, codes=each.codes[used]) for each in fields]
         return cls(rows, options, whole, tuple(fields))
 
     def source(self, given: Any, options: Options) -> Source:
@@ -422,148 +483,34 @@ class Sample(Frozen):
 
     def spelled(self, name: str) -> str | None:
         """The name as the input has it."""
-        names = [own for own in (*self.lists, *(field.name for field in self.fields)) if folded(own) == folded(name)]
+        names = [own for own in (*self.lists, *(each.name for each in self.fields)) if folded(own) == folded(name)]
         return name if name in names else next(iter(names), None)
 
     def named(self, role: str) -> Field | None:
-        """The column that the options name for the role. One that isn't here, such as a list, is blank."""
-        return self.field(names) if (names := self.options.columns.get(role)) else None
+        """The column that the user named for the role, or the assumed one. One that isn't here is blank."""
+        names = self.options.columns.get(role) or ([self.assumed[role]] if role in self.assumed else [])
+        return self.column(*names) if names else None
 
-    def field(self, names: Iterable[str]) -> Field:
-        return reduce(Field.paired, map(self._one, names))
-
-    def _one(self, name: str) -> Field:
+    def column(self, name: str, *more: str) -> Field:
+        """The column of this name, or the id that several make."""
         own = self.spelled(name) or self.spelled(name.removesuffix(":date"))
-        if field := next((field for field in self.fields if field.name == own), None):
-            return field if self.spelled(name) else field.by_day()
-        return Field.blank(own or name, self.size)
+        found = next((each for each in self.fields if each.name == own), Field.blank(own or name, self.size))
+        return reduce(Field.paired, map(self.column, more), found if self.spelled(name) else found.by_day)
 
-    @cached_property
-    def with_defaults(self) -> "Sample":
-        """As if the user had named the columns that are called `transaction` and `item`."""
-        defaults = {role: (name,) for role in ("transaction", "item") if (name := self.spelled(role))}
-        return replace(self, options=replace(self.options, columns=defaults | self.options.columns))
+    def is_joined(self, column: Field) -> bool:
+        return column.name not in self.rows.columns
 
     @cached_property
     def free(self) -> list[Field]:
-        """The columns that hold something, and that aren't named for a part of a line."""
-        roles = self.options.columns.keys() - {"customer", "time", "per", "level"}
-        named = {self.spelled(name) for role in roles for name in self.options.columns[role]}
-        return [field for field in self.fields if field.name not in named and field.distinct]
+        """The columns that hold something, and that the user didn't name for a part of a line."""
+        roles = ("transaction", "item", "name", *VALUE_ROLES)
+        named = {self.spelled(name) for role in roles for name in self.options.columns.get(role, ())}
+        return [each for each in self.fields if each.name not in named and each.distinct]
 
     def first_id(self, options: Options) -> str | None:
         """Of the transaction that the first row is in."""
-        keys = [self._one(name) for name in options.asked("transaction")]
+        keys = [self.column(name) for name in options.asked("transaction")]
         if not all(self.size and key.there[0] for key in keys):
             return None
         parts = [key.texts.slice(key.codes[0], 1) for key in keys]
         return (parts[0] if len(parts) == 1 else joined_id(parts))[0].as_py()
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Whether cells hold items: several in one cell, or one in each cell across a row.
-
-_SEPARATORS = (",", ";", "|", " + ")
-_WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to hold lists
-_MOST_ITEM_CELLS = 5000
-
-
-def item_separator(field: Field, expected: bool = False) -> str | None:
-    """What joins several items in a cell, if anything does.
-
-    A comma is also common within one name, as in "Chair, black". But an item comes first in some
-    cells and later in others, and a part of a name keeps its place.
-    Where a list is `expected`, items that recur will do.
-    """
-    if field.is_time or (field.is_number and field.says("item") < 3):
-        return None
-    if field.share(r"^\[.*\]$") > 0.9:
-        return ","
-    cells = field.texts.take(to_arrow(field.codes[field.there][:_MOST_ITEM_CELLS]))
-    for separator in _SEPARATORS + _WITHIN_NAMES * expected:
-        lists = pc.split_pattern(cells, separator)
-        offsets = to_numpy(lists.offsets)
-        if (several := (np.diff(offsets) > 1).mean() if len(cells) else 0) < 0.1:
-            continue
-        parts = Field.of("", _uncounted(lists.values))
-        first = np.zeros(len(parts.codes), np.bool_)
-        first[offsets[:-1]] = True
-        later = parts.codes[~first & parts.there]
-        recur = expected and separator in _SEPARATORS and several >= 0.3 and parts.repeats
-        if recur or (len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5):
-            return separator
-    return None
-
-
-def has_counts(field: Field, separator: str) -> bool:
-    """Whether the joined items come with their quantities, as in "2 x Tea, Mug"."""
-    parts = Field.of("", pc.split_pattern(field.texts[:_MOST_ITEM_CELLS], separator).values)
-    return parts.share(f"{COUNT_FIRST}|{COUNT_LAST}") > 0.02
-
-
-def _uncounted(parts: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_trim_whitespace(parts), f"{COUNT_FIRST}|{COUNT_LAST}", r"\2\3")
-
-
-def share_items(fields: Sequence[Field]) -> bool:
-    """Whether the columns draw on one list of items, and a row seldom has one twice."""
-    if len(fields) < 2:
-        return False
-    cells = [
-        field.texts.take(to_arrow(field.codes[:_MOST_ITEM_CELLS], field.there[:_MOST_ITEM_CELLS])) for field in fields
-    ]
-    pooled = Field.of("", pa.concat_arrays(cells))
-    codes = pooled.codes.reshape(len(fields), -1)
-    ordered = np.sort(codes, axis=0)
-    twice = ((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)).sum() / max(pooled.counts.sum(), 1)
-    columns = np.zeros(pooled.distinct, np.int64)  # that each item is in
-    for column in codes:
-        columns[column[column >= 0]] += 1  # once for an index that repeats
-    again = pooled.counts > 1
-    least = 0.3 if twice <= 0.01 else 0.6
-    return bool(twice <= 0.15 and pooled.counts[columns > 1].sum() >= least * pooled.counts[again].sum() > 0)
-
-
-def is_ragged(fields: Sequence[Field]) -> bool:
-    """Whether rows are filled from the left, and end at different places."""
-    there = np.array([field.there for field in fields])
-    gaps = (there[1:] & ~there[:-1]).any(axis=0)
-    return bool(len(fields) > 1 and gaps.mean() <= 0.05 and there[-1].mean() <= 0.8)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Whether the first row of a text file or a sheet is a header.
-
-_ENOUGH = 500  # columns
-
-
-def has_header(sample: Sample) -> bool:
-    """Whether the row that was taken for the header is unlike those below it."""
-    fields = [field for field in sample.fields[:_ENOUGH] if field.name]
-    names = [field.name for field in fields]
-    if sum(map(is_known, names)) >= min(2, len(names)) or names == [str(number) for number in range(len(names))]:
-        return True
-    if typed := [field for field in fields if field.is_time or (field.is_number and not field.is_flag)]:
-        return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > len(typed) / 2
-    cells = {text for field in fields for text in field.texts[:2000].to_pylist()}
-    if sum(name in cells for name in names) >= len(names) / 3:  # unless each column is for the item that heads it
-        return len(fields) == len(sample.fields[:_ENOUGH]) and all(
-            each.texts.to_pylist() == [each.name] for each in fields
-        )
-    return bool(series(fields)) or any(map(is_known, names)) or not (is_ragged(fields) or len(fields) == 1)
-
-
-def short_header(sample: Sample) -> list[str]:
-    """The first row of a sample without a header, if it is one after all, such as `id,items` above longer rows."""
-    cells = [field.texts[field.codes[0]].as_py() for field in sample.fields if field.there[0]]
-    alone = all(field.counts[field.codes[0]] == 1 for field in sample.fields if field.there[0])
-    return cells if sample.options.no_header and alone and is_known(cells[-1]) else []
-
-
-def series(fields: Sequence[Field]) -> list[Field]:
-    """The longest series of columns such as Item 1, Item 2."""
-    stems = [re.sub(r"[\W_]*\d+[\W_]*", "", field.name.casefold()) for field in fields]
-    stem, count = Counter(stems).most_common(1)[0] if stems else ("", 0)
-    alike = [field for field, own in zip(fields, stems, strict=True) if own == stem]
-    numbers = [int(digits) for field in alike for digits in re.findall(r"\d{1,9}", field.name)[-1:]]
-    return alike if count > 1 and numbers in ([*range(start, start + len(numbers))] for start in range(3)) else []

@@ -1,33 +1,32 @@
-"""The readings that the first rows bear out: options that are completed for a command, and advice for an error."""
+"""From the input and the user's options to the readings that its first rows bear out, and the advice in errors."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from huodist.database.transactions import Transactions, first_baskets
 from huodist.errors import InputError
 from huodist.input.columns import MissingColumns, folded
-from huodist.input.guess.candidates import (
-    LIKELY,
-    PLAIN,
-    POSSIBLE,
-    RIVAL,
+from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Sample, is_known, says
+from huodist.input.guess.lines import (
+    LINES,
     Guess,
     Keywords,
+    is_kind,
     is_total,
+    item_separator,
     line_guesses,
-    row_guesses,
-    what_ids_lack,
+    why_no_key,
+    with_date_formats,
 )
-from huodist.input.guess.evidence import MOST_ROWS, Field, Head, Sample, has_header, is_known, item_separator, says
-from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, Options
+from huodist.input.guess.rows import ATTRIBUTES, BASKETS, has_header, row_guesses
+from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable
-from huodist.input.readers.source import Source
 from huodist.input.reading import Impostor, first_of, plan_reading, read_transactions, refuse_impostors
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
@@ -36,7 +35,7 @@ from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads
 
 # ----------------------------------------------------------------------------------------------------------------------
-# A reading of the input, and the trial that a guess must pass to become one.
+# A reading of the input, as options and as a command.
 
 _ORDER = ("format", "no_header", *ROLES)
 
@@ -49,20 +48,13 @@ class Reading(Frozen):
     found: Keywords  # only the latter, as `huodist.read` takes them
     shape: str = ""  # in words, such as "a basket on each line"
     basket: tuple[str, ...] = ()  # the items of the first
-    points: float = 0
+    doubt: str = ""  # what the rows leave open
+    note: str = ""  # why a column of dates is not the time
+    shop: str | None = None  # a column for --within
+    groups: tuple[str, ...] = ()  # columns for --hierarchy, from narrow to broad
 
     def __str__(self) -> str:
-        return f"{self.shape}, with {shell_line(self.flags) if self.options.command else self.keywords}"
-
-    @property
-    def flags(self) -> list[str]:
-        """The options that were found, as the words of a command."""
-        return as_flags(self.found)
-
-    @property
-    def keywords(self) -> str:
-        """The options that were found, as they are typed in Python."""
-        return _keywords(self.found)
+        return f"{self.shape}, with {shell_line(as_flags(self.found)) if self.options.command else _typed(self.found)}"
 
     @property
     def call(self) -> str:
@@ -71,384 +63,225 @@ class Reading(Frozen):
         every = _in_order(named | self.found)
         if self.options.command:
             return shell_line([*self.options.command, *as_flags(every)])
-        return f"huodist.read(..., {_keywords(every)})"
-
-
-def _in_order(keywords: Keywords) -> Keywords:
-    return dict(sorted(keywords.items(), key=lambda pair: (*_ORDER, pair[0]).index(pair[0])))
+        return f"huodist.read(..., {_typed(every)})"
 
 
 def as_flags(keywords: Keywords) -> list[str]:
     words = []
     for name, value in keywords.items():
         for part in value if isinstance(value, list) else [value]:
-            words += [flag_of(name), *([] if part is True else [part])]
+            words += [flag_of(name), *([] if part is True else [str(part)])]
     return words
 
 
-def _keywords(keywords: Keywords) -> str:
+def _typed(keywords: Keywords) -> str:
     return ", ".join(f"{name}={value!r}" for name, value in keywords.items())
 
 
-def new_in(keywords: Keywords, options: Options) -> Keywords:
-    """The keywords that add something: what the user gave stands, and a default needs no flag."""
+def _in_order(keywords: Keywords) -> Keywords:
+    return dict(sorted(keywords.items(), key=lambda pair: (*_ORDER, pair[0]).index(pair[0])))
+
+
+def _new_in(keywords: Keywords, options: Options) -> Keywords:
+    """The keywords that add something, since what the user gave stands."""
     found = {}
     for name, value in _in_order(keywords).items():
-        if value and not (name in options.columns if name in ROLES else getattr(options, name)):
-            values = [_on_one_line(each) for each in value] if isinstance(value, tuple) else [value]
-            found[name] = values if len(values) > 1 else _on_one_line(values[0]) if name in ROLES else values[0]
-    return _without_defaults(found)
+        if value and (name == "where" or not (name in options.columns if name in ROLES else getattr(options, name))):
+            values = value if isinstance(value, tuple) else (value,)
+            if name in (*ROLES, "ignore"):  # a heading can have a line break
+                values = tuple(each if each.isprintable() else " ".join(each.split()) for each in values)
+            found[name] = list(values) if len(values) > 1 else values[0]
+    return found
 
 
-def _without_defaults(found: Keywords) -> Keywords:
+def _without_defaults(found: Keywords, sample: Sample) -> Keywords:
+    """A column that is called as its role needs no flag. A quantity or a price alone could be in doubt without."""
     default = {role for role in DEFAULT_COLUMNS if folded(str(found.get(role))) == role}
-    if not {"quantity", "price"} <= default and "utility" not in default:  # alone, they could be in doubt
-        default -= {"quantity", "price"}
+    if not {"quantity", "price"} <= default and "utility" not in default:
+        default -= {"quantity", "price"} - sample.assumed.keys()
+    if "price" in default and sample.spelled("utility"):
+        default.remove("price")
     return {name: value for name, value in found.items() if name not in default}
 
 
-def _on_one_line(name: str) -> str:
-    return name if name.isprintable() else " ".join(name.split())
-
-
-def completed(options: Options, found: Keywords) -> Options:
+def _completed(options: Options, found: Keywords) -> Options:
     more = Options.of(**{"format": options.format} | found)
     changes = {name: getattr(more, name) for name in found if name not in ROLES}
     changes |= {"columns": options.columns | more.columns, "where": options.where + more.where}
     return replace(options, **changes)
 
 
-def try_reading(source: Source, options: Options, found: Keywords) -> Transactions:
+# ----------------------------------------------------------------------------------------------------------------------
+# From the first rows to guesses, and the trial that a guess must pass to become a reading.
+
+_MOST_READINGS = 4
+_FEW_INVALID = 0.02  # of the lines
+_PACKED = r"[:=]\W{0,2}-?\d|^[^(]*\)|\([^)]*$"  # as in tea=2 or qty:2, and the halves of (7,2)
+
+
+def _guesses(sample: Sample) -> list[Guess]:
+    """Rows that are plainly lines are nothing else. Otherwise lines are the last resort, or a rival."""
+    lines, plain = line_guesses(sample)
+    if plain or not (rows := row_guesses(sample)):
+        return lines
+    if rows[0].doubt or rows[0].shape == ATTRIBUTES:
+        return rows + lines
+    # Where rows of several items have no id, the rows of one customer could be one basket too.
+    item = "transaction" not in rows[0].keywords and rows[0].keywords.get("item")
+    return rows + [
+        it for it in lines[:1] if it.keywords["item"] == item and says(it.keywords["transaction"][0], "customer")
+    ]
+
+
+def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> tuple[list[Reading], str]:
+    """The guesses that read the first rows, or else why the likeliest doesn't. A less likely one can't stand in."""
+    dated = [with_date_formats(guess, sample) for guess in guesses[:_MOST_READINGS]]
+    choices = [(guess, note) for forms, note in dated for guess in forms][:_MOST_READINGS]
+    readings = []
+    for guess, note in choices:
+        keywords = {"no_header": sample.options.no_header and guess.shape != BASKETS} | guess.keywords
+        shop, groups = keywords.pop("within", None), keywords.pop("groups", ())
+        found = _new_in(keywords, options)
+        if len(choices) == 1 and not guess.doubt:  # the answer to a question has to name all that it settles
+            found = _without_defaults(found, sample)
+        try:
+            found, basket = _trial(given, options, sample, guess, found)
+        except InputError as error:
+            if not readings:
+                return [], str(error)
+            continue
+        completed = _completed(options, found)
+        readings.append(Reading(given, completed, found, guess.shape, basket, guess.doubt, note, shop, groups))
+    return readings, ""
+
+
+def _trial(
+    given: Any, options: Options, sample: Sample, guess: Guess, found: Keywords
+) -> tuple[Keywords, tuple[str, ...]]:
+    """The keywords with which a run reads the first rows, and the first basket. An InputError says why none do."""
+    if guess.objection:
+        raise InputError(guess.objection)
+    try:
+        data = _first_rows(given, options, sample, found)
+    except Impostor as error:
+        found = found | _new_in({"where": (*guess.keywords.get("where", ()), error.condition)}, options)
+        data = _first_rows(given, options, sample, found)
+    except InputError as error:
+        data = _first_rows(given, options, sample, found := found | {"skip_invalid": True})
+        if (
+            sum(part.count for part in data.origin.left_out if "number" in part.reason)
+            > _FEW_INVALID * data.origin.lines
+        ):
+            raise error from None
+    is_cut = found.get("format") in ("baskets", "wide") or "item_separator" in found
+    if is_cut and (items := Field.of("", data.item_ids)).share(_PACKED) > 0.3:
+        example = next(text for text in items.texts.to_pylist() if re.search(_PACKED, text))
+        raise InputError(f"{example!r:.60} packs an item with its numbers. Export a row for each item.")
+    baskets = first_baskets(data, 1, sample.first_id(_completed(options, found)))
+    if not baskets or (sample.wrapped and len(data) == 1 < sample.size and "transaction" not in found):
+        raise InputError("they give no baskets.")
+    return found, baskets[0].items
+
+
+def _first_rows(given: Any, options: Options, sample: Sample, found: Keywords) -> Transactions:
     """The first rows as a run would read them. What the user gave to choose among the rows has no say."""
     choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())
-    options = completed(replace(options, **choices, min_basket_items=None), found)
+    options = _completed(replace(options, **choices, min_basket_items=None), found)
     with watching(Watcher()):
-        data = read_transactions(source, options, Threads(1, scratch=options.scratch))
+        data = read_transactions(sample.source(given, options), options, Threads(1, scratch=options.scratch))
     refuse_impostors(data, first_of(data), options)
     return data
 
 
-# ----------------------------------------------------------------------------------------------------------------------
-# From the input and the user's options to the readings that its first rows bear out.
-
-_MOST_TRIALS = 4
-_FEW_INVALID = 0.02  # of the lines
-
-
-@dataclass
-class Guesser:
-    given: Any
-    options: Options
-    context: bool = False  # whether to find the customer and the time too, which a run can do without
-    rows: int = MOST_ROWS
-    objections: list[str] = field(default_factory=list)  # to what looked likely, the likeliest first
-
-    @cached_property
-    def sample(self) -> Sample | None:
-        return Sample.of(self.given, self.options, self.rows)
-
-    @property
-    def can_look(self) -> bool:
-        """Whether there is a sample. A run that has its columns isn't to fail for a column that it doesn't use."""
-        try:
-            return self.sample is not None
-        except InputError:
-            return False
-
-    def table(self) -> Sample | None:
-        """The sample, read again if its header proves to be a row like the others."""
-        if self.sample and self.sample.can_lack_header and not has_header(self.sample):
-            return Sample.of(self.given, replace(self.options, no_header=True), self.rows)
-        return self.sample
-
-    def from_scratch(self) -> list[Reading]:
-        """For input that lacks a column which the options need."""
-        if not (sample := self.table()):
-            return []
-        if _is_one_mapping(sample):
-            self.objections.append("it is one record. Give a list of them, as pandas does with orient='records'.")
-            return []
-        readings = self.tried(sample, self.guesses(sample))
-        self.objections += what_ids_lack(sample)
-        return readings
-
-    def for_values(self) -> list[Reading]:
-        """For input whose transaction and item are settled."""
-        if not (sample := self.sample):
-            return []
-        by_row = sample.lists or self.options.item_separator
-        found = (row_guesses if by_row else line_guesses)(sample.with_defaults, self.context)
-        settled = {"transaction": None, "item_separator": None}
-        return self.tried(sample, [replace(guess, keywords=guess.keywords | settled) for guess in found][:1])
-
-    def guesses(self, sample: Sample) -> list[Guess]:
-        """The best first."""
-        lines, rows = list(line_guesses(sample, self.context)), list(row_guesses(sample, self.context))
-        if lines and lines[0].points > POSSIBLE + 0.5:  # any table can be read as attributes
-            rows = [guess for guess in rows if guess.keywords.get("format") != "attributes" or guess.points > 3]
-        allowed = [guess for guess in rows if self.options.format is None or "format" not in guess.keywords]
-        return sorted([*lines, *allowed], key=lambda guess: -guess.points)
-
-    def tried(self, sample: Sample, guesses: list[Guess]) -> list[Reading]:
-        """The best guess that holds, and its rival if it has one. A far worse one can't stand in for it."""
-        readings: list[Reading] = []
-        for guess in guesses[:_MOST_TRIALS]:
-            least = readings[0].points - RIVAL if readings else guesses[0].points - RIVAL
-            if len(readings) < 2 and guess.points >= least:
-                readings += self._try(sample, guess)
-        return readings
-
-    def _try(self, sample: Sample, guess: Guess, where: str | None = None) -> Iterator[Reading]:
-        if guess.objection:
-            self.objections.append(guess.objection)
-            return
-        headless = sample.options.no_header and guess.keywords.get("format") != "baskets"
-        found = new_in({"no_header": headless} | guess.keywords, self.options) | ({"where": where} if where else {})
-        for more in ({}, {"skip_invalid": True}):
-            try:
-                options = completed(self.options, found | more)
-                data = try_reading(sample.source(self.given, options), self.options, found | more)
-            except InputError as error:
-                if isinstance(error, Impostor) and not where:
-                    yield from self._try(sample, guess, error.condition)
-                    return
-                self.objections += [] if more else [str(error)]
-                continue
-            lost = sum(part.count for part in data.origin.left_out if "number" in part.reason)
-            baskets = first_baskets(data, 1, sample.first_id(options))
-            merged = sample.wrapped and len(data) == 1 < sample.size and "transaction" not in guess.keywords
-            if baskets and not merged and lost <= _FEW_INVALID * data.origin.lines:
-                yield Reading(self.given, options, found | more, guess.shape, baskets[0].items, guess.points)
-            return
+def _table(given: Any, options: Options, rows: int = MOST_ROWS) -> Sample | None:
+    """The sample, read again if its header proves to be a row like the others."""
+    sample = Sample.of(given, options, rows)
+    if sample and sample.can_lack_header and not has_header(sample):
+        return Sample.of(given, replace(options, no_header=True), rows)
+    return sample
 
 
-def _is_one_mapping(sample: Sample) -> bool:
-    """Whether the input's one record has data for its keys, such as the numbers of rows or of baskets."""
-    numbered = [name for name in sample.rows.columns if re.search(r"\d$", name)]
-    return len(sample.rows) == 1 and not sample.rows.untyped and len(numbered) == len(sample.rows.columns) > 1
+def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
+    """The readings of input that lacks the column of the transaction or of the item, or why there are none."""
+    if not (sample := _table(given, options)):
+        return [], ""
+    numbered = all(re.search(r"\d$", name) for name in sample.rows.columns) and len(sample.rows.columns) > 1
+    if numbered and len(sample.rows) == 1 and not sample.rows.untyped:  # its keys are the numbers of rows
+        return [], "it is one record. Give a list of them, as pandas does with orient='records'."
+    readings, objection = _tried(given, options, sample, _guesses(sample))
+    return readings, objection or why_no_key(sample)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Options that a run accepts, and that would misread this input.
+# Input that a run accepts as it is. Its default names serve, unless the rows plainly say otherwise.
 
 _LEAST_ROWS = 4
+_FEW_ROWS = 5000  # for the checks of a run that may need no advice
 _GLANCE = 100  # lines
 _WIDEST = 500  # cells of a header
 
 
-def against_default_names(guesser: Guesser) -> list[Reading]:
-    """Better readings, if the columns that are called `transaction` and `item` plainly hold something else."""
-    sample = guesser.sample
-    if not sample or sample.lists or sample.size < _LEAST_ROWS:
+def _assuming(given: Any, options: Options, roles: Sequence[str], rows: int = MOST_ROWS) -> Sample | None:
+    """The sample, in which a column that is called as one of these roles has it."""
+    with suppress(InputError):  # a run that has its columns isn't to fail for a column that it doesn't use
+        if sample := Sample.of(given, options, rows):
+            names = {role: sample.spelled(role) for role in roles if role not in options.columns}
+            return replace(sample, assumed={role: name for role, name in names.items() if name})
+    return None
+
+
+def _around_defaults(sample: Sample) -> list[Guess]:
+    """The guesses at all that the transaction and the item leave open."""
+    if sample.lists or sample.options.item_separator:
+        return [replace(guess, keywords=guess.keywords | {"transaction": ()}) for guess in row_guesses(sample)]
+    return [replace(guess, keywords=guess.keywords | {"item_separator": None}) for guess in line_guesses(sample)[0]]
+
+
+def _against_defaults(sample: Sample) -> list[Guess]:
+    """A better guess, if the columns that are called `transaction` and `item` plainly hold something else."""
+    key, item, options = sample.named("transaction"), sample.named("item"), sample.options
+    if not key or not item or sample.lists or sample.size < _LEAST_ROWS:
         return []
-    key, item = (sample.with_defaults.named(role) for role in ("transaction", "item"))
-    if not key or not item or not (faults := _faults(key, item, sample)):
+    no_key = "transaction" in sample.assumed and (is_kind(key) or not key.repeats)
+    no_item = "item" in sample.assumed and key.is_numbered_by(item)
+    joined = "item" in sample.assumed and not options.item_separator and item_separator(item)
+    if not (no_key or no_item or joined) or not (guesses := _guesses(replace(sample, assumed={}))):
         return []
-    better = [guess for guess in guesser.guesses(sample) if guess.points >= PLAIN - 1]
-    return guesser.tried(sample, better) if better and _mends(better[0], faults, key, item) else []
-
-
-def _faults(key: Field, item: Field, sample: Sample) -> set[str]:
-    """The options whose defaults don't fit."""
-    options = sample.options
-    a_kind = key.distinct < 5 and key.share(r"^\pL{3}[\pL ]*$") == 1  # such as cash or card
-    faults = {
-        "transaction": a_kind or not key.repeats,
-        "item": key.is_numbered_by(item),
-        "item_separator": "item" not in options.columns and not options.item_separator and item_separator(item),
-        "format": not options.columns and not key.repeats,
-    }
-    return {name for name, fault in faults.items() if fault and name not in options.columns}
-
-
-def _mends(guess: Guess, faults: set[str], key: Field, item: Field) -> bool:
-    """That a customer came back is too weak a ground: another transaction must be named as one."""
-    keywords = guess.keywords
-    named = keywords.get("transaction") or key.names
-    other, *more = [named] if isinstance(named, str) else named
-    mended = {
-        "transaction": other != key.name and not more and says(other, "transaction") >= 2.5 and "item" in keywords,
-        "item": keywords.get("item", item.name) != item.name,
-        "item_separator": keywords.get("item_separator") and keywords["item"] == item.name,
-        "format": keywords.get("format") == "wide",
-    }
-    return any(map(mended.get, faults))
-
-
-def against_reused_ids(guesser: Guesser) -> list[Reading]:
-    """A better reading, if each shop or each day has its own numbers in the column that is called `transaction`."""
-    sample = guesser.sample
-    if not sample or sample.lists or {"transaction", "per"} & guesser.options.columns.keys():
-        return []
-    best = guesser.guesses(sample)[:1]
-    names = list(best[0].keywords.get("transaction", ())) if best else []
-    return guesser.tried(sample, best) if len(names) > 1 and names[0] == sample.spelled("transaction") else []
-
-
-def against_default_values(guesser: Guesser) -> list[Reading]:
-    """A better reading, if the column that is called `utility` or `price` has the total of each transaction."""
-    sample, options = guesser.sample, guesser.options
-    if options.no_values or {"utility", "price"} & options.columns.keys():
-        return []
-    if not sample or not (name := sample.spelled("utility") or sample.spelled("price")):
-        return []
-    key, item = (sample.with_defaults.named(role) for role in ("transaction", "item"))
-    return guesser.for_values() if key and item and is_total(sample.field([name]), key, item, least=10) else []
-
-
-def against_baskets(guesser: Guesser) -> list[Reading]:
-    """Readings of a table that `--format baskets` would take for baskets, header and all."""
-    if not _could_be_table(guesser):
-        return []
-    words = list(guesser.options.command)
-    if "--format" in words:
-        del words[words.index("--format") : words.index("--format") + 2]
-    guesser = replace(guesser, options=replace(guesser.options, format=None, no_header=False, command=tuple(words)))
-    with suppress(InputError):  # then it is no table
-        sample = guesser.table()
-        guesses = guesser.guesses(sample) if sample else []
-        if sample and guesses and _is_surely_table(guesses[0], sample):
-            return guesser.tried(sample, guesses[:1])
-    return []
-
-
-def _could_be_table(guesser: Guesser) -> bool:
-    """Most files of baskets show at a glance: their lines differ in length, and the first names no columns."""
-    rows = Head(guesser.given, guesser.options, 0).sample(ReadPlan(guesser.options))
-    if not rows or not rows.separator:
-        return False
-    baskets = [basket for basket in next(iter(rows.columns.values()))[:_GLANCE].to_pylist() if basket]
-    lengths = Counter(map(len, baskets))
-    named = (
-        len(baskets) > 1
-        and len(baskets[0]) < _WIDEST
-        and any(is_known(cell) or says(cell, "item") for cell in baskets[0])
+    better = guesses[0].keywords
+    other_key, other_item = (better.get("transaction") or key.names)[0], better.get("item", item.name)
+    mends = (
+        (no_key and other_key != key.name and says(other_key, "transaction") >= PROBABLY and "item" in better)
+        or (no_key and better.get("format") == "wide" and not options.columns)
+        or (no_item and other_item != item.name and says(other_item, "item") >= PROBABLY)
+        or (joined and other_item == item.name and better.get("item_separator"))
     )
-    return named or max(lengths.values(), default=0) >= 0.8 * len(baskets) > 1
-
-
-def _is_surely_table(guess: Guess, sample: Sample) -> bool:
-    """Rows of baskets can pass for attributes, or for lines. But they hold no times, no prices and no header."""
-    if guess.keywords.get("format") == "baskets":
-        return False
-    if guess.keywords.get("no_header", sample.options.no_header):
-        return guess.points > POSSIBLE and any(field.is_time or field.kind == "amount" for field in sample.fields)
-    return guess.points > LIKELY or sample.size >= 20
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The advice in an error: a call for each reading that fits, or else the shapes that there are.
-
-_SHAPES = {
-    "a row for each item sold": "--transaction COLUMN --item COLUMN",
-    "several items in a cell": "--item COLUMN --item-separator TEXT",
-    "a column for each item": "--format onehot",
-    "items across each row": "--format wide",
-    "attributes in its columns": "--format attributes",
-    "a basket on each line": "--format baskets",
-}
-
-
-def advice(readings: Sequence[Reading], objections: Sequence[str] = ()) -> str:
-    """The lines that follow the cause."""
-    if not readings:
-        lines = [f"No reading fits its first rows{f': {objections[0]}' if objections else '.'}"]
-        lines += ["To choose one yourself, give the flags for the input's shape:"]
-        return "\n".join([*lines, *(f"  {shape:27}{flags}" for shape, flags in _SHAPES.items())])
-    lines = ["Two readings fit its first rows."] * (len(readings) > 1)
-    for reading in readings:
-        basket = listed([shortened(item, 40) for item in reading.basket], 5)
-        lines += [f"Read as {reading.shape}, its first basket holds {basket}:", f"  {reading.call}"]
-    return "\n".join(lines)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The ways in: options that are completed for a command, and advice that is added to an error.
-
-_FEW_ROWS = 5000  # for the checks of a run that may need no advice
-_CONTEXT = ("name", "customer", "time", "date_format")
-
-
-def complete(given: Any, options: Options) -> Reading:
-    """The one reading that the evidence makes clear, with the names, the values, the customer and the time.
-
-    What the user gave stands. Read `reading.source` with `reading.options`. Where no reading is clear,
-    the InputError has the advice.
-    """
-    found = readings(given, options, context=True)
-    if len(found) > 1 or (found[0].found and found[0].points < LIKELY):
-        raise InputError(f"The input doesn't make clear how it is to be read.\n{advice(found)}")
-    return found[0]
-
-
-def readings(given: Any, options: Options, context: bool = False) -> list[Reading]:
-    """The best reading, and its rival if it has one. If the options say enough, it has found nothing."""
-    given = reusable(given, options)
-    sources, paths = open_sources(given, options, threads=1)
-    if isinstance(given, list | dict) and len(sources) == 1 and not paths:  # they are slow to convert
-        given = sources[0]
-    guesser, as_given = Guesser(given, options, context), [Reading(given, options, {})]
-    try:
-        layout = plan_reading(sources, options)[0].layout
-    except MissingColumns as error:
-        if not error.roles <= {"transaction", "item"} - options.columns.keys():
-            raise advised(error, given, options) from None
-        if found := guesser.from_scratch():
-            return found
-        raise InputError(f"{error}\n{advice([], guesser.objections)}") from None
-    if layout is None or options.format not in (None, "lines") or not guesser.can_look:
-        return as_given
-    if found := against_default_names(guesser) or against_reused_ids(guesser) or against_default_values(guesser):
-        return found
-    if not (context or layout.doubt or len(layout.factors) > 1) or not (found := guesser.for_values()):
-        return as_given
-    kept = found[0].found
-    if not layout.doubt and kept.get("utility") not in layout.factors[1:]:  # unless the price is a line's total
-        kept = {name: value for name, value in kept.items() if context and name in _CONTEXT}
-    return [replace(found[0], options=completed(options, kept), found=kept, points=PLAIN)]
-
-
-def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
-    """The error, with the calls that would work."""
-    if options.format not in (None, "lines") or not error.roles.issubset(DEFAULT_COLUMNS):
-        return InputError(str(error))
-    columns = {role: names for role, names in options.columns.items() if role not in error.roles}
-    guesser = Guesser(given, replace(options, columns=columns))
-    return InputError(f"{error}\n{advice(guesser.from_scratch(), guesser.objections)}")
-
-
-def advice_on_values(doubt: str, given: Any, options: Options) -> str:
-    with suppress(InputError):
-        for reading in Guesser(given, _bare(options), rows=_FEW_ROWS).for_values():
-            found = {name: value for name, value in reading.found.items() if name != "name"}
-            lead = "No column looks like a line's value" if "no_values" in found else "This fits the first rows"
-            return f"{doubt}\n{lead}:\n  {Reading(given, completed(options, found), found).call}"
-    return doubt
+    return guesses[:1] if mends else []
 
 
 def refuse_misleading_names(given: Any, options: Options) -> None:
-    guesser = Guesser(given, _bare(options))
-    if not guesser.can_look:
+    """Stop a run whose default columns would give the wrong baskets or values."""
+    if not (sample := _assuming(given, _bare(options), DEFAULT_COLUMNS)):
         return
-    if found := against_default_names(guesser):
+    key, item = sample.named("transaction"), sample.named("item")
+    role = next((role for role in ("utility", "price") if role in sample.assumed), None)
+    unnamed = not options.no_values and not {"utility", "price"} & options.columns.keys()
+    if guesses := _against_defaults(sample):
         cause = "The columns that are called transaction and item would give the wrong baskets."
         flags = "--transaction transaction --item item"
-    elif found := against_default_values(guesser):
-        role = "utility" if guesser.sample and guesser.sample.spelled("utility") else "price"
+    elif key and item and role and unnamed and is_total(sample.column(role), key, item, least=10):
         cause = f"The column {role} is the same on all lines of a transaction, so it is no line's value."
-        flags = f"--{role} {role}"
-    else:
-        return
-    found = [replace(reading, options=completed(options, reading.found)) for reading in found]
-    raise InputError(f"{cause}\n{advice(found)}\nTo go by the names all the same, give {flags}.")
+        flags, guesses = f"--{role} {role}", _around_defaults(sample)
+    if guesses and (found := _advice_for_run(given, options, sample, guesses)):
+        raise InputError(f"{cause}\n{advice(found)}\nTo go by the names all the same, give {flags}.")
 
 
-def refuse_table_as_baskets(given: Any, options: Options) -> None:
-    if found := against_baskets(Guesser(given, options, rows=_FEW_ROWS)):
-        raise InputError(
-            "This is a table, and --format baskets would take each of its cells for an item.\n"
-            f"{advice(found)}\nIf each cell is an item, give --format wide --no-header."
-        )
+def advice_on_values(doubt: str, given: Any, options: Options) -> str:
+    """The error for a run that needs values, with a command for each likely column."""
+    sample = _assuming(given, _bare(options), ("transaction", "item"), _FEW_ROWS)
+    if not sample or not (found := _advice_for_run(given, options, sample, _around_defaults(sample))):
+        return doubt
+    lead = "No column looks like a line's value" if "no_values" in found[0].found else "This fits the first rows"
+    return "\n  ".join([f"{doubt}\n{lead}:", *(reading.call for reading in found)])
 
 
 def _bare(options: Options) -> Options:
@@ -456,4 +289,142 @@ def _bare(options: Options) -> Options:
     about_items = ("", folded(options.asked("item")[0]))
     joins = tuple(join for join in options.joins if folded(join.column or "") in about_items)
     columns = {role: names for role, names in options.columns.items() if role in DEFAULT_COLUMNS}
-    return replace(options, columns=columns, joins=joins)
+    return options if joins == options.joins else replace(options, columns=columns, joins=joins)
+
+
+def _advice_for_run(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> list[Reading]:
+    """The readings that fit a sample of `_bare` options, with all that the user gave."""
+    readings = _tried(given, sample.options, sample, guesses)[0]
+    found = [{name: it for name, it in each.found.items() if name not in options.columns} for each in readings]
+    return [
+        replace(each, found=new, options=_completed(options, new)) for each, new in zip(readings, found, strict=True)
+    ]
+
+
+def refuse_table_as_baskets(given: Any, options: Options) -> None:
+    """Stop a run in which `--format baskets` would take a table for baskets, header and all."""
+    if not _could_be_table(given, options):
+        return
+    words = list(options.command)
+    if "--format" in words:
+        del words[words.index("--format") : words.index("--format") + 2]
+    options, found = replace(options, format=None, no_header=False, command=tuple(words)), list[Reading]()
+    with suppress(InputError):  # then it is no table
+        sample = _table(given, options, _FEW_ROWS)
+        if sample and (guesses := _guesses(sample)) and _is_surely_table(guesses[0], sample):
+            found = _tried(given, options, sample, guesses[:1])[0]
+    if found:
+        raise InputError(
+            "This is a table, and --format baskets would take each of its cells for an item.\n"
+            f"{advice(found)}\nIf each cell is an item, give --format wide --no-header."
+        )
+
+
+def _could_be_table(given: Any, options: Options) -> bool:
+    """Most files of baskets show at a glance: their lines differ in length, and the first names no columns."""
+    rows = Head(given, options, 0).sample(ReadPlan(options))
+    if not rows or not rows.separator:
+        return False
+    baskets = [basket for basket in next(iter(rows.columns.values()))[:_GLANCE].to_pylist() if basket]
+    first = baskets[0] if len(baskets) > 1 and len(baskets[0]) < _WIDEST else []
+    named = any(is_known(cell) or says(cell, "item") for cell in first)
+    return named or max(Counter(map(len, baskets)).values(), default=0) >= 0.8 * len(baskets) > 1
+
+
+def _is_surely_table(guess: Guess, sample: Sample) -> bool:
+    """Rows of baskets can pass for attributes, or for lines. But they hold no times, no prices and no header."""
+    if guess.shape == BASKETS:
+        return False
+    if guess.keywords.get("no_header", sample.options.no_header):
+        return any(field.is_time or field.kind == "amount" for field in sample.fields)
+    return sample.size >= 20 or not (guess.doubt or guess.shape == ATTRIBUTES)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The ways in: options that are completed for a command, and advice that is added to an error.
+
+_SHAPES = {
+    LINES: "--transaction COLUMN --item COLUMN",
+    "several items in a cell": "--item COLUMN --item-separator TEXT",
+    "a column for each item": "--format onehot",
+    "items across each row": "--format wide",
+    ATTRIBUTES: "--format attributes",
+    BASKETS: "--format baskets",
+}
+
+
+def complete(given: Any, options: Options, within: bool = False) -> Reading:
+    """The one reading that the rows settle. With `within`, it takes the shop's column for `--within` too.
+
+    What the user gave stands. Read `reading.source` with `reading.options`. Where the rows leave something open,
+    the InputError asks, with a command for each answer.
+    """
+    reading, *rivals = readings(given, options)
+    if rivals or reading.doubt:
+        raise InputError(f"The input doesn't make clear how it is to be read.\n{advice([reading, *rivals])}")
+    if not within or not reading.shop or folded(reading.shop) in map(folded, options.columns.get("per", ())):
+        return reading
+    found = _in_order(reading.found | _new_in({"within": reading.shop}, options))
+    return replace(reading, found=found, options=_completed(options, found))
+
+
+def readings(given: Any, options: Options) -> list[Reading]:
+    """The readings that fit, the likeliest first. If the options say all that there is to say, it has found nothing."""
+    given = reusable(given, options)
+    sources, paths = open_sources(given, options, threads=1)
+    if isinstance(given, list | dict) and len(sources) == 1 and not paths:  # they are slow to convert
+        given = sources[0]
+    try:
+        layout = plan_reading(sources, options)[0].layout
+    except MissingColumns as error:
+        if not error.roles <= {"transaction", "item"} - options.columns.keys():
+            raise advised(error, given, options) from None
+        found, objection = _from_scratch(given, options)
+        if not found:
+            raise InputError(f"{error}\n{advice([], objection)}") from None
+        return found
+    as_given = [Reading(given, options, {})]
+    if layout is None or options.format not in (None, "lines"):
+        return as_given
+    roles = [role for role in DEFAULT_COLUMNS if role in layout.roles and not (layout.doubt and role in VALUE_ROLES)]
+    if not (sample := _assuming(given, options, roles)):
+        return as_given
+    guesses = _against_defaults(sample) or _around_defaults(sample)
+    if not layout.doubt and not {"utility", "price"} & layout.columns.keys():  # the values are counts or quantities
+        guesses = [replace(it, keywords=it.keywords | dict.fromkeys((*VALUE_ROLES, "no_values"))) for it in guesses[:1]]
+    return _tried(given, options, sample, guesses)[0] or as_given
+
+
+def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
+    """The error, with the calls that would work. A column that the user named is only ever spelled anew."""
+    if options.format not in (None, "lines") or not error.roles.issubset(ROLES):
+        return InputError(str(error))
+    if named := error.roles & options.columns.keys():
+        sample = _assuming(given, replace(options, columns={}), (), _FEW_ROWS)
+        names = {folded(name): name for name in (*sample.lists, *(it.name for it in sample.fields))} if sample else {}
+        close = {
+            role: [get_close_matches(folded(it), names, 1, 0.75) for it in options.columns[role]] for role in named
+        }
+        spelled = {role: tuple(names[match] for [match] in close[role]) for role in named if all(close[role])}
+        if spelled.keys() != named or any(spelled[role] == options.columns[role] for role in named):
+            return InputError(str(error))
+        with suppress(InputError):
+            return InputError(
+                f"{error}\n{advice(readings(given, replace(options, columns=options.columns | spelled)))}"
+            )
+        return InputError(str(error))
+    return InputError(f"{error}\n{advice(*_from_scratch(given, options))}")
+
+
+def advice(readings: Sequence[Reading], objection: str = "") -> str:
+    """The lines that follow the cause: a call for each reading that fits, or else the shapes that there are."""
+    if not readings:
+        lines = [f"No reading fits its first rows{f': {objection}' if objection else '.'}"]
+        lines += ["To choose one yourself, give the flags for the input's shape:"]
+        return "\n".join([*lines, *(f"  {shape:27}{flags}" for shape, flags in _SHAPES.items())])
+    lines = [readings[0].doubt, readings[0].note]
+    lines += [f"{('Two', 'Three', 'Four')[len(readings) - 2]} readings fit its first rows."] * (len(readings) > 1)
+    for reading in readings:
+        basket = listed([shortened(item, 40) for item in reading.basket], 5)
+        lines += [f"Read as {reading.shape}, its first basket holds {basket}:" if basket else "", f"  {reading.call}"]
+    return "\n".join(filter(None, lines))

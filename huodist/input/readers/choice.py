@@ -147,6 +147,15 @@ _WITHIN_ZIP = re.compile(r"(?is)(.*?\.zip)/(.+)")
 
 def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Source], list[str]]:
     """A reader for each file or frame, and the paths to show for them."""
+    sources, paths = _open(given, options, threads)
+    if not options.fill_down:
+        return sources, paths
+    from huodist.input.readers.fill_down import FilledDown
+
+    return list(map(FilledDown, sources)), paths
+
+
+def _open(given: Any, options: Options, threads: int) -> tuple[list[Source], list[str]]:
     if isinstance(given, Source):
         return [given], []
     if _is_path(given):
@@ -161,9 +170,9 @@ def open_sources(given: Any, options: Options, threads: int) -> tuple[list[Sourc
     if members and all(map(_is_path, members)):
         return _open_files(members, options)
     if members and all(hasattr(member, "columns") or is_matrix(member, options) for member in members):
-        return [source for member in members for source in open_sources(member, options, threads)[0]], []
+        return [source for member in members for source in _open(member, options, threads)[0]], []
     if (matrix := as_matrix(members, options)) is not None:
-        return open_sources(matrix, options, threads)
+        return _open(matrix, options, threads)
     return [arrow_frame(table_of(members, options))], []
 
 

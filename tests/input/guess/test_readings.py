@@ -25,10 +25,10 @@ TOTALS = dict.fromkeys([*VALUED, "unknown_words", "headless_till"], SALES) | {"c
 def assert_reads_the_orders(source, kind):
     [reading] = readings(source, Options())
     data = read_advised(reading.source, reading.options, Threads(1))
-    assert sorted(sorted(basket.items) for basket in first_baskets(data, len(data))) == BASKETS, reading.flags
+    assert sorted(sorted(basket.items) for basket in first_baskets(data, len(data))) == BASKETS, reading.found
     assert not data.origin.unnamed_values
     total = sum(sum(basket.values()) for basket in baskets_of(data))
-    assert total == pytest.approx(TOTALS.get(kind, len(exports.LINES))), reading.flags
+    assert total == pytest.approx(TOTALS.get(kind, len(exports.LINES))), reading.found
 
 
 @pytest.mark.parametrize("kind", [*LINES, *UNNAMED, *ROWS, "counts"])

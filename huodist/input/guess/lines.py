@@ -1,0 +1,575 @@
+"""What must be true of a table with a row for each item sold.
+
+Names propose columns, and the rows confirm or refute them. Each role gets a list of choices, the likeliest first.
+The rows settle a role if it has one choice, and that has no doubt.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from huodist.input.cells.times import period_of, timestamp_of
+from huodist.input.columns import folded
+from huodist.input.guess.evidence import PERHAPS, PROBABLY, SURELY, Field, Sample, best, date_formats
+from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST
+from huodist.input.options import VALUE_ROLES
+from huodist.model.arrays import Floats, to_arrow, to_numpy
+from huodist.model.frozen import Frozen
+
+LINES = "a row for each item sold"
+Keywords = dict[str, Any]  # as `huodist.read` takes them
+
+_TOO_FEW = 3  # rows, in which nothing needs to repeat
+_ENOUGH = 30  # rows, in which an item comes again
+_MOST_CHOICES = 3
+_MOST_COLUMNS = 12  # that are weighed against each other for one role
+
+
+class Guess(Frozen):
+    """A way to read a table, before it is tried."""
+
+    shape: str  # in words, to follow "Read as"
+    keywords: Keywords
+    doubt: str = ""  # what the rows leave open, as a sentence
+    objection: str = ""  # why no options can read the table, though it has this shape
+
+
+def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
+    """The likeliest guess and those that differ from it in one role, and whether the rows are plainly lines."""
+    pairs = [(key, doubt, items) for key, doubt in _keys(sample) if (items := items_in(key, sample))]
+    guesses: list[Guess] = []
+    for key, key_doubt, items in pairs[:_MOST_CHOICES]:
+        for item, item_doubt in items[: 1 if guesses else _MOST_CHOICES]:
+            keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
+            keywords |= {"fill_down": key.filled > sample.column(*key.names).filled}
+            keywords |= about_item(sample, key, item) | about_basket(sample, key)
+            for values, doubt in values_of(sample, key, item)[: 1 if guesses else _MOST_CHOICES]:
+                guesses.append(Guess(LINES, keywords | values, key_doubt or item_doubt or doubt))
+    if not pairs:
+        return [], False
+    key, key_doubt, [(_, item_doubt), *others] = pairs[0]
+    named = bool(sample.named("transaction") or key.says("transaction") >= PROBABLY) and key.repeats
+    return guesses, named or not (key_doubt or item_doubt or others)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The transaction: it is filled and repeats, and what describes a basket is constant within it.
+
+Choices = list[tuple[Field, str]]  # columns, each with its doubt
+
+
+def _keys(sample: Sample) -> Choices:
+    if key := sample.named("transaction"):
+        key = key.filled_down() if sample.options.fill_down or _is_on_first_lines(key) else key
+        return [(key, "")] if "transaction" in sample.options.columns else _made_whole(key, sample)
+    fields = [field for field in sample.free if not sample.is_joined(field) and _could_be_id(field)]
+    named = [field for field in fields if field.says("transaction") >= PROBABLY]
+    named = [field for field in named if field.filled >= 0.8 and not is_kind(field) and _repeats(field, sample)] or [
+        field.filled_down() for field in named if _is_on_first_lines(field)
+    ]
+    others = [field for field in fields if field.filled >= 0.8 and field.repeats and field.says("transaction") < 2]
+    if not named:
+        return _unnamed_keys(others, sample)
+    named = [key for key in named if not _is_torn(key, sample)] or named
+    surest = max(key.says("transaction") for key in named)
+    keys = [choice for key in named if key.says("transaction") == surest for choice in _made_whole(key, sample)]
+    if keys[0][0].comes_back or not any(key.in_runs for key in named):  # then another id may fit the rows better
+        keys += [(key, "") for key in others if _is_plain_id(key, sample) and not key.comes_back]
+    return _different(keys)
+
+
+def _could_be_id(field: Field) -> bool:
+    if field.kind not in ("whole", "text") or field.is_flag or field.says("item") == SURELY:
+        return False
+    if field.is_number and not field.says("id"):
+        return not any(map(field.says, (*VALUE_ROLES, "aside")))
+    return True
+
+
+def is_kind(field: Field) -> bool:
+    """Whether it has a few words, such as cash and card."""
+    return field.distinct < 5 and field.share(r"^\pL{3}[\pL ]*$") == 1
+
+
+def _repeats(key: Field, sample: Sample) -> bool:
+    """A few rows need not repeat an id, nor need the first rows of lines that are sorted by item."""
+    by_item = not sample.whole and any(field.says("item") >= PROBABLY and field.in_runs for field in sample.fields)
+    return key.repeats or by_item or sample.size <= _TOO_FEW
+
+
+def _is_on_first_lines(key: Field) -> bool:
+    return bool(0 < key.filled < 0.95 and key.there[0] and not key.repeats)
+
+
+def _unnamed_keys(fields: Sequence[Field], sample: Sample) -> Choices:
+    """An id that the rows show, a customer's day, or a till's moment. Without one, any column of ids might serve."""
+    fields = [field for field in fields if _has_many(field, sample) and not field.says("place")]
+    ids = [choice for key in fields if _is_plain_id(key, sample) for choice in _made_whole(key, sample)[:1]]
+    customer, date, clock = best(sample.fields, "customer"), _date(sample.fields), _clock(sample)
+    visits = [customer.paired(when) for when in (date, date.by_day)] if customer and date else []
+    times = [visit for visit in visits if visit.distinct <= 0.9 * visit.counts.sum()][:1]
+    if date and (clock or date.kind == "moment"):
+        times.append(_with_places(date.paired(clock) if clock else date, sample))
+    keys = sorted(ids, key=lambda choice: -choice[0].distinct)
+    for time in times:
+        if time.filled >= 0.8 and time.repeats and not any(key.holds(time) for key, _ in keys):
+            is_visit = time in visits or (time.distinct <= 0.9 * sample.size and _has_times_of_day(clock or date))
+            sure = is_visit and _has_many(time, sample) and not _is_torn(time, sample)
+            keys.append((time, "" if sure else _no_id(time)))
+    if keys:
+        return _different(keys)
+    people = [field for field in fields if field.says("customer") or field.in_runs or field.is_code]
+    people = [field for field in people if field.says("customer") or field.in_runs or field.distinct >= 20]
+    people.sort(key=lambda field: (not field.says("customer"), not field.in_runs))
+    days = [person.paired(date.by_day) for person in people[:1] if date and not person.holds(date.by_day)]
+    days = [key for key in days if key.distinct <= 0.9 * sample.size]
+    return [(key, _no_id(key)) for key in (days + people[:2] or ([date] if date and date.repeats else []))]
+
+
+def _no_id(key: Field) -> str:
+    return f"No column is plainly a transaction's id, and {' with '.join(key.names)} may be none."
+
+
+def _has_many(key: Field, sample: Sample) -> bool:
+    """Whether it parts the rows into many baskets, and not into a few kinds."""
+    many = key.distinct**2 >= sample.size and key.counts.max() <= sample.size / 4
+    return key.distinct > 1 and (sample.size <= _ENOUGH or many)
+
+
+def _is_plain_id(key: Field, sample: Sample) -> bool:
+    """Whether the rows alone show an id: it has one day, or else its lines stand together."""
+    if not key.is_code or key.says("customer") or key.says("place") or not _has_many(key, sample):
+        return False
+    days = [field.by_day for field in sample.fields if field.is_date and field.by_day.distinct > 1]
+    return key.distinct <= 0.95 * sample.size and (any(map(key.holds, days)) if days else key.in_runs)
+
+
+def _is_torn(key: Field, sample: Sample) -> bool:
+    """Whether one id stands for several baskets, as where the numbers start again in each shop or on each day."""
+    others = [field for field in sample.fields if field.name not in key.names and field.distinct > 1]
+    times = [field for field in others if field.is_time]
+    people = [field for field in others if field.says("customer") and not field.is_flag]
+    marks = [field for field in times + people if field.counts.max() < field.counts.sum() / 2 and field.filled > 0.5]
+    if any(key.holds(field) and not (field.kind == "day" and len(key.names) > 1) for field in marks):
+        return False
+    if not all(key.holds(field) for field in others if field.says("place") or field in people):
+        return True
+    if key.comes_back:
+        return key.runs <= 0.8 * sample.size or (bool(times) and not all(map(key.holds, times)))
+    return any(field.says("sale") and not key.fixes(field.by_day) >= 0.9 for field in times if field.is_date)
+
+
+def _made_whole(key: Field, sample: Sample) -> Choices:
+    """The id, with the shop or the day that tells its baskets apart if it needs them."""
+    if not key.repeats or not _is_torn(key, sample):
+        return [(key, "")]
+    placed, date = _with_places(key, sample), _date(sample.fields)
+    dated = [placed.paired(date.by_day)] if date and not placed.holds(date.by_day) else []
+    doubt = f"The same {key.name} seems to stand for several baskets."
+    for whole in (placed, *dated):
+        if whole.repeats and not _is_torn(whole, sample):
+            return [(whole, "")] if whole is placed or key.comes_back else [(whole, doubt), (key, doubt)]
+    fields = [field for field in sample.free if field.filled == 1 and 1 < field.distinct <= key.distinct]
+    fields = [field for field in fields if _could_be_id(field) or field.is_flag]
+    pairs = [base.paired(field) for base in (placed, *dated) for field in fields[:_MOST_COLUMNS] if field is not key]
+    pairs = [pair for pair in pairs if pair.distinct <= 0.9 * sample.size and not _is_torn(pair, sample)]
+    return [(each, doubt) for each in (*sorted(pairs, key=lambda pair: pair.distinct)[:1], key)]
+
+
+def _with_places(key: Field, sample: Sample) -> Field:
+    for place in sorted(sample.fields, key=lambda field: -field.says("place")):
+        if place.says("place") and place.filled >= key.filled and not key.fixes(place) == 1:
+            key = key.paired(place) if key.repeats else key
+    return key
+
+
+def _different(keys: Choices) -> Choices:
+    """The choices without those that make the same baskets as an earlier one."""
+    kept: Choices = []
+    for key, doubt in keys:
+        if not any(key.holds(other) and other.holds(key) for other, _ in kept):
+            kept.append((key, doubt))
+    return kept
+
+
+def _date(fields: Sequence[Field]) -> Field | None:
+    dates = [field for field in fields if field.is_date]
+    return max(dates, key=lambda date: (date.says("sale"), date.filled, date.kind == "moment"), default=None)
+
+
+def _clock(sample: Sample) -> Field | None:
+    return next((field for field in sample.fields if field.kind == "clock"), None)
+
+
+def _has_times_of_day(time: Field | None) -> bool:
+    return time is not None and time.share(r"(^| |T)00:00(:00)?\b") < 0.5
+
+
+def why_no_key(sample: Sample) -> str:
+    """Why the column that is named like a transaction's id is none, if there is one."""
+    key = best(filter(_could_be_id, sample.free), "transaction", PROBABLY)
+    if key and key.filled < 0.8:
+        return (
+            f"{key.name} is blank in {1 - key.filled:.0%} of them. If those go with the line above, give --fill-down."
+        )
+    return f"{key.name} never repeats, so each basket would have one item." if key and not key.repeats else ""
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The item: it differs between the lines of a transaction, and is no count, amount, time or number of a line.
+
+_SEPARATORS = (",", ";", "|", " + ")
+_WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to hold lists
+MOST_CELLS = 5000  # that are searched for items
+
+
+def items_in(key: Field, sample: Sample) -> Choices:
+    """What could be the item in these transactions. Of two columns where one groups the other, the finer is."""
+    if item := sample.named("item"):
+        given = sample.named("transaction") or not item.distinct or key.says("transaction") >= PROBABLY
+        return [(item, "")] if given or _variety(key, item) >= 0.1 else []
+    fields = [field for field in sample.free if field.name not in key.names and _could_be_item(field, sample)]
+    fields = sorted(fields, key=lambda field: -field.says("item"))[:_MOST_COLUMNS]
+    fields = [field for field in fields if not key.is_numbered_by(field)] or [
+        field for field in fields if field.says("item") == SURELY
+    ]
+    fitting = [field for field in fields if _variety(key, field) >= (0.1 if _rank(field) else 0.6)]
+    if not key.repeats:
+        fitting = list(filter(_rank, fitting))
+    if not fitting:
+        named = [field for field in fields if field.says("item") and key.says("transaction") >= PROBABLY]
+        return [(field, f"{field.name} seldom differs between the lines of a transaction.") for field in named[:1]]
+    # An id is better than a name, unless the shop leaves it blank for some products.
+    fitting = [field for field in fitting if field.repeats or _rank(field)] or fitting
+    fitting.sort(key=lambda it: (not _rank(it), -it.filled, -_rank(it), not _is_id(it), it.is_number, -it.distinct))
+    item = fitting[0]
+    if not _rank(item) and not _is_id(item):
+        item = next((field for field in fitting if not field.is_number and _is_finer(field, item)), item)
+    rivals = [
+        field
+        for field in fitting
+        if _is_finer(field, item) or (_rank(field) >= _rank(item) and item.fixes(field) < 0.9)
+    ]
+    plain = _rank(item) or ((_is_id(item) or not item.is_number) and (item.distinct >= 5 or sample.size <= _ENOUGH))
+    doubt = "" if plain else f"No column is plainly the item, and {item.name} may be none."
+    return [(field, doubt) for field in (item, *rivals)]
+
+
+def _rank(item: Field) -> int:
+    return item.says("item") if item.says("item") >= PROBABLY else 0
+
+
+def _is_id(field: Field) -> bool:
+    return field.is_code and bool(_rank(field) or field.says("id") or not field.is_number)
+
+
+def _is_finer(field: Field, other: Field) -> bool:
+    return field.distinct <= field.counts.sum() / 2 and field.fixes(other) >= 0.95 and other.fixes(field) < 0.8
+
+
+def _could_be_item(field: Field, sample: Sample) -> bool:
+    if sample.is_joined(field) or field.kind not in ("whole", "text") or field.filled < 0.5:
+        return False
+    if field.is_row_number and sample.size > (_ENOUGH if _rank(field) else _TOO_FEW):
+        return False
+    has_digits = field.share(r"^\PL*\d\PL*$") >= 0.8
+    if has_digits and not field.says("id") and any(map(field.says, (*VALUE_ROLES, "aside"))):
+        return bool(_rank(field)) and not any(field.says(role) >= PROBABLY for role in VALUE_ROLES)
+    if not field.repeats and sample.size > _ENOUGH:
+        return field.says("item") == SURELY or bool(field.says("id") and not re.search("(?i)line|row", field.name))
+    other_role = any(map(field.says, ("customer", "place", "time"))) or field.says("transaction") >= PROBABLY
+    return bool(_rank(field)) or not (other_role or field.is_flag or field.is_count or _marks(field))
+
+
+def _variety(key: Field, item: Field) -> float:
+    """The part of the transactions' later lines that bring another item. It is 1 if none has several lines."""
+    pairs = key.paired(item)
+    baskets = np.count_nonzero(np.bincount(key.codes[pairs.there]))
+    later = int(pairs.counts.sum()) - baskets
+    return (pairs.distinct - baskets) / later if later else 1
+
+
+def item_separator(field: Field, expected: bool = False) -> str | None:
+    """What joins several items in a cell, if anything does.
+
+    A comma is also common within one name, as in "Chair, black". But an item comes first in some
+    cells and later in others, and a part of a name keeps its place.
+    Where a list is `expected`, items that recur will do.
+    """
+    if field.is_time or (field.is_number and field.says("item") < SURELY):
+        return None
+    if field.share(r"^\[.*\]$") > 0.9:
+        return ","
+    cells = field.texts.take(to_arrow(field.codes[field.there][:MOST_CELLS]))
+    for separator in _SEPARATORS + _WITHIN_NAMES * expected:
+        lists = pc.split_pattern(cells, separator)
+        offsets = to_numpy(lists.offsets)
+        if (several := (np.diff(offsets) > 1).mean() if len(cells) else 0) < 0.1:
+            continue
+        words = pc.utf8_trim_whitespace(lists.values)
+        parts = Field.of("", pc.replace_substring_regex(words, f"{COUNT_FIRST}|{COUNT_LAST}", r"\2\3"))
+        first = np.zeros(len(parts.codes), np.bool_)
+        first[offsets[:-1]] = True
+        later = parts.codes[~first & parts.there]
+        recur = expected and separator in _SEPARATORS and several >= 0.3 and parts.repeats
+        if recur or (len(later) and np.isin(later, parts.codes[first]).mean() >= 0.5):
+            return separator
+    return None
+
+
+def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
+    """The item's name, and as `groups` the columns that group the items, from narrow to broad.
+
+    An item has one of each. Few items share a name, and a sentence is none.
+    """
+    texts = [field for field in sample.free if field.kind == "text" and field.filled >= 0.5 and field is not item]
+    texts = [field for field in texts if not (field.is_code or field.says("customer") or item.fixes(field) < 0.8)]
+    texts = [field for field in texts if field.name not in key.names and field.share(r"(?s)\w \w+[.!]$|^.{150}") < 0.5]
+    groups: list[Field] = []
+    for field in sorted(texts, key=lambda field: field.distinct):
+        fits = field.says("group") and item.repeats and 1 < field.distinct < 0.8 * item.distinct
+        if fits and (not groups or (field.fixes(groups[0]) >= 0.9 and field.distinct > groups[0].distinct)):
+            groups.insert(0, field)
+    is_id = item.is_code and (item.repeats or item.says("id"))
+    telling = [field for field in texts if field.distinct >= item.distinct * (0.5 if field.says("name") else 0.9)]
+    telling = [field for field in telling if item.repeats or field.says("name") or sample.is_joined(field)]
+    name = best(telling, "name", 0 if is_id else PERHAPS if item.is_code else PROBABLY)
+    names = (name.name,) if name else _name_in_parts([field for field in texts if is_id and sample.is_joined(field)])
+    if not names and sample.spelled("name") not in (None, item.name):  # it would serve unasked
+        names = (item.name,)
+    return {"name": names, "groups": tuple(field.name for field in groups)}
+
+
+def _name_in_parts(fields: Sequence[Field]) -> tuple[str, ...]:
+    """The most telling column of words, and each further one that tells many more products apart."""
+    words = [field for field in fields if field.share(r"^\d") < 0.5 and field.filled >= 0.9]
+    name = max(words, key=lambda field: field.distinct, default=None)
+    while name and len(name.names) < 3:
+        longer = max(map(name.paired, fields), key=lambda pair: pair.distinct)
+        if longer.distinct < 1.25 * name.distinct:
+            break
+        name = longer
+    return name.names if name and len(name.names) > 1 else ()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The value: it differs between the lines of a transaction, and no total contradicts it.
+
+
+class _Value(Frozen, eq=False):
+    """One way to work out the lines' values."""
+
+    quantity: Field | None
+    amount: Field
+    role: str  # of the amount: price or utility
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return self.amount.numbers * (self.quantity.numbers if self.quantity and self.role == "price" else 1)
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """A column that is named like a line's total comes before one that is named like a price."""
+        total, price = self.amount.says("utility"), self.amount.says("price")
+        return total if total >= PROBABLY or not price else 0, price
+
+    @property
+    def keywords(self) -> Keywords:
+        return {"quantity": self.quantity and self.quantity.name, self.role: self.amount.name}
+
+
+def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, str]]:
+    """The choices of the quantity with the price or the utility, each with its doubt."""
+    numbers = [field for field in sample.free if _could_be_amount(field, key, item, sample)]
+    totals = [field for field in numbers if is_total(field, key, item) or (field.filled < 0.9 and key.holds(field))]
+    amounts = [field for field in numbers if field not in totals and field.filled >= 0.9 * item.filled]
+    # A number that each item keeps, such as a count of its photos, is no quantity.
+    counts = [it for it in amounts if it.says("quantity") == SURELY or not item.fixes(it) == 1 or it.distinct == 1]
+    quantity = sample.named("quantity") or best(counts, "quantity", PROBABLY)
+    if sample.options.no_values or {"utility", "price"} & sample.options.columns.keys():
+        return [({"quantity": not sample.options.no_values and quantity and quantity.name}, "")]
+    assumed = sample.named("utility") or sample.named("price")
+    if assumed and not is_total(assumed, key, item, least=10):
+        return [(_Value(quantity, assumed, _roles(quantity, assumed, item)[0]).keywords, "")]
+    amounts = [field for field in amounts if field is not quantity and field.says("quantity") < PROBABLY]
+    amounts = sorted(amounts, key=lambda field: -max(field.says("utility"), field.says("price")))[:_MOST_COLUMNS]
+    counts = [quantity] if quantity else [it for it in counts if it.is_count and it in amounts and not it.says("price")]
+    ways = [
+        _Value(count, amount, role)
+        for count in counts[:_MOST_CHOICES] + [None] * (not quantity)
+        for amount in amounts
+        if amount is not count
+        for role in _roles(count, amount, item)
+    ]
+    proven = [way for way in ways if _is_proven(way, ways, totals, key)]
+    # A count that no name and no sum speaks for matters only beside a price.
+    ways = [way for way in ways if way in proven or way.role == "price" or way.quantity is quantity]
+    named = [way for way in ways if any(way.rank) and not (way.amount in counts and len(amounts) > 1)]
+    if likely := named or proven:
+        return _among_values(likely, proven, [total for total in totals if total.says("utility")], key)
+    unasked = sample.spelled("price") or sample.spelled("utility")
+    if quantity:
+        plain: Keywords = {"quantity": quantity.name, "utility": (unasked or ways) and quantity.name}
+    else:
+        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in sample.free)}
+    if not ways:
+        return [(plain, "")]
+    money = {way.amount: way.keywords for way in ways[::-1] if way.amount.kind == "amount"}
+    choices = [*money.values()][::-1] or [plain, {"quantity": quantity and quantity.name, "utility": amounts[0].name}]
+    return [(each, "No column is plainly a line's value. With --no-values each line counts as 1.") for each in choices]
+
+
+def _among_values(
+    likely: list[_Value], proven: list[_Value], totals: list[Field], key: Field
+) -> list[tuple[Keywords, str]]:
+    """The likeliest way, and those that are as likely and give other values."""
+    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven, way.role == "utility"), reverse=True)
+    if value in proven:
+        others = [way for way in others if way in proven and way.rank == value.rank]
+        return [
+            (way.keywords, "") for way in (value, *(way for way in others if not _agree(way.numbers, value.numbers)))
+        ]
+    # A discount or a tax can part a total from quantity times price, but not by half.
+    rivals = [
+        way for way in others if way.rank == value.rank and (way.amount, way.quantity) != (value.amount, value.quantity)
+    ]
+    priced = [
+        way for way in others if way.quantity and way.amount.says("price") == SURELY and way.amount is not value.amount
+    ]
+    rivals += [way for way in proven + priced[:1] if not _agree(way.numbers, value.numbers, 0.5)]
+    rivals = [way for way in dict.fromkeys(rivals) if not _agree(way.numbers, value.numbers)]
+    if value.quantity and value.quantity.says("quantity"):
+        rivals = [way for way in rivals if way.quantity is value.quantity]
+    contradicted = totals and not any(_adds_up(value, total, key, 0.5) for total in totals)
+    doubt = f"The values from {value.amount.name} don't add up to {totals[0].name}." if contradicted else ""
+    # With no quantity a price is the line's value. Named as that, it gets none when the command is run.
+    return [
+        (way.keywords if way.quantity or not rivals else {"utility": way.amount.name}, doubt)
+        for way in (value, *rivals)
+    ]
+
+
+def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> bool:
+    """Of a joined table's columns, only one that is plainly called a price is."""
+    if not field.is_number or field.name in (*key.names, item.name) or field.says("aside"):
+        return False
+    if sample.is_joined(field):
+        return field.says("price") == SURELY and not sample.is_joined(item)
+    if field.kind == "amount":
+        return True
+    if any(map(field.says, ("id", "customer", "place"))) or key.is_numbered_by(field):
+        return False
+    return any(map(field.says, VALUE_ROLES)) or not (field.is_flag or field.is_row_number or field.distinct == 1)
+
+
+def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
+    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that."""
+    alike = key.steadies(amount.numbers, item.codes)
+    if np.isnan(alike):
+        return least == 1 and "order" in amount.name.casefold() and not amount.says("quantity")
+    of_line = (amount.says("price") and item.fixes(amount) >= 0.9) or amount.says("quantity") >= PROBABLY
+    return alike >= 0.9 and amount.distinct > 1 and not of_line and int((key.counts > 1).sum()) >= least
+
+
+def _roles(quantity: Field | None, amount: Field, item: Field) -> list[str]:
+    """Among an item's lines, a unit's price stays the same, and a line's value grows with the quantity."""
+    by_name = (
+        ["price", "utility"] if amount.says("price") and amount.says("utility") < PROBABLY else ["utility", "price"]
+    )
+    if not quantity or folded(amount.name) == "utility":
+        return by_name[:1]
+    sold = np.where(quantity.numbers > 0, quantity.numbers, np.nan)
+    stays, grows = (item.steadies(numbers, np.nan_to_num(sold)) for numbers in (amount.numbers, amount.numbers / sold))
+    return ["price" if stays > grows else "utility"] if abs(stays - grows) > 0.5 else by_name
+
+
+def _is_proven(value: _Value, ways: Sequence[_Value], totals: Sequence[Field], key: Field) -> bool:
+    """Whether the values add up to the orders' totals, or a quantity times a price gives a line's total."""
+    if any(_adds_up(value, total, key) for total in totals[:_MOST_COLUMNS]):
+        return True
+    others = [way for way in ways if way.quantity is value.quantity and way.role != value.role]
+    varies = value.quantity is not None and (value.quantity.numbers > 1).mean() > 0.1
+    return varies and any(way.amount is not value.amount and _agree(way.numbers, value.numbers) for way in others)
+
+
+def _adds_up(value: _Value, total: Field, key: Field, slack: float = 0.01) -> bool:
+    stated = np.full(key.distinct + 1, np.nan)
+    np.fmax.at(stated, key.codes, total.numbers)
+    sums = np.bincount(key.codes[key.there], np.nan_to_num(value.numbers[key.there]), key.distinct)
+    return _agree(sums, stated[:-1], slack)
+
+
+def _agree(numbers: Floats, others: Floats, slack: float = 0.01) -> bool:
+    close = np.abs(numbers - others) <= slack * np.maximum(np.abs(numbers), np.abs(others))
+    return bool(close.mean() >= (0.95 if slack < 0.1 else 0.7))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What describes a basket: its customer, its time and its shop. And the lines that are no sales.
+
+_SOLD = r"(?i)^(purchased?|transaction|buy|bought|order(ed)?|sale|sold)$"
+_SEEN = r"(?i)^((page|product|item)?[ _]?view(ed)?([ _]item)?|pv|click(ed)?|(add[ _]?to[ _]?)?cart|impression)$"
+_CANCELLED = r"(?i)^((order[ _])?cancell?ed|void(ed)?|failed|declined|abandoned|storniert)$"
+
+
+def about_basket(sample: Sample, key: Field) -> Keywords:
+    """Each of these columns is constant within a transaction."""
+    ids = [field for field in sample.fields if field.distinct > 1 and field.kind in ("whole", "text")]
+    customer = best((field for field in ids if field.says("customer") and key.holds(field)), "customer")
+    shops = [field for field in ids if field.says("place") == SURELY and field.repeats and not field.is_flag]
+    shop = next((field for field in shops if key.holds(field) and field.distinct < key.distinct), None)
+    time = _date([field for field in sample.fields if field.is_date and not key.fixes(field.by_day) < 0.9])
+    found = {"customer": customer, "time": time, "within": shop}
+    return {role: field.name for role, field in found.items() if field} | {"where": tuple(_sales_only(sample))}
+
+
+def _marks(field: Field) -> tuple[str, list[str]] | None:
+    """The test and the cells of a condition that keeps the sales, if the column marks some lines as none."""
+    if not 1 < field.distinct <= 20 or field.filled < 0.9:
+        return None
+    cells = sorted(field.texts.to_pylist())
+    if field.is_flag and field.says("cancelled"):
+        return "!=", [cell for cell in cells if re.fullmatch(r"(?i)1|t(rue)?|y(es)?|x", cell)]
+    sold, seen, cancelled = ([cell for cell in cells if re.search(form, cell)] for form in (_SOLD, _SEEN, _CANCELLED))
+    return ("=", sold) if sold and seen else ("!=", cancelled) if cancelled else None
+
+
+def _sales_only(sample: Sample) -> Iterator[str]:
+    """The conditions that leave out views and cancelled lines. A column that the user's options use is left alone."""
+    used = {sample.spelled(name) for name in sample.options.mentioned}
+    for field in sample.fields:
+        if field.name not in used and (marks := _marks(field)) and (cells := marks[1]):
+            test = marks[0] if len(cells) == 1 else {"=": "in", "!=": "not in"}[marks[0]]
+            yield f"{field.name} {test} {','.join(cells)}"
+
+
+def with_date_formats(guess: Guess, sample: Sample) -> tuple[list[Guess], str]:
+    """The guess with each format that reads its dates, and a note if the time had to be left out.
+
+    A time that only describes the baskets is not worth a question. One that makes baskets or periods is.
+    """
+    options, keywords = sample.options, guess.keywords
+    names = [*options.mentioned, *keywords.get("transaction", ())]
+    needed = [timestamp_of(name) for name in names if period_of(name)] + list(options.columns.get("time", ()))
+    time = None if "time" in options.columns else keywords.get("time")
+
+    def formats_of(*columns: str) -> list[tuple[str, ...]]:
+        texts = [field.texts for field in map(sample.column, columns) if field.distinct]
+        found = date_formats(pa.concat_arrays(texts)) if texts else [()]
+        return [form for form in found if not options.date_format or set(form) <= set(options.date_format)]
+
+    formats, note = formats_of(*needed, *filter(None, [time])), ""
+    if time and len(formats) != 1 and not (formats and needed):
+        example = sample.column(time).texts[0].as_py()
+        fix = " or ".join(" ".join(f"--date-format {each!r}" for each in form) for form in formats)
+        cause = "may have the day or the month first" if formats else "have no one form"
+        note = f"{time} is not taken as the time, since dates such as {example!r} {cause}. "
+        note += f"Give --time {time!r} with {fix or '--date-format'}."
+        keywords, formats = keywords | {"time": None}, formats_of(*needed)
+    doubt = guess.doubt or "The dates may have the day or the month first." * (len(formats) > 1)
+    return [Guess(guess.shape, keywords | {"date_format": form}, doubt) for form in formats or [()]], note
