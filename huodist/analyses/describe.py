@@ -346,6 +346,7 @@ class Description(Frozen):
     baskets: tuple[Basket, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     readings: tuple[str, ...] = ()  # in words: the one that was taken, and any other that fits too
+    doubts: tuple[str, ...] = ()  # what the first rows leave open about the reading
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
@@ -375,7 +376,8 @@ class Description(Frozen):
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         yield "Read", what_was_read(self.origin, self.transactions, self.items)
-        yield from zip(("Taken as", "Or as"), map(printable, self.readings), strict=False)
+        yield from (("Or as" if at else "Taken as", printable(each)) for at, each in enumerate(self.readings))
+        yield from (("Note", printable(each)) for each in self.doubts)
         yield from about_input(self.origin)
         yield "Value", "" if self.value is None else f"{amount(self.value)} in all"
 

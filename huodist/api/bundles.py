@@ -57,5 +57,5 @@ def prepared(transactions: Any, **options: Any) -> tuple[Call, BundleMiner, Read
     if narrowest is not None:  # two flavours of one drink are no bundle
         call = replace(call, source=replace(source, options=replace(source.options, across=(narrowest,))))
     miner = BundleMiner(narrowest, **call.options)  # wrong options are refused before any reading
-    call, reading = call.with_columns()
+    call, reading = call.with_columns(within=True)
     return call, miner, reading

@@ -46,12 +46,17 @@ class Call(Frozen):
         )
         return Call(source, destination, execution, rest)
 
-    def with_columns(self) -> tuple["Call", "Reading"]:
-        """The call with the columns that the rows make clear, and that reading. What the user gave stands."""
+    def with_columns(self, within: bool = False) -> tuple["Call", "Reading"]:
+        """The call with the columns that the rows make clear, and that reading. What the user gave stands.
+
+        With `within`, a column that is plainly the shop serves `--within`.
+        """
         from huodist.input.guess.readings import Reading, complete
 
         given = self.source
-        reading = Reading(given.inputs, given.options, {}) if given.is_read else complete(given.inputs, given.options)
+        if given.is_read:
+            return self, Reading(given.inputs, given.options, {})
+        reading = complete(given.inputs, given.options, within)
         return replace(self, source=Input(reading.source, reading.options)), reading
 
     def store(self, analysis: Analysis, other_inputs: tuple[str, ...] = ()) -> Result:

@@ -133,7 +133,7 @@ def compared(**arguments: Any) -> tuple[Result, Comparison, "Reading | None"]:
     reading = None
     if comparison.request.unsettled is not None:
         call, reading = _with_timestamp_named(call)
-        call, reading = (call, reading) if reading else _with_days(call).with_columns()
+        call, reading = (call, reading) if reading else _with_days(call).with_columns(within=True)
     return _with_days(call).store(comparison, sources), comparison, reading
 
 
@@ -154,7 +154,7 @@ def _with_timestamp_named(call: Call) -> tuple[Call, "Reading | None"]:
     per = columns.pop("per", ("",))[0]
     if not (period := period_of(per)) or timestamp_of(per).lower() != "time":
         return call, None
-    found, reading = _naming(call, columns).with_columns()
+    found, reading = _naming(call, columns).with_columns(within=True)
     columns = reading.options.columns
     try:
         check_columns(reading.source, replace(reading.options, columns=columns | {"per": (per,)}))

@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import Any
 
-from huodist.input.saved_results import read_result
+from huodist.input.saved_results import read_foreign, read_result
 from huodist.results.result import Result
 from huodist.runtime.storage.location import Location, locate
 
@@ -40,4 +40,7 @@ def load(path: str | PathLike[str] | Location) -> Result:
 
 def loaded(given: Any) -> tuple[Any, tuple[str, ...]]:
     """The result in a file, with the file's name so that no output replaces it. Anything else stays as it is."""
-    return (load(given), (str(locate(given)),)) if isinstance(given, str | PathLike) else (given, ())
+    if not isinstance(given, str | PathLike):
+        return given, ()
+    foreign = read_foreign(locate(given))
+    return load(given) if foreign is None else foreign, (str(locate(given)),)

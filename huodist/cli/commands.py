@@ -2,6 +2,7 @@
 
 from contextlib import chdir
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -50,6 +51,9 @@ def bundles(source: CommandLine, count: bool = False, **options: Any) -> None:
         show_count(call.count(miner))
     else:
         _show(call.store(miner), options)
+    if reading.groups and not {"hierarchy", "level"} & options.keys():
+        flags = shell_line([word for name in reading.groups for word in ("--hierarchy", name)])
+        show_fact("Hint", f"To find bundles of kinds of products too, add {flags}.")
     show_choices(reading, miner.charges, "mine", miner.request.given | {"details": True})
 
 
@@ -127,6 +131,7 @@ def describe(source: CommandLine, **options: Any) -> None:
     \b
     Examples:
       huodist describe export.csv
+      huodist describe export.csv --save export.toml
       huodist describe sales.csv --transaction Order --item SKU --name Product --utility Sales
     """
     from huodist.input.guess.readings import as_flags
@@ -137,12 +142,16 @@ def describe(source: CommandLine, **options: Any) -> None:
     if suggestion := found.grid.suggestion():
         flags, patterns = suggestion
         flags = flags[:2] if "by" in options and "--by" in flags else flags  # it is among the arguments already
-        # Every argument of `describe` is one of `mine` too.
-        typed = map(argument_without_secrets, click.get_current_context().meta["arguments"])
+        # Every argument of `describe` but --save is one of `mine` too.
+        words = click.get_current_context().meta["arguments"]
+        kept = (word for last, word in pairwise(["", *words]) if "--save" not in (last, word.partition("=")[0]))
+        typed = map(argument_without_secrets, kept)
         command = shell_line(["huodist", "mine", *flags, *typed, *as_flags(found.options)])
         size = f", for {'about ' * (found.grid.sample < 1)}{counted(patterns, 'patterns')}"
         title = "A first search" + ("" if "per" in found.origin.columns else size)
         click.echo(f"\n{heading(title)}\n  {command}")
+    if "save" in options:
+        show_fact("Wrote", without_secrets(options["save"]))
 
 
 def evaluate(source: CommandLine, **options: Any) -> None:

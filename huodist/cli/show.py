@@ -72,6 +72,8 @@ def show_choices(reading: "Reading", charges: Sequence[str], command: str, optio
 
     if "format" in reading.found:  # the summary has the columns
         show_fact("Read as", str(reading))
+    if reading.note:
+        show_fact("Note", reading.note)
     if charges:
         names = listed([shortened(name, 40) for name in charges], 10)
         show_fact("Charges", f"Kept out, as no products: {names}.")

@@ -15,7 +15,8 @@ import pyarrow.csv
 
 from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
-from huodist.input.cells.arrow import TEXT, filled, flags
+from huodist.input.cells.arrow import TEXT, filled, flags, plain, strings
+from huodist.input.lines.shapes import split_cells
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.text import best_header, split
@@ -269,6 +270,65 @@ def rises(column: pa.ChunkedArray) -> float:
     if column.null_count:
         return float("inf")
     return pc.sum(pc.greater(column[1:], column[: max(len(column) - 1, 0)]), min_count=0).as_py()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Patterns and rules as other programs write them: SPMF's text, and mlxtend's frames as CSV.
+
+_SPMF_ROW = rb"(?m)^[^#@\n]+ #[A-Z]+: "
+_MLXTEND_HEADER = rb"[^\n]*\b(itemsets|antecedents)\b"
+_ID_LISTS = pa.large_list(TEXT)
+
+
+def read_foreign(location: Location) -> pa.Table | None:
+    """The rows of such a file, or None if it is none."""
+    if location.is_folder_path or location.is_folder or ending_of(location) in (".parquet", ".jsonl", ".xlsx"):
+        return None
+    with location.open() as file:
+        is_mlxtend = re.match(_MLXTEND_HEADER, file.read(_HEAD_BYTES))
+    if is_mlxtend:
+        return _from_mlxtend(pa.py_buffer(location.read()), location)
+    if ending_of(location) != ".csv" and re.search(_SPMF_ROW, text := location.read()):
+        return _from_spmf(text.decode("utf-8-sig", "replace"))
+    return None
+
+
+def _from_mlxtend(text: pa.Buffer, location: Location) -> pa.Table:
+    """A cell is a printed set, such as `frozenset({'tea', 'mug'})`. NumPy prints a member as `np.int64(7)`."""
+    try:
+        table = pyarrow.csv.read_csv(pa.BufferReader(text))
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{location} is damaged: {error}. Write mlxtend's frame with to_csv.") from None
+    columns = {name: table[name] for name in table.column_names if name}
+    for name in columns.keys() & {"itemsets", "antecedents", "consequents"}:
+        cells = plain(columns[name].cast(TEXT))
+        cells = pc.replace_substring_regex(cells, r"""np\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)""", r"\1")
+        columns[name] = split_cells(cells, ",").cast(_ID_LISTS)
+    return pa.table(columns)
+
+
+def _from_spmf(text: str) -> pa.Table:
+    """The items of each row, and a rule's confidence. Its other measures are worked out anew."""
+    lines = pc.utf8_trim_whitespace(pc.split_pattern(strings([text]), "\n").values)
+    lines = lines.filter(pc.match_substring_regex(lines, _SPMF_ROW.decode()))
+    cells = pc.replace_substring_regex(lines, " #.*", "")
+    sides = {"items": cells}
+    if "==>" in cells[0].as_py():
+        sides = {"antecedent": pc.replace_substring_regex(cells, "==>.*", "")}
+        sides["consequent"] = pc.replace_substring_regex(cells, ".*==>", "")
+    columns = {name: split_cells(side, " ").cast(_ID_LISTS) for name, side in sides.items()}
+    # huodist numbers ids of text from 1 in their order, and ends each `@ITEM` line with the id.
+    labels = dict(re.findall(r"(?m)^@ITEM=(\d+)=(.*?)\r?$", text))
+    bracketed = [re.sub(r"^.* \((.*)\)$", r"\1", label) for label in labels.values()]
+    ids = next((ids for ids in (bracketed, [*labels.values()]) if ids == sorted(set(ids))), None)
+    if ids and [*labels] == [str(number + 1) for number in range(len(ids))]:
+        for name, lists in columns.items():
+            members = strings(ids).take(pc.index_in(lists.values, strings([*labels])))
+            columns[name] = pa.LargeListArray.from_arrays(lists.offsets, members)
+    for tag, name in (("SUP", "support"), ("CONF", "confidence")) if len(sides) > 1 else ():
+        found = pc.extract_regex(lines, rf"#{tag}: (?P<value>[\d.]+)").flatten()[0]
+        columns |= {} if found.null_count else {name: found.cast(pa.float64()).cast(TYPES[name], safe=False)}
+    return pa.table(columns)
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -197,6 +197,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
                         "report": "The page to write, which ends in .html.",
                         "demo": "Only write the shop's lines, as .parquet or .csv."}),
         Option("report", "FILE.html", "Also write a report that opens in a browser.", common=True),
+        Option("save", "FILE.toml", "Also write how the input is read, for --config.", common=True),
         Option("save_rules", "FILE", "Also write the rules that it learns, for --rules.", common=True),
         Option("details", None, "Add every measure to every row.",
                help_in={"rules": "Add the adjusted lift and the p-value to every row."}, row_words=""),

@@ -232,8 +232,7 @@ class Field(Frozen, eq=False):
 
     @cached_property
     def is_row_number(self) -> bool:
-        """Whether it rises from each row to the next."""
-        return self.kind == "whole" and len(self.codes) > 3 and bool((np.diff(self.numbers) > 0).all())
+        return self.kind == "whole" and len(self.codes) > 2 and bool((np.diff(self.numbers) == 1).all())
 
     @cached_property
     def runs(self) -> int:

@@ -6,6 +6,7 @@ The rows settle a role if it has one choice, and that has no doubt.
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +46,7 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
     guesses: list[Guess] = []
     for key, key_doubt, items in pairs[:_MOST_CHOICES]:
         for item, item_doubt in items[: 1 if guesses else _MOST_CHOICES]:
-            keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
+            keywords: Keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
             keywords |= {"fill_down": key.filled > sample.column(*key.names).filled}
             keywords |= about_item(sample, key, item) | about_basket(sample, key)
             for values, doubt in values_of(sample, key, item)[: 1 if guesses else _MOST_CHOICES]:
@@ -99,7 +100,7 @@ def is_kind(field: Field) -> bool:
 def _repeats(key: Field, sample: Sample) -> bool:
     """A few rows need not repeat an id, nor need the first rows of lines that are sorted by item."""
     by_item = not sample.whole and any(field.says("item") >= PROBABLY and field.in_runs for field in sample.fields)
-    return key.repeats or by_item or sample.size <= _TOO_FEW
+    return key.repeats or by_item or (sample.size <= _TOO_FEW and not key.says("item"))
 
 
 def _is_on_first_lines(key: Field) -> bool:
@@ -118,8 +119,8 @@ def _unnamed_keys(fields: Sequence[Field], sample: Sample) -> Choices:
     keys = sorted(ids, key=lambda choice: -choice[0].distinct)
     for time in times:
         if time.filled >= 0.8 and time.repeats and not any(key.holds(time) for key, _ in keys):
-            is_visit = time in visits or (time.distinct <= 0.9 * sample.size and _has_times_of_day(clock or date))
-            sure = is_visit and _has_many(time, sample) and not _is_torn(time, sample)
+            fine = time.distinct <= 0.9 * sample.size and _has_many(time, sample) and _has_times_of_day(clock or date)
+            sure = (time in visits or fine) and not _is_torn(time, sample)
             keys.append((time, "" if sure else _no_id(time)))
     if keys:
         return _different(keys)
@@ -183,7 +184,7 @@ def _made_whole(key: Field, sample: Sample) -> Choices:
 
 def _with_places(key: Field, sample: Sample) -> Field:
     for place in sorted(sample.fields, key=lambda field: -field.says("place")):
-        if place.says("place") and place.filled >= key.filled and not key.fixes(place) == 1:
+        if place.says("place") and place.filled >= key.filled and key.fixes(place) != 1:
             key = key.paired(place) if key.repeats else key
     return key
 
@@ -248,6 +249,8 @@ def items_in(key: Field, sample: Sample) -> Choices:
     fitting = [field for field in fitting if field.repeats or _rank(field)] or fitting
     fitting.sort(key=lambda it: (not _rank(it), -it.filled, -_rank(it), not _is_id(it), it.is_number, -it.distinct))
     item = fitting[0]
+    fuller = [field for field in fitting if field.filled > item.filled and not field.is_number]
+    item = next((field for field in fuller if item.holds(field) and field.holds(item)), item)
     if not _rank(item) and not _is_id(item):
         item = next((field for field in fitting if not field.is_number and _is_finer(field, item)), item)
     rivals = [
@@ -281,9 +284,13 @@ def _could_be_item(field: Field, sample: Sample) -> bool:
     if has_digits and not field.says("id") and any(map(field.says, (*VALUE_ROLES, "aside"))):
         return bool(_rank(field)) and not any(field.says(role) >= PROBABLY for role in VALUE_ROLES)
     if not field.repeats and sample.size > _ENOUGH:
-        return field.says("item") == SURELY or bool(field.says("id") and not re.search("(?i)line|row", field.name))
+        return field.says("item") == SURELY or (
+            bool(field.says("id")) and not (field.says("transaction") or re.search("(?i)line|row|detail", field.name))
+        )
     other_role = any(map(field.says, ("customer", "place", "time"))) or field.says("transaction") >= PROBABLY
-    return bool(_rank(field)) or not (other_role or field.is_flag or field.is_count or _marks(field))
+    return bool(_rank(field)) or not (
+        other_role or field.is_flag or _marks(field) or (field.is_count and not field.says("id"))
+    )
 
 
 def _variety(key: Field, item: Field) -> float:
@@ -389,7 +396,7 @@ def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, s
     totals = [field for field in numbers if is_total(field, key, item) or (field.filled < 0.9 and key.holds(field))]
     amounts = [field for field in numbers if field not in totals and field.filled >= 0.9 * item.filled]
     # A number that each item keeps, such as a count of its photos, is no quantity.
-    counts = [it for it in amounts if it.says("quantity") == SURELY or not item.fixes(it) == 1 or it.distinct == 1]
+    counts = [it for it in amounts if it.says("quantity") == SURELY or item.fixes(it) != 1 or it.distinct == 1]
     quantity = sample.named("quantity") or best(counts, "quantity", PROBABLY)
     if sample.options.no_values or {"utility", "price"} & sample.options.columns.keys():
         return [({"quantity": not sample.options.no_values and quantity and quantity.name}, "")]
@@ -416,7 +423,8 @@ def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, s
     if quantity:
         plain: Keywords = {"quantity": quantity.name, "utility": (unasked or ways) and quantity.name}
     else:
-        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in sample.free)}
+        others = [field for field in sample.free if field.name not in (*key.names, item.name)]
+        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in others)}
     if not ways:
         return [(plain, "")]
     money = {way.amount: way.keywords for way in ways[::-1] if way.amount.kind == "amount"}
@@ -428,7 +436,7 @@ def _among_values(
     likely: list[_Value], proven: list[_Value], totals: list[Field], key: Field
 ) -> list[tuple[Keywords, str]]:
     """The likeliest way, and those that are as likely and give other values."""
-    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven, way.role == "utility"), reverse=True)
+    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven), reverse=True)
     if value in proven:
         others = [way for way in others if way in proven and way.rank == value.rank]
         return [
@@ -501,7 +509,7 @@ def _adds_up(value: _Value, total: Field, key: Field, slack: float = 0.01) -> bo
     stated = np.full(key.distinct + 1, np.nan)
     np.fmax.at(stated, key.codes, total.numbers)
     sums = np.bincount(key.codes[key.there], np.nan_to_num(value.numbers[key.there]), key.distinct)
-    return _agree(sums, stated[:-1], slack)
+    return _agree(sums.astype(np.float64), stated[:-1], slack)
 
 
 def _agree(numbers: Floats, others: Floats, slack: float = 0.01) -> bool:
@@ -572,4 +580,4 @@ def with_date_formats(guess: Guess, sample: Sample) -> tuple[list[Guess], str]:
         note += f"Give --time {time!r} with {fix or '--date-format'}."
         keywords, formats = keywords | {"time": None}, formats_of(*needed)
     doubt = guess.doubt or "The dates may have the day or the month first." * (len(formats) > 1)
-    return [Guess(guess.shape, keywords | {"date_format": form}, doubt) for form in formats or [()]], note
+    return [replace(guess, keywords=keywords | {"date_format": form}, doubt=doubt) for form in formats or [()]], note

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -28,6 +28,7 @@ from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES,
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable
 from huodist.input.reading import Impostor, first_of, plan_reading, read_transactions, refuse_impostors
+from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.text import listed, shell_line, shortened
@@ -137,9 +138,9 @@ def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess
     """The guesses that read the first rows, or else why the likeliest doesn't. A less likely one can't stand in."""
     dated = [with_date_formats(guess, sample) for guess in guesses[:_MOST_READINGS]]
     choices = [(guess, note) for forms, note in dated for guess in forms][:_MOST_READINGS]
-    readings = []
+    readings: list[Reading] = []
     for guess, note in choices:
-        keywords = {"no_header": sample.options.no_header and guess.shape != BASKETS} | guess.keywords
+        keywords: Keywords = {"no_header": sample.options.no_header and guess.shape != BASKETS} | guess.keywords
         shop, groups = keywords.pop("within", None), keywords.pop("groups", ())
         found = _new_in(keywords, options)
         if len(choices) == 1 and not guess.doubt:  # the answer to a question has to name all that it settles
@@ -174,7 +175,7 @@ def _trial(
         ):
             raise error from None
     is_cut = found.get("format") in ("baskets", "wide") or "item_separator" in found
-    if is_cut and (items := Field.of("", data.item_ids)).share(_PACKED) > 0.3:
+    if is_cut and (items := Field.of("", data.item_ids.take(to_arrow(first_of(data).items)))).share(_PACKED) > 0.3:
         example = next(text for text in items.texts.to_pylist() if re.search(_PACKED, text))
         raise InputError(f"{example!r:.60} packs an item with its numbers. Export a row for each item.")
     baskets = first_baskets(data, 1, sample.first_id(_completed(options, found)))
@@ -401,12 +402,9 @@ def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
         return InputError(str(error))
     if named := error.roles & options.columns.keys():
         sample = _assuming(given, replace(options, columns={}), (), _FEW_ROWS)
-        names = {folded(name): name for name in (*sample.lists, *(it.name for it in sample.fields))} if sample else {}
-        close = {
-            role: [get_close_matches(folded(it), names, 1, 0.75) for it in options.columns[role]] for role in named
-        }
-        spelled = {role: tuple(names[match] for [match] in close[role]) for role in named if all(close[role])}
-        if spelled.keys() != named or any(spelled[role] == options.columns[role] for role in named):
+        names = [*sample.lists, *(field.name for field in sample.fields)] if sample else []
+        spelled = {role: tuple(_respelled(name, names) for name in options.columns[role]) for role in named}
+        if any(spelled[role] == options.columns[role] for role in named):
             return InputError(str(error))
         with suppress(InputError):
             return InputError(
@@ -414,6 +412,12 @@ def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
             )
         return InputError(str(error))
     return InputError(f"{error}\n{advice(*_from_scratch(given, options))}")
+
+
+def _respelled(typed: str, names: Sequence[str]) -> str:
+    """The name that is a slip of the finger away, or else the typed one."""
+    alike = {folded(name): name for name in names if folded(name)[:1] == folded(typed)[:1]}
+    return next((alike[close] for close in get_close_matches(folded(typed), alike, 1, 0.75)), typed)
 
 
 def advice(readings: Sequence[Reading], objection: str = "") -> str:

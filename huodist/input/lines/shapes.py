@@ -346,7 +346,7 @@ def from_separated(rows: Rows, options: Options) -> Rows:
         return rows
     more_names = (names[at] for name in options.asked("name")[1:] if (at := find(name, names)) is not None)
     split = dict.fromkeys([*found.values(), *more_names])
-    lists = {name: _split(as_text(rows, name), options.item_separator) for name in split}
+    lists = {name: split_cells(as_text(rows, name), options.item_separator) for name in split}
     items = lists[found["item"]] = null_if_blank(lists[found["item"]], rows)
     if rows.separator:
         check_line_breaks(rows, items, r"[\r\n]")
@@ -378,7 +378,7 @@ def _counted(lists: pa.Array) -> tuple[pa.Array, pa.Array]:
     return lists_of(offsets, members[0], present(lists)), lists_of(offsets, members[1])
 
 
-def _split(cells: pa.Array, separator: str) -> pa.Array:
+def split_cells(cells: pa.Array, separator: str) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.starts_with(cells, "frozenset(")).as_py():
         cells = pc.replace_substring_regex(cells, r"(?s)^frozenset\((.*)\)$", r"\1")
@@ -386,7 +386,7 @@ def _split(cells: pa.Array, separator: str) -> pa.Array:
         return _members(cells, separator)
     if (printed | ~filled(cells)).all():
         return _split_collections(cells, separator.strip() or separator)
-    parts = [_split(cells.take(to_arrow(np.flatnonzero(kind))), separator) for kind in (printed, ~printed)]
+    parts = [split_cells(cells.take(to_arrow(np.flatnonzero(kind))), separator) for kind in (printed, ~printed)]
     order = np.argsort(np.argsort(~printed, kind="stable"))
     return pa.concat_arrays([part.cast(pa.large_list(TEXT)) for part in parts]).take(to_arrow(order))
 

@@ -47,8 +47,10 @@ class FilledDown(Source):
     def _about_basket(self, plan: ReadPlan, layout: Layout) -> list[str]:
         """The columns to fill beside the id. One of `--where` is among them if only first lines have it."""
         names = [layout.columns[role] for role in ("customer", "time") if role in layout.columns]
-        either = [*(it.column for it in layout.where if isinstance(it, Condition)), layout.columns.get("per", "")]
-        either += [*layout.within, *(name for link in layout.links if not link.of_items for name in link.on)]
+        either = [it.column for it in layout.where if isinstance(it, Condition)]
+        tags = [layout.columns[role] for role in ("per", "within") if role in layout.columns]
+        either += [part for name in tags for part in layout.derived.get(name, (name,))]
+        either += [name for link in layout.links if not link.of_items for name in link.on]
         if not (sample := self.sample(ReadPlan(plan.options))):
             return names
         columns = list((sample := flattened(sample)).columns)

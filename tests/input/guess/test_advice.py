@@ -102,7 +102,7 @@ def test_two_readings_are_both_shown_with_their_first_baskets(write):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        (table({"Bill": lambda it: it.order if it.position == 1 else "", "Product": NAME}), "merged cells"),
+        (table({"Bill": lambda it: it.order if it.order % 2 == 0 else "", "Product": NAME}), "--fill-down"),
         (table({"Bill": lambda it: 7 * LINES.index(it), "Product": NAME}), "Bill never repeats"),
         (table({"Bill": lambda o: o[0].order, "Products": lambda o: f"n:{o[0].name}|qty:2"}, ORDERS), "packs"),
         ([["items"], *BASKETS], "header above baskets"),
@@ -118,7 +118,8 @@ def test_where_nothing_fits_there_is_no_command_but_the_columns_and_the_shapes(w
 def test_what_the_user_named_stands_and_a_mistyped_name_is_replaced(write):
     path = write("sales.csv", as_text(exports.square()))
     [advised] = commands_in(mine(path, "--item", "Itme", "--utility", "Gross Sales"))
-    assert shlex.join(advised).endswith("--transaction 'Transaction ID' --utility 'Gross Sales'")
+    assert "--transaction 'Transaction ID' --item Item --utility 'Gross Sales'" in shlex.join(advised)
+    assert not commands_in(mine(path, "--item", "Brand"))
 
 
 def test_the_price_and_the_name_can_come_from_the_products(write):

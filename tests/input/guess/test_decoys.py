@@ -1,0 +1,122 @@
+"""A file whose reading is known is renamed, reordered and given decoys. It is read the same, or there is a question."""
+
+import os
+import random
+
+import exports
+import pytest
+from contents import baskets_of
+from exports import LINES, ORDERS, as_text, table
+
+import huodist
+from huodist import InputError
+from huodist.input.guess.readings import complete
+from huodist.input.options import Options
+
+KINDS = ["shopify", "woocommerce", "marketplace", "two_shops", "daily_numbers", "unknown_words", "bakery", "members"]
+DECOYS = {  # from a source of chance and the line's item
+    "product_photos_qty": lambda draws, item: 1 + len(item) % 4,
+    "product_weight_g": lambda draws, item: 100 + 37 * len(item),
+    "category": lambda draws, item: ["Food", "Drink", "Other"][len(item) % 3],
+    "product_description": lambda draws, item: f"Our {item} is made by hand.",
+    "clerk": lambda draws, item: draws.choice(["Ann", "Bob", "Cy", "Di", "Ed", "Flo"]),
+    "batch": lambda draws, item: draws.randrange(100, 160),
+    "score": lambda draws, item: round(draws.random() * 9, 2),
+    "trace_id": lambda draws, item: f"t{draws.getrandbits(40)}",
+    "ship_date": lambda draws, item: f"2025-01-{draws.randint(10, 28)}",
+    "tax": lambda draws, item: round(draws.random(), 2),
+}
+
+
+def contents(path):
+    """The values in each basket. They don't depend on whether the item's id or its name is taken."""
+    reading = complete(path, Options())
+    baskets = baskets_of(huodist.read(path, **reading.found))
+    return sorted(sorted(round(value, 2) for value in basket.values()) for basket in baskets)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_disguised_export_is_read_the_same_or_not_at_all(write, kind):
+    header, *rows = getattr(exports, kind)()
+    expected, same = contents(write("plain.csv", as_text([header, *rows]))), 0
+    items = [next(cell for cell in row if cell in exports.PRICES) for row in rows]
+    for seed in range(int(os.environ.get("HUODIST_SEEDS", "8"))):
+        draws = random.Random(f"{kind} {seed}")
+        columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+        columns |= {name: [DECOYS[name](draws, item) for item in items] for name in draws.sample([*DECOYS], seed % 4)}
+        order, renamed = draws.sample([*columns], len(columns)), seed // 4 % 3 / 2
+        names = [f"z{chr(97 + at)}q" if draws.random() < renamed else name for at, name in enumerate(order)]
+        path = write("disguised.csv", as_text([names, *zip(*map(columns.get, order), strict=True)]))
+        try:
+            found = contents(path)
+        except InputError as error:
+            assert "Read as" in str(error) or "No reading fits" in str(error)
+            continue
+        assert found == expected, (seed, dict(zip(names, order, strict=True)), complete(path, Options()).found)
+        same += 1
+    assert same
+
+
+SALES = {"order_id": lambda it: it.order, "product": lambda it: it.name, "amount": lambda it: it.value}
+
+
+def test_views_and_cancelled_lines_are_no_sales(write):
+    header, *rows = table(SALES)
+    for sold, other in (("purchase", "view"), ("Shipped", "Cancelled")):
+        marked = [[*header, "state"], *([*row, mark] for row in rows for mark in (other, sold))]
+        assert contents(write("marked.csv", as_text(marked))) == contents(write("a.csv", as_text([header, *rows])))
+
+
+def test_the_shop_and_the_groups_of_products_are_found(write):
+    more = {"store": lambda it: f"S{it.order % 3}", "department": lambda it: "AB"[it.code % 2] * 3}
+    path = write("a.csv", as_text(table(SALES | more | {"category": lambda it: "CDEF"[it.code % 4] * 3})))
+    reading = complete(path, Options(), within=True)
+    assert (reading.found["within"], reading.groups) == ("store", ("category", "department"))
+    assert "within" not in complete(path, Options.of(per="store"), within=True).found
+
+
+def test_products_with_the_key_id_give_a_name_in_several_columns(write):
+    rows = {(it.code, "ABCD"[it.code % 4] * 4, f"{it.code % 16 // 4} oz") for it in LINES}
+    products = write("products.csv", as_text([["id", "kind", "size"], *rows]))
+    path = write("a.csv", as_text(table({"order_id": lambda it: it.order, "sku": lambda it: it.code})))
+    assert complete(path, Options.of(products=products)).found["name"] == ["kind", "size"]
+
+
+def test_a_time_is_left_out_with_a_note_and_a_period_is_a_question(write):
+    path = write("a.csv", "bill,sku,date\n1,tea,01/02/2024\n1,mug,01/02/2024\n2,tea,03/02/2024\n")
+    assert "'%d/%m/%Y' or --date-format '%m/%d/%Y'" in complete(path, Options()).note
+    with pytest.raises(InputError, match="Two readings"):
+        complete(path, Options.of(per="date:month"))
+
+
+def test_a_saved_reading_serves_as_a_config(write, tmp_path):
+    path, saved = write("a.csv", as_text(exports.square())), tmp_path / "a.toml"
+    found = huodist.describe(path, by="support", where="Item != Tea", save=saved).options
+    assert baskets_of(huodist.read(path, config=saved)) == baskets_of(huodist.read(path, where="Item != Tea", **found))
+
+
+@pytest.mark.parametrize("chunk", [100, 2**22])
+def test_lines_without_an_id_take_the_basket_above_across_blocks(write, monkeypatch, chunk):
+    monkeypatch.setattr("huodist.input.readers.text._CHUNK", chunk)
+    header, *rows = table(SALES | {"town": lambda it: "LY"[it.order % 2], "buyer": lambda it: it.order % 7 or ""})
+    sparse = [row if it.position == 1 else ["", *row[1:3], "", ""] for row, it in zip(rows, LINES, strict=True)]
+    keywords = {"transaction": "order_id", "item": "product", "utility": "amount", "customer": "buyer"}
+    whole, merged = write("a.csv", as_text([header, *rows])), write("b.csv", as_text([header, *sparse]))
+    expected, found = (
+        huodist.mine(path, min_support=2, details=True, where="town = L", fill_down=path == merged, **keywords)
+        for path in (whole, merged)
+    )
+    assert len(expected) and found.to_arrow().to_pylist() == expected.to_arrow().to_pylist()
+    assert len(contents(merged)) == len(ORDERS)
+
+
+@pytest.mark.parametrize("item", [lambda it: it.name, lambda it: it.code])
+@pytest.mark.parametrize("form", ["spmf", "mlxtend"])
+def test_patterns_come_from_the_files_of_other_programs(write, tmp_path, form, item):
+    data = huodist.read(write("a.csv", as_text(table({"transaction": lambda it: it.order, "item": item}))))
+    path = tmp_path / {"spmf": "found.txt", "mlxtend": "found.csv"}[form]
+    found = huodist.mine(data, by="support", min_support=10, output=path)
+    if form == "mlxtend":
+        rows = [[at, row["support"] / len(data), frozenset(row["items"])] for at, row in enumerate(found)]
+        path.write_text(as_text([["", "support", "itemsets"], *rows]))
+    assert [row["support"] for row in huodist.evaluate(data, patterns=path)] == [row["support"] for row in found]
