@@ -245,7 +245,8 @@ def test_a_bad_option_is_named_by_its_flag(options):
     [
         (
             "Invoice No,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n1,a,Tea,2,2024-01-01,3,9\n",
-            "--transaction 'Invoice No' --item StockCode --name Description --quantity Quantity --price UnitPrice",
+            "--transaction 'Invoice No' --item StockCode --name Description --quantity Quantity --price UnitPrice "
+            "--time InvoiceDate",
         ),
         ("Row;Transaction;Item;Sales\n1;1;a;2,5\n", "--utility Sales"),
         ("citrus fruit,bread,margarine\nyogurt,coffee\nmilk\n", "--format baskets"),

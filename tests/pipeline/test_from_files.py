@@ -49,6 +49,7 @@ READING = {
     "where": maybe("item != I3", "store != S2", "quantity > 0", "at < 2024-03-08"),
     "focus": maybe("kind != K1", "quantity >= 2", "price > 1"),
     "duplicates": maybe("drop", "latest"),  # the first file is then sent again
+    "fill_down": maybe(True),  # a line then lacks the id and the buyer that the one above it has
     "timezone": maybe("Pacific/Auckland", "America/Los_Angeles"),  # the times are then stored as instants
 }
 SEARCH = {
@@ -125,12 +126,21 @@ def dirty_lines(draws, divisor, zone):
     return lines
 
 
+def merged_cells(table):
+    lines = table.to_pylist()
+    for above, line in zip(table.to_pylist(), lines[1:], strict=False):
+        if line["transaction"] == above["transaction"] and line["item"]:
+            line.update(transaction=None, buyer=None)
+    return pa.Table.from_pylist(lines, table.schema)
+
+
 def dirty_files(draws, folder, reading, divisor):
     lines = dirty_lines(draws, divisor, UTC if "timezone" in reading else None)
     if draws.random() < 0.5:
         draws.shuffle(lines)
     table, (count, ending) = pa.Table.from_pylist(lines), draws.choice([(1, "parquet"), (3, "parquet"), (2, "csv")])
     parts = [table[number * len(table) // count : (number + 1) * len(table) // count] for number in range(count)]
+    parts = [merged_cells(part) for part in parts] if "fill_down" in reading else parts
     if "duplicates" in reading:
         prices = pc.multiply(parts[0]["price"], 2 if reading["duplicates"] == "latest" else 1)
         parts.append(parts[0].drop_columns("price").append_column("price", prices))

@@ -53,9 +53,9 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
                 guesses.append(Guess(LINES, keywords | values, key_doubt or item_doubt or doubt))
     if not pairs:
         return [], False
-    key, key_doubt, [(_, item_doubt), *others] = pairs[0]
+    key, key_doubt, items = pairs[0]
     named = bool(sample.named("transaction") or key.says("transaction") >= PROBABLY) and key.repeats
-    return guesses, named or not (key_doubt or item_doubt or others)
+    return guesses, named or (not key_doubt and len(items) == 1)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -85,8 +85,10 @@ def _keys(sample: Sample) -> Choices:
 
 
 def _could_be_id(field: Field) -> bool:
-    if field.kind not in ("whole", "text") or field.is_flag or field.says("item") == SURELY:
+    if field.kind not in ("whole", "text") or field.says("item") == SURELY:
         return False
+    if field.is_flag:
+        return field.says("transaction") == SURELY and field.kind == "whole" and field.distinct == 1
     if field.is_number and not field.says("id"):
         return not any(map(field.says, (*VALUE_ROLES, "aside")))
     return True

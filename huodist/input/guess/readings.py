@@ -429,6 +429,6 @@ def advice(readings: Sequence[Reading], objection: str = "") -> str:
     lines = [readings[0].doubt, readings[0].note]
     lines += [f"{('Two', 'Three', 'Four')[len(readings) - 2]} readings fit its first rows."] * (len(readings) > 1)
     for reading in readings:
-        basket = listed([shortened(item, 40) for item in reading.basket], 5)
+        basket = reading.basket and listed([shortened(item, 40) for item in reading.basket], 5)
         lines += [f"Read as {reading.shape}, its first basket holds {basket}:" if basket else "", f"  {reading.call}"]
     return "\n".join(filter(None, lines))

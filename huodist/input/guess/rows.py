@@ -90,8 +90,9 @@ def _in_lists(sample: Sample) -> Iterator[Guess]:
         found += [(lines, key, *choice) for choice in (alone if len(names) == 1 else items_in(key, lines))]
     surest = max((item.says("item") for _, _, item, _ in found), default=0)
     for lines, key, item, item_doubt in (each for each in found if each[2].says("item") == surest):
-        for values, doubt in values_of(lines, key, item):
-            valued = any(map(values.get, (*VALUE_ROLES, "no_values"))) or not named.keys().isdisjoint(VALUE_ROLES)
+        by_name = not lines.assumed.keys().isdisjoint(VALUE_ROLES)  # a list is never an order's total
+        for values, doubt in [({}, "")] if by_name else values_of(lines, key, item):
+            valued = by_name or any(map(values.get, (*VALUE_ROLES, "no_values"))) or named.keys() & VALUE_ROLES
             keywords = _id(sample) | {"item": item.name} | about_item(lines, key, item)
             yield Guess(
                 "a list of items in each row", keywords | (values if valued else _unvalued(sample)), item_doubt or doubt
