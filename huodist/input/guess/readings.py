@@ -23,7 +23,7 @@ from huodist.input.guess.lines import (
     why_no_key,
     with_date_formats,
 )
-from huodist.input.guess.rows import ATTRIBUTES, BASKETS, has_header, row_guesses
+from huodist.input.guess.rows import ATTRIBUTES, BASKETS, VALUED_ITEM, has_header, row_guesses
 from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable
@@ -117,7 +117,7 @@ def _completed(options: Options, found: Keywords) -> Options:
 
 _MOST_READINGS = 4
 _FEW_INVALID = 0.02  # of the lines
-_PACKED = r"[:=]\W{0,2}-?\d|^[^(]*\)|\([^)]*$"  # as in tea=2 or qty:2, and the halves of (7,2)
+_PACKED = rf"{VALUED_ITEM}|^[^(]*\)|\([^)]*$"  # also the halves of (7,2)
 
 
 def _guesses(sample: Sample) -> list[Guess]:
@@ -209,6 +209,8 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     numbered = all(re.search(r"\d$", name) for name in sample.rows.columns) and len(sample.rows.columns) > 1
     if numbered and len(sample.rows) == 1 and not sample.rows.untyped:  # its keys are the numbers of rows
         return [], "it is one record. Give a list of them, as pandas does with orient='records'."
+    if sample.options.no_header and sum(it.filled * it.share(VALUED_ITEM) for it in sample.fields) > 0.9:
+        return [], "its cells pack items with their numbers. Export a row for each item."
     readings, objection = _tried(given, options, sample, _guesses(sample))
     return readings, objection or why_no_key(sample)
 

@@ -29,6 +29,7 @@ from huodist.model.arrays import to_arrow
 # The shapes, each of which is told by its cells.
 
 BASKETS, ATTRIBUTES = "a basket on each line", "attributes in its columns"
+VALUED_ITEM = r"[^\d\s][:=]\W{0,2}\d+(?:[:|]|$)"  # as in tea=2, qty:2 or jam:3:1
 _MOST_LEVELS = 50  # of an attribute
 
 
@@ -248,6 +249,8 @@ def has_header(sample: Sample) -> bool:
     names = [field.name for field in fields]
     if sum(map(is_known, names)) >= min(2, len(names)) or names == [str(number) for number in range(len(names))]:
         return True
+    if any(re.search(VALUED_ITEM, name) for name in names) and _is_ragged(fields):
+        return False
     if typed := [field for field in fields if field.is_time or (field.is_number and not field.is_flag)]:
         return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > len(typed) / 2
     cells = {text for field in fields for text in field.texts[:2000].to_pylist()}

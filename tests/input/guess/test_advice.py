@@ -105,6 +105,11 @@ def test_two_readings_are_both_shown_with_their_first_baskets(write):
         (table({"Bill": lambda it: it.order if it.order % 2 == 0 else "", "Product": NAME}), "--fill-down"),
         (table({"Bill": lambda it: 7 * LINES.index(it), "Product": NAME}), "Bill never repeats"),
         (table({"Bill": lambda o: o[0].order, "Products": lambda o: f"n:{o[0].name}|qty:2"}, ORDERS), "packs"),
+        (
+            [["tea", "jam", "mug:6:1", 2, 3], ["tea", "mug:5:2", 3], ["jam", "mug:4:1", 3], ["tea", "jam:3:1", 2]],
+            "pack",
+        ),
+        ([[f"{it.name}={it.quantity}" for it in order] for order in ORDERS], "pack"),
         ([["items"], *BASKETS], "header above baskets"),
         ([["length", "width"], *([at / 7, at * 13 % 50 / 3] for at in range(50))], "fits its first rows.\n"),
     ],
