@@ -75,8 +75,8 @@ class Charges(Frozen, eq=False):
 
     @property
     def names(self) -> list[str]:
-        """As a person knows them."""
-        return self._texts(self.data.items.labels)
+        """As a person knows them, and each name once."""
+        return list(dict.fromkeys(self._texts(self.data.items.labels)))
 
     def _texts(self, labels: pa.Array) -> list[str]:
         return labels.take(to_arrow(self.codes)).cast(pa.string()).to_pylist()
