@@ -146,6 +146,11 @@ class Options(Frozen):
         return bool(self.item_separator) and item == quantity
 
     @property
+    def entries_a_line(self) -> int:
+        """The most entries that one line makes: its own, and one for each level."""
+        return 1 + len(self.hierarchy) + len(self.bulk)
+
+    @property
     def on_items(self) -> tuple[Condition | Expression, ...]:
         return tuple(condition for name in ON_ITEMS for condition in getattr(self, name))
 

@@ -183,7 +183,8 @@ class LineBuffer:
         with self._lock:
             self._surveys.add(place, survey)
             self._blocks[place] = block
-            self.lines, self._needed = self.lines + len(block), self._needed + bytes_needed(block)
+            self.lines += len(block)
+            self._needed += bytes_needed(block) * self._options.entries_a_line
             self.spills = self.spills or self._needed > room(self._runner)
             if not self.spills or not (space := self.open()):
                 return
@@ -250,7 +251,7 @@ def _spill_if_large(sources: Sequence[Source], rows: int, plan: ReadPlan, buffer
     expected = max(rows, spilling.lines_by_size(sources)) if runner.client else rows
     if runner.job:  # only a task that stores its lines is recorded. The guess allows for long lines, which may fit.
         expected = max(expected, spilling.lines_by_size(sources) // 4)
-    too_many = expected * spilling.BYTES_A_LINE > spilling.room(runner)
+    too_many = expected * plan.options.entries_a_line * spilling.BYTES_A_LINE > spilling.room(runner)
     if too_many and not plan.options.where:
         buffer.spill(required=True)
     elif runner.client and (

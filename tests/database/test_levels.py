@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from layouts import LAYOUTS, laid_out
+from layouts import LAYOUTS, laid_out, small_limits
 
 import huodist
 from huodist.errors import InputError
@@ -196,6 +196,13 @@ def test_the_entries_of_the_levels_are_the_same_if_they_are_added_in_pieces(monk
     whole = huodist.read(lines_of(shop(1, count=30)), **READINGS[3])
     monkeypatch.setattr("huodist.database.levels._PIECE_ENTRIES", 7)
     assert huodist.read(lines_of(shop(1, count=30)), **READINGS[3]).digest == whole.digest
+
+
+def test_the_levels_count_towards_the_memory_that_the_lines_need(monkeypatch):
+    lines = lines_of(shop(1, count=300))
+    for limit in small_limits(100 * len(lines["item"]), 500):
+        monkeypatch.setattr(*limit)
+    assert not huodist.read(lines).scratch and huodist.read(lines, hierarchy=COLUMNS[:2], bulk=2).scratch
 
 
 def test_a_type_in_two_categories_is_an_item_in_each_and_a_missing_parent_is_none():
