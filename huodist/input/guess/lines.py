@@ -349,7 +349,7 @@ def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
     telling = [field for field in telling if item.repeats or field.says("name") or sample.is_joined(field)]
     name = best(telling, "name", 0 if is_id else PERHAPS if item.is_code else PROBABLY)
     names = (name.name,) if name else _name_in_parts([field for field in texts if is_id and sample.is_joined(field)])
-    if not names and sample.spelled("name") not in (None, item.name):  # it would serve unasked
+    if not names and sample.spelled("name") not in (None, item.name, *key.names):  # it would serve unasked
         names = (item.name,)
     return {"name": names, "groups": tuple(field.name for field in groups)}
 

@@ -141,6 +141,8 @@ def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
         return
     answers = others and any(field.kind == "text" and field.share("(?i)^(y|n|yes|no)$") for field in marks)
     doubt = "A no could be an answer that counts, or an item that is absent." if answers else ""
+    if sum(field.kind == "amount" for field in items) > len(items) / 2:
+        doubt = "The numbers could be what each item is worth, or measurements."
     yield Guess("a column for each item", {"format": "onehot"} | _rest(sample, items), doubt)
 
 
