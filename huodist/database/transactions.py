@@ -44,6 +44,10 @@ class PartWork(Protocol):
         """The sum of some values. None gives the pass up."""
 
 
+class UnevenParts(Exception):
+    """`PartWork.join` finds the parts so unlike each other that the work is better done on the whole."""
+
+
 class FirstPass(Frozen, eq=False):
     """Work that is done for all the parts of some partitions."""
 
@@ -74,6 +78,7 @@ class Transactions(Frozen, eq=False):
     small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
     windows: Counts | None = None  # with --window, by segment: the first segment of the window that ends with it
     done: FirstPass | None = None  # see `first_pass`
+    uneven: bool = False  # whether the reading has met `UnevenParts`, so that they need not be tried again
 
     def __len__(self) -> int:
         return sum(map(len, self.partitions))

@@ -23,7 +23,7 @@ from huodist._kernels.input.numbering import Numbering
 from huodist._kernels.search.recounting import Recounter
 from huodist.database.partition import AnyPartition, Partition
 from huodist.database.segments import Scope
-from huodist.database.transactions import FirstPass, Transactions
+from huodist.database.transactions import FirstPass, Transactions, UnevenParts
 from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
@@ -57,7 +57,8 @@ class Tally(Frozen, eq=False):
     missing: np.ndarray  # by pattern: the bits of those parts
     thresholds: dict[int, int]  # by the number of a part: the least support of what it reported
     bits: int  # of all its parts that can have passed over a pattern
-    share: float  # of the data that its parts are
+    entries: int  # of its parts
+    share: float  # of the data that they are
     expected: float  # their share of the minimum support
     places: int  # the decimal places that utilities are counted in
 
@@ -94,6 +95,7 @@ class Tally(Frozen, eq=False):
             missing,
             {number: least for tally in tallies for number, least in tally.thresholds.items()},
             int(np.bitwise_or.reduce(np.array([tally.bits for tally in tallies], np.uint64))),
+            sum(tally.entries for tally in tallies),
             sum(tally.share for tally in tallies),
             sum(tally.expected for tally in tallies),
             places,
@@ -117,6 +119,7 @@ _DEVIATIONS = 4.5
 _RAISES = (1, 2, 4, 16, 64)  # the multiples of that threshold that a part tries, until it has few enough patterns
 _ENTRIES_A_PATTERN, _FEW_PATTERNS = 8, 2**17  # these limit the patterns of a part
 _WORK_AN_ENTRY, _LITTLE_WORK = 250, 10**7  # these limit its search, to about what making shards would cost
+_ENTRIES_A_RECOUNT, _FEW_RECOUNTS = 256, 2**12  # with more patterns to recount in a part, shards are faster
 _BYTES_A_PATTERN = 300  # of a tally, while it is joined
 _IN_ONE_PIECE = Sizes(MOST_CELLS, 0, 0, 0, 0)
 
@@ -127,11 +130,12 @@ class PartSearch(Frozen):
     question: Question
     least: Threshold  # the minimum support
     memory: int  # the bytes that the smallest process of the run may use
+    shuffles_cheaply: bool  # whether shards would stay on one machine
 
     @staticmethod
     def of(question: Question, least: Threshold, runner: Runner) -> "PartSearch":
         loosest = replace(question, min_support=1, min_score=-math.inf, min_length=1, condensed=None)
-        return PartSearch(loosest, least, min(runner.memory, runner.local.memory))
+        return PartSearch(loosest, least, min(runner.memory, runner.local.memory), not runner.client)
 
     @property
     def name(self) -> str:
@@ -175,6 +179,7 @@ class PartSearch(Frozen):
             none.view(np.uint64),
             {number: least},
             _bit(number, count) * (least > 1),
+            data.entries,
             share,
             expected,
             (data.decimals or 0) * (by == "utility"),
@@ -185,6 +190,10 @@ class PartSearch(Frozen):
         if len({tally.ids.type for tally in tallies}) > 1:
             return None
         tally = Tally.join(tallies) if len(tallies) > 1 else tallies[0]
+        if self.shuffles_cheaply and tally.share < 1 / 2:  # later, going on costs less than starting again
+            unknown = np.count_nonzero(tally.missing[tally.support + tally.unseen >= tally.expected])
+            if unknown > max(tally.entries // len(tally.thresholds) // _ENTRIES_A_RECOUNT, _FEW_RECOUNTS):
+                raise UnevenParts
         to_come = tally.expected * max(1 / tally.share - 1, 0)
         fits = len(tally.support) <= max((self.memory - FIXED_MEMORY) // _BYTES_A_PATTERN, _FEW_PATTERNS)
         return tally if fits and tally.bound <= tally.expected + _LEAST_SLACK * to_come else None
@@ -223,7 +232,7 @@ def tallied(scope: Scope, question: Question, runner: Runner) -> FirstPass | Non
     def answers(done: FirstPass | None) -> bool:
         return done is not None and done.work.serves(question, runner) and done.value.bound < question.min_support
 
-    if len(data) > MOST_TRANSACTIONS or not data.entries_to_load:
+    if len(data) > MOST_TRANSACTIONS or not data.entries_to_load or data.uneven:
         return None
     if answers(data.first_pass):
         return data.first_pass
@@ -238,7 +247,10 @@ def tallied(scope: Scope, question: Question, runner: Runner) -> FirstPass | Non
     work = PartSearch.of(question, Threshold(Fraction(question.min_support), False), runner)
     tasks = [(at, part, sum(map(len, part)) / len(data)) for at, part in enumerate(parts)]
     mine = partial(_mine_part, work, replace(data, partitions=()), count)
-    tally = add_up(data.runner_for(runner), "mine", mine, tasks, work.join, _key(work, parts))
+    try:
+        tally = add_up(data.runner_for(runner), "mine", mine, tasks, work.join, _key(work, parts))
+    except UnevenParts:
+        return None
     done = None if tally is None else FirstPass(work, tally, parts, data.partitions)
     return done if answers(done) else None
 

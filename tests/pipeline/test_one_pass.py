@@ -186,6 +186,15 @@ def test_too_many_patterns_in_a_part_raise_its_threshold_or_end_the_pass(copies,
     assert tasks.keys() & {"group", "search"} == phases
 
 
+def test_parts_that_leave_much_to_recount_are_tried_once_and_then_go_to_shards(tmp_path, monkeypatch):
+    monkeypatch.setattr(tally, "_FEW_RECOUNTS", 0)
+    folder = files_of(lines_of(baskets_of("sorted", 1)), tmp_path)
+    with beyond_memory() as tasks:
+        found = huodist.mine(folder, **ASKED, threads=1)
+    assert_same(found, huodist.mine(folder, **ASKED, threads=1))
+    assert tasks["mine"] < 3 and tasks["search"] and not tasks["recount"]
+
+
 def test_data_that_fits_is_not_mined_part_by_part(tmp_path, cluster_client):
     with watching(phases := Phases()):
         assert len(huodist.mine(files_of(lines_of(baskets_of("even", 1)), tmp_path), **ASKED, client=cluster_client))
