@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from huodist.database.levels import across_narrowest
 from huodist.database.partition import Partition
-from huodist.database.transactions import PartWork, Transactions
+from huodist.database.transactions import PartWork, Transactions, UnevenParts
 from huodist.errors import InputError
 from huodist.input.cells.times import PERIODS, Period, period_of
 from huodist.input.columns import MissingColumns, folded
@@ -106,7 +106,12 @@ def read_advised(given: Any, options: Options, runner: Runner, work: PartWork | 
 
         refuse_table_as_baskets(given, options)
     with _advising(given, options):
-        data = read_transactions(given, options, runner, work)
+        try:
+            data = read_transactions(given, options, runner, work)
+        except UnevenParts:
+            data = None
+        if data is None:  # not in the handler, whose exception keeps the parts' values in memory
+            data = replace(read_transactions(given, options, runner), uneven=True)
     refuse_impostors(data, first := first_of(data), options)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
     if by_name and _looks_misread(first):

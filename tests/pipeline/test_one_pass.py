@@ -189,7 +189,7 @@ def test_too_many_patterns_in_a_part_raise_its_threshold_or_end_the_pass(copies,
 def test_parts_that_leave_much_to_recount_are_tried_once_and_then_go_to_shards(tmp_path, monkeypatch):
     monkeypatch.setattr(tally, "_FEW_RECOUNTS", 0)
     folder = files_of(lines_of(baskets_of("sorted", 1)), tmp_path)
-    with beyond_memory() as tasks:
+    with beyond_memory() as tasks, spilling(300):
         found = huodist.mine(folder, **ASKED, threads=1)
     assert_same(found, huodist.mine(folder, **ASKED, threads=1))
     assert tasks["mine"] < 3 and tasks["search"] and not tasks["recount"]
