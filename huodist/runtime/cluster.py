@@ -302,7 +302,8 @@ def _main_script_hidden() -> Iterator[None]:
 @contextmanager
 def _environment_restored() -> Iterator[None]:
     """Dask passes `OMP_NUM_THREADS=1` and the like to new workers by setting them in this process. Undo that."""
-    names = "PYTHONHASHSEED", "__DASK_PARENT_PID", *dask.config.get("distributed.nanny.pre-spawn-environ")
+    own = "PYTHONHASHSEED", "__DASK_PARENT_PID", "DASK_PARENT"  # the last is an older name of the second
+    names = *own, *dask.config.get("distributed.nanny.pre-spawn-environ")
     before = {name: os.environ.get(name) for name in names}
     try:
         yield
