@@ -164,7 +164,8 @@ def test_a_map_has_keys_and_values(tmp_path):
 
 
 def test_a_missing_field_is_named_with_those_that_there_are(tmp_path):
-    with pytest.raises(InputError, match=r"lines\.sku, lines\.cost\.net"):
+    # Older versions of Arrow sort the fields of a record.
+    with pytest.raises(InputError, match=r"lines\.sku, lines\.cost\.net|lines\.cost\.net, lines\.sku"):
         huodist.read(ORDERS, item="lines.code")
     pq.write_table(pa.Table.from_pylist(ORDERS), tmp_path / "a.parquet")
     pq.write_table(pa.table({"lines": [[{"code": 1}]]}), tmp_path / "b.parquet")

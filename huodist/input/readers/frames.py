@@ -369,16 +369,23 @@ def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting, rows, size = [], 0, 0
     for table in filter(len, tables):
         waiting.append(table)
-        if (rows := rows + len(table)) >= BLOCK_ROWS // 2 or (size := size + table.nbytes) >= _BLOCK_BYTES // 2:
+        if (rows := rows + len(table)) >= BLOCK_ROWS // 2 or (size := size + _bytes_of(table)) >= _BLOCK_BYTES // 2:
             yield pa.concat_tables(waiting)
             waiting, rows, size = [], 0, 0
     if waiting:
         yield pa.concat_tables(waiting)
 
 
+def _bytes_of(table: pa.Table) -> int:
+    try:
+        return table.nbytes
+    except pa.ArrowTypeError:  # older versions of Arrow can't measure the string views of Polars
+        return table.get_total_buffer_size()
+
+
 def _blocks(names: dict[str, int], table: pa.Table, before: int, partition: int = 0) -> Iterator[RowLoader]:
     """The table in blocks, which have fewer rows if the rows are wide or hold long lists."""
-    size = max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(table.nbytes, 1)), 1)
+    size = max(min(BLOCK_ROWS, _BLOCK_BYTES * len(table) // max(_bytes_of(table), 1)), 1)
     for start in range(0, max(len(table), 1), size):
         yield partial(_rows, names, table.slice(start, size), before + start, partition)
 
