@@ -7,28 +7,34 @@ The rows settle a role if it has one choice, and that has no doubt.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.cells.times import period_of, timestamp_of
-from huodist.input.columns import folded
-from huodist.input.guess.evidence import PERHAPS, PROBABLY, SURELY, Field, Sample, best, date_formats
+from huodist.input.guess.evidence import (
+    MOST_CHOICES,
+    MOST_COLUMNS,
+    PERHAPS,
+    PROBABLY,
+    SURELY,
+    Field,
+    Keywords,
+    Sample,
+    best,
+    date_formats,
+)
+from huodist.input.guess.values import values_of
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST
 from huodist.input.options import VALUE_ROLES
-from huodist.model.arrays import Floats, to_arrow, to_numpy
+from huodist.model.arrays import to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 LINES = "a row for each item sold"
-Keywords = dict[str, Any]  # as `huodist.read` takes them
 
 _TOO_FEW = 3  # rows, in which nothing needs to repeat
 _ENOUGH = 30  # rows, in which an item comes again
-_MOST_CHOICES = 3
-_MOST_COLUMNS = 12  # that are weighed against each other for one role
 
 
 class Guess(Frozen):
@@ -44,12 +50,12 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
     """The likeliest guess and those that differ from it in one role, and whether the rows are plainly lines."""
     pairs = [(key, doubt, items) for key, doubt in _keys(sample) if (items := items_in(key, sample))]
     guesses: list[Guess] = []
-    for key, key_doubt, items in pairs[:_MOST_CHOICES]:
-        for item, item_doubt in items[: 1 if guesses else _MOST_CHOICES]:
+    for key, key_doubt, items in pairs[:MOST_CHOICES]:
+        for item, item_doubt in items[: 1 if guesses else MOST_CHOICES]:
             keywords: Keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
             keywords |= {"fill_down": key.filled > sample.column(*key.names).filled}
             keywords |= about_item(sample, key, item) | about_basket(sample, key)
-            for values, doubt in values_of(sample, key, item)[: 1 if guesses else _MOST_CHOICES]:
+            for values, doubt in values_of(sample, key, item)[: 1 if guesses else MOST_CHOICES]:
                 guesses.append(Guess(LINES, keywords | values, key_doubt or item_doubt or doubt))
     if not pairs:
         return [], False
@@ -179,7 +185,7 @@ def _made_whole(key: Field, sample: Sample) -> Choices:
             return [(whole, "")] if whole is placed or key.comes_back else [(whole, doubt), (key, doubt)]
     fields = [field for field in sample.free if field.filled == 1 and 1 < field.distinct <= key.distinct]
     fields = [field for field in fields if _could_be_id(field) or field.is_flag]
-    pairs = [base.paired(field) for base in (placed, *dated) for field in fields[:_MOST_COLUMNS] if field is not key]
+    pairs = [base.paired(field) for base in (placed, *dated) for field in fields[:MOST_COLUMNS] if field is not key]
     pairs = [pair for pair in pairs if pair.distinct <= 0.9 * sample.size and not _is_torn(pair, sample)]
     return [(each, doubt) for each in (*sorted(pairs, key=lambda pair: pair.distinct)[:1], key)]
 
@@ -237,7 +243,7 @@ def items_in(key: Field, sample: Sample) -> Choices:
         given = sample.named("transaction") or not item.distinct or key.says("transaction") >= PROBABLY
         return [(item, "")] if given or _variety(key, item) >= 0.1 else []
     fields = [field for field in sample.free if field.name not in key.names and _could_be_item(field, sample)]
-    fields = sorted(fields, key=lambda field: -field.says("item"))[:_MOST_COLUMNS]
+    fields = sorted(fields, key=lambda field: -field.says("item"))[:MOST_COLUMNS]
     fields = [field for field in fields if not key.is_numbered_by(field)] or [
         field for field in fields if field.says("item") == SURELY
     ]
@@ -364,159 +370,6 @@ def _name_in_parts(fields: Sequence[Field]) -> tuple[str, ...]:
             break
         name = longer
     return name.names if name and len(name.names) > 1 else ()
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The value: it differs between the lines of a transaction, and no total contradicts it.
-
-
-class _Value(Frozen, eq=False):
-    """One way to work out the lines' values."""
-
-    quantity: Field | None
-    amount: Field
-    role: str  # of the amount: price or utility
-
-    @cached_property
-    def numbers(self) -> Floats:
-        return self.amount.numbers * (self.quantity.numbers if self.quantity and self.role == "price" else 1)
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        """A column that is named like a line's total comes before one that is named like a price."""
-        total, price = self.amount.says("utility"), self.amount.says("price")
-        return total if total >= PROBABLY or not price else 0, price
-
-    @property
-    def keywords(self) -> Keywords:
-        return {"quantity": self.quantity and self.quantity.name, self.role: self.amount.name}
-
-
-def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, str]]:
-    """The choices of the quantity with the price or the utility, each with its doubt."""
-    numbers = [field for field in sample.free if _could_be_amount(field, key, item, sample)]
-    totals = [field for field in numbers if is_total(field, key, item) or (field.filled < 0.9 and key.holds(field))]
-    amounts = [field for field in numbers if field not in totals and field.filled >= 0.9 * item.filled]
-    # A number that each item keeps, such as a count of its photos, is no quantity.
-    counts = [it for it in amounts if it.says("quantity") == SURELY or item.fixes(it) != 1 or it.distinct == 1]
-    quantity = sample.named("quantity") or best(counts, "quantity", PROBABLY)
-    if sample.options.no_values or {"utility", "price"} & sample.options.columns.keys():
-        return [({"quantity": not sample.options.no_values and quantity and quantity.name}, "")]
-    assumed = sample.named("utility") or sample.named("price")
-    if assumed and not is_total(assumed, key, item, least=10):
-        return [(_Value(quantity, assumed, _roles(quantity, assumed, item)[0]).keywords, "")]
-    amounts = [field for field in amounts if field is not quantity and field.says("quantity") < PROBABLY]
-    amounts = sorted(amounts, key=lambda field: -max(field.says("utility"), field.says("price")))[:_MOST_COLUMNS]
-    counts = [quantity] if quantity else [it for it in counts if it.is_count and it in amounts and not it.says("price")]
-    ways = [
-        _Value(count, amount, role)
-        for count in counts[:_MOST_CHOICES] + [None] * (not quantity)
-        for amount in amounts
-        if amount is not count
-        for role in _roles(count, amount, item)
-    ]
-    proven = [way for way in ways if _is_proven(way, ways, totals, key)]
-    # A count that no name and no sum speaks for matters only beside a price.
-    ways = [way for way in ways if way in proven or way.role == "price" or way.quantity is quantity]
-    named = [way for way in ways if any(way.rank) and not (way.amount in counts and len(amounts) > 1)]
-    if likely := named or proven:
-        return _among_values(likely, proven, [total for total in totals if total.says("utility")], key)
-    unasked = sample.spelled("price") or sample.spelled("utility")
-    if quantity:
-        plain: Keywords = {"quantity": quantity.name, "utility": (unasked or ways) and quantity.name}
-    else:
-        others = [field for field in sample.free if field.name not in (*key.names, item.name)]
-        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in others)}
-    if not ways:
-        return [(plain, "")]
-    money = {way.amount: way.keywords for way in ways[::-1] if way.amount.kind == "amount"}
-    choices = [*money.values()][::-1] or [plain, {"quantity": quantity and quantity.name, "utility": amounts[0].name}]
-    return [(each, "No column is plainly a line's value. With --no-values each line counts as 1.") for each in choices]
-
-
-def _among_values(
-    likely: list[_Value], proven: list[_Value], totals: list[Field], key: Field
-) -> list[tuple[Keywords, str]]:
-    """The likeliest way, and those that are as likely and give other values."""
-    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven), reverse=True)
-    if value in proven:
-        others = [way for way in others if way in proven and way.rank == value.rank]
-        return [
-            (way.keywords, "") for way in (value, *(way for way in others if not _agree(way.numbers, value.numbers)))
-        ]
-    # A discount or a tax can part a total from quantity times price, but not by half.
-    rivals = [
-        way for way in others if way.rank == value.rank and (way.amount, way.quantity) != (value.amount, value.quantity)
-    ]
-    priced = [
-        way for way in others if way.quantity and way.amount.says("price") == SURELY and way.amount is not value.amount
-    ]
-    rivals += [way for way in proven + priced[:1] if not _agree(way.numbers, value.numbers, 0.5)]
-    rivals = [way for way in dict.fromkeys(rivals) if not _agree(way.numbers, value.numbers)]
-    if value.quantity and value.quantity.says("quantity"):
-        rivals = [way for way in rivals if way.quantity is value.quantity]
-    contradicted = totals and not any(_adds_up(value, total, key, 0.5) for total in totals)
-    doubt = f"The values from {value.amount.name} don't add up to {totals[0].name}." if contradicted else ""
-    # With no quantity a price is the line's value. Named as that, it gets none when the command is run.
-    return [
-        (way.keywords if way.quantity or not rivals else {"utility": way.amount.name}, doubt)
-        for way in (value, *rivals)
-    ]
-
-
-def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> bool:
-    """Of a joined table's columns, only one that is plainly called a price is."""
-    if not field.is_number or field.name in (*key.names, item.name) or field.says("aside"):
-        return False
-    if sample.is_joined(field):
-        return field.says("price") == SURELY and not sample.is_joined(item)
-    if field.kind == "amount":
-        return True
-    if any(map(field.says, ("id", "customer", "place"))) or key.is_numbered_by(field):
-        return False
-    return any(map(field.says, VALUE_ROLES)) or not (field.is_flag or field.is_row_number or field.distinct == 1)
-
-
-def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
-    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that."""
-    alike = key.steadies(amount.numbers, item.codes)
-    if np.isnan(alike):
-        return least == 1 and "order" in amount.name.casefold() and not amount.says("quantity")
-    of_line = (amount.says("price") and item.fixes(amount) >= 0.9) or amount.says("quantity") >= PROBABLY
-    return alike >= 0.9 and amount.distinct > 1 and not of_line and int((key.counts > 1).sum()) >= least
-
-
-def _roles(quantity: Field | None, amount: Field, item: Field) -> list[str]:
-    """Among an item's lines, a unit's price stays the same, and a line's value grows with the quantity."""
-    by_name = (
-        ["price", "utility"] if amount.says("price") and amount.says("utility") < PROBABLY else ["utility", "price"]
-    )
-    if not quantity or folded(amount.name) == "utility":
-        return by_name[:1]
-    sold = np.where(quantity.numbers > 0, quantity.numbers, np.nan)
-    stays, grows = (item.steadies(numbers, np.nan_to_num(sold)) for numbers in (amount.numbers, amount.numbers / sold))
-    return ["price" if stays > grows else "utility"] if abs(stays - grows) > 0.5 else by_name
-
-
-def _is_proven(value: _Value, ways: Sequence[_Value], totals: Sequence[Field], key: Field) -> bool:
-    """Whether the values add up to the orders' totals, or a quantity times a price gives a line's total."""
-    if any(_adds_up(value, total, key) for total in totals[:_MOST_COLUMNS]):
-        return True
-    others = [way for way in ways if way.quantity is value.quantity and way.role != value.role]
-    varies = value.quantity is not None and (value.quantity.numbers > 1).mean() > 0.1
-    return varies and any(way.amount is not value.amount and _agree(way.numbers, value.numbers) for way in others)
-
-
-def _adds_up(value: _Value, total: Field, key: Field, slack: float = 0.01) -> bool:
-    stated = np.full(key.distinct + 1, np.nan)
-    np.fmax.at(stated, key.codes, total.numbers)
-    sums = np.bincount(key.codes[key.there], np.nan_to_num(value.numbers[key.there]), key.distinct)
-    return _agree(sums.astype(np.float64), stated[:-1], slack)
-
-
-def _agree(numbers: Floats, others: Floats, slack: float = 0.01) -> bool:
-    close = np.abs(numbers - others) <= slack * np.maximum(np.abs(numbers), np.abs(others))
-    return bool(close.mean() >= (0.95 if slack < 0.1 else 0.7))
 
 
 # ----------------------------------------------------------------------------------------------------------------------

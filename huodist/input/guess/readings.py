@@ -11,19 +11,18 @@ from typing import Any
 from huodist.database.transactions import Transactions, first_baskets
 from huodist.errors import InputError
 from huodist.input.columns import MissingColumns, folded
-from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Sample, is_known, says
+from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Keywords, Sample, is_known, says
 from huodist.input.guess.lines import (
     LINES,
     Guess,
-    Keywords,
     is_kind,
-    is_total,
     item_separator,
     line_guesses,
     why_no_key,
     with_date_formats,
 )
 from huodist.input.guess.rows import ATTRIBUTES, BASKETS, VALUED_ITEM, has_header, row_guesses
+from huodist.input.guess.values import is_total
 from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable

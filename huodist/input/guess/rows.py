@@ -10,17 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.cells.arrow import strings
-from huodist.input.guess.evidence import PROBABLY, SURELY, Field, Sample, best, is_known
+from huodist.input.guess.evidence import PROBABLY, SURELY, Field, Keywords, Sample, best, is_known
 from huodist.input.guess.lines import (
     MOST_CELLS,
     Guess,
-    Keywords,
     about_basket,
     about_item,
     item_separator,
     items_in,
-    values_of,
 )
+from huodist.input.guess.values import values_of
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST, from_lists
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import to_arrow

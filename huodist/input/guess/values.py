@@ -1,0 +1,161 @@
+"""What must be true of a line's value: it differs between the lines of a transaction, and no total contradicts it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from huodist.input.columns import folded
+from huodist.input.guess.evidence import MOST_CHOICES, MOST_COLUMNS, PROBABLY, SURELY, Field, Keywords, Sample, best
+from huodist.input.options import VALUE_ROLES
+from huodist.model.arrays import Floats
+from huodist.model.frozen import Frozen
+
+
+class _Value(Frozen, eq=False):
+    """One way to work out the lines' values."""
+
+    quantity: Field | None
+    amount: Field
+    role: str  # of the amount: price or utility
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return self.amount.numbers * (self.quantity.numbers if self.quantity and self.role == "price" else 1)
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """A column that is named like a line's total comes before one that is named like a price."""
+        total, price = self.amount.says("utility"), self.amount.says("price")
+        return total if total >= PROBABLY or not price else 0, price
+
+    @property
+    def keywords(self) -> Keywords:
+        return {"quantity": self.quantity and self.quantity.name, self.role: self.amount.name}
+
+
+def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, str]]:
+    """The choices of the quantity with the price or the utility, each with its doubt."""
+    numbers = [field for field in sample.free if _could_be_amount(field, key, item, sample)]
+    totals = [field for field in numbers if is_total(field, key, item) or (field.filled < 0.9 and key.holds(field))]
+    amounts = [field for field in numbers if field not in totals and field.filled >= 0.9 * item.filled]
+    # A number that each item keeps, such as a count of its photos, is no quantity.
+    counts = [it for it in amounts if it.says("quantity") == SURELY or item.fixes(it) != 1 or it.distinct == 1]
+    quantity = sample.named("quantity") or best(counts, "quantity", PROBABLY)
+    if sample.options.no_values or {"utility", "price"} & sample.options.columns.keys():
+        return [({"quantity": not sample.options.no_values and quantity and quantity.name}, "")]
+    assumed = sample.named("utility") or sample.named("price")
+    if assumed and not is_total(assumed, key, item, least=10):
+        return [(_Value(quantity, assumed, _roles(quantity, assumed, item)[0]).keywords, "")]
+    amounts = [field for field in amounts if field is not quantity and field.says("quantity") < PROBABLY]
+    amounts = sorted(amounts, key=lambda field: -max(field.says("utility"), field.says("price")))[:MOST_COLUMNS]
+    counts = [quantity] if quantity else [it for it in counts if it.is_count and it in amounts and not it.says("price")]
+    ways = [
+        _Value(count, amount, role)
+        for count in counts[:MOST_CHOICES] + [None] * (not quantity)
+        for amount in amounts
+        if amount is not count
+        for role in _roles(count, amount, item)
+    ]
+    proven = [way for way in ways if _is_proven(way, ways, totals, key)]
+    # A count that no name and no sum speaks for matters only beside a price.
+    ways = [way for way in ways if way in proven or way.role == "price" or way.quantity is quantity]
+    named = [way for way in ways if any(way.rank) and not (way.amount in counts and len(amounts) > 1)]
+    if likely := named or proven:
+        return _among_values(likely, proven, [total for total in totals if total.says("utility")], key)
+    unasked = sample.spelled("price") or sample.spelled("utility")
+    if quantity:
+        plain: Keywords = {"quantity": quantity.name, "utility": (unasked or ways) and quantity.name}
+    else:
+        others = [field for field in sample.free if field.name not in (*key.names, item.name)]
+        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in others)}
+    if not ways:
+        return [(plain, "")]
+    money = {way.amount: way.keywords for way in ways[::-1] if way.amount.kind == "amount"}
+    choices = [*money.values()][::-1] or [plain, {"quantity": quantity and quantity.name, "utility": amounts[0].name}]
+    return [(each, "No column is plainly a line's value. With --no-values each line counts as 1.") for each in choices]
+
+
+def _among_values(
+    likely: list[_Value], proven: list[_Value], totals: list[Field], key: Field
+) -> list[tuple[Keywords, str]]:
+    """The likeliest way, and those that are as likely and give other values."""
+    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven), reverse=True)
+    if value in proven:
+        others = [way for way in others if way in proven and way.rank == value.rank]
+        return [
+            (way.keywords, "") for way in (value, *(way for way in others if not _agree(way.numbers, value.numbers)))
+        ]
+    # A discount or a tax can part a total from quantity times price, but not by half.
+    rivals = [
+        way for way in others if way.rank == value.rank and (way.amount, way.quantity) != (value.amount, value.quantity)
+    ]
+    priced = [
+        way for way in others if way.quantity and way.amount.says("price") == SURELY and way.amount is not value.amount
+    ]
+    rivals += [way for way in proven + priced[:1] if not _agree(way.numbers, value.numbers, 0.5)]
+    rivals = [way for way in dict.fromkeys(rivals) if not _agree(way.numbers, value.numbers)]
+    if value.quantity and value.quantity.says("quantity"):
+        rivals = [way for way in rivals if way.quantity is value.quantity]
+    contradicted = totals and not any(_adds_up(value, total, key, 0.5) for total in totals)
+    doubt = f"The values from {value.amount.name} don't add up to {totals[0].name}." if contradicted else ""
+    # With no quantity a price is the line's value. Named as that, it gets none when the command is run.
+    return [
+        (way.keywords if way.quantity or not rivals else {"utility": way.amount.name}, doubt)
+        for way in (value, *rivals)
+    ]
+
+
+def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> bool:
+    """Of a joined table's columns, only one that is plainly called a price is."""
+    if not field.is_number or field.name in (*key.names, item.name) or field.says("aside"):
+        return False
+    if sample.is_joined(field):
+        return field.says("price") == SURELY and not sample.is_joined(item)
+    if field.kind == "amount":
+        return True
+    if any(map(field.says, ("id", "customer", "place"))) or key.is_numbered_by(field):
+        return False
+    return any(map(field.says, VALUE_ROLES)) or not (field.is_flag or field.is_row_number or field.distinct == 1)
+
+
+def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
+    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that."""
+    alike = key.steadies(amount.numbers, item.codes)
+    if np.isnan(alike):
+        return least == 1 and "order" in amount.name.casefold() and not amount.says("quantity")
+    of_line = (amount.says("price") and item.fixes(amount) >= 0.9) or amount.says("quantity") >= PROBABLY
+    return alike >= 0.9 and amount.distinct > 1 and not of_line and int((key.counts > 1).sum()) >= least
+
+
+def _roles(quantity: Field | None, amount: Field, item: Field) -> list[str]:
+    """Among an item's lines, a unit's price stays the same, and a line's value grows with the quantity."""
+    by_name = (
+        ["price", "utility"] if amount.says("price") and amount.says("utility") < PROBABLY else ["utility", "price"]
+    )
+    if not quantity or folded(amount.name) == "utility":
+        return by_name[:1]
+    sold = np.where(quantity.numbers > 0, quantity.numbers, np.nan)
+    stays, grows = (item.steadies(numbers, np.nan_to_num(sold)) for numbers in (amount.numbers, amount.numbers / sold))
+    return ["price" if stays > grows else "utility"] if abs(stays - grows) > 0.5 else by_name
+
+
+def _is_proven(value: _Value, ways: Sequence[_Value], totals: Sequence[Field], key: Field) -> bool:
+    """Whether the values add up to the orders' totals, or a quantity times a price gives a line's total."""
+    if any(_adds_up(value, total, key) for total in totals[:MOST_COLUMNS]):
+        return True
+    others = [way for way in ways if way.quantity is value.quantity and way.role != value.role]
+    varies = value.quantity is not None and (value.quantity.numbers > 1).mean() > 0.1
+    return varies and any(way.amount is not value.amount and _agree(way.numbers, value.numbers) for way in others)
+
+
+def _adds_up(value: _Value, total: Field, key: Field, slack: float = 0.01) -> bool:
+    stated = np.full(key.distinct + 1, np.nan)
+    np.fmax.at(stated, key.codes, total.numbers)
+    sums = np.bincount(key.codes[key.there], np.nan_to_num(value.numbers[key.there]), key.distinct)
+    return _agree(sums.astype(np.float64), stated[:-1], slack)
+
+
+def _agree(numbers: Floats, others: Floats, slack: float = 0.01) -> bool:
+    close = np.abs(numbers - others) <= slack * np.maximum(np.abs(numbers), np.abs(others))
+    return bool(close.mean() >= (0.95 if slack < 0.1 else 0.7))
