@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import field, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -145,7 +146,7 @@ class ReadPlan(Frozen):
         """
         if self.layout is None or self.wants_all:
             return self._all(names)
-        picked = dict(_whole_column(name, names) for name in self.layout.own)
+        picked = dict(_whole_columns(self.layout.own, tuple(names)))
         if lacking := [name for name, at in picked.items() if at is None and name not in elsewhere]:
             raise InputError(
                 f"{source} has no column {lacking[0]}, which the first input has. Its columns are: "
@@ -185,6 +186,12 @@ class ReadPlan(Frozen):
             for name in filter(None, needed):
                 find(name, names)  # refuses a name that is there twice
         return {name: at for at, name in enumerate(names)}
+
+
+@lru_cache(maxsize=16)
+def _whole_columns(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[tuple[str, int | None], ...]:
+    """It is cached, since thousands of files can have the same names."""
+    return tuple(_whole_column(name, names) for name in wanted)
 
 
 def _whole_column(name: str, names: Sequence[str]) -> tuple[str, int | None]:

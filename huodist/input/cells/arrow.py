@@ -331,19 +331,24 @@ class Rows(Frozen):
 def merged(blocks: Iterable[Rows]) -> Iterator[Rows]:
     """The blocks with small neighbours joined, so that many small files cost little each."""
     waiting: list[Rows] = []
-    size = 0
+    size, kind = 0, None
     for rows in blocks:
-        weight = max(len(rows), sum(column.nbytes for column in rows.columns.values()) // _ROW_BYTES)
-        if waiting and (_kind(rows) != _kind(waiting[0]) or rows.passed_over or size + weight > BLOCK_ROWS):
+        weight, own = max(len(rows), sum(map(_bytes, rows.columns.values())) // _ROW_BYTES), _kind(rows)
+        if waiting and (own != kind or rows.passed_over or size + weight > BLOCK_ROWS):
             yield _joined(waiting)
             waiting, size = [], 0
         waiting.append(rows)
-        size += weight
+        size, kind = size + weight, own
         if size >= BLOCK_ROWS // 2:
             yield _joined(waiting)
             waiting, size = [], 0
     if waiting:
         yield _joined(waiting)
+
+
+def _bytes(column: pa.Array) -> int:
+    """Arrow gives up the GIL to count them, which costs more than the count where they are plain numbers."""
+    return len(column) * column.type.byte_width if isinstance(column, pa.NumericArray) else column.nbytes
 
 
 def _kind(rows: Rows) -> tuple:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import groupby
 from typing import Any
 
@@ -37,12 +37,25 @@ from huodist.runtime.storage.location import Location
 _CELLS = 2**22  # the most cells in a block
 
 
-def leaves_to_read(file: pq.ParquetFile, plan: ReadPlan, columns: Collection[str]) -> tuple[list[str], int]:
+class _OpenFile(pq.ParquetFile):
+    """It converts its schema only once. Arrow gives up the GIL for that, which is costly where files are small."""
+
+    @cached_property
+    def schema_arrow(self) -> pa.Schema:
+        return super().schema_arrow
+
+    @cached_property
+    def nested(self) -> set[str]:
+        """The names of the columns that hold lists, structs or maps."""
+        return {field.name for field in self.schema_arrow if pa.types.is_nested(field.type)}
+
+
+def leaves_to_read(file: _OpenFile, plan: ReadPlan, columns: Collection[str]) -> tuple[list[str], int]:
     """The paths of the stored columns to decode, without unneeded fields of structs, and the rows for a block."""
     schema, footer = file.schema_arrow, file.metadata
     if plan.wants_all or plan.layout is None:
         paths, leaves = list(columns), list(range(footer.num_columns))
-    elif not any(pa.types.is_nested(schema.field(name).type) for name in columns):
+    elif file.nested.isdisjoint(columns):
         return list(columns), BLOCK_ROWS
     else:
         needed = [f"{folded(name)}." for name in plan.layout.own]
@@ -283,7 +296,7 @@ class ParquetFile(File):
             columns = self._columns(plan, file)
             paths, size = leaves_to_read(file, plan, own := dict.fromkeys(columns.values()))
             # Each row group has its own dictionaries, and Arrow can't put two of them into one list.
-            nested = any(pa.types.is_nested(field.type) for field in file.schema_arrow if field.name in own)
+            nested = not file.nested.isdisjoint(own)
             for groups, first, passed_over in self._stretches(plan, file):
                 if passed_over:
                     yield partial(self._rows, plan, columns, _no_rows(file), first, passed_over)
@@ -369,7 +382,9 @@ class ParquetFile(File):
 
     def _rows(self, plan: ReadPlan, columns: dict[str, str], table: pa.Table, first: int, passed_over: int = 0) -> Rows:
         arrays = {name: plain(table.column(own)) for name, own in columns.items()}
-        rows = self.rows(plan, with_added_fields(arrays, self._nested, plan, table.num_rows), first, table.num_rows)
+        if self._nested:
+            arrays = with_added_fields(arrays, self._nested, plan, table.num_rows)
+        rows = self.rows(plan, arrays, first, table.num_rows)
         return replace(rows, passed_over=passed_over) if passed_over else rows
 
     def _bytes(self, file: pq.ParquetFile) -> int:
@@ -382,7 +397,7 @@ class ParquetFile(File):
             try:
                 # Spark's INT96 timestamps would be nanoseconds, which end in the year 2262.
                 remote = not self.location.is_local
-                reopen = partial(pq.ParquetFile, stream, pre_buffer=remote, coerce_int96_timestamp_unit="us")
+                reopen = partial(_OpenFile, stream, pre_buffer=remote, coerce_int96_timestamp_unit="us")
                 file = reopen(metadata=self._footer) if stream.size() else None
                 if file and plan and self._bytes(file) > _AT_ONCE:  # Arrow would fetch whole columns first
                     reopen = partial(reopen, pre_buffer=False, buffer_size=_BUFFER)

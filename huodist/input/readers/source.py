@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
-from statistics import median_high
 from urllib.parse import unquote
 
 import numpy as np
@@ -144,7 +143,8 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
     if not matches[at] and options.format == "wide":
         at = _wide_header(rows, filled, options)
     elif not matches[at]:
-        usual = max(filled) if options.format == "onehot" else median_high(filter(None, filled))
+        counts = sorted(filter(None, filled))
+        usual = counts[-1 if options.format == "onehot" else len(counts) // 2]
         at = next(at for at, count in enumerate(filled) if count >= max(usual - 1, min(usual, 2)))
     if options.format == "onehot" and at and not any(rows[at][1:]) and any(rows[at - 1][1:]):
         rows[at][1:] = rows[at - 1][1:]  # pandas writes the name of a pivot table's index in a row below the items

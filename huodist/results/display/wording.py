@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 from typing import Any, Protocol
 
 import numpy as np
@@ -212,7 +211,9 @@ def as_text(result: ResultLike) -> str:
 
 
 def as_html(result: ResultLike) -> str:
-    lines = [_html_row(line, "td" if number else "th") for number, line in enumerate(grid_of(result))]
+    from html import escape
+
+    lines = [_html_row([*map(escape, line)], "td" if at else "th") for at, line in enumerate(grid_of(result))]
     # The classes keep a notebook from typesetting what lies between two dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'
@@ -222,9 +223,7 @@ def as_html(result: ResultLike) -> str:
 
 def _html_row(cells: list[str], tag: str) -> str:
     sides = ["left"] + ["right"] * (len(cells) - 1)
-    marked = (
-        f'<{tag} style="text-align: {side}">{escape(cell)}</{tag}>' for side, cell in zip(sides, cells, strict=True)
-    )
+    marked = (f'<{tag} style="text-align: {side}">{cell}</{tag}>' for side, cell in zip(sides, cells, strict=True))
     return f"<tr>{''.join(marked)}</tr>"
 
 

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import field, replace
 from fnmatch import fnmatchcase
@@ -113,7 +113,7 @@ def without_deleted(place: Location, listing: Callable[[], list[Location]]) -> l
     """The files that `listing` gives for `place`, without those that a Delta table has dropped from its log."""
     files = listing()
     roots = {}
-    for folder in _possible_roots([_real(file) for file in files if _may_be_in_a_table(file)]):
+    for folder in _possible_roots([*map(_real, _one_of_each_folder(filter(_may_be_in_a_table, files)))]):
         if _is_folder(folder / "_delta_log"):
             roots[folder.path] = folder
         elif not any(folder.path.startswith(f"{root}/") for root in roots):
@@ -141,6 +141,14 @@ def _may_be_in_a_table(file: Location) -> bool:
     name = file.name.lower()
     on_the_web = file.shown.startswith(("http://", "https://"))  # the web has no folders to look into
     return not on_the_web and (name.endswith(_OF_TABLES) or "/_delta_log/" in file.path or "/.hoodie/" in file.path)
+
+
+def _one_of_each_folder(files: Iterable[Location]) -> Iterable[Location]:
+    """With each file that is a link, since it leads to another folder than its neighbours."""
+    return {
+        file.path if file.is_local and os.path.islink(file.path) else file.path.rpartition("/")[0]: file  # noqa: PTH114
+        for file in files
+    }.values()
 
 
 def _real(file: Location) -> Location:

@@ -12,7 +12,6 @@ from dataclasses import field, fields, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
-from zipfile import BadZipFile
 
 import pyarrow as pa
 from pyarrow import fs
@@ -188,6 +187,8 @@ class Location(Frozen):
         """The cause of the storage's error without any secret, and what to do. A lack of memory is raised as such."""
         if lacks_memory(error):
             raise MemoryError from None
+        from zipfile import BadZipFile
+
         number = getattr(error, "errno", None)
         if isinstance(error, FileNotFoundError):
             cause = "there is no such file or folder"
@@ -289,7 +290,7 @@ def _version(file: Location) -> object:
     """A value that changes with the file's bytes. In a bucket it has the tag, since times are only whole seconds."""
     try:
         if file.is_local:
-            status = Path(file.path).stat()
+            status = os.stat(file.path)  # noqa: PTH116  A Path takes longer to make than this call.
             return status.st_ino, status.st_size, status.st_mtime_ns
         if file.is_in_bucket:
             with file.open() as stream:
