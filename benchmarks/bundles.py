@@ -25,7 +25,7 @@ def speed(bench: Bench) -> None:
     def row(label: str, path: Path, reading: dict[str, Any]) -> dict[str, Any]:
         found, output = huodist.bundles(path, **reading), ("-o", scratch("bundles.parquet"))
         run = run_huodist("bundles", path, *as_flags(reading), *output, repeats=bench.repeats)
-        flags = as_flags(_as_taken(found, reading) | found.about.options)
+        flags = as_flags(as_taken(found, reading) | found.about.options)
         handed = run_huodist("mine", path, *flags, "--details", *output, repeats=bench.repeats)
         times = {"bundles s": run.seconds, "mine s": handed.seconds, "ratio": run.seconds / handed.seconds}
         return {"data": label, "support": found.about.min_support, "bundles": len(found), **times}
@@ -71,11 +71,12 @@ def _searches(bench: Bench) -> Iterator[tuple[str, huodist.Transactions, dict[st
         found = huodist.bundles(path, **reading)
         support = (found.about.min_support or 2) // 2
         options = {"by": "support", "min_support": support, "min_length": 2, "max_length": 4}
-        yield label, huodist.read(path, **_as_taken(found, reading)), options
+        yield label, huodist.read(path, **as_taken(found, reading)), options
 
 
-def _as_taken(found: huodist.Result, reading: dict[str, Any]) -> dict[str, Any]:
-    return reading | ({} if "format" in reading else found.about.origin.columns)
+def as_taken(found: huodist.Result, reading: dict[str, Any]) -> dict[str, Any]:
+    columns = {role: names.split(", ") for role, names in found.about.origin.columns.items()}
+    return reading | ({} if "format" in reading else columns)
 
 
 def shop_files(bench: Bench) -> Iterator[tuple[str, Path, dict[str, Any]]]:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 import huodist
-from benchmarks.bundles import shop_files
+from benchmarks.bundles import as_taken, shop_files
 from benchmarks.harness import Bench, command
 from benchmarks.harness.shops import SHOPS
 from benchmarks.harness.shuffling import shuffled
@@ -111,9 +111,9 @@ def _with(data: huodist.Transactions, rows: Partition) -> huodist.Transactions:
 
 def _shops(bench: Bench) -> Iterator[tuple[str, huodist.Transactions]]:
     for label, path, reading in shop_files(bench):
-        columns = huodist.bundles(path, **reading).about.origin.columns
-        if {"customer", "time"} <= columns.keys():
-            yield label, huodist.read(path, **reading | columns)
+        taken = as_taken(huodist.bundles(path, **reading), reading)
+        if {"customer", "time"} <= taken.keys():
+            yield label, huodist.read(path, **taken)
 
 
 main = command(
