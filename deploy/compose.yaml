@@ -1,5 +1,5 @@
 # A scheduler and any number of workers. No port is published: only these containers reach the scheduler.
-# docs/clusters.md has the commands.
+# docs/reference/clusters.md has the commands.
 name: huodist
 
 x-container: &container

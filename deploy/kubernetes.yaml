@@ -1,5 +1,5 @@
 # A batch job for Dask's Kubernetes operator. Set the image and the driver's arguments, and put the
-# storage's settings in the secret huodist-storage. docs/clusters.md has the commands.
+# storage's settings in the secret huodist-storage. docs/reference/clusters.md has the commands.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob
 metadata:

@@ -84,7 +84,7 @@ def _covers(rule, other):
 
 
 def learnt_rules(baskets, top=5):
-    """The rules that `recommend` learns, as docs/acting.md describes them."""
+    """The rules that `recommend` learns, as docs/reference/acting.md describes them."""
     sold, weight, both, shared, page = Counter(), Counter(), Counter(), Counter(), max(top, 5)
     for basket in baskets:
         own = round(2**20 / len(basket) ** 0.5)

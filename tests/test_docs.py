@@ -21,8 +21,8 @@ import huodist
 from huodist import cli
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-REFERENCE = ROOT / "docs" / "reference.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference" / "commands.md"
 FUNCTIONS = [name for name in huodist.__all__ if inspect.isfunction(getattr(huodist, name))]
 BLOCK_OR_HEADING = re.compile(r"^```(\w*)\n((?s:.*?))^```|^#+ (.*)", re.MULTILINE)
 ENVIRONMENT = {
@@ -131,7 +131,7 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 
 
 @pytest.mark.parametrize("name", cli.COMMANDS)

@@ -7,8 +7,8 @@ A pattern is split into two sides in every way, and must beat the split that exp
 3. Under a hierarchy, it rises to what the pattern's other levels account for. `measures/levels.py` says how.
 4. The p-value also asks whether the sides only share their customers.
 
-`docs/bundles.md` has an example. The scope can be a group of small segments. Each pattern then belongs to one member,
-and only its baskets count.
+`docs/reference/bundles.md` has an example. The scope can be a group of small segments. Each pattern then belongs to
+one member, and only its baskets count.
 """
 
 from collections.abc import Callable, Mapping

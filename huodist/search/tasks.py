@@ -39,7 +39,7 @@ from huodist.search.waves import Shard, Wave, Waves
 
 
 class Techniques(NamedTuple):
-    """docs/algorithm.md explains them."""
+    """docs/research/algorithm.md explains them."""
 
     dropping_infrequent: bool = True
     lubuo: bool = True
