@@ -11,7 +11,15 @@ import pyarrow as pa
 
 from huodist._kernels.database.summing import count_items
 from huodist.database.items import ItemTable
-from huodist.database.partition import Amounts, AnyPartition, Partition, Step, StoredPartition
+from huodist.database.partition import (
+    Amounts,
+    AnyPartition,
+    PackedPartition,
+    Partition,
+    Step,
+    StoredPartition,
+    unpacked,
+)
 from huodist.errors import InputError
 from huodist.model.about import LeftOut, Origin
 from huodist.model.arrays import Counts, Flags, to_arrow
@@ -202,8 +210,10 @@ class Transactions(Frozen, eq=False):
     def for_many_passes(self, runner: Runner) -> "Transactions":
         """With the partitions that are in the input's files copied to scratch space, where they load much faster.
 
-        They stay where they are if the workers share no scratch folder.
+        They stay where they are if the workers share no scratch folder. Packed partitions in memory become one.
         """
+        if packed := [part.source.load() for part in self.partitions if isinstance(part, PackedPartition)]:
+            return replace(self, partitions=(unpacked(Partition.join(packed)),))
         if self.scratch or not self.entries_to_load:
             return self
         from huodist.runtime.storage.scratch import Scratch

@@ -1,10 +1,10 @@
 """Flat arrays: their types, and the crossings between NumPy and Arrow."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from huodist.errors import RunError
 
@@ -14,10 +14,10 @@ from huodist.errors import RunError
 # `pa.array` and `Array.to_numpy` import pandas where it is installed, which takes longer than a small run. The
 # crossings here share the buffer, and import nothing.
 
-Flags = NDArray[np.bool_]
-Codes = NDArray[np.int32]
-Counts = NDArray[np.int64]
-Floats = NDArray[np.float64]
+Flags = np.ndarray[Any, np.dtype[np.bool_]]
+Codes = np.ndarray[Any, np.dtype[np.int32]]
+Counts = np.ndarray[Any, np.dtype[np.int64]]
+Floats = np.ndarray[Any, np.dtype[np.float64]]
 
 _STRING = pa.string()
 

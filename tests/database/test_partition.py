@@ -1,11 +1,12 @@
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from layouts import in_partitions
 
 import huodist
-from huodist.database.partition import Partition
+from huodist.database.partition import Amounts, Partition
 from huodist.database.segments import scopes
 from huodist.model.frozen import Frozen
 from huodist.runtime.threads import Threads
@@ -55,3 +56,11 @@ def test_a_partition_can_come_from_any_source(path):
     expected = list(huodist.mine(data, min_support=1))  # a step leaves out the credit note
     assert list(huodist.mine(read_again, min_support=1)) == expected
     assert [row["items"] for row in expected if row["segment"] == "y"] == [["b", "c"], ["c"], ["b"]]
+
+
+@pytest.mark.parametrize("odd", [0.0, 0.5, -1e-320, 2.0**30, -(2.0**30), -(2.0**31), 2.0**32, 1e300])
+def test_amounts_are_exact_where_small_whole_values_meet_another(odd):
+    values = np.random.default_rng(0).integers(-50, 50, 5000).astype(float)
+    values[3000] = odd
+    sums, sizes = (sum(map(Fraction, values[sign * values > 0])) for sign in (1, -1)), np.abs(values)
+    assert Amounts.of(values) == Amounts(*sums, sizes[sizes > 0].min(), sizes.max())

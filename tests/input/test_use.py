@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from layouts import packing
+from layouts import in_one_pass, packing, spilling
 
 import huodist
 from huodist.cli import huodist as command
@@ -79,6 +79,14 @@ def test_a_search_by_support_decodes_no_amounts_of_plain_sales(search, tmp_path,
         lean, full = outputs(folder, f"{search} --min-support 9", monkeypatch)
     assert lean == full and "quantity, price" in lean[0]
     assert list(asked.call_args_list[0].args[2]) == ["transaction", "item"]
+
+
+def test_lines_beyond_memory_are_counted_without_their_amounts(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "FEW_ROWS", 0)
+    path, asked = written(tmp_path, sales()[:200], sales()[200:]), {"by": "support", "min_support": 9}
+    expected = huodist.count(huodist.read(path), **asked)
+    with spilling(60), in_one_pass():
+        assert huodist.count(path, **asked) == expected > 0
 
 
 @pytest.mark.parametrize(
