@@ -255,6 +255,8 @@ class BundleMiner(PatternMiner):
         shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
         has_categories = "level" in data.origin.columns or "hierarchy" in data.origin.chosen
         broader = "" if has_categories else " Categories may go together: try --level COLUMN."
+        if self._across:
+            broader = f" To find bundles within one {self._across['across']}, leave out --hierarchy."
         differing = "".join(f" differ in {column} and" for column in data.origin.chosen.get("across", ()))
         return (
             f"No bundle beats chance: no products that{differing} share at least {shared} are together clearly "

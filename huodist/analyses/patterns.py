@@ -15,7 +15,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
 from huodist.model.about import About
-from huodist.model.arrays import Counts, to_arrow
+from huodist.model.arrays import Counts, Flags, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
@@ -62,6 +62,7 @@ _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
 # Utility says little about excess, so one large band is listed, and only as much of it is measured as it takes.
 EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 512, 4
+_WHOLE = 0.8  # of a pattern's excess, with which a pattern of one more item takes its place
 _EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
 
@@ -76,7 +77,8 @@ class FilteredSearch:
         self._scope, self._request, self._search, self._limit, self._runner = scope, request, search, limit, runner
         self._evaluator = Evaluator(scope)
         self._kept = OrderedPatterns(Patterns.join([]), np.empty(0, np.int64))
-        self._waiting = Patterns.join([])  # with --by excess: measured, and not yet sure of their places
+        # With --by excess: the patterns that have passed the filters of chance alone, and those that have passed all.
+        self._waiting = self._passed = Patterns.join([])
         self._pruned_by_rows, self._pruned_bands, self._seen = False, 0, 0
 
     def every(self) -> OrderedPatterns:
@@ -108,7 +110,8 @@ class FilteredSearch:
                     raise self._too_few(top)
         except TooManyPatterns as error:
             raise self._too_few(top) if self._pruned_by_rows and self._limit else error from None
-        self._add_waiting(-np.inf, top)
+        if request.by_excess:
+            self._add_waiting(-np.inf, top)
         return self._kept
 
     def _add_by_excess(self, band: Patterns, top: int) -> None:
@@ -124,11 +127,19 @@ class FilteredSearch:
             start, end = end, end * _PORTION_GROWTH
 
     def _add_waiting(self, least: float, top: int) -> None:
-        """Give rows to the waiting patterns with more excess than `least`, if they pass the remaining filters."""
-        sure = self._waiting.score > least
-        if len(self._kept) < top and sure.any():
-            ready, self._waiting = (self._waiting.take(np.flatnonzero(own)) for own in (sure, ~sure))
-            self._add(self._request.filters.of_chance(False).applied(self._evaluator, ready, self._runner), top)
+        """Choose the rows that are certain, given that no pattern with more excess than `least` is still to come."""
+        if len(self._kept) >= top:
+            return
+        request, known = self._request, self._waiting.score > least
+        ready, self._waiting = (self._waiting.take(np.flatnonzero(own)) for own in (known, ~known))
+        if len(ready):
+            ready = request.filters.of_chance(False).applied(self._evaluator, ready, self._runner)
+            self._passed = Patterns.join([self._passed, ready])
+        passed, order = self._passed, result_order(self._passed, self._runner.local)
+        rows = distinct(passed, order, request, top)[:top]
+        if request.prefers_wholes:  # a pattern that is still to come could take the place of a lower row
+            rows = rows[_WHOLE * passed.score[rows] > least]
+        self._kept = OrderedPatterns(passed, rows)
 
     def _add(self, band: Patterns, top: int | None) -> None:
         patterns = Patterns.join([self._kept.take(slice(None)), band]) if len(self._kept) else band
@@ -140,7 +151,8 @@ class FilteredSearch:
         request, search = self._request, replace(search, customers=self._customers)
         if self._limit is not None and request.narrows:  # no more are measured than it takes to refuse
             search = replace(search, top=min(search.top, self._limit + 1 - self._seen))
-        if search.question.condensed:  # a pattern that is turned down still makes its subsets redundant
+        # A pattern that is turned down can still make its subsets redundant.
+        if search.question.condensed or request.prefers_wholes:
             return search
         if request.max_overlap is not None and len(self._kept):
             rows = self._kept.take(slice(None))
@@ -198,8 +210,31 @@ def distinct(patterns: Patterns, rows: Counts, request: Request, count: int | No
     """The first `count` of these rows that --max-overlap and --max-repeats keep, or more."""
     if (most := request.max_overlap) is None:
         return rows
+    if request.prefers_wholes:
+        rows = rows[~_are_parts(patterns)[rows]]
     ordered, fraction = patterns.take(rows), most.as_integer_ratio()
     return rows[overlap.distinct(ordered.offsets, ordered.items, *fraction, count or len(rows), request.max_repeats)]
+
+
+def _are_parts(patterns: Patterns) -> Flags:
+    """By pattern: whether another has its items and one more, and nearly as much excess or more.
+
+    The excess of a set that sells together peaks at its best-selling part. Without this rule, that part would push
+    out the whole set as a near-copy, and the set's other parts would fill the list.
+    """
+    parts, lengths = np.zeros(len(patterns), np.bool_), patterns.lengths
+    for length in np.intersect1d(lengths, lengths - 1).tolist():
+        short, long = (np.flatnonzero(lengths == each) for each in (length, length + 1))
+        own, wholes = (
+            np.sort(patterns.items[patterns.offsets[rows, None] + np.arange(lengths[rows[0]])])
+            for rows in (short, long)
+        )
+        sets = np.ascontiguousarray(np.vstack([own, *(np.delete(wholes, at, axis=1) for at in range(length + 1))]))
+        numbers = np.unique(sets.view(f"V{length * sets.itemsize}").ravel(), return_inverse=True)[1]
+        best = np.full(len(sets), -np.inf)
+        np.maximum.at(best, numbers[len(short) :], np.tile(patterns.score[long], length + 1))
+        parts[short] = best[numbers[: len(short)]] >= _WHOLE * patterns.score[short]
+    return parts
 
 
 # ----------------------------------------------------------------------------------------------------------------------

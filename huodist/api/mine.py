@@ -83,6 +83,7 @@ def mine(
         And those whose corrected p-value is at most this, such as 0.05.
     max_overlap : float or str
         Then skip a row that shares more than this part of its items with a better row.
+        By excess, a pattern first gives way to one with one more item and at least 80% of its excess.
     max_repeats : int
         And one with an item that so many better rows have.
     top : int

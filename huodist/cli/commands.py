@@ -53,7 +53,8 @@ def bundles(source: CommandLine, count: bool = False, **options: Any) -> None:
         _show(call.store(miner), options)
     if reading.groups and not {"hierarchy", "level"} & options.keys():
         flags = shell_line([word for name in reading.groups for word in ("--hierarchy", name)])
-        show_fact("Hint", f"To find bundles of kinds of products too, add {flags}.")
+        apart = f"Products that have the same {reading.groups[0]} are then no bundle."
+        show_fact("Hint", f"To look across kinds of products instead, add {flags}. {apart}")
     show_choices(reading, miner.charges, "mine", miner.request.given | {"details": True})
 
 

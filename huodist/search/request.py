@@ -69,6 +69,12 @@ class Request(Frozen):
         return bool(self.filters) or self.by_excess or self.max_overlap is not None
 
     @property
+    def prefers_wholes(self) -> bool:
+        """Whether --max-overlap also drops the parts of longer patterns, as it does in a ranking by excess."""
+        lengths_differ = self.max_length > max(self.min_length, 2)
+        return self.by_excess and lengths_differ and self.max_overlap is not None and self.max_overlap < 1
+
+    @property
     def compares_rows(self) -> bool:
         """Whether a pattern's place in the result depends on the others, so that the driver must see them."""
         return bool(self.condensed or self.top or self.by_excess or self.max_overlap is not None)

@@ -3,6 +3,7 @@ import shlex
 from collections import Counter
 from datetime import date, timedelta
 from itertools import combinations
+from math import inf
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -51,17 +52,11 @@ def planted(pairs, times, noise=2000):
     return [list(pair) for pair in pairs] * times + others
 
 
-def test_the_shop_gives_its_true_bundles_and_no_habit_postage_or_near_copy(shop):
-    found = [set(row["names"]) for row in huodist.bundles(shop, by="occupancy")]
-    found.remove({"Gift voucher", "Wrapping paper"})  # a small tie, and a true one: the paper sells only so
-    assert len(found) == len(BUNDLES)
-    assert all(any(row >= set(bundle) for row in found) for _, bundle in BUNDLES)
-
-
-def test_by_value_the_shop_gives_parts_of_all_its_true_bundles_and_nothing_else(shop):
-    found = [set(row["names"]) for row in huodist.bundles(shop)]
-    sources = [next(at for at, (_, bundle) in enumerate(BUNDLES) if row <= set(bundle)) for row in found]
-    assert set(sources) == set(range(len(BUNDLES)))
+@pytest.mark.parametrize("by", [None, "occupancy"])
+def test_the_shop_gives_its_true_bundles_and_no_habit_postage_or_near_copy(shop, by):
+    found = [sorted(row["names"]) for row in huodist.bundles(shop, by=by)]
+    found.remove(["Gift voucher", "Wrapping paper"])  # a small tie, and a true one: the paper sells only so
+    assert sorted(found) == sorted(sorted(bundle) for _, bundle in BUNDLES)
 
 
 @pytest.mark.parametrize(
@@ -184,10 +179,18 @@ def test_mining_by_excess_gives_the_best_of_all_patterns_in_portions_and_bands_o
     assert all(row["excess"] == row["utility"] * (1 - 1 / row["adjusted_lift"]) for row in every)
     every.sort(key=lambda row: (-row["excess"], -row["support"], len(row["items"]), row["items"]))
     assert list(huodist.mine(data, by="excess", details=True, **options)) == every
-    distinct = list(huodist.mine(data, by="excess", max_overlap=0.5, **options))
+    distinct, excess = [], {frozenset(row["items"]): row["excess"] for row in every}
+    for row in every:
+        own = frozenset(row["items"])
+        is_part = any(excess.get(own | {item}, -inf) >= 0.8 * row["excess"] for item in set(range(12)) - own)
+        others = [set(other["items"]) for other in distinct]
+        if not is_part and all(2 * len(own & other) <= min(len(own), len(other)) for other in others):
+            distinct.append(row)
+    options |= {"by": "excess", "details": True}
+    assert list(huodist.mine(data, max_overlap=0.5, **options)) == distinct
     with patch.multiple(patterns, EXCESS_BAND=draw.choice([3, 40]), _FIRST_PORTION=2):
-        assert list(huodist.mine(data, by="excess", details=True, top=7, **options)) == every[:7]
-        assert list(huodist.mine(data, by="excess", max_overlap=0.5, top=7, **options)) == distinct[:7]
+        assert list(huodist.mine(data, top=7, **options)) == every[:7]
+        assert list(huodist.mine(data, max_overlap=0.5, top=7, **options)) == distinct[:7]
 
 
 @pytest.mark.parametrize("customer", ["who", None])

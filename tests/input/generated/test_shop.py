@@ -67,15 +67,15 @@ def test_best_sellers_that_meet_by_chance_go_with_min_lift(known):
     assert {"Greeting card", "Beeswax candle"} not in names(known, min_lift=2)
 
 
-def test_the_demo_finds_only_the_true_bundles_and_prints_the_command_that_does(tmp_path):
+def test_the_demo_finds_each_true_bundle_once_and_prints_the_command_that_does(tmp_path):
     demo = run(tmp_path, "demo")
     assert "made-up" in demo.stderr
     assert not list(tmp_path.iterdir())
     commands = [line for line in demo.stderr.replace("\\\n", "").splitlines() if line.startswith("  huodist ")]
     assert [run(tmp_path, *shlex.split(command)[1:]).stdout for command in commands] == ["", demo.stdout, demo.stdout]
-    rows = [set(json.loads(row["names"])) for row in csv.DictReader(demo.stdout.splitlines())]
-    sources = {next(at for at, (_, bundle) in enumerate(BUNDLES) if row <= set(bundle)) for row in rows}
-    assert sources == set(range(len(BUNDLES)))
+    rows = [sorted(json.loads(row["names"])) for row in csv.DictReader(demo.stdout.splitlines())]
+    assert rows.pop() == ["Gift voucher", "Wrapping paper"]  # a small tie, and a true one
+    assert sorted(rows) == sorted(sorted(bundle) for _, bundle in BUNDLES)
 
 
 def test_the_shop_mines_the_same_from_csv(tmp_path, lines):
