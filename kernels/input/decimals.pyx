@@ -97,13 +97,14 @@ cdef inline uint64_t bits_of(double value) noexcept nogil:
 def tidied(const double[::1] values):
     """Each value that is near a short decimal as that decimal, and the others as they are."""
     cdef Py_ssize_t at
-    cdef int places
+    cdef int places = 0, needed  # most values fit the places of the last one, which spares the search for the fewest
     result = np.array(values)
     cdef double[::1] out = result
     with nogil:
         for at in range(out.shape[0]):
-            places = places_of(out[at])
-            if places >= 0:
+            needed = places if is_whole(out[at] * POWERS[places]) else places_of(out[at])
+            if needed >= 0:
+                places = needed
                 out[at] = nearest_whole(out[at] * POWERS[places]) / POWERS[places]
     return result
 
