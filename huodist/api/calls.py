@@ -16,6 +16,7 @@ from huodist.model.options import EXECUTION, OPTIONS, READING, SIDES
 from huodist.pipeline.miner import Analysis, Miner
 from huodist.pipeline.run import DESTINATION, Count, Counted, Destination, Store, run
 from huodist.results.result import Result
+from huodist.runtime.memory import keeping_within
 from huodist.runtime.storage.location import locate
 
 if TYPE_CHECKING:
@@ -87,7 +88,10 @@ def options_of(name: str) -> tuple[str, ...]:
 
 
 def public(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-    """Refuse keywords that the function doesn't take, and fill those that a call leaves out from its `config=`."""
+    """Refuse keywords that the function doesn't take, and fill those that a call leaves out from its `config=`.
+
+    The whole call is held to its `memory=`, including what it reads before its run starts.
+    """
     name, signature = function.__name__, inspect.signature(function)
     first = next(iter(signature.parameters))
 
@@ -100,8 +104,12 @@ def public(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     def call(*arguments: Any, **keywords: Any) -> Value:
         if unknown := keywords.keys() - known():
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
-        if (path := keywords.pop("config", None)) is None:
+        if (path := keywords.pop("config", None)) is not None:
+            keywords = configured(path, arguments, keywords)
+        with keeping_within(keywords.get("memory")):
             return function(*arguments, **keywords)
+
+    def configured(path: Any, arguments: tuple, keywords: dict[str, Any]) -> dict[str, Any]:
         found = settings(path, _COUNTING.get(name, name))
         if "input" in found and first in ("transactions", "source"):
             found[first] = found["input"]
@@ -109,7 +117,7 @@ def public(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         usable = known() - positional.keys()
         if isinstance((positional | keywords).get(first), Transactions):  # they are read already
             usable -= set(READING) - {"per", "window"}
-        return function(*arguments, **{key: value for key, value in found.items() if key in usable} | keywords)
+        return {key: value for key, value in found.items() if key in usable} | keywords
 
     return call
 

@@ -5,7 +5,8 @@ import math
 import os
 import resource
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -72,6 +73,8 @@ FIXED_MEMORY = 200 * 10**6  # bytes for the interpreter, its libraries and their
 LEAST_MEMORY = FIXED_MEMORY + 100 * 10**6  # with room for the smallest partitions
 SAFE_PART = 0.7  # of a memory limit is planned for. Dask pauses a worker at 0.8, and a machine has other work too.
 
+_given: ContextVar[int | None] = ContextVar("memory", default=None)  # the bytes of the current run's --memory
+
 
 def memory_budget(given: int | str | None, processes: int = 1) -> int:
     """The bytes that --memory gives a process, or else its share of a safe part of the limit."""
@@ -101,12 +104,29 @@ def format_bytes(size: int) -> str:
     return dask.utils.format_bytes(size)
 
 
+@contextmanager
+def keeping_within(memory: int | str | None) -> Iterator[None]:
+    """Make `require_memory` go by this --memory in the block, and on the threads that run its tasks."""
+    token = _given.set(_given.get() if memory is None else memory_budget(memory))
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
 def require_memory(size: int, what: str, fix: str) -> None:
-    """Refuse to go on if `what` needs more bytes than there are."""
+    """Refuse to go on if `what` needs more bytes than the process can have, or than the run's --memory leaves.
+
+    The --memory that the message names has as much room again for the lines, which take their share of any budget.
+    """
+    needs = f"{what} would take about {math.ceil(size / 10**6):,} MB of memory"
     if size > (limit := memory_limit()):
+        raise RunError(f"{needs}, and this process can use {limit // 10**6:,} MB. {fix}")
+    if (given := _given.get()) and given < limit and size > given - FIXED_MEMORY:
+        enough = 100 * math.ceil((FIXED_MEMORY + 2 * size) / 10**8)
         raise RunError(
-            f"{what} would take about {format_bytes(size)} of memory, "
-            f"and this process can use {format_bytes(limit)}. {fix}"
+            f"{needs}, and --memory {given // 10**6}MB leaves {(given - FIXED_MEMORY) // 10**6:,} MB for that. "
+            f"{fix} Or give --memory {enough}MB."
         )
 
 

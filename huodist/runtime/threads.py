@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from huodist.errors import InputError
@@ -79,7 +80,7 @@ def _schedule(name: str, backlog: "_Backlog", turns: int, threads: int) -> None:
     import dask  # the package first, because two threads that import its modules at once can deadlock
     import dask.threaded
 
-    graph = {(name, turn): (backlog.take_turn,) for turn in range(turns)}
+    graph = {(name, turn): (partial(copy_context().run, backlog.take_turn),) for turn in range(turns)}
     dask.threaded.get(graph, list(graph), num_workers=threads)
 
 

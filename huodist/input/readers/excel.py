@@ -1,11 +1,16 @@
 """Workbooks, through fastexcel."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+import re
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import Any
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,20 +23,31 @@ from huodist.input.options import ROLES, VALUE_ROLES
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import HEAD_ROWS, File, Header, RowLoader, find_header
 from huodist.model.arrays import is_text
+from huodist.runtime.memory import require_memory
+
+_BYTES_A_CELL = 48  # of memory, for each cell up to the last row and column that are filled
+_BYTES_A_BYTE = 2  # of memory, for each byte of a sheet's XML
+_CHUNK = 2**20  # bytes of XML
+_ROW = re.compile(rb"<(\w+:|)row(?=[\s>/])([^>]*)")
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*><(?!/)')
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"')
 
 
 class Workbook(File):
     def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         with self._open() as book:
-            sheets = self._sheets(book, plan)
-            for number, (sheet, (cells, header)) in enumerate(sheets.items()):
+            for number, sheet in enumerate(self._sheets(book, plan)):
+                book.require_room(sheet)
+                cells = book.load(sheet, "string")
+                if (header := _header(cells, plan)) is None:
+                    continue
                 header.check(f"{self.location}, sheet {sheet}")
                 picked = self.pick(plan, header.names)
                 columns = {name: cells.column(at)[header.rows :] for name, at in picked.items()}
                 if amounts := _amounts(columns, plan):
-                    floats = _load(book, sheet, "float")[header.rows :]
+                    floats = book.load(sheet, "float")[header.rows :]
                     doubtful = [name for name in amounts if not _is_plain(columns[name], plan)]
-                    booleans = _load(book, sheet, "boolean")[header.rows :] if doubtful else None
+                    booleans = book.load(sheet, "boolean")[header.rows :] if doubtful else None
                     for name in amounts:
                         numbers = floats.column(picked[name])
                         if booleans is not None and name in doubtful:
@@ -42,29 +58,30 @@ class Workbook(File):
                 typed = {name for name in amounts if not is_text(columns[name].type)}
                 yield partial(replace, rows, spans=(span,), untyped=rows.untyped - typed)
 
-    def _sheets(self, book: Any, plan: ReadPlan) -> dict[str, tuple[pa.RecordBatch, Header]]:
+    def _sheets(self, book: "_Book", plan: ReadPlan) -> list[str]:
         """The sheets that the user named, or else the one that has the most columns asked for."""
-        names, found = book.sheet_names, {}
-        for wanted in plan.options.sheet or names:
+        names, named = book.reader.sheet_names, []
+        for wanted in plan.options.sheet:
             if (at := find(wanted, names)) is None:
                 raise InputError(f"{self.location} has no sheet {wanted}. Its sheets are: {listed(names)}.")
-            cells = _load(book, names[at], "string")
-            head = zip(*(column.to_pylist() for column in cells[:HEAD_ROWS].columns), strict=True)
-            if header := find_header(list(head), plan.options):
-                found[names[at]] = cells, header
-        if plan.options.sheet or len(found) < 2:
-            return found
-        most = max(header.matches for _, header in found.values())
-        best = [name for name, (_, header) in found.items() if header.matches == most]
+            named.append(names[at])
+        if named or len(names) < 2:
+            return list(dict.fromkeys(named or names))
+        tops = book.tops()
+        found = {name: header for name in names if (header := _header(tops.load(name, "string"), plan))}
+        if len(found) < 2:
+            return list(found)
+        most = max(header.matches for header in found.values())
+        best = [name for name, header in found.items() if header.matches == most]
         if len(best) > 1 and (most or plan.options.no_header or plan.options.spread):
             raise InputError(
                 f"Several sheets of {self.location} could hold the data: {listed(best)}. "
                 "Name each one to read with --sheet."
             )
-        return {best[0]: found[best[0]]}
+        return best[:1]
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator["_Book"]:
         try:
             import fastexcel
         except ImportError:
@@ -74,17 +91,114 @@ class Workbook(File):
         with self.location.open() as file, self.location.reading():
             content = file.read()
         try:
-            yield fastexcel.read_excel(content)
-        except fastexcel.FastExcelError as error:
+            yield _Book(content, str(self.location))
+        except (fastexcel.FastExcelError, BadZipFile, zlib.error, ElementTree.ParseError) as error:
             raise InputError(
                 f"Can't read {self.location} as a workbook: {str(error).splitlines()[0]}. "
                 "It may be cut short, damaged or locked by a password, so save it again."
             ) from None
 
 
-def _load(book: Any, sheet: str, kind: str) -> pa.RecordBatch:
-    """All cells as one type, or null. If fastexcel infers the types, it fails on a cell such as #NAME? anywhere."""
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
+class _Book:
+    """An open workbook.
+
+    fastexcel loads a sheet as one rectangle, so a stray cell far from the rest costs gigabytes, or aborts the process.
+    The XML of an .xlsx file is therefore looked at first.
+    """
+
+    def __init__(self, content: bytes, source: str) -> None:
+        self._content, self._source = content, source
+        self._zip = ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+
+    @cached_property
+    def reader(self) -> Any:
+        import fastexcel
+
+        return fastexcel.read_excel(self._content)
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        """Where each sheet's XML is in the zip file. It is empty for other formats than .xlsx and .xlsm."""
+        book, links = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+        if not self._zip or not {book, links} <= (members := set(self._zip.namelist())):
+            return {}
+        targets = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(self._zip.read(links))}
+        paths = {
+            sheet.get("name", ""): "xl/" + targets.get(link, "").removeprefix("/").removeprefix("xl/")
+            for sheet in ElementTree.fromstring(self._zip.read(book)).iterfind("{*}sheets/{*}sheet")
+            for key, link in sheet.items()
+            if key.endswith("}id")
+        }
+        return {sheet: path for sheet, path in paths.items() if path in members}
+
+    def load(self, sheet: str, kind: str) -> pa.RecordBatch:
+        """All cells as one type, or null. If fastexcel infers types, it fails on a cell such as #NAME? anywhere."""
+        return self.reader.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
+
+    def tops(self) -> "_Book":
+        """The workbook with only those rows of each sheet in which a header is looked for."""
+        if not self._zip or not self._paths:
+            return self
+        with ZipFile(content := io.BytesIO(), "w") as copy:
+            for path in dict.fromkeys(self._zip.namelist()):
+                if path in self._paths.values():
+                    copy.writestr(path, self._top(path))
+                elif re.search(r"(?i)(\.rels|(types\]|workbook|strings|styles|sheet\d*)\.xml)$", path):
+                    copy.writestr(path, self._zip.read(path))
+        return _Book(content.getvalue(), self._source)
+
+    def _top(self, path: str) -> bytes:
+        text, at, number = b"", 0, 0
+        for chunk in self._xml(path):
+            text += chunk
+            for row in _ROW.finditer(text, at):
+                number = int(given[1]) if (given := re.search(rb' r="(\d+)"', row[2])) else number + 1
+                if number > HEAD_ROWS:
+                    return text[: row.start()] + b"</%ssheetData></%sworksheet>" % (row[1], row[1])
+            at = len(text)
+        return text
+
+    def require_room(self, sheet: str) -> None:
+        """Refuse a sheet that doesn't fit in memory.
+
+        The size that a sheet declares can be missing, and it counts cells that only have a format. So unless it is
+        small, the cells themselves are gone through.
+        """
+        if not self._zip or not (path := self._paths.get(sheet)):
+            return
+        size = _BYTES_A_BYTE * self._zip.getinfo(path).file_size
+        with closing(self._xml(path)) as chunks:
+            declared = _DIMENSION.search(next(chunks, b""))
+        column, row = (declared[1], int(declared[2])) if declared else (b"A", 1)
+        if not declared or _BYTES_A_CELL * _column_number(column) * row > max(size, 2**24):
+            column, row = b"A", 1
+            for cells in filter(None, map(_FILLED_CELL.findall, self._xml(path))):
+                column = max({column, *(letters for letters, _ in cells)}, key=_column_number)
+                row = max(row, int(cells[-1][1]))
+        require_memory(
+            size + _BYTES_A_CELL * _column_number(column) * row,
+            f"The sheet {sheet} of {self._source}, which reaches to column {column.decode()} and row {row:,},",
+            "Delete any stray cells beyond its data, or save it as CSV.",
+        )
+
+    def _xml(self, path: str) -> Generator[bytes, None, None]:
+        """A sheet's XML, in chunks that end with a row."""
+        assert self._zip
+        rest = b""
+        with self._zip.open(path) as file:
+            while chunk := file.read(_CHUNK):
+                rows, end, rest = (rest + chunk).rpartition(b"row>")
+                yield rows + end
+        yield rest
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _header(cells: pa.RecordBatch, plan: ReadPlan) -> Header | None:
+    head = zip(*(column.to_pylist() for column in cells[:HEAD_ROWS].columns), strict=True)
+    return find_header(list(head), plan.options)
 
 
 def _amounts(columns: dict[str, pa.Array], plan: ReadPlan) -> list[str]:

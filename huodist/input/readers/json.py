@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from huodist._kernels.input.objects import whole_values
+from huodist._kernels.input.objects import blank_fields, open_member, whole_values
 from huodist.errors import InputError
 from huodist.input.cells.arrow import Rows, plain, strings, text_array, text_buffers
 from huodist.input.columns import find, folded
@@ -24,10 +24,16 @@ from huodist.input.readers.source import RowLoader, Source
 from huodist.input.readers.text import TextFile, characters
 from huodist.model.arrays import is_list, is_text
 from huodist.model.frozen import Frozen
+from huodist.runtime.memory import require_memory
 
 _BLOCK, _SAMPLE = 2**22, 2**20  # characters
 _HEAD = 2**16  # bytes at the start, whose types are tried first for every block
 _LONGEST = 2**27  # bytes of one record
+_BYTES_A_BYTE = 14  # of memory, for the text of a record's used fields
+_BYTES_A_CELL = 16  # of memory, for each field of each record, even if the record lacks it
+_SAMPLE_CELLS = 2**21  # a sample has as many fields as make so many cells, within the next bounds
+_FEWEST_FIELDS, _MOST_FIELDS = 100, 2000
+_LIST_OF_OBJECTS = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:\s*\[(?=\s*\{)')
 _ARRAY_OF_RECORDS = re.compile(rb"\s*\[(?=\s*(?:[{\[]|\]\s*$))")
 _BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # Arrow would round such a number
 
@@ -64,22 +70,41 @@ class JsonFile(TextFile):
         texts = characters(self.location, plan, _BLOCK if plan.layout else _SAMPLE, self.part)
         text = next(texts, b"")
         opening = _ARRAY_OF_RECORDS.match(text)
-        rest, first, leading = bytearray(), 1, self.has_start
-        for chunk in chain([text[opening.end() :] if opening else text], texts):
+        rest, first, leading, scanned = bytearray(), 1, self.has_start, 0
+        for chunk in chain([text[opening.end() :] if opening else text], texts, [b""]):
             rest += chunk
+            if chunk and len(rest) < 1.2 * scanned:  # a long record is not scanned again for each chunk
+                continue
             offsets, lines, breaks = whole_values(rest)
             if len(lines):
                 numbers = first + (np.arange(len(lines)) if opening else lines)
-                yield _as_objects(_Records(memoryview(rest)[: offsets[-1]], offsets, numbers, leading), plan)
+                part = _Records(memoryview(rest)[: offsets[-1]], offsets, numbers, leading)
+                yield self._fitting(plan, _as_objects(part, plan))
                 rest, first, leading = rest[offsets[-1] :], first + (len(lines) if opening else breaks), False
-            if len(rest) > _LONGEST or re.match(rb"\s*[^\s{\[\]]", rest):
+            blank = len(rest) - len(rest.lstrip()) if rest[:1].isspace() else 0
+            first += 0 if opening else rest.count(b"\n", 0, blank)
+            del rest[:blank]
+            if len(rest) > _SAMPLE // 2 and (cut := _whole_members(rest, plan)):
+                piece = bytes(rest[: cut.stop]) + b"]}"
+                yield _Records(piece, np.array([0, len(piece)]), np.array([first]), leading)
+                end = rest.index(b",", cut.stop) + 1
+                first, leading = first + (0 if opening else rest.count(b"\n", cut.start, end)), False
+                del rest[cut.start : end]
+            if (scanned := len(rest)) > _LONGEST or re.match(rb"[^{\[\]]", rest):
                 break
-        first += 0 if opening else rest.count(b"\n", 0, len(rest) - len(rest.lstrip()))
         if (rest := rest.strip()) != (b"]" if opening else b""):
             raise InputError(
                 f"{self.location}, row {first}: {rest[:60].decode(errors='replace')!r} is no whole JSON record of "
                 f"under {_LONGEST >> 20} MiB. The file may be cut short. Give an object on each line, or an array."
             )
+
+    def _fitting(self, plan: ReadPlan, part: _Records) -> _Records:
+        """The records, unless one is so long that it doesn't fit in memory."""
+        if len(part.text) > 2 * _BLOCK:
+            size = 3 * len(part.text) + _BYTES_A_BYTE * (len(part.text) - _used_fields(part, plan)[1])
+            what = f"The record in row {part.numbers[np.diff(part.offsets).argmax()]} of {self.location}"
+            require_memory(size, what, "Write each order as a record of its own.")
+        return part
 
     def _schema(self, plan: ReadPlan, head: _Records) -> pa.Schema | None:
         """The types of the needed fields, if the file's first records have them all."""
@@ -87,7 +112,7 @@ class JsonFile(TextFile):
         table = self._table(plan, None, head)
         names = list(flattened(self._rows(plan, table[:0], head.numbers[:0])).columns)
         if all(find(name, names) is not None for name in plan.layout.own):
-            return _wanted(table.schema, plan)
+            return _parsed_as(table.schema, plan)
         return None
 
     def _parse(self, plan: ReadPlan, schema: pa.Schema | None, part: _Records) -> Rows:
@@ -115,19 +140,34 @@ class JsonFile(TextFile):
         """The records as a table.
 
         Arrow's parser is tried first, and needs one type for each field. Python's parser reads the blocks that Arrow's
-        can't, and names a faulty record.
+        can't, and names a faulty record. Without a schema either would make a column of every field, so the unused
+        fields are blanked first.
         """
         if schema is not None:
             with suppress(pa.ArrowInvalid):
                 return _read(part, schema)
+        used, blanked, fields = _used_fields(part, plan)
+        what = f"The {fields:,} fields of {self.location}"
+        require_memory(fields * len(part) * _BYTES_A_CELL, what, "Leave out those that are no items, with --ignore.")
+        if blanked:
+            self._check(part)
+            part = used
         if not _BEYOND_INT64.search(part.text):
             with suppress(pa.ArrowInvalid):
                 table = _read(part, None)
-                schema = _wanted(table.schema, plan)
+                schema = _parsed_as(table.schema, plan)
                 return table if schema == table.schema else _read(part, schema)
         records = [self._record(part, row) for row in range(len(part))]
         names = dict.fromkeys(chain.from_iterable(records))
         return pa.table({name: column_of([record.get(name) for record in records]) for name in names})
+
+    def _check(self, part: _Records) -> None:
+        """Refuse a faulty record. A stray quote in an unused field could otherwise hide whole records."""
+        try:
+            _read(part, pa.schema([]))
+        except pa.ArrowInvalid:
+            for row in range(len(part)):
+                self._record(part, row)
 
     def _record(self, part: _Records, row: int) -> dict:
         text = bytes(part.text[part.offsets[row] : part.offsets[row + 1]])
@@ -135,8 +175,10 @@ class JsonFile(TextFile):
             if isinstance(record := json.loads(text), dict):
                 return record
             cause = "it is an array, and others are objects"
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "it is too long or too deep")
+        except RecursionError:  # only `_check` meets this, since what is that deep is blanked before it is parsed
+            return {}
+        except ValueError as error:
+            cause = getattr(error, "msg", "a number in it is too long")
         shown = text.strip()[:60].decode(errors="replace")
         raise InputError(f"{self.location}, row {part.numbers[row]} ({shown!r}) is no JSON record: {cause}. Mend it.")
 
@@ -148,6 +190,54 @@ def _as_objects(part: _Records, plan: ReadPlan) -> _Records:
     objects = pc.binary_join_element_wise(before, text_array(part.offsets, bytes(part.text)), after, nothing)
     offsets, text = text_buffers(objects)
     return replace(part, text=text[: offsets[-1]].data, offsets=offsets)
+
+
+def _whole_members(record: bytearray, plan: ReadPlan) -> range | None:
+    """The bytes of an unfinished `{"orders": [...]}` that hold whole orders, if they can be read apart from the rest.
+
+    They can if every needed column is within the list, and one of them tells the transactions apart.
+    """
+    start = open_member(record) if record.startswith(b"{") else -1
+    if start < 0 or not (found := _LIST_OF_OBJECTS.match(record, start)):
+        return None
+    if layout := plan.layout:
+        within = all(folded(name).startswith(f"{_name(found[1])}.") for name in layout.own)
+        if plan.wants_all or not within or not layout.keys:
+            return None
+    offsets = whole_values(record[found.end() :])[0]
+    cut = range(found.end(), found.end() + offsets[-2]) if len(offsets) > 2 else None  # one stays, after its comma
+    return cut if cut and re.match(rb"\s*,", memoryview(record)[cut.stop :]) else None
+
+
+def _used_fields(part: _Records, plan: ReadPlan) -> tuple[_Records, int, int]:
+    """The records with spaces in place of the unused fields, the number of those spaces, and that of the fields left.
+
+    A sample keeps the fields that the options name, and as many others as are cheap, to guess from and to suggest.
+    """
+    text, options, fields = bytearray(part.text), plan.options, 0
+    spare = 0 if plan.layout else min(max(_SAMPLE_CELLS // (text.count(b"{") or 1), _FEWEST_FIELDS), _MOST_FIELDS)
+    named = map(folded, [*options.mentioned, *options.ignore] if plan.layout is None else plan.layout.own)
+    ignored = tuple(f"{folded(name)}." for name in options.ignore)
+    needed = {
+        name[:at] for name in named for at, letter in enumerate(f"{name}.") if letter == "."
+    }  # with their parents
+
+    def keeps(path: tuple[bytes, ...]) -> bool:
+        nonlocal fields
+        name = ".".join(map(_name, path))
+        kept = fields < spare or name in needed or (options.spread and not name.startswith(ignored))
+        fields += kept
+        return kept
+
+    blanked = blank_fields(text, keeps)
+    return replace(part, text=memoryview(text)), blanked, fields
+
+
+def _name(key: bytes) -> str:
+    """The folded name of a key, which is given with its quotes. A faulty key is left for the parser to refuse."""
+    with suppress(ValueError):
+        return folded(json.loads(key))
+    return ""
 
 
 def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:
@@ -167,21 +257,15 @@ def _read(part: _Records, schema: pa.Schema | None) -> pa.Table:
     return table
 
 
-def _wanted(schema: pa.Schema, plan: ReadPlan) -> pa.Schema:
-    """The schema of the fields to parse.
+def _parsed_as(schema: pa.Schema, plan: ReadPlan) -> pa.Schema:
+    """The types to parse the fields as.
 
     Text stays text even if it looks like a time. Values are floats, since a whole price can precede a fraction.
     """
-    own = None if plan.layout is None or plan.wants_all else list(map(folded, plan.layout.own))
     factors = list(map(folded, plan.layout.factors)) if plan.layout else []
 
     def fields(parent: pa.Schema | pa.StructType, prefix: str) -> list[pa.Field]:
-        named = [(field, folded(prefix + field.name)) for field in parent]
-        return [
-            pa.field(field.name, parsed(field.type, name))
-            for field, name in named
-            if own is None or any(f"{wanted}.".startswith(f"{name}.") for wanted in own)
-        ]
+        return [pa.field(field.name, parsed(field.type, folded(prefix + field.name))) for field in parent]
 
     def parsed(kind: pa.DataType, name: str) -> pa.DataType:
         if is_list(kind):

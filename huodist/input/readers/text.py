@@ -36,7 +36,9 @@ SEPARATORS = "\t;|,"  # the first wins a tie, because a comma is also common wit
 _CHUNK = 2**22  # bytes
 _SAMPLE = 2**16
 _FEW_LINES = 20  # a sample takes more bytes until it has so many lines
+_MOST_LINES, _STRIDE = 2**20, 1009  # a chunk has about so many lines at most, judging by bytes that far apart
 _LONGEST_RECORD = 2**24
+_LONGEST_BLANK = 2**22  # bytes. All the empty rows that a spreadsheet can export are half as many.
 
 
 class TextFile(File):
@@ -66,6 +68,10 @@ class TextFile(File):
 
 def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Generator[bytes, None, None]:
     """Chunks of whole lines: of the whole file, or of the lines that start within this range of its bytes."""
+    return _not_endlessly_blank(_lines(location, plan, part), location)
+
+
+def _lines(location: Location, plan: ReadPlan, part: range | None) -> Generator[bytes, None, None]:
     with _opened(location, plan.options.encoding, part) as stream:
         size = _CHUNK if plan.layout else _SAMPLE
         buffered, text = io.BufferedReader(stream), mmap.mmap(-1, size, mmap.MAP_PRIVATE)
@@ -73,12 +79,22 @@ def chunks(location: Location, plan: ReadPlan, part: range | None = None) -> Gen
         while (count := buffered.readinto(text)) == size:
             end = text.rfind(b"\n", 0) + 1 or text.rfind(b"\r", 0, -1) + 1  # never within a CR LF
             if end and (plan.layout or len(rest) > _CHUNK or (rest + view).count(text[end - 1]) > _FEW_LINES):
-                yield _checked(rest + view[:end])
+                yield from _few_lines(_checked(rest + view[:end]))
                 rest = bytes(view[end:])
             elif len(rest := rest + view) > _LONGEST_RECORD:
                 raise InputError(f"{location} has a line of over {_LONGEST_RECORD:,} bytes. Is it text?")
         if rest or count:
-            yield _checked(rest + view[:count])
+            yield from _few_lines(_checked(rest + view[:count]))
+
+
+def _few_lines(text: bytes) -> Iterator[bytes]:
+    """The text, in several chunks if its lines are very short, since a row takes memory however little it holds."""
+    start = 0
+    if len(text) > _MOST_LINES and _STRIDE * text[::_STRIDE].count(b"\n") > _MOST_LINES:
+        while end := text.find(b"\n", start + _MOST_LINES // 2, -1) + 1:
+            yield text[start:end]
+            start = end
+    yield text[start:]
 
 
 def _checked(text: bytes) -> bytes:
@@ -94,8 +110,19 @@ def characters(
     with _opened(location, plan.options.encoding, part) as stream:
         text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
         yield text.read(size).encode()
-        while chunk := text.read(size):
-            yield chunk.encode()
+        yield from _not_endlessly_blank(iter(lambda: text.read(size).encode(), b""), location)
+
+
+def _not_endlessly_blank(texts: Iterator[bytes], location: Location) -> Generator[bytes, None, None]:
+    """The chunks, until too many in a row are blank. A small gzip file can hold a billion empty lines."""
+    blank = 0
+    for text in texts:
+        blank = blank + len(text) if text.isspace() else 0
+        if blank > _LONGEST_BLANK:
+            raise InputError(
+                f"{location} has over {_LONGEST_BLANK:,} bytes of empty lines or spaces in a row. Remove them."
+            )
+        yield text
 
 
 @contextmanager

@@ -1,0 +1,107 @@
+"""What a run doesn't use costs nothing, and what can't fit in --memory is refused with a size that does."""
+
+import gzip
+import json
+import re
+
+import pytest
+import xlsxwriter
+
+import huodist
+from huodist.input.readers import json as json_reader
+from huodist.runtime import memory
+
+LINES = [(1, "tea"), (1, "mug"), (2, "tea")]
+
+
+def supports(path, **options):
+    return {tuple(row["items"]): row["support"] for row in huodist.mine(path, min_support=1, no_values=True, **options)}
+
+
+SUPPORTS = {("tea",): 2, ("mug",): 1, ("mug", "tea"): 1}
+
+
+def refused_until_raised(call, match):
+    """What the call gives under the --memory that its refusal names."""
+    with pytest.raises(huodist.RunError, match=match) as refusal:
+        call(memory="300MB")
+    return call(memory=re.search(r"Or give --memory (\d+MB)", str(refusal.value))[1])
+
+
+@pytest.mark.parametrize("unused", ['{"a":' * 2000 + "1" + "}" * 2000, "[" * 2000 + "]" * 2000, '"},\\""'], ids=len)
+@pytest.mark.parametrize(
+    "record", ['{"x": X, "transaction": %d, "item": "%s"}', '{"transaction":%d,"item":"%s","x":X}']
+)
+def test_an_unused_json_field_can_hold_anything(write, record, unused):
+    text = "".join(record.replace("X", unused) % line + "\n" for line in LINES)
+    assert supports(write("a.jsonl", text)) == SUPPORTS
+
+
+@pytest.mark.parametrize("nest", [lambda keys: keys, lambda keys: {"meta": keys}, lambda keys: {"meta": [keys, keys]}])
+def test_unused_json_keys_can_differ_in_each_record(write, nest):
+    records = [{"transaction": at, **nest({f"k{at}": "a"}), "item": "tea"} for at in range(6000)]
+    records[-1]["late"] = "yes"
+    path = write("a.json", json.dumps(records))
+    options = {"transaction": "transaction", "item": "item", "memory": "300MB"}
+    assert supports(path, **options) == {("tea",): 6000}
+    assert supports(path, **options, where="late = yes") == {("tea",): 1}
+
+
+def test_a_fault_in_an_unused_json_field_is_still_named(write):
+    path = write("a.jsonl", '{"transaction": 1, "item": "tea"}\n{"transaction": 1, "x": 1 "item": "mug"}\n')
+    with pytest.raises(huodist.InputError, match=r"row 2 .* is no JSON record"):
+        supports(path)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_list_of_orders_within_one_object_is_read_in_pieces(write, monkeypatch, indent):
+    for size in ("_BLOCK", "_SAMPLE"):
+        monkeypatch.setattr(json_reader, size, 200)
+    monkeypatch.setattr(json_reader, "_LONGEST", 1000)
+    orders = [{"id": 2 * copy + id, "sku": item} for copy in range(50) for id, item in LINES]
+    path = write("a.json", json.dumps({"page": {"of": [1]}, "orders": orders, "count": 150}, indent=indent))
+    found = supports(path, transaction="orders.id", item="orders.sku")
+    assert found == {items: 50 * support for items, support in SUPPORTS.items()}
+    with pytest.raises(huodist.InputError, match="is no whole JSON record"):  # as one basket, it has to stay whole
+        supports(path, item="orders.sku")
+
+
+def test_a_json_record_beyond_the_memory_is_refused(write, monkeypatch):
+    monkeypatch.setattr(json_reader, "_BLOCK", 10)
+    monkeypatch.setattr(json_reader, "_BYTES_A_BYTE", 10**6)
+    path = write("a.json", json.dumps({"item": ["tea"] * 20}))
+    assert refused_until_raised(lambda **limit: supports(path, **limit), "record in row 1") == {("tea",): 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.csv", "transaction,item\n1,a"), ("a.txt", "1 2"), ("a.jsonl", '{"item": ["a"]}')]
+)
+def test_endless_empty_lines_are_refused(write, monkeypatch, name, start):
+    monkeypatch.setattr("huodist.input.readers.text._CHUNK", 2**12)
+    monkeypatch.setattr("huodist.input.readers.text._LONGEST_BLANK", 2**14)
+    monkeypatch.setattr(json_reader, "_BLOCK", 2**12)
+    with pytest.raises(huodist.InputError, match="over 16,384 bytes of empty lines or spaces in a row"):
+        supports(write(f"{name}.gz", gzip.compress(start.encode() + b" \n" * 2**15)))
+
+
+def workbook(path, sheet, cell, value):
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Notes").write("A1", "Exported on Monday")
+        sales = book.add_worksheet("Sales")
+        for row, line in enumerate([("transaction", "item"), *LINES]):
+            sales.write_row(row, 0, line)
+        book.get_worksheet_by_name(sheet).write(cell, value, book.add_format({"bold": True}))
+    return path
+
+
+@pytest.mark.parametrize(("sheet", "value"), [("Notes", "stray"), ("Sales", None)])
+def test_a_far_cell_costs_nothing_if_it_is_empty_or_in_an_unused_sheet(tmp_path, sheet, value):
+    assert supports(workbook(tmp_path / "a.xlsx", sheet, "XFD1048576", value), memory="300MB") == SUPPORTS
+
+
+def test_a_sheet_that_reaches_too_far_is_refused(tmp_path, monkeypatch):
+    path = workbook(tmp_path / "a.xlsx", "Sales", "Z100000", "stray")
+    assert refused_until_raised(lambda **limit: supports(path, **limit), "column Z and row 100,000") == SUPPORTS
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10**10)
+    with pytest.raises(huodist.RunError, match=r"column XFD and row 1,048,576, .* can use 10,000 MB\. Delete"):
+        supports(workbook(path, "Sales", "XFD1048576", "stray"))
