@@ -66,19 +66,19 @@ class Trie(Frozen, eq=False):
 
 
 def rarest_first(offsets: Counts, items: Codes) -> Codes:
-    """Each run with the items that few runs have in front, so that a path leaves most baskets early."""
+    """Sort the items of each run by how few runs have them, so that most baskets fail a path early."""
     by_rank = np.argsort(np.bincount(items), kind="stable").astype(np.int32)
     keys = owners_of(offsets) << 32 | np.argsort(by_rank)[items]
     return by_rank[np.sort(keys).astype(np.int32)]
 
 
 def owners_of(offsets: Counts) -> Counts:
-    """For each member of some runs, its run."""
+    """For each element of some runs, the number of the run that it is in."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What `recommend` and `match` share: each row comes from one transaction, and there can be very many rows.
+# Miners whose rows each come from one transaction. There can be very many such rows.
 
 Hits = tuple[Codes, Codes]  # for each row, its transaction in a piece and its offer or pattern
 
@@ -90,13 +90,16 @@ _MOST_KEPT = 1 / 8  # of the driver's memory, for the hits that it keeps between
 
 
 class Finder(Frozen, ABC, eq=False):
-    """What is applied to the transactions of one scope. It travels to the workers."""
+    """Finds the rows for the transactions of one scope. It is sent to the workers."""
 
     segment: pa.Scalar | None
 
     @abstractmethod
     def search(self, partition: Partition) -> Callable[[int, int], tuple[Codes, Codes, int]]:
-        """A function that gives the hits from one transaction on until there are enough, and where to go on."""
+        """Return a function `search(first, enough)`, which finds hits from transaction `first` on until it has enough.
+
+        That function returns the two arrays of the hits, and the transaction to go on from.
+        """
 
     @abstractmethod
     def columns(self, partition: Partition, hits: Hits) -> dict[str, pa.Array]: ...
@@ -181,7 +184,7 @@ class Applier(Miner):
 
 
 def pieces_of(data: Transactions) -> Sequence[AnyPartition]:
-    """The transactions of each task."""
+    """The transactions in pieces, one for each task."""
     return data.in_pieces(_PIECE_ENTRIES).partitions
 
 

@@ -51,11 +51,11 @@ class Charges(Frozen, eq=False):
 
     @staticmethod
     def of(data: Transactions, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> "Charges":
-        """An item that the user names with --include or --exclude is never taken for one."""
+        """Find the charges. An item that the user names with --include or --exclude never counts as one."""
         names, is_product = data.items.labels, data.items.heights == PRODUCT
         found = _matching(names, _CHARGE) | _matching(data.item_ids, _PLACEHOLDER)
         unnamed = _matching(names, _PLACEHOLDER) & is_product
-        if unnamed.sum() == 1:  # several are products whose names are missing
+        if unnamed.sum() == 1:  # if several items have such a name, they are products whose names are missing
             found |= unnamed
         found = data.items.standing_for(found)
         if (values := data.items.columns.get("value")) is not None:  # of a hierarchy
@@ -65,17 +65,17 @@ class Charges(Frozen, eq=False):
         return Charges(data, np.flatnonzero(found))
 
     def reaching(self, supports: Counts, min_support: int) -> "Charges":
-        """Only those with this support. A rarer one is in no pattern anyway, and would only lengthen a command."""
+        """The charges that reach this support. A rarer one is in no pattern, and would only lengthen a command."""
         return Charges(self.data, self.codes[supports[self.codes] >= min_support])
 
     @property
     def ids(self) -> list[str]:
-        """As --exclude takes them."""
+        """The ids of the charges, as --exclude takes them."""
         return self._texts(self.data.item_ids)
 
     @property
     def names(self) -> list[str]:
-        """As a person knows them, and each name once."""
+        """The names of the charges as a person knows them, without repeats."""
         return list(dict.fromkeys(self._texts(self.data.items.labels)))
 
     def _texts(self, labels: pa.Array) -> list[str]:

@@ -33,7 +33,8 @@ from huodist.runtime.threads import Threads
 from huodist.search.request import as_given
 
 _Columns = dict[str, pa.Array]
-# Measures some of the given patterns or rules in a scope, each in the member that stands beside it.
+# Computes the measures of given patterns or rules in a scope. It takes their numbers, and for each the member of the
+# scope to measure it in.
 _Measure = Callable[[Scope, Counts, Counts, Runner], _Columns]
 
 _BYTES_PER_ROW = 100
@@ -70,7 +71,7 @@ class Evaluation(Analysis):
 
 
 def reproduces(data: Transactions, rules: GivenRules, runner: Runner) -> bool:
-    """Whether the rules have in this data the very figures that they came with, which tells that it is theirs.
+    """Whether the rules have in this data exactly the figures that they came with, so that they were mined from it.
 
     Unlike a digest, this holds for rules from a file of any kind, and however the data is read.
     """
@@ -120,7 +121,7 @@ def _matched_rules(rules: GivenRules, data: Transactions) -> Matched:
 
 
 def _rows(count: int, segments: pa.Array | None, data: Transactions) -> tuple[Counts, Counts]:
-    """By row of the result: the given pattern or rule, and the place of its segment, or -1 if the data lacks that."""
+    """For each row of the result: its given pattern or rule, and its segment's place, or -1 if the data lacks it."""
     small = data.small_segments
     places = np.arange(len(data.segment_ids or ()) or 1) if small is None else np.flatnonzero(~small)
     if segments is None or data.segment_ids is None:
@@ -169,7 +170,7 @@ def _in_group(in_scope: Callable[[Scope, Runner], Any], group: SegmentGroup, sto
 
 
 def _possible(matched: Matched, scope: Scope, runs: Counts, members: Counts) -> tuple[Flags, Patterns]:
-    """By run: whether the scope has a code for each of its items in that member. Then those runs, in those codes."""
+    """Flag the runs whose items all occur in their member of the scope, and return those runs in the scope's codes."""
     offsets, entries = ragged.take(matched.offsets, matched.entries, runs)
     codes = scope.codes_for(np.repeat(members, np.diff(offsets)), matched.codes[entries])
     possible = np.minimum.reduceat(codes, offsets[:-1]) >= 0

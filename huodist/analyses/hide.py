@@ -42,7 +42,7 @@ def values_of(partition: Partition, item: int) -> Floats:
 
 
 def with_holders(partition: Partition, item: int, removed: Counts, added: Counts, values: Floats) -> Partition:
-    """Without the item in some transactions, and with it, at these values, in others. Both ascend."""
+    """Remove the item from the `removed` transactions, and add it with these values to `added`. Both ascend."""
     places = partition.offsets[:-1] + partition.per_transaction(np.add, partition.items < item)
     gaps, lengths = places[added] - np.searchsorted(removed, added), partition.lengths
     lengths[removed] -= 1
@@ -64,7 +64,7 @@ def secret_of(partition: Partition, salt: str) -> bytes:
 
 
 def same_but_for(items: Flags, first: Partition, second: Partition) -> bool:
-    """Whether they are the same transactions, apart from the items with these flags."""
+    """Whether two partitions have the same transactions, apart from the flagged items."""
 
     def others(partition: Partition) -> list[np.ndarray]:
         kept = ~items[partition.items]
@@ -74,7 +74,7 @@ def same_but_for(items: Flags, first: Partition, second: Partition) -> bool:
 
 
 def without_traces(data: Transactions) -> Transactions:
-    """As they would be read from a file: with no item, and no decimal place, that only deleted lines had."""
+    """The transactions as if read from a file: without any item or decimal place that only deleted lines had."""
     rows, decimals = data.whole(), data.decimals
     used = count_items(rows.items, len(data.item_ids)) > 0
     rows = replace(rows, items=(np.cumsum(used, dtype=np.int32) - 1)[rows.items])
@@ -86,7 +86,10 @@ def without_traces(data: Transactions) -> Transactions:
 
 
 def with_numbered_customers(data: Transactions) -> Transactions:
-    """An id of several columns often has the customer's in it, so those transactions are numbered too."""
+    """Replace the customers' ids with numbers.
+
+    A transaction id of several columns often includes the customer's id, so such ids become numbers too.
+    """
     rows = data.whole()
     if pa.types.is_struct(rows.ids.type):
         rows = replace(rows, ids=to_arrow(np.arange(1, len(rows) + 1)))
@@ -103,7 +106,7 @@ def _has_last_digit(units: np.ndarray | None) -> bool:
 
 
 class Promise(Frozen):
-    """No rule with one of these items reaches both thresholds."""
+    """What `hide` guarantees: no rule with one of the sensitive items reaches both thresholds."""
 
     sensitive: tuple[int, ...]
     min_support: int
@@ -114,7 +117,7 @@ class Promise(Frozen):
         return Question(by="support", min_support=self.min_support, exclude=without)
 
     def lattice(self, data: Transactions, runner: Runner, without: tuple[int, ...] = ()) -> Lattice:
-        """The frequent itemsets."""
+        """The lattice of the frequent itemsets that have none of the items in `without`."""
         scope, fix = Scope.of(data), "Raise --min-support."
         return next(lattices(scope, self.itemsets(without), self.max_patterns, fix, runner))[0]
 
@@ -159,12 +162,12 @@ class HideRequest(Frozen):
 # ----------------------------------------------------------------------------------------------------------------------
 # Hiding one sensitive item: which transactions have it afterwards.
 
-_WORK = 4_000_000  # that the attempts share, in itemsets that are found in transactions
+_WORK = 4_000_000  # for all the attempts together, counted in occurrences of itemsets in transactions
 _FEWEST_ATTEMPTS, _MOST_ATTEMPTS = 2, 16
 
 
 class ItemsetTree(NamedTuple):
-    """The itemsets as a tree, to list those in a transaction."""
+    """The itemsets as a tree, which lists those that a transaction holds."""
 
     singles: Codes  # by item: its row, or -1
     offsets: Counts  # by row: where its children are
@@ -173,7 +176,7 @@ class ItemsetTree(NamedTuple):
 
 
 class Turn(Frozen, eq=False):
-    """What the attempts share. The lattice has the frequent itemsets of the items that stay as they are."""
+    """What the attempts to hide one item share. The lattice has the frequent itemsets of the items that are settled."""
 
     data: Partition
     held: Flags  # by transaction: whether it has the item to begin with
@@ -195,7 +198,10 @@ class Turn(Frozen, eq=False):
 
 
 def best_holders(stage: Turn, random: np.random.Generator, threads: Runner) -> Flags:
-    """The best of a few attempts, which are more where they are cheap. The threads don't change it."""
+    """Flag the transactions that hold the item after the best of a few attempts.
+
+    There are more attempts where they are cheap. The number of threads doesn't change the outcome.
+    """
     work = int(stage.lattice.itemsets.support.sum()) + stage.data.entries
     count = min(max(_WORK // work, _FEWEST_ATTEMPTS), _MOST_ATTEMPTS)
     found: dict[int, Flags] = {}
@@ -224,13 +230,19 @@ def _attempt(stage: Turn, task: tuple[int, np.random.Generator], stop: Stop) -> 
 
 
 def _cost(before: Flags, after: Flags) -> tuple[int, int]:
-    """The edits, with a deletion counting twice since it also costs support, and then the deletions."""
+    """The cost of an attempt: its edits, and then its deletions.
+
+    A deletion loses support, so it counts as two edits.
+    """
     edits, deletions = np.count_nonzero(before & ~after), np.count_nonzero(before) - np.count_nonzero(after)
     return int(edits + deletions), int(deletions)
 
 
 def _tree(lattice: Lattice, subsets: Codes) -> ItemsetTree:
-    """A child adds its most frequent item, so that only the rare items' few itemsets have many children."""
+    """Build the tree.
+
+    A child adds its most frequent item, so only the few itemsets of rare items have many children.
+    """
     itemsets, lengths = lattice.itemsets, lattice.itemsets.lengths
     singles = np.full(len(lattice.item_keys), -1, np.int32)
     singles[itemsets.items[itemsets.offsets[:-1][lengths == 1]]] = np.flatnonzero(lengths == 1)
@@ -253,7 +265,7 @@ class Edits(Frozen, eq=False):
     """What happened to one item."""
 
     item: int
-    support: int  # before
+    support: int  # before the edits
     removed: Counts  # the transactions that lost it
     added: Counts  # those that gained it
     lost_value: float
@@ -281,21 +293,21 @@ def edit(
 
 
 def _random(rows: Partition, seed: int) -> np.random.Generator:
-    """The same input gives the same edits, and someone who has only the output can't replay them."""
+    """A generator seeded by the input, so that the edits repeat, and someone with only the output can't replay them."""
     return np.random.default_rng(int.from_bytes(secret_of(rows, str(seed))))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
 # Mining the edited transactions, to prove the promise and to measure the side effects.
 #
-# It shares nothing with the code that chose the edits but the search.
+# This check shares no code with the choice of the edits, except for the search.
 
 MOST_COUNTED = 100_000_000  # rules
 
 
 class Effects(Frozen):
     hidden_rules: int | None  # None if they are too many to count
-    itemsets: int  # frequent in the input, with a sensitive item
+    itemsets: int  # the input's frequent itemsets that have a sensitive item
     lost_itemsets: int
     new_itemsets: int
 

@@ -31,7 +31,7 @@ from huodist.search.request import as_given
 
 
 class Purchases(Frozen):
-    """It loads as a transaction for each known customer of the group, in the order of their ids."""
+    """A `Loadable` with one transaction for each known customer of the group, in the order of their ids."""
 
     group: StrataGroup
     wanted: Flags  # by item code. The other items only count towards the total.
@@ -73,7 +73,7 @@ def purchases(data: Transactions, wanted: Flags, runner: Runner) -> list[Purchas
 
 
 def noting_strangers(data: Transactions, runner: Runner) -> Transactions:
-    """The summary gains the transactions that belong to no customer."""
+    """Note in the summary how many transactions have no known customer."""
     if data.customer_ids is None:
         raise InputError("--by-customer needs to know who bought. Name that column with --customer.")
     count = data.total("customers", _strangers, runner)
@@ -85,25 +85,26 @@ def _strangers(partition: Partition) -> int:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The transactions or customers that hold given patterns as the rows of a result, for the run.
+# The miner of `match`, whose rows are the transactions or customers that hold the given patterns.
 
 
 class PatternIndex(Frozen, eq=False):
     offsets: Counts
     items: Codes
-    rarest_first: Codes  # the same runs
+    rarest_first: Codes  # the same runs as `items`, each with its rarest items first
     missing: int  # the most items that a match lacks. If it is not 0, a match lacks at least one.
     trie: Trie
 
     @staticmethod
     def of(offsets: Counts, items: Codes, item_count: int, missing: int) -> "PatternIndex":
-        """A pattern that stands twice is matched once."""
+        """Build the index. A pattern that is given twice is matched once."""
         paths, every = rarest_first(offsets, items), np.arange(len(offsets) - 1)
         trie = Trie.of(offsets, paths, item_count, every, every)
         starts = trie.nodes[:, 1]
         if len(firsts := trie.values[starts[:-1][np.diff(starts) > 0]]) < len(every):
             return PatternIndex.of(*ragged.take(offsets, items, np.sort(firsts).astype(np.int64)), item_count, missing)
-        if missing:  # who lacks at most N of a pattern's items has one of any N + 1, so those are enough to index
+        # A basket that lacks at most N of a pattern's items has one of any N + 1, so only those are indexed.
+        if missing:
             owners = owners_of(offsets)
             keys = np.flatnonzero(np.arange(len(items)) - offsets[owners] <= missing)
             trie = Trie.of(np.arange(len(keys) + 1), paths[keys], item_count, np.arange(len(keys)), owners[keys])
@@ -114,7 +115,7 @@ class MatchFinder(Finder, eq=False):
     index: PatternIndex
     catalog: Catalog  # of the patterns' items
     codes: Codes  # by the data's item code: the catalog's, or -1
-    unit: float | None  # of the values, unless their column is in doubt
+    unit: float | None  # what values are divided by, or None if their column is in doubt
     customer_ids: pa.Array | None  # if each transaction is all that a customer bought
 
     def search(self, partition: Partition) -> Callable[[int, int], tuple[Codes, Codes, int]]:

@@ -1,1 +1,4 @@
-"""Transactions: their partitions, their items and their segments."""
+"""The transactions once they are read: their partitions, items, levels, segments and strata.
+
+Start with `transactions.py`.
+"""

@@ -36,7 +36,7 @@ def check_transactions_output(location: Location, inputs: Iterable[str] = ()) ->
 
 
 def write_transactions(transactions: Transactions, location: Location, runner: Runner) -> None:
-    """Write the format that the ending names. Read back, it gives the same patterns."""
+    """Write the transactions in the format that the location's ending names. Read back, they give the same patterns."""
     transactions.require_all_lines("convert")
     transactions.items.refuse_levels("convert")
     check_transactions_output(location, transactions.origin.sources)
@@ -110,7 +110,7 @@ def _tables(transactions: Transactions, any_empty: bool, parts: Iterable[AnyPart
 
 
 def _lines(batch: Partition) -> tuple[Counts, np.ndarray, np.ndarray]:
-    """Each line's transaction, item and value. What no item has, and an empty basket, is a line with the item -1."""
+    """Each line's transaction, item and value. An unlisted value, and an empty basket, get a line with the item -1."""
     owners = batch.per_entry(np.arange(len(batch)))
     unlisted = np.zeros(len(batch)) if batch.unlisted is None else batch.unlisted
     if not len(more := np.flatnonzero((unlisted != 0) | (batch.lengths == 0))):
@@ -124,13 +124,16 @@ def _lines(batch: Partition) -> tuple[Counts, np.ndarray, np.ndarray]:
 
 
 def _has_values(transactions: Transactions) -> bool:
-    """Whether values are worth writing. Counts of mentions are, once an item is mentioned twice."""
+    """Whether to write values. If the input had none, they count mentions, and matter only if one is above 1."""
     origin = transactions.origin
     return not origin.unnamed_values and (origin.has_values or transactions.amounts.largest > 1)
 
 
 def _without_formulas(table: pa.Table) -> pa.Table:
-    """Guard the names, which reading restores. An id is refused, since with an apostrophe it would be another id."""
+    """Guard names against being read as formulas, and refuse ids that could be.
+
+    Reading removes the guard from a name. An id with an apostrophe added would be another id.
+    """
     for at, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if name == "name":
             table = table.set_column(at, name, each_distinct(guarded, cells.combine_chunks()))
@@ -164,7 +167,10 @@ def _spaced(starts: pa.Array, numbers: np.ndarray) -> pa.Array:
 
 
 def _spmf_items(transactions: Transactions) -> tuple[np.ndarray, bytes | pa.Buffer]:
-    """Each item's number, and the lines that name them. An id that gets a number stays in the name."""
+    """Each item's SPMF number, and the header lines that name the items.
+
+    Ids that SPMF can't take as numbers are replaced by 1, 2, ..., and are then kept in the names.
+    """
     ids, names = transactions.item_ids, transactions.names
     numbers = to_numpy(ids) if pa.types.is_integer(ids.type) else None
     if numbers is None or numbers.min(initial=0) < 0 or numbers.max(initial=0) > _JAVA_INT:

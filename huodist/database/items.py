@@ -19,7 +19,7 @@ _EXTENTS = ("first", "end", "group")
 class ItemTable(Frozen, eq=False):
     """A row for each item, in ascending order of id. An item's code is its position.
 
-    `columns` has all else that is known of the items, under the option that asked for it: "name" has their
+    `columns` has everything else that is known of the items, under the option that asked for it: "name" has their
     names, without nulls, and a flag such as "--focus" says which of them meet its conditions.
     With levels, `database/levels.py` adds the columns behind `parents`, `heights` and `extents`, and "value",
     which has the cell that each item of a hierarchy was made from.
@@ -42,17 +42,17 @@ class ItemTable(Frozen, eq=False):
 
     @property
     def parents(self) -> Codes:
-        """By item: the code of the one that stands right over it, or -1."""
+        """For each item, the code of its parent, or -1."""
         return to_numpy(self.columns["parent"]) if "parent" in self.columns else np.full(len(self), -1, np.int32)
 
     @property
     def heights(self) -> Codes:
-        """By item: `PRODUCT` if the lines have it, `BULK`, or the number of its column of --hierarchy."""
+        """For each item: `PRODUCT` if the input's lines have it, `BULK`, or its column's number in --hierarchy."""
         return to_numpy(self.columns["height"]) if "height" in self.columns else np.full(len(self), PRODUCT, np.int32)
 
     @property
     def products(self) -> int:
-        """How many items the lines have."""
+        """The number of products: the items that come from the input's lines, and not from a level."""
         return int(np.count_nonzero(self.heights == PRODUCT))
 
     @cached_property
@@ -91,7 +91,10 @@ class ItemTable(Frozen, eq=False):
         return digest.hexdigest()
 
     def standing_for(self, products: Flags) -> Flags:
-        """By item: whether it stands for none but these products. It is one, or its bulk, or has no other under it."""
+        """Flag the items that cover only the flagged products.
+
+        These are the products themselves, their bulk items, and the levels that have no other product under them.
+        """
         if self.extents is None:
             return products
         first, end, _ = self.extents.T
@@ -99,7 +102,7 @@ class ItemTable(Frozen, eq=False):
         return others.searchsorted(first) == others.searchsorted(end)
 
     def refuse_levels(self, command: str) -> None:
-        """Raise an error if they were read with levels or --across, which this command has no use for."""
+        """Raise an error if the items were read with levels or --across, which this command can't use."""
         if self.extents is not None:
             raise InputError(
                 f"{command} works on the products alone, so it takes no --hierarchy, --bulk or --across. "
@@ -110,7 +113,7 @@ class ItemTable(Frozen, eq=False):
         return self if names is None else replace(self, columns=self.columns | {"name": names})
 
     def with_conditions(self, meeting: dict[str, Flags]) -> "ItemTable":
-        """With a column for each flag, which says whether each item meets the flag's conditions."""
+        """The table with a column for each flag, which says whether each item meets that flag's conditions."""
         added = {flag: to_arrow(meets.view(np.uint8)) for flag, meets in meeting.items()}
         return replace(self, columns=self.columns | added)
 
@@ -119,7 +122,10 @@ class ItemTable(Frozen, eq=False):
         return np.flatnonzero(to_numpy(self.columns[flag]) == 0).tolist() if flag in self.columns else []
 
     def by_segment(self, pairs: Counts) -> "ItemTable":
-        """A table with no ids, for a group of segments. The ascending pairs are a member times `len`, plus a code."""
+        """The table of a `SegmentGroup`, with a row for each pair of a segment and an item. It has no ids.
+
+        A pair is the segment's number in the group times `len(self)`, plus the item's code. The pairs ascend.
+        """
         if self.extents is None:
             return ItemTable(pa.nulls(len(pairs)))
         codes = pairs % len(self)
@@ -128,7 +134,7 @@ class ItemTable(Frozen, eq=False):
         return ItemTable(pa.nulls(len(pairs)), columns | {"parent": to_arrow(parents.astype(np.int32))})
 
     def keep(self, kept: Flags) -> "ItemTable":
-        """Only these items, whose codes then close up."""
+        """The table of only the flagged items, whose codes are numbered anew from 0."""
         return self.take(np.flatnonzero(kept))
 
     def take(self, codes: Counts) -> "ItemTable":
@@ -138,6 +144,6 @@ class ItemTable(Frozen, eq=False):
 
 
 def conflict(extents: Codes, ones: np.ndarray | int, others: np.ndarray | int) -> Flags:
-    """Whether the items with these codes conflict, pair by pair. `extents` is that of their table."""
+    """Whether the items with these codes conflict, pair by pair. `extents` is `ItemTable.extents`."""
     first, end, group = extents.T
     return (first[ones] < end[others]) & (first[others] < end[ones]) | (group[ones] == group[others])

@@ -26,7 +26,7 @@ _PHASE = "levels"
 _PIECE_ENTRIES = 2**16
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The table of items, with the levels.
+# Adding the items of the levels to the table of items.
 
 
 class Levels(Frozen, eq=False):
@@ -39,13 +39,14 @@ class Levels(Frozen, eq=False):
 
 
 class _Added(Frozen, eq=False):
-    """The items that are added so far. They are numbered after the products, until all are sorted by id."""
+    """The items that the levels add. They are numbered after the products, until all items are sorted by id."""
 
     ids: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)
     heights: list[int] = field(default_factory=list)
-    values: list[str] = field(default_factory=list)  # of the items of the hierarchy, which come first
+    # The cell that each item of the hierarchy was made from. Those items come first.
+    values: list[str] = field(default_factory=list)
 
     def add(self, item_id: str, name: str, parent: int, height: int) -> None:
         self.ids.append(item_id)
@@ -55,9 +56,10 @@ class _Added(Frozen, eq=False):
 
 
 def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transactions:
-    """The transactions with the items of the levels, and with what says which items conflict.
+    """The transactions with the items of the levels added, and with the extents that say which items conflict.
 
-    An entry of `data` has its product's code times `len(levels.bulk) + 1`, plus the numbers in `bulk` that it reaches.
+    In `data`, an entry's code is its product's code times `len(levels.bulk) + 1`, plus how many of the numbers in
+    `bulk` its units reach.
     """
     _check_order(levels.hierarchy)
     products, added = data.items, _Added()
@@ -81,7 +83,11 @@ def with_levels(data: Transactions, levels: Levels, runner: Runner) -> Transacti
 
 
 def _check_order(hierarchy: dict[str, pa.DictionaryArray]) -> None:
-    """Refuse a column that plainly divides the one before it: it has many more values, most under only one of those."""
+    """Refuse a hierarchy in the wrong order.
+
+    A column is plainly narrower than the one before it if it has many more values, and most of them occur under only
+    one value of that column.
+    """
     for (first, ones), (second, others) in pairwise((name, _codes(cells)) for name, cells in hierarchy.items()):
         both = (ones >= 0) & (others >= 0)
         narrow, broad, pairs = (len(np.unique(codes[both])) for codes in (ones, others, ones << 32 | others))
@@ -121,7 +127,7 @@ def _codes(cells: pa.DictionaryArray) -> Counts:
 
 
 def _add_bulk(added: _Added, products: ItemTable, bulk: tuple[int, ...], reached: Counts) -> Counts:
-    """Add the bulk items. Gives by product, and by how many of the numbers its units reach, the narrowest item."""
+    """Add the bulk items. Returns the narrowest item for each product and each count of `bulk` numbers reached."""
     narrowest = np.repeat(np.arange(len(products))[:, None], len(bulk) + 1, axis=1)
     for tier, units in enumerate(bulk, 1):
         codes = np.flatnonzero(reached >= tier)
@@ -134,7 +140,7 @@ def _add_bulk(added: _Added, products: ItemTable, bulk: tuple[int, ...], reached
 
 
 def _table(products: ItemTable, added: _Added, parents: Counts, levels: Levels) -> ItemTable:
-    """The products, and then the added items. Such an item meets a condition if all its products do."""
+    """The table of the products and then the added items. An added item meets a condition if all its products do."""
     count = len(products)
     numbers = {"parent": np.append(parents, added.parents), "height": np.append(np.zeros(count), added.heights)}
     ids = pa.concat_arrays([_texts(products.ids), strings(added.ids)]) if added.ids else products.ids
@@ -183,18 +189,18 @@ def _texts(cells: pa.Array) -> pa.Array:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The entries of the levels.
+# Adding the entries of the levels to the baskets.
 
 
 class _Expansion(Frozen, eq=False):
-    """A step that adds each entry's value to some items, and notes what the products alone come to."""
+    """A step that adds each entry's value to its target items, and records the size and sums of the products alone."""
 
-    targets: Codes  # by the code of an entry: a row of those items, filled up with -1
+    targets: Codes  # for each code of an entry: a row of the items that it counts for, filled up with -1
     is_product: Flags  # by item
     exact: bool  # whether the values are whole numbers
 
     def __call__(self, partition: Partition) -> Partition:
-        """It works on a piece at a time, so that it takes little memory beside its result."""
+        """Expand the partition a piece at a time, so that little memory is needed beside the result."""
         width, lengths, columns, end = self.targets.shape[1], [], [], 0
         items, values = np.empty(partition.entries * width, np.int32), np.empty(partition.entries * width)
         for piece in partition.cut(1 + partition.entries // _PIECE_ENTRIES):

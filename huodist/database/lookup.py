@@ -26,7 +26,7 @@ def as_texts(items: Items) -> tuple[str, ...]:
 
 
 def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesakes: bool = False) -> tuple[int, ...]:
-    """The ascending codes of these items. An id comes before a name, and exact case before any case.
+    """The ascending codes of these items. A match by id wins over one by name, and exact case wins over any case.
 
     A name that several items have is an error, unless `namesakes` asks for them all.
     """
@@ -53,7 +53,7 @@ def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesake
 
 
 def find_in_focus(flag: str, wanted: Sequence[str], data: Transactions) -> tuple[int, ...]:
-    """The codes of items that each row of a result is to hold."""
+    """The codes of the items that every row must hold. They must meet --focus, and must not conflict."""
     found = find_items(flag, wanted, data)
     if outside := found and set(found).intersection(data.out_of_focus):
         item = data.item_ids[min(outside)].as_py()

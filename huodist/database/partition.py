@@ -29,7 +29,7 @@ class Amounts(Frozen):
 
     positive: Fraction = Fraction(0)
     negative: Fraction = Fraction(0)
-    smallest: float = math.inf  # in size, of those that are not 0
+    smallest: float = math.inf  # the least absolute value that is not 0
     largest: float = 0.0
 
     @staticmethod
@@ -53,7 +53,7 @@ class Amounts(Frozen):
 
 
 class Summary(Frozen):
-    """The facts that a stored partition records. A partition in memory works each out when it is asked."""
+    """The facts that a stored partition records. A partition in memory computes each one when it is asked for."""
 
     transactions: int
     entries: int
@@ -105,15 +105,15 @@ class AnyPartition(Protocol):
     def load(self) -> "Partition": ...
 
     def through(self, step: Step) -> "AnyPartition":
-        """With the step applied. Until it is `summarized`, its properties can be those from before the step."""
+        """The partition with the step applied. Until it is `summarized`, its properties can be those of before."""
 
     def summarized(self) -> "AnyPartition": ...
 
     def cut(self, count: int) -> Sequence["AnyPartition"]:
-        """The same transactions in at most so many pieces, for several threads."""
+        """The same transactions in at most `count` pieces, for several threads."""
 
     def split(self, spans: Sequence[range]) -> Iterable["AnyPartition"]:
-        """A piece for each range of segments, with the transactions that it has of them."""
+        """One piece for each range of segments, with this partition's transactions in that range."""
 
 
 class Partition(Frozen, eq=False):
@@ -172,7 +172,7 @@ class Partition(Frozen, eq=False):
 
     @property
     def sizes(self) -> Counts:
-        """How many items each basket has, with those that --focus took out of its entries and without the levels."""
+        """The number of products in each basket. It counts those that --focus took out, and doesn't count levels."""
         lengths = self.columns.get(_PRODUCTS, self.lengths)
         return lengths + self.columns["unfocused"] if "unfocused" in self.columns else lengths
 
@@ -183,7 +183,7 @@ class Partition(Frozen, eq=False):
 
     @cached_property
     def amounts(self) -> Amounts:
-        """The sums count each line once, whatever levels it has."""
+        """The sums and extremes of the values. The sums count each line once, however many levels repeat it."""
         amounts = Amounts.of(self.values)
         if _GAINS not in self.columns:
             return amounts
@@ -192,7 +192,7 @@ class Partition(Frozen, eq=False):
 
     @cached_property
     def digest(self) -> int:
-        """A hash of all that decides a pattern's measures, which the ids of the transactions don't."""
+        """A hash of everything that decides a pattern's measures. The ids of the transactions are not part of it."""
         return self._digest(np.zeros(len(self), np.uint64))
 
     def digest_with_ids(self) -> int:
@@ -208,14 +208,14 @@ class Partition(Frozen, eq=False):
         """The sum of a hash of each transaction, so the digests of partitions add up."""
         for name, column in [("", self.unlisted), *sorted(self.columns.items())]:
             seeds *= 0x9E3779B97F4A7C15
-            if column is not None:  # no unlisted values must give the same hash as zeros
+            if column is not None:  # a partition without unlisted values must hash like one whose unlisted values are 0
                 bits = column.view(f"u{column.itemsize}")
                 seeds += (bits ^ bits >> 31) + np.uint64(zlib.crc32(name.encode()))
         return summing.digest(self.offsets, self.items, self.values, seeds)
 
     @property
     def segment_range(self) -> range:
-        """The codes from that of its first transaction's segment to that of its last."""
+        """The segment codes from the first transaction's to the last transaction's."""
         return range(0) if self.segments is None or not len(self) else range(self.segments[0], self.segments[-1] + 1)
 
     def totals(self) -> Floats:
@@ -226,11 +226,17 @@ class Partition(Frozen, eq=False):
 
     @property
     def stated_totals(self) -> Floats:
-        """For the kernels: the totals if entries of levels repeat the values of others, and else an empty array."""
+        """The transactions' totals for the kernels, or an empty array if they can add up the entries themselves.
+
+        They can't if the partition has levels, whose entries repeat the values of the products.
+        """
         return self.totals() if _GAINS in self.columns else np.empty(0)
 
     def counting_only(self, entries: Flags) -> "Partition":
-        """With only these entries in its sizes, totals and amounts, since the others are levels that repeat them."""
+        """The same partition, with only the flagged entries counted in its sizes, totals and amounts.
+
+        The other entries are levels, which repeat the values of those.
+        """
         values, offsets = self.values[entries], offsets_of(self.per_transaction(np.add, entries))
         own = Partition(offsets, self.items[entries], values, self.ids)
         gains, losses = (own.per_transaction(np.add, part(values, 0)) for part in (np.maximum, np.minimum))
@@ -251,7 +257,7 @@ class Partition(Frozen, eq=False):
         return np.repeat(values, self.lengths)
 
     def between(self, first: int, end: int) -> "Partition":
-        """These neighbouring transactions, with no copy of their entries."""
+        """The transactions from `first` up to `end`. Their entries are not copied."""
         if end - first == len(self):
             return self
         offsets = self.offsets[first : end + 1]
@@ -259,7 +265,7 @@ class Partition(Frozen, eq=False):
         return self.rebuilt(slice(first, end), offsets - offsets[0], self.items[entries], self.values[entries])
 
     def cut(self, count: int) -> list["Partition"]:
-        """At most so many partitions with about equal numbers of entries, and at least one."""
+        """Cut the partition into at most `count` pieces with about equal numbers of entries. There is at least one."""
         cuts = np.searchsorted(self.offsets, np.arange(1, count) * self.entries // count).tolist()
         return [self.between(*ends) for ends in pairwise(sorted({0, *cuts, len(self)}))] or [self]
 
@@ -268,13 +274,13 @@ class Partition(Frozen, eq=False):
         return self.rebuilt(rows, *copying.take(self.offsets, self.items, self.values, rows))
 
     def keep(self, entries: Flags) -> "Partition":
-        """Only these entries, without the transactions that lose all theirs."""
+        """The partition with only the flagged entries. A transaction that loses all its entries is dropped."""
         lengths = self.per_transaction(np.add, entries)
         left = np.flatnonzero((lengths > 0) | (self.lengths == 0))
         return self.rebuilt(left, offsets_of(lengths[left]), self.items[entries], self.values[entries])
 
     def rebuilt(self, rows: slice | Counts, offsets: Counts, items: Codes, values: Floats) -> "Partition":
-        """The transactions at these positions, with their ids and columns, and with these entries."""
+        """The transactions at `rows`, which keep their ids and columns and get the given entries."""
         ids = self.ids[rows] if isinstance(rows, slice) else self.ids.take(to_arrow(rows))
         unlisted = None if self.unlisted is None else self.unlisted[rows]
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -298,7 +304,7 @@ class Partition(Frozen, eq=False):
 
     @staticmethod
     def join(parts: Sequence["Partition"]) -> "Partition":
-        """The transactions of one partition after those of another."""
+        """Concatenate the partitions."""
         if len(parts) == 1:
             return parts[0]
         unlisted = None
@@ -329,7 +335,7 @@ class StoredPartition(Summary):
 
     source: Loadable  # such as a file in scratch space. Its arrays can be `packed`.
     steps: tuple[Step, ...] = ()
-    rows: tuple[int, int] | None = None  # of the source, before the steps; None is all
+    rows: tuple[int, int] | None = None  # the range of the source's rows to load, before the steps. None means all.
 
     @staticmethod
     def of(partition: Partition, scratch: "Scratch", name: str) -> "StoredPartition":
@@ -352,11 +358,11 @@ class StoredPartition(Summary):
         return replace(self, **vars(summary_of(self.load())))
 
     def cut(self, count: int) -> list["StoredPartition"]:
-        """It stays whole, since it was made to be the work of one task."""
+        """A stored partition stays whole, since it was sized to be the work of one task."""
         return [self]
 
     def split(self, spans: Sequence[range]) -> list["StoredPartition"]:
-        """Loading one of the pieces unpacks only its own transactions."""
+        """One piece for each range of segments. Loading a piece unpacks only its own transactions."""
         # Steps can drop transactions and renumber segments. So the segments are looked for after the steps,
         # and the ids are replaced by row numbers, which say where each transaction is in the source.
         stored = unpacked(self.source.load(), self.rows)
@@ -374,7 +380,7 @@ class StoredPartition(Summary):
 
 
 class PackedPartition(StoredPartition):
-    """Its source is in memory and `packed`, so loading it only widens the arrays."""
+    """A partition whose source is in memory and `packed`, so that loading it only widens the arrays."""
 
     @staticmethod
     def packing(part: AnyPartition) -> "PackedPartition":

@@ -17,7 +17,7 @@ from huodist.runtime.runner import Runner
 
 _PHASE = "describe"
 _EXAMPLES = 5
-_FINE_BITS = 40  # of a double, which its coarse bin leaves out: what stays tells sizes apart to 1 in 4,096
+_FINE_BITS = 40  # the low bits of a double that a coarse bin drops. The rest tell totals apart to 1 in 4,096.
 
 
 class Histogram(NamedTuple):
@@ -33,7 +33,7 @@ class Histogram(NamedTuple):
         return Histogram(values, np.bincount(places, np.concatenate([self.counts, other.counts])).astype(np.int64))
 
     def places(self, ranks: Counts) -> Counts:
-        """Where the values are that have so many before them."""
+        """The positions in `values` of the values with these ranks, where rank 0 is the lowest."""
         return np.searchsorted(np.cumsum(self.counts), ranks, side="right")
 
 
@@ -45,12 +45,12 @@ class Profile(Frozen):
     totals: Histogram  # of the transactions' values, in coarse bins
     value: Fraction  # of all the transactions
     worthless: int  # the transactions with an item and a total of 0
-    worthless_ids: list[Any]  # of the first few
+    worthless_ids: list[Any]  # the ids of the first few of those transactions
     customers: Counts  # by customer: their transactions
     segments: Counts
 
     def plus(self, other: "Profile") -> "Profile":
-        """With that of the next partition."""
+        """This profile combined with the profile of the next partition."""
         added = {name: getattr(self, name) + getattr(other, name) for name in vars(self).keys() - {"lengths", "totals"}}
         both = Profile(lengths=self.lengths.plus(other.lengths), totals=self.totals.plus(other.totals), **added)
         return replace(both, worthless_ids=both.worthless_ids[:_EXAMPLES])
@@ -68,7 +68,10 @@ def profile_of(data: Transactions, runner: Runner) -> Profile:
 
 
 def ranked_totals(data: Transactions, profile: Profile, ranks: Counts, runner: Runner) -> Floats:
-    """The values of the transactions that have so many of less value before them. It looks only in their bins."""
+    """The exact totals of the transactions with these ranks, where rank 0 is worth least.
+
+    The pass looks only at the coarse bins that hold those ranks.
+    """
     bins = profile.totals.places(ranks)
     wanted = np.unique(bins)
     fine = data.total(_PHASE, partial(_totals_in, profile.totals.values[wanted]), runner, Histogram.plus)
@@ -77,7 +80,7 @@ def ranked_totals(data: Transactions, profile: Profile, ranks: Counts, runner: R
 
 
 def sample_of(data: Transactions, entries: int, runner: Runner) -> Transactions:
-    """Transactions in memory with about so many entries, each of which is drawn with the same chance."""
+    """A random sample in memory with about this many entries. Each transaction has the same chance to be drawn."""
     drawn = list(data.each("sample", partial(_drawn, entries / data.entries), runner))
     return replace(data, partitions=(Partition.join(drawn),), scratch=None)
 

@@ -20,14 +20,14 @@ from huodist.model.rows import Catalog
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The transactions that one search looks at: all of them, those of one segment or window, or those of a group.
+# Scopes. A scope is the transactions that one search looks at: all, one segment or window, or a group of segments.
 
 _MOST_WEIGHT = 2**62
 _PRECISE = 2.0**24  # a weight of this size is right to 7 digits
 
 
 class Members(Frozen, eq=False):
-    """The segments in a scope, numbered from 0. There is only one, unless the scope is a `SegmentGroup`."""
+    """The segments in a scope, which are its members, numbered from 0. Only a `SegmentGroup` has more than one."""
 
     places: Counts  # in the database's `segment_ids`
     labels: pa.Array | None  # None if the data has no segments
@@ -45,7 +45,7 @@ class Members(Frozen, eq=False):
         return self.of_runs(patterns.offsets, patterns.items)
 
     def sizes_of(self, members: Counts) -> Counts | int:
-        """A lone member's size is one number, which spares large results an array of it."""
+        """The size of each of these members. With a lone member it is one number, which saves a large array."""
         return int(self.sizes[0]) if len(self.sizes) == 1 else self.sizes[members]
 
     def column(self, members: Counts) -> dict[str, pa.Array]:
@@ -55,9 +55,9 @@ class Members(Frozen, eq=False):
 
 class Scope(Frozen, eq=False):
     data: Transactions
-    database: Transactions  # of which `data` is a part. It sets the scale, so that segments round alike.
+    database: Transactions  # the whole that `data` is a part of. It sets the scale, so that segments round alike.
     segment: pa.Scalar | None = None  # with --per
-    place: int = 0  # of that segment in the database's `segment_ids`
+    place: int = 0  # the segment's position in the database's `segment_ids`
 
     @staticmethod
     def of(data: Transactions) -> "Scope":
@@ -82,7 +82,7 @@ class Scope(Frozen, eq=False):
 
     @property
     def scale(self) -> float:
-        """Values times this, rounded, are whole utilities whose sum fits in 64 bits. It is 1 if they are so."""
+        """The factor that turns values into whole utilities whose sum fits in 64 bits. It is 1 if they already are."""
         total = (self.database.amounts.positive - self.database.amounts.negative) * self.database.items.depth
         if self.database.decimals is not None and total < _MOST_WEIGHT:
             return 1.0
@@ -94,7 +94,7 @@ class Scope(Frozen, eq=False):
         return self.scale * self.data.unit
 
     def require_exact_sums(self) -> None:
-        """A search by utility must not round decimal values."""
+        """Refuse a search by utility that would have to round decimal values."""
         if self.database.decimals is not None and self.scale != 1:
             amounts, unit = self.database.amounts, self.data.unit
             raise InputError(
@@ -151,7 +151,7 @@ def _split(task: tuple[AnyPartition, list[range]]) -> Iterable[AnyPartition]:
 
 
 def segment_spans(data: Transactions) -> list[range]:
-    """For each segment, those whose transactions its scope has: itself, or its window."""
+    """For each segment, the range of segments that its scope covers: itself alone, or its window."""
     return [_span(data, place) for place in range(len(data.segment_ids or ()))]
 
 
@@ -167,7 +167,7 @@ _MOST_RECORDED = 1000  # segments, whose sizes every part of a result carries
 
 
 def without_small_segments(data: Transactions, least: int, runner: Runner) -> Transactions:
-    """The segments with fewer transactions lose them all, and the summary counts them."""
+    """Leave out the segments that have fewer than `least` transactions, and count them in the summary."""
     if data.segment_ids is None:
         raise InputError("--min-segment leaves out small segments, and there are none. Name their column with --per.")
     sizes = scope_sizes(data, runner)[: len(data.segment_ids)]
@@ -182,12 +182,12 @@ def without_small_segments(data: Transactions, least: int, runner: Runner) -> Tr
 
 
 def segment_sizes(data: Transactions, runner: Runner) -> Counts:
-    """Each segment's own transactions, whatever its window."""
+    """The number of transactions in each segment itself, without the rest of its window."""
     return data.total(_PHASE, partial(_sizes, len(data.segment_ids or ())), runner)
 
 
 def recorded_sizes(data: Transactions, runner: Runner) -> dict[str, int]:
-    """The transactions of each segment or window, by its label, for the record of a result."""
+    """The number of transactions in each segment or window, by its label, for the record of a result."""
     if not data.segment_ids or len(data.segment_ids) > _MOST_RECORDED:
         return {}
     sizes = zip(data.segment_ids.to_pylist(), scope_sizes(data, runner).tolist(), strict=True)
@@ -199,7 +199,7 @@ def largest_scope(data: Transactions, runner: Runner) -> Scope:
 
 
 def scope_sizes(data: Transactions, runner: Runner) -> Counts:
-    """The transactions of each scope that `scopes` gives."""
+    """The number of transactions in each scope that `scopes` gives."""
     if not data.segment_ids:
         return np.array([len(data)])
     sizes = segment_sizes(data, runner)
@@ -224,7 +224,7 @@ def _outside(segments: Flags, partition: Partition) -> Partition:
 _SMALL = 4_000  # entries and transactions. A larger segment is worth a search of its own.
 _GROUP = 50_000  # entries and transactions in a group
 _MOST_MEMBERS = 2_000
-_MANY = 32  # small segments, from which groups pay
+_MANY = 32  # groups pay off from this many small segments on
 
 
 class SegmentGroup(Scope, eq=False):
@@ -267,11 +267,11 @@ class SegmentGroup(Scope, eq=False):
         return np.where((np.append(self.pairs, -1)[found] == wanted) & (codes >= 0), found, -1).astype(np.int32)
 
     def standing_for(self, items: tuple[int, ...]) -> Flags:
-        """By code: whether it stands for one of these items of the database."""
+        """Flag the group's item codes that stand for one of these items of the database."""
         return np.isin(self.originals, items)
 
     def holding(self, patterns: Patterns, items: tuple[int, ...]) -> Flags:
-        """By pattern: whether it has all these items of the database."""
+        """Flag the patterns that hold all these items of the database."""
         return np.diff(offsets_of(self.standing_for(items)[patterns.items])[patterns.offsets]) == len(items)
 
     def scope_of(self, member: int) -> Scope:
@@ -282,14 +282,14 @@ class SegmentGroup(Scope, eq=False):
 
 
 def by_member(members: Counts, top: int | None) -> Counts:
-    """The positions of rows with these members, sorted by member and else as they come. Each keeps at most `top`."""
+    """The order that sorts rows by member, stably. With `top`, only the first `top` rows of each member are kept."""
     order = np.argsort(members, kind="stable")
     ranks = np.arange(len(members)) - offsets_of(np.bincount(members))[members[order]]
     return order[ranks < top] if top else order
 
 
 def small_groups(data: Transactions, places: Counts, runner: Runner) -> list[Counts]:
-    """The small ones of these segments in groups, if there are many. The groups don't depend on the partitions."""
+    """Put the small segments among `places` in groups, if there are many. The groups don't depend on the partitions."""
     if data.segment_ids is None or data.windows is not None or len(places) < _MANY:
         return []
     cells = data.total("segments", partial(_cells, len(data.segment_ids)), runner)

@@ -26,7 +26,7 @@ _PHASE = "signs"
 
 
 def for_measure(data: Transactions, by: By, negative: Negative | None, runner: Runner) -> Transactions:
-    """The transactions as this measure counts them. The summary gains what that leaves out."""
+    """The transactions as this measure counts them. Whatever it leaves out is noted in the summary."""
     check("negative", negative)
     if by == "support":
         return data
@@ -45,7 +45,10 @@ def for_measure(data: Transactions, by: By, negative: Negative | None, runner: R
 def first_possible(
     data: Transactions, measures: Sequence[By], negative: Negative | None, runner: Runner
 ) -> tuple[Transactions, By]:
-    """The data as the first measure that can count it does. If none can, the last one says why."""
+    """The first of these measures that can count the data, and the data as it counts them.
+
+    If none can, the error of the last one is raised.
+    """
     for by in measures[:-1]:
         with suppress(InputError):
             return for_measure(data, by, negative, runner), by
@@ -68,7 +71,7 @@ def _without_negatives(data: Transactions, negative: Negative | None, runner: Ru
 
 
 def _with_sign(partition: Partition, sign: np.ufunc) -> Flags:
-    """The transactions with a value that is `np.less` or `np.greater` than 0."""
+    """Flag the transactions that have a negative value, for `np.less`, or a positive one, for `np.greater`."""
     found = partition.per_transaction(np.logical_or, sign(partition.values, 0))
     return found if partition.unlisted is None else found | sign(partition.unlisted, 0)
 

@@ -44,7 +44,7 @@ class StrataGroup(Frozen):
     """All the transactions of some strata. Those of a single stratum can be too many to load at once."""
 
     pieces: Sequence[Loadable]
-    single: bool = False  # such as a shop's walk-in account, which can be most of the data
+    single: bool = False  # whether it is one large stratum, such as a shop's walk-in account
 
     def partitions(self) -> Sequence[Loadable]:
         return self.pieces if self.single else [Partition.join([load(piece) for piece in self.pieces])]
@@ -58,7 +58,10 @@ _known: WeakKeyDictionary[Transactions, tuple[threading.Lock, dict[Strata, list[
 
 
 def strata_groups(data: Transactions, strata: Strata, runner: Runner) -> list[StrataGroup]:
-    """Groups of about a partition's size. Stored transactions are shuffled through the scratch space, once."""
+    """Groups of whole strata, each of about a partition's size.
+
+    Stored transactions are shuffled through the scratch space, once for each kind of strata.
+    """
     if len(data.partitions) == 1:
         return [StrataGroup(data.partitions)]
     lock, known = _known.setdefault(data, (threading.Lock(), {}))
@@ -76,13 +79,13 @@ def strata_groups(data: Transactions, strata: Strata, runner: Runner) -> list[St
 
 
 def _entries(strata: Strata, partition: Partition) -> tuple[Counts, Counts]:
-    """The ascending keys of the known strata, and the entries of each."""
+    """The ascending keys of the known strata, and the number of entries in each."""
     keys = stratum_keys(strata, partition)
     return summed_by_key((keys[keys >= 0], partition.lengths[keys >= 0]))
 
 
 def summed_by_key(*parts: tuple[Counts, Counts]) -> tuple[Counts, Counts]:
-    """Each part has keys from 0 up, and a count for each. It gives the ascending keys, and their sums."""
+    """Add up counts by key. Each part has keys from 0 up and their counts. Returns the ascending keys and the sums."""
     keys, entries = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(keys, kind="stable")  # which merges sorted parts in linear time
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))

@@ -43,26 +43,26 @@ class PartWork(Protocol):
 
     @property
     def name(self) -> str:
-        """It differs between two kinds of work whose values can differ."""
+        """A name for the work. Two kinds of work whose values can differ must have different names."""
 
     def __call__(self, data: "Transactions", number: int, count: int, share: float, stop: Stop) -> Any:
-        """The value for one of `count` parts, which is about this share of the data. None gives the pass up."""
+        """The value for one of `count` parts, which is about `share` of the data. None abandons the pass."""
 
     def join(self, values: Sequence[Any]) -> Any:
-        """The sum of some values. None gives the pass up."""
+        """Combine the values of some parts. None abandons the pass."""
 
 
 class UnevenParts(Exception):
-    """`PartWork.join` finds the parts so unlike each other that the work is better done on the whole."""
+    """Raised by `PartWork.join` when the parts are so unlike that the work is better done on the whole."""
 
 
 class FirstPass(Frozen, eq=False):
-    """Work that is done for all the parts of some partitions."""
+    """The outcome of a `PartWork` that was done on every part of the data."""
 
     work: Any  # a `PartWork`
     value: Any
     parts: Sequence[Sequence[AnyPartition]]  # by number
-    partitions: tuple[AnyPartition, ...]  # the very tuple that it holds for
+    partitions: tuple[AnyPartition, ...]  # the partitions that `value` is valid for, compared by identity
 
 
 class Transactions(Frozen, eq=False):
@@ -82,7 +82,7 @@ class Transactions(Frozen, eq=False):
     # For each of the partitions' columns that holds codes, such as "customer": the ids that the codes stand for.
     column_ids: "dict[str, pa.Array]" = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
-    scratch: "Scratch | None" = None  # of stored partitions. It lasts as long as something refers to it.
+    scratch: "Scratch | None" = None  # where stored partitions are. It lasts as long as something refers to it.
     small_segments: Flags | None = None  # with --min-segment, by segment: whether it is left out
     windows: Counts | None = None  # with --window, by segment: the first segment of the window that ends with it
     done: FirstPass | None = None  # see `first_pass`
@@ -184,12 +184,12 @@ class Transactions(Frozen, eq=False):
             )
 
     def with_ids(self, column: str, ids: "pa.Array | None") -> "Transactions":
-        """With other ids for the codes of one column. With None, a run takes no notice of that column."""
+        """The transactions with other ids for the codes of one column. With None, a run ignores that column."""
         others = {name: own for name, own in self.column_ids.items() if name != column}
         return replace(self, column_ids=others if ids is None else others | {column: ids})
 
     def in_pieces(self, entries: int) -> "Transactions":
-        """With the partitions cut to about so many entries where they can be, so that each thread gets some."""
+        """The transactions with partitions cut to about this many entries where possible, so each thread gets some."""
         pieces = (piece for part in self.partitions for piece in part.cut(1 + part.entries // entries))
         return replace(self, partitions=tuple(pieces))
 
@@ -208,7 +208,7 @@ class Transactions(Frozen, eq=False):
         return runner if _shared[key] else runner.local
 
     def for_many_passes(self, runner: Runner) -> "Transactions":
-        """With the partitions that are in the input's files copied to scratch space, where they load much faster.
+        """The transactions with the partitions that are in the input's files copied to scratch, which loads faster.
 
         They stay where they are if the workers share no scratch folder. Packed partitions in memory become one.
         """
@@ -246,12 +246,12 @@ class Transactions(Frozen, eq=False):
         return list(map(function, tasks))
 
     def through(self, name: str, step: Step, runner: Runner) -> "Transactions":
-        """With the step applied to each partition."""
+        """The transactions with the step applied to each partition."""
         parts = (part.through(step) for part in self.partitions)
         return replace(self, partitions=tuple(self.map(name, operator.methodcaller("summarized"), parts, runner)))
 
     def supports(self, runner: Runner) -> Counts:
-        """By item code: how many transactions hold it."""
+        """The support of each item, by code."""
         return self.total("support", partial(_supports, len(self.item_ids)), runner)
 
     def whole(self, purpose: str = "The transactions") -> Partition:
@@ -290,7 +290,7 @@ class Basket(NamedTuple):
 
 
 def first_baskets(data: Transactions, count: int, start: str | None = None) -> list[Basket]:
-    """The first that have an item, in the order of their ids, and from the id `start` on if it is there."""
+    """The first `count` baskets that have an item, in the order of their ids. They begin at `start` if it is an id."""
     part = data.partitions[0].load()
     rows = np.flatnonzero(np.diff(part.offsets))
     ids = [] if start is None else _as_text(part.ids.take(to_arrow(rows)))

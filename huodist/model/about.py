@@ -8,9 +8,6 @@ from typing import Any, Literal
 
 from huodist.model.frozen import Frozen
 
-# ----------------------------------------------------------------------------------------------------------------------
-# What was read, and what was left out of it.
-
 
 class LeftOut(Frozen):
     """Something in the input that the patterns don't count as it stands, such as 9,000 returns."""
@@ -26,25 +23,25 @@ class Origin(Frozen):
     sources: tuple[str, ...] = ()  # as shown to the user, without secrets
     lines: int = 0
     columns: dict[str, str] = field(default_factory=dict)  # the column that served each role
-    one_item_each: bool = False  # whether no transaction has more, which hints at a wrong column
+    one_item_each: bool = False  # whether no transaction has more than one item, which hints at a wrong column
     left_out: tuple[LeftOut, ...] = ()
     has_values: bool = True  # false if each mention of an item counts as 1
     unnamed_values: str | None = None  # the error for a measure that needs values, if their column is in doubt
     renamed: dict[int, tuple[str, ...]] = field(default_factory=dict)  # item code: its names, if several
-    kept: tuple[LeftOut, ...] = ()  # what is odd, and counts all the same
+    kept: tuple[LeftOut, ...] = ()  # oddities of the input that were counted all the same
     chosen: dict[str, Any] = field(default_factory=dict)  # the other options of the read that were given, by keyword
     period: tuple[str, str] | None = None  # the first and the last time of a transaction, as 2024-12-31 18:00:00
     span: tuple[str, str] | None = None  # the same for the timestamp that --per takes a period of
     zone: str = ""  # of the periods and times, if the timestamps are instants
     cut_by_item: bool = False  # whether --where took items out of baskets, where --focus would have kept them whole
     in_focus: int | None = None  # how many items meet --focus
-    focus_by_line: bool = False  # whether only some of an item's lines meet it, so that the others count as no item's
-    cut_baskets: int = 0  # that --where took lines out of, or that --per spread over several segments
+    focus_by_line: bool = False  # whether only some of an item's lines meet --focus, so its other lines have no item
+    cut_baskets: int = 0  # how many baskets --where took lines out of, or --per spread over several segments
     partly_unread: bool = False  # whether --where skipped rows unread, which may have cut more baskets
 
 
 def added_up(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
-    """One for each reason. It has a value if all its parts have one."""
+    """Add up the parts that have the same reason. A total has a value only if all its parts have one."""
     by_reason: dict[str, list[LeftOut]] = {}
     for part in parts:
         if part.count:
@@ -57,9 +54,6 @@ def _total(parts: list[LeftOut]) -> LeftOut:
     value = float(f"{math.fsum(values):.13g}") if len(values) == len(parts) else None
     return LeftOut(parts[0].reason, sum(part.count for part in parts), value)
 
-
-# ----------------------------------------------------------------------------------------------------------------------
-# What a result is the answer to.
 
 Kind = Literal["patterns", "rules", "comparisons", "offers", "matches"]  # what the rows are, as a user is told
 
@@ -87,7 +81,7 @@ class About(Frozen):
         return self.find_hint() if self.find_hint else None
 
     def given(self, option: str) -> list[Any]:
-        """The values that the option was given, which are none if it wasn't used."""
+        """The values that the user gave for this option. The list is empty if the option wasn't used."""
         value = self.options.get(option)
         if value is None or value is False:
             return []

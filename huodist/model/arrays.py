@@ -1,4 +1,8 @@
-"""Flat arrays: their types, and the crossings between NumPy and Arrow."""
+"""Flat arrays: their types, conversions between NumPy and Arrow, and tests for families of Arrow types.
+
+`pa.array` and `Array.to_numpy` import pandas where it is installed, which takes longer than a small run. The
+conversions here share the buffer, and import nothing.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,11 +12,6 @@ import pyarrow as pa
 
 from huodist.errors import RunError
 
-# ----------------------------------------------------------------------------------------------------------------------
-# Flat arrays: their types, and the crossings between NumPy and Arrow.
-#
-# `pa.array` and `Array.to_numpy` import pandas where it is installed, which takes longer than a small run. The
-# crossings here share the buffer, and import nothing.
 
 Flags = np.ndarray[Any, np.dtype[np.bool_]]
 Codes = np.ndarray[Any, np.dtype[np.int32]]
@@ -78,10 +77,6 @@ def narrowed(numbers: np.ndarray) -> np.ndarray:
             narrow = numbers.astype(kind, copy=False)
             return narrow if numbers.dtype.kind != "f" or (narrow == numbers).all() else numbers
     return numbers
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The families of Arrow types that input and output treat alike.
 
 
 def is_text(kind: pa.DataType) -> bool:

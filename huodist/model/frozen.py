@@ -12,7 +12,10 @@ from typing import Any, ClassVar, dataclass_transform
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
-    """With `eq=False` beside it, an instance equals only itself, as suits one that holds arrays."""
+    """The base of a frozen dataclass.
+
+    A subclass that is declared with `eq=False` compares by identity, which suits one that holds arrays.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     _compared: ClassVar["attrgetter[Any]"]

@@ -21,13 +21,13 @@ class Measure(Frozen):
     meaning: str  # for a reader who knows no mining
     _: KW_ONLY
     of: tuple[str, ...] = ()  # the kinds of result that have it with --details
-    needs: Literal["values", "customers", "times"] | None = None  # without these in the data, it says nothing
+    needs: Literal["values", "customers", "times"] | None = None  # what the data must have for it to mean anything
     tag: str | None = None  # in SPMF text, which leaves out a measure that has none
-    caption: str | None = None  # follows the number on a report's card, if it is on one
+    caption: str | None = None  # the words after the number on a report's card, if a card shows it
     heading: str | None = None  # in a terminal, where the name would take too much room
-    in_terminal: bool = True  # and in a notebook
+    in_terminal: bool = True  # whether a terminal and a notebook show it
     unbounded: bool = False  # whether it can be infinite, which JSON has to write as null
-    in_a_match: str | None = None  # its meaning for one transaction or customer
+    in_a_match: str | None = None  # its meaning in the result of `match`, where a row is one transaction or customer
 
     @property
     def title(self) -> str:
@@ -35,7 +35,7 @@ class Measure(Frozen):
 
     @property
     def label(self) -> str:
-        """Its heading in a report, which uses the words of the terminal."""
+        """The measure's heading in a report, which uses the same words as the terminal."""
         return (self.heading or self.title).capitalize()
 
 
@@ -221,8 +221,8 @@ VERDICTS = tuple(MEANINGS)
 
 THROUGH = " to "  # between the first and the last period of a standout
 
-FOLLOWS = "follows "  # and then the item
+FOLLOWS = "follows "  # the start of a reason, which the name of an item completes
 FOLLOWS_ALL = "follows its items"
-# By whether the segments are periods.
+# These two are keyed by whether the segments are periods of time.
 CLOSER = {True: "drawn together", False: "more often together"}
 LOOSER = {True: "drifted apart", False: "less often together"}

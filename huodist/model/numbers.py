@@ -20,7 +20,7 @@ class Threshold(Frozen):
         return self.value * total if self.relative else self.value
 
     def count_of(self, transactions: int) -> int:
-        """The support that this asks for, rounded up."""
+        """The threshold as a number of transactions, rounded up."""
         return max(1, math.ceil(self.of(transactions)))
 
 
@@ -37,7 +37,7 @@ def support(flag: str, given: Number) -> Threshold:
 
 
 def fraction(flag: str, given: Number) -> Fraction:
-    """`0.3` or `30%`."""
+    """Read a fraction from 0 to 1, written as `0.3` or `30%`."""
     value, percent = _read(flag, given, "a fraction such as 0.3 or 30%")
     if not 0 <= value <= 1:
         fix = f"Did you mean {given}%?" if not percent and 1 < value <= 100 else "Give one such as 0.3 or 30%."
@@ -46,7 +46,7 @@ def fraction(flag: str, given: Number) -> Fraction:
 
 
 def amount(flag: str, given: Number) -> Threshold:
-    """`2500`, or `1%` of a total."""
+    """Read an amount such as `2500`, or a share of a total such as `1%`."""
     return Threshold(*_read(flag, given, "an amount such as 2500, or a percentage such as 1%"))
 
 

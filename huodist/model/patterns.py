@@ -11,8 +11,6 @@ from huodist._kernels.search import ordering
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.frozen import Frozen
 
-# ----------------------------------------------------------------------------------------------------------------------
-# What a search is asked, checked and in the terms of one database.
 
 By = Literal["occupancy", "utility", "support"]
 Condensed = Literal["closed", "maximal"]
@@ -32,10 +30,6 @@ class Question(Frozen):
     exclude: tuple[int, ...] = ()
     condensed: Condensed | None = None
     extents: Codes | None = field(default=None, compare=False, repr=False)  # see `ItemTable.extents`
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Patterns as flat arrays, with no Python object per pattern.
 
 
 class Patterns(Frozen, eq=False):
@@ -68,7 +62,7 @@ class Patterns(Frozen, eq=False):
 
     @staticmethod
     def join(blocks: list["Patterns"]) -> "Patterns":
-        """The patterns of all the blocks, one block after another. The list is emptied, to free each once copied."""
+        """Concatenate the blocks. The list is emptied, so that each block is freed as soon as it is copied."""
         if len(blocks) == 1:
             return blocks.pop()
         rows, size = sum(map(len, blocks)), sum(len(block.items) for block in blocks)

@@ -47,13 +47,13 @@ class Catalog(Frozen, eq=False):
     names: pa.Array | None = None
 
     def lists(self, offsets: Counts, codes: Codes, column: str = "items") -> dict[str, pa.Array]:
-        """The runs of codes as a column of lists of ids, and as one of names."""
+        """A column with a list of item ids for each run of codes, and a column of names if there are any."""
         starts = to_arrow(short_offsets(offsets))
         cells = self.cells(codes[offsets[0] : offsets[-1]], (column, NAMES_OF[column]))
         return {name: pa.ListArray.from_arrays(starts, values) for name, values in cells.items()}
 
     def cells(self, codes: Codes, columns: tuple[str, str] = ("item", "name")) -> dict[str, pa.Array]:
-        """The codes as a column of ids, and as one of names."""
+        """A column of the ids of these items, and a column of their names if there are any."""
         import pyarrow.compute as pc
 
         entries = to_arrow(codes)
@@ -66,7 +66,10 @@ class Catalog(Frozen, eq=False):
         }
 
     def named(self, names: pa.Array, places: Codes) -> "Catalog":
-        """With the names at these places. An item whose place is -1 keeps its name, or else its id stands for one."""
+        """A catalog in which item `i` is called `names[places[i]]`.
+
+        An item whose place is -1 keeps its name, or takes its id as its name if it had none.
+        """
         import pyarrow.compute as pc
 
         known, own = names.take(to_arrow(places, places >= 0)), self.item_ids if self.names is None else self.names

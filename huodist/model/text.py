@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Text for messages: users' text made safe to show or to paste into a shell, and counts and lists in words."""
 
 import os
 import re

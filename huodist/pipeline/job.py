@@ -1,7 +1,8 @@
 """Tasks that write their rows straight to a folder, and that can be resumed.
 
-A task's rows and its followers are the same whenever and wherever it runs. Running it twice is harmless,
-and the receipts of finished tasks form a tree, whose missing children are the work that is left.
+A task writes the same rows, and names the same followers (the tasks that finish what it left undone), whenever and
+wherever it runs. So running it twice is harmless. The receipts of finished tasks form a tree, whose missing children
+are the work that is left.
 """
 
 import hashlib
@@ -30,7 +31,7 @@ from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT
 from huodist.search.lists import Sizes
 
-_SIZES = "sizes"  # among the receipts
+_SIZES = "sizes"  # the file in the folder of receipts that records the `Sizes` that the job began with
 
 
 class Receipt(Frozen):
@@ -39,11 +40,11 @@ class Receipt(Frozen):
     found: int  # rows, before any filter
     parts: list[PartFile]
     followers: list[str]
-    left: list[int] | None = None  # only for a group of small segments: the members that it left to be mined alone
+    left: list[int] | None = None  # only for a group of small segments: its segments that must be mined alone
 
 
 class _Files(Frozen, eq=False):
-    """Where the tasks of one set write."""
+    """The folder and the file names that the tasks of one `TaskSet` write to."""
 
     folder: Location
     name: str
@@ -51,7 +52,7 @@ class _Files(Frozen, eq=False):
     about: About
 
     def series(self, task: str | None) -> str:
-        """The name of a task's files, or for None that of the plan."""
+        """The name that a task's part files and receipt share. With None, it is the name of the plan's receipt."""
         return hashlib.sha256(f"{self.name} {task}".encode()).hexdigest()[:20]
 
     def receipt(self, task: str | None) -> Location:
@@ -71,7 +72,10 @@ class _Ledger:
     parts: list[PartFile] = field(default_factory=list)
 
     def enter(self, files: _Files, receipt: Receipt) -> list[str]:
-        """Count a receipt in, with those of its followers that an earlier run finished. Gives the others."""
+        """Add a receipt to the totals, and those of its followers that an earlier run finished.
+
+        Returns the followers that have yet to run.
+        """
         if not self.started:  # not sooner, so that a job that is refused at once leaves its folder free
             write_record(files.folder / RECEIPTS / _SIZES, asdict(self.sizes))
             self.started = True
@@ -93,7 +97,10 @@ class _Ledger:
 def write_parts(
     folder: Location, miner: Miner, data: Transactions, about: About, runner: Runner
 ) -> tuple[list[PartFile], pa.Schema]:
-    """Run what is left of a job in a folder that `open_folder` has made ready. Gives all its parts."""
+    """Run what is left of a job, in a folder that `open_folder` has made ready.
+
+    Returns all its parts and their schema.
+    """
     require_shared_folder(runner, folder)
     limit, sizes = miner.max_rows or MOST_PATTERNS_IN_FOLDER, _sizes(folder, miner.sizes(data, runner))
     earlier = _earlier_receipts(folder, runner.local)
@@ -153,7 +160,7 @@ def _write_task(shared: tuple[_Files, RunTask], task: str, stop: Stop) -> Receip
 def _write_group(
     miner: SearchMiner, files: _Files, finished: dict[str, Receipt], group: SegmentGroup, stop: Stop
 ) -> tuple[Receipt | None, Flags]:
-    """A group is one task, which is named by its first member."""
+    """Mine a group of small segments as one task, which is named after the group's first segment."""
 
     def find(emit: Emit) -> Receipt:
         rows = miner.find_in_group(group, Threads(1))
@@ -184,7 +191,10 @@ def _written(files: _Files, task: str, find: Callable[[Emit], Receipt], stop: St
 
 
 def _sizes(folder: Location, limits: Sizes) -> Sizes:
-    """Those that the job began with. If they need more memory than there is now, its search starts again."""
+    """The `Sizes` that the job began with.
+
+    If they need more memory than there is now, the job's search starts again.
+    """
     if (folder / RECEIPTS / _SIZES).info.size:
         with record_in(folder / RECEIPTS / _SIZES) as record:
             sizes = Sizes(**{name: int(record[name]) for name in vars(limits)})
@@ -205,7 +215,7 @@ def _read_receipt(file: Location) -> Receipt:
 
 
 def _earlier_receipts(folder: Location, threads: Runner) -> dict[str, Receipt]:
-    """The receipts whose parts are all there, by file name. The task of any other runs again."""
+    """The receipts whose part files all exist, by file name. A task that has no such receipt runs again."""
     files = (folder / RECEIPTS).contents()
     # A power cut can leave a receipt empty.
     names = [name for name in files if name.endswith(".json") and files[name].size]

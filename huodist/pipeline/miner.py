@@ -40,21 +40,25 @@ from huodist.search.request import Request
 from huodist.search.tally import PartSearch
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The one way in which a command goes through the segments of `--per`.
+# Going through the segments of `--per`.
 #
 # Small segments go first, in groups, as tasks on the threads or workers. The others follow one at a time, each with
 # all the threads or workers. They go from the largest down, so a refusal can name a `--min-segment` that has been
 # seen to work. Data without segments is a single scope.
 
 Value = TypeVar("Value")
-# Gives a group's value and, by member, whether that value covers it. It runs on one thread, perhaps a worker's.
+# Computes the value of a group of small segments, and flags the segments that the value covers. It runs on one thread,
+# which can be a worker's.
 InGroup = Callable[[SegmentGroup, Stop], tuple[Value, Flags]]
 
 _PHASE = "segments"
 
 
 class Segments:
-    """The segments of some transactions. They can be visited any number of times."""
+    """The segments of some transactions, which can be visited any number of times.
+
+    A segment's "place" is its position in `Transactions.segment_ids`.
+    """
 
     def __init__(self, data: Transactions, runner: Runner, min_support: Threshold | None = None) -> None:
         """`min_support` only serves to explain a refusal."""
@@ -122,7 +126,7 @@ def _in_group(shared: tuple[Transactions, InGroup[Value]], places: Counts, stop:
 
 
 class _Progress(Watcher):
-    """Shows one bar for all the segments, in the place of the phases of each."""
+    """Shows one progress bar for all the segments, instead of a bar for each phase of each segment."""
 
     def __init__(self, bar: Watcher, count: int) -> None:
         self._bar, self._count, self._finished = bar, count, 0
@@ -160,8 +164,8 @@ def _progress(count: int) -> Iterator[_Progress]:
 BATCH_ROWS = 1 << 17
 
 Emit = Callable[[pa.RecordBatch], None]
-# Runs a task, and gives its rows to `emit`. It returns how many it has found before any filter, and its followers:
-# the tasks that finish what it has left undone.
+# Runs a task, and passes its rows to `emit`. It returns the number of rows found before any filter, and the task's
+# followers: the tasks that finish what it has left undone.
 RunTask = Callable[[str, Emit, Stop], tuple[int, list[str]]]
 
 
@@ -170,24 +174,27 @@ class ScopeRows(Frozen):
 
     count: int
     batches: Callable[[], Iterator[pa.RecordBatch]]
-    explain: Callable[[Counts], pa.Table] | None  # further measures of the rows at some positions
+    explain: Callable[[Counts], pa.Table] | None  # computes the further measures of the rows at given positions
 
 
 class GroupRows(NamedTuple):
     """The rows of a group of small segments."""
 
-    counts: Counts  # by member, or `LEFT` for one that must be mined alone
-    batch: pa.RecordBatch  # by member, and best first
+    counts: Counts  # each segment's number of rows, or `LEFT` for a segment that must be mined alone
+    batch: pa.RecordBatch  # the rows, sorted by segment and then best first
 
 
 class TaskSet(Frozen):
-    """Tasks that give rows in no order. A task is text, and has the same rows and followers wherever it runs."""
+    """Tasks that write rows in no fixed order.
+
+    A task is described by a string, and gives the same rows and followers wherever it runs.
+    """
 
     name: str
-    plan: Callable[[int], list[str]]  # the first tasks, for so many cores
-    function: Callable[[], RunTask]  # makes what travels to the workers. It isn't called if no task is left.
-    weight: Callable[[str], float] = lambda task: 1.0  # of a task with its followers, for the bar of progress
-    runner: Runner | None = None  # where the tasks must run, if that is not for the run to choose
+    plan: Callable[[int], list[str]]  # makes the first tasks, given the number of cores
+    function: Callable[[], RunTask]  # makes the function that is sent to the workers, if any task is left to run
+    weight: Callable[[str], float] = lambda task: 1.0  # the work of a task and its followers, for the progress bar
+    runner: Runner | None = None  # where the tasks must run. None leaves the choice to the run.
 
 
 class Analysis(ABC):
@@ -204,12 +211,15 @@ class Analysis(ABC):
 
     @property
     def use(self) -> Use:
-        """What it does with the transactions to find its rows."""
+        """What the analysis needs from the transactions to find its rows."""
         return Use()
 
     @abstractmethod
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
-        """The transactions as this analysis counts them. The other methods get only these."""
+        """The transactions as this analysis counts them.
+
+        `result`, `about` and a miner's methods get what it returns.
+        """
 
     @abstractmethod
     def result(self, data: Transactions, runner: Runner) -> Result: ...
@@ -219,11 +229,11 @@ class Analysis(ABC):
 
 
 class Miner(Analysis):
-    """Finds the rows of one scope at a time. `limit` is the most that there may be."""
+    """An analysis that finds the rows of one scope at a time. In its methods, `limit` is the most rows allowed."""
 
     @property
     def max_rows(self) -> int | None:
-        """The limit on the rows, unless it is the usual one."""
+        """The user's limit on the number of rows, or None for the default limit."""
         return None
 
     @property
@@ -232,7 +242,10 @@ class Miner(Analysis):
 
     @abstractmethod
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
-        """All that decides a job's rows, by the name that a user knows it by. So 30% must be the same as 0.3."""
+        """Everything that decides a job's rows, under the names that the user knows.
+
+        A job resumes only if these are unchanged, so equal values such as 30% and 0.3 must give the same text.
+        """
 
     @abstractmethod
     def schema(self, scope: Scope) -> pa.Schema: ...
@@ -245,7 +258,7 @@ class Miner(Analysis):
     def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows: ...
 
     def searched(self, data: Transactions, runner: Runner) -> Transactions:
-        """For a job: with the `first_pass` of the search done, if that would leave its tasks nothing to do."""
+        """The transactions for a job, with the search's `first_pass` done if that pass leaves no work for tasks."""
         return data
 
     @abstractmethod
@@ -258,13 +271,13 @@ class Miner(Analysis):
 
     @abstractmethod
     def hint(self, scope: Scope, runner: Runner) -> str:
-        """What to try if there are no rows."""
+        """Advice on what to try when there are no rows."""
 
     def too_many(self, limit: int) -> TooManyPatterns:
         return TooManyPatterns(f"There are more than {limit:,} {self.asked.kind}.")
 
     def sizes(self, data: Transactions, runner: Runner) -> Sizes:
-        """Those of the pieces that a job's search can work on."""
+        """How large the pieces of a job's search may be, for the memory that the runner has."""
         return Sizes.of(data, "support", runner)
 
     def about(self, data: Transactions, runner: Runner) -> About:
@@ -272,7 +285,7 @@ class Miner(Analysis):
         return replace(super().about(data, runner), min_support=least, segment_sizes=recorded_sizes(data, runner))
 
     def with_hint(self, about: About, data: Transactions, runner: Runner) -> About:
-        """For a result with no rows. The hint is judged by the largest segment."""
+        """Add the hint to the `About` of a result with no rows. The hint is worked out on the largest segment."""
         return replace(about, find_hint=lambda: self.hint(largest_scope(data, runner), runner.local))
 
     def count_in(self, segments: Segments, runner: Runner, places: Counts | None = None) -> int:
@@ -288,7 +301,7 @@ class Miner(Analysis):
         return total
 
     def result(self, data: Transactions, runner: Runner) -> Result:
-        """The rows in the order of the segments."""
+        """Find the rows of all the segments, and put them in the order of the segments."""
         limit, total, found = self.max_rows or MOST_PATTERNS, 0, dict[int, ScopeRows]()
 
         def keep(places: Counts, rows: ScopeRows | GroupRows) -> None:
@@ -314,10 +327,10 @@ class Miner(Analysis):
     def _runs(
         self, data: Transactions, limit: int, runner: Runner, places: Counts, rows: GroupRows
     ) -> dict[int, ScopeRows]:
-        """A group's rows, cut wherever another segment comes between two members. The key is a run's first place."""
+        """Cut a group's rows into runs of consecutive segments. A run's key is the place of its first segment."""
 
         def explainers(own: Counts, members: list[int]) -> list:
-            # People see few rows, so the segments of those rows are mined again, each alone.
+            # Only the few rows that are shown need explaining, so their segments are mined again, each alone.
             alone = scopes(data, runner.local, own[members].tolist())
             return [self.find(scope, limit, runner.local).explain for scope in alone]
 
@@ -350,7 +363,7 @@ class SearchMiner(Miner):
 
     @property
     def measures_rows(self) -> bool:
-        """Whether its rows need further passes over the transactions."""
+        """Whether the rows need further passes over the transactions after the search."""
         return bool(self.request.filters)
 
     @property
@@ -375,7 +388,10 @@ class SearchMiner(Miner):
 
     @abstractmethod
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        """The rows that `find` gives for each member. It leaves out the same members wherever it runs."""
+        """The rows that `find` would give for each segment of the group.
+
+        It must leave the same segments to be mined alone wherever it runs.
+        """
 
     def count_in_group(self, group: SegmentGroup, thread: Runner) -> Counts:
         return self.find_in_group(group, thread).counts
@@ -396,7 +412,10 @@ def _count_in_group(miner: SearchMiner, group: SegmentGroup, stop: Stop) -> tupl
 
 
 def _explained(counts: Counts, explainers: Callable[[list[int]], Sequence[Any]], positions: Counts) -> pa.Table:
-    """The further measures of some rows. The rows lie in runs of these counts, and each run has its own explainer."""
+    """The further measures of the rows at these positions.
+
+    The rows lie in runs whose lengths are `counts`, and each run has its own explainer.
+    """
     starts = offsets_of(counts)
     owners = np.searchsorted(starts, positions, side="right") - 1
     runs = sorted({*owners.tolist()}) or [0]

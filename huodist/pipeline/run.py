@@ -65,7 +65,7 @@ class Destination(Frozen):
             check_report_output(page, inputs)
 
     def deliver(self, result: Result, runner: Runner) -> Result:
-        """The result, once it is written and reported."""
+        """Write the result and its report, where they were asked for, and return the result."""
         if self.location:
             result.write(self.location, long=self.long, threads=runner.local.cores, scratch=runner.scratch)
         return self.reported(result)
@@ -84,17 +84,17 @@ Outcome = TypeVar("Outcome")
 
 
 class Sink(ABC, Generic[Taken, Outcome]):
-    """The end of a run. It asks one kind of analysis for what it needs, and gives the run's outcome."""
+    """The end of a run. A sink asks the analysis for a count or for rows, and makes the run's outcome of them."""
 
     def job(self, analysis: Taken) -> Location | None:
-        """The folder that a later run can resume."""
+        """The folder of the job that a later run could resume, or None if this run is not a job."""
         return None
 
     def check(self, inputs: Iterable[str]) -> None:
         """Refuse to go on if the outcome could not be stored, or would replace one of these inputs."""
 
     def use(self, for_rows: Use, source: Input) -> Use:
-        """What the whole run does with the transactions, given what the analysis does for its rows."""
+        """What the whole run needs from the transactions, given what the analysis needs for its rows."""
         return for_rows
 
     @abstractmethod
@@ -113,7 +113,7 @@ class Count(Sink[Miner, Counted]):
 
 
 class Store(Sink[Analysis, Result], Frozen):
-    """Gives a result, once it is written wherever the destination says."""
+    """A sink that writes the result wherever the destination says, and returns it."""
 
     destination: Destination
     sources: tuple[str, ...] = ()  # files that are read beside the transactions
@@ -126,7 +126,11 @@ class Store(Sink[Analysis, Result], Frozen):
         self.destination.check((*inputs, *self.sources))
 
     def use(self, for_rows: Use, source: Input) -> Use:
-        """A workbook has every measure of all rows, and a terminal and a report of some. A job hashes its input."""
+        """Add what the outputs need to what the analysis needs.
+
+        A workbook has every measure of every row. A terminal and a report show the values of some rows, and a job
+        hashes its input with the values.
+        """
         to = self.destination
         if to.location and not to.folder and ending_of(to.location) == ".xlsx":
             return Use()
@@ -141,7 +145,10 @@ class Store(Sink[Analysis, Result], Frozen):
 
 
 def _run_job(miner: Miner, data: Transactions, runner: Runner, folder: Location, resume: bool) -> Result:
-    """The tasks write their rows themselves if they can. Otherwise the driver collects them first."""
+    """Write the result to a folder.
+
+    The tasks write their own rows if they can, and otherwise the driver collects them.
+    """
     from huodist.pipeline.job import write_parts
 
     with open_folder(folder, miner.identify(data, runner), resume) as finished:
@@ -174,13 +181,13 @@ def run(analysis: Taken, sink: Sink[Taken, Outcome], source: Input, **execution:
 def opened(
     source: Input, analysis: Analysis | None = None, /, **execution: Any
 ) -> Iterator[tuple[Transactions, Runner]]:
-    """The transactions, read if they are not yet, and the runner that these keywords of `open_runner` ask for."""
+    """Open a runner with the keywords in `execution`, and read the transactions unless they are read already."""
     with open_runner(**execution) as runner:
         remove_abandoned(runner)
         data = source.read(runner, analysis.part_work(runner) if analysis else None)
         try:
             yield data, runner
-        except BaseException:  # a notebook keeps its last error, and through that the data's files
+        except BaseException:  # a notebook keeps its last error, which would keep the scratch files alive
             if data.scratch and not source.is_read:
                 data.scratch.close()
             raise

@@ -25,15 +25,16 @@ from huodist.runtime.threads import Threads
 from huodist.search.gather import Accumulator, all_patterns, bands
 from huodist.search.tasks import Rank, Search, too_many
 
-# ----------------------------------------------------------------------------------------------------------------------
-# Frequent itemsets with all their subsets, indexed so that any subset's support is one lookup.
 
 Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
 
 
 @dataclass(eq=False)
 class Lattice:
-    """Row 0 is the empty itemset. `kernels/analyses/lattice.pxd` explains the keys."""
+    """Frequent itemsets with all their subsets, in a hash table that gives any subset's support in one lookup.
+
+    Row 0 is the empty itemset. `kernels/analyses/lattice.pxd` explains the keys.
+    """
 
     itemsets: Patterns
     item_keys: np.ndarray
@@ -42,7 +43,7 @@ class Lattice:
 
     @staticmethod
     def of(blocks: Sequence[Patterns], scope: Scope) -> "Lattice":
-        """The blocks have no itemset twice, and between them every subset of each."""
+        """Build the lattice. No itemset may be in the blocks twice, and every subset of an itemset must be there."""
         everything = np.array([len(scope.data)])
         empty = Patterns(np.zeros(2, np.int64), np.empty(0, np.int32), everything, np.zeros(1))
         itemsets = Patterns.join([empty, *blocks])
@@ -56,7 +57,7 @@ class Lattice:
 
     @property
     def arrays(self) -> kernel.Itemsets:
-        """As the kernels take it."""
+        """The lattice in the form that the kernels take."""
         itemsets = self.itemsets
         return kernel.Itemsets(
             itemsets.offsets, itemsets.items, itemsets.support, self.keys, self.item_keys, self.slots
@@ -67,7 +68,7 @@ class Lattice:
         return int(self.itemsets.support[0])
 
     def flags(self, items: Iterable[int]) -> np.ndarray:
-        """By item code: 1 for these items."""
+        """An array by item code, with 1 for these items and 0 for the others."""
         flags = np.zeros(len(self.item_keys), np.uint8)
         flags[list(items)] = 1
         return flags
@@ -77,17 +78,17 @@ class Lattice:
         return kernel.rows(self.arrays, np.bitwise_xor.reduce([kernel.keys(self.item_keys, *part) for part in parts]))
 
     def holding_any(self, items: Iterable[int]) -> np.ndarray:
-        """By row: whether the itemset has one of these items."""
+        """Flag the rows whose itemset has at least one of these items."""
         return np.diff(offsets_of(self.flags(items)[self.itemsets.items])[self.itemsets.offsets]) > 0
 
     def supersets(self) -> Runs:
-        """By row: the rows with one item more, the most frequent first."""
+        """For each row, the rows of its supersets with one more item, the most frequent first."""
         order = np.argsort(-self.itemsets.support)
         return kernel.invert(self.itemsets.offsets, kernel.subsets(self.arrays), order, len(order))
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The frequent itemsets that rules come from. The one search finds them.
+# Searching for the frequent itemsets that rules come from.
 
 _BYTES_PER_ITEMSET = 400  # with its slots, its links and the copies on the way, at a dozen items
 _MOST_ROWS = 2**31 - 2
@@ -102,12 +103,12 @@ def lattices(
     first_band: int | None = None,
     filters: Filters | None = None,
 ) -> Iterator[tuple[Lattice, Counts]]:
-    """A lattice, and the rows in it that answer the question and can have a rule.
+    """Yield a lattice, and those of its rows that answer the question and are long enough to have a rule.
 
     With `first_band`, there is a series of growing lattices, each with its new rows. Their itemsets
     come by descending support and then ascending length, so none comes before a subset of its own.
-    `most` raises the limit on the itemsets, and `fix` ends the error that they are past it. A subset must
-    pass the `filters` if its superset does, so that the lattice stays whole.
+    `most` raises the limit on the number of itemsets, and `fix` is the advice in the error for passing it. A subset
+    must pass the `filters` if its superset does, so that the lattice stays whole.
     """
     limit = min(max(most or 0, MOST_PATTERNS), runner.local.memory // _BYTES_PER_ITEMSET, _MOST_ROWS)
     wanted = limit >> len(question.include)  # the rest of the lattice is their subsets
@@ -142,7 +143,10 @@ def _search(scope: Scope, question: Question, limit: int, first_band: int | None
 def _subsets_without(
     included: tuple[int, ...], itemsets: Patterns, evaluator: Evaluator, runner: Runner
 ) -> list[Patterns]:
-    """The subsets that lack some of the included items. The search leaves them out, so they are counted."""
+    """The subsets that lack some of the included items.
+
+    The search leaves them out, so their supports are counted here.
+    """
     if not included or not len(itemsets):
         return []
     blocks = []
@@ -157,12 +161,11 @@ def _subsets_without(
     return [replace(subsets, support=to_numpy(support))]
 
 
-# ----------------------------------------------------------------------------------------------------------------------
-# Derived rules, measured against chance and filtered by it.
-
-
 class AgainstChance(Frozen, eq=False):
-    """For rules as `kernels/analyses/rules.pyx` encodes them. It carries the transactions."""
+    """Measures rules against chance, and filters them by it.
+
+    The rules are encoded as in `kernels/analyses/rules.pyx`. The evaluator carries the transactions.
+    """
 
     evaluator: Evaluator
     filters: Filters
@@ -194,31 +197,34 @@ _NARROW = (
 
 
 class Derivation(Frozen, eq=False):
-    """What the tasks share. A task is a slice of `rows`."""
+    """What the tasks that derive rules share. A task is a slice of `rows`."""
 
     lattice: Lattice
     rows: Counts  # the itemsets whose rules are wanted
     question: RuleQuestion
     supersets: Runs | None
-    chance: AgainstChance | None = None  # only if it has a filter
+    chance: AgainstChance | None = None  # set only if the rules are filtered against chance
 
     @staticmethod
     def of(lattice: Lattice, rows: Counts, question: RuleQuestion, chance: AgainstChance | None = None) -> "Derivation":
         return Derivation(lattice, rows, question, lattice.supersets() if question.representative else None, chance)
 
     def possible_rules(self) -> np.ndarray:
-        """For each wanted itemset, a bound on its rules."""
+        """For each wanted itemset, an upper bound on the number of its rules."""
         lengths = self.lattice.itemsets.lengths[self.rows].astype(np.float64)
         return np.minimum(2**lengths, lengths ** min(self.question.max_consequent, _LONGEST_RULE))
 
     def best_to_come(self) -> float:
-        """A rule with this score is above all rules of rarer itemsets than the lattice has, and of longer ones."""
+        """The score at which a rule outranks the rules of all the itemsets that later bands would add.
+
+        Those itemsets are rarer than the lattice's, or as rare and longer.
+        """
         rarest = int(self.lattice.itemsets.support.min())
         bounds = {"confidence": 1, "support": 0, "leverage": rarest / max(self.lattice.transactions, 1)}
         return bounds.get(self.question.by, np.inf)
 
     def derive(self, task: slice, sink: Callable[[Patterns], Rank | None], stop: Stop) -> None:
-        """Give the task's rules to the sink in blocks. It can return a rank that later rules must reach."""
+        """Pass the task's rules to the sink in blocks. The sink can return a rank that later rules must reach."""
         last = np.zeros(3)
 
         def deliver(*arrays: np.ndarray) -> None:
@@ -249,7 +255,7 @@ class Derivation(Frozen, eq=False):
         )
 
     def tasks(self, cores: int, most_work: float = np.inf) -> list[slice]:
-        """Of about equal work, which is the rules that they could have."""
+        """Cut the rows into tasks of about equal work, measured by the number of rules that they could have."""
         work = np.cumsum(self.possible_rules())
         total = work[-1:].sum()
         count = int(min(max(_TASKS_PER_CORE * cores, min(total / most_work, len(work))), 1 + total // _LEAST_WORK))
@@ -275,7 +281,7 @@ class Derivation(Frozen, eq=False):
 
 
 def count_rules(derivation: Derivation, limit: int, runner: Runner) -> int:
-    """The number of rules, which must be at most `limit`."""
+    """Count the rules, and raise an error if there are more than `limit`."""
     found = 0
 
     def add(more: int) -> None:
@@ -298,13 +304,13 @@ def list_rules(derivation: Derivation, limit: int, runner: Runner) -> Patterns:
 
 
 def add_best_rules(held: Accumulator, derivation: Derivation, runner: Runner) -> Patterns:
-    """Add the rules that can be in the top, and give the best so far."""
+    """Add the rules that could be in the top to `held`, and return the best so far."""
     derivation.run(partial(_list_best, held.top), held.add, runner)
     return held.settle()
 
 
 def within(limit: int, found: int) -> int:
-    """This number of rules, unless it is past the limit."""
+    """Return this number of rules, or raise an error if it is past the limit."""
     if found > limit:
         raise too_many_rules(limit)
     return found

@@ -1,4 +1,4 @@
-"""Rules as the rows of a result, for the run."""
+"""The miner of association rules, which the run asks for the rows of a result."""
 
 import math
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ from huodist.search.request import options_set
 
 _FIRST_BAND = 1 << 12  # itemsets
 _MOST_WORK = 1 << 25  # possible rules in a job's task, which bounds what a lost worker costs
-_MOST_IN_MEMBER = 20_000  # possible rules of a member of a group. One with more is mined alone.
+_MOST_IN_MEMBER = 20_000  # possible rules of one segment in a group. A segment with more is mined alone.
 _MOST_IN_GROUP = 4_000_000
 _FEWER_ITEMSETS = "Raise --min-support, or narrow the search with --max-length, --consequent or --exclude."
 _EXPLAINED = ("customers", "largest_customer")
@@ -68,7 +68,7 @@ class RuleMiner(SearchMiner):
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "RuleMiner":
-        """From the keywords of `huodist.rules` that shape the rows."""
+        """Make the miner from the keywords of `huodist.rules` that shape the rows."""
         return RuleMiner(RuleRequest.of(**options), details)
 
     @property
@@ -121,7 +121,10 @@ class RuleMiner(SearchMiner):
         return ScopeRows(len(rows), batches, explain)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
-        """One search finds the itemsets of all the members. Then those of one size derive their rules together."""
+        """One search finds the itemsets of all the segments.
+
+        Segments of equal size then derive their rules together.
+        """
         question, members, evaluator = self._question(Scope.of(group.database)), group.members, Evaluator(group)
         asked = question.itemsets
         questions = questions_of(group, self.request, replace(asked, min_length=1, include=()))
@@ -162,7 +165,8 @@ class RuleMiner(SearchMiner):
 
     def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         derivation = next(self._derivations(scope, runner))
-        deriving.count_rules(derivation, limit, runner)  # a small part of the time of writing spares the disk a refusal
+        # Counting is quick, and refuses too many rules before any is written.
+        deriving.count_rules(derivation, limit, runner)
         # The search's tasks end in any order, and a stored task must mean the same itemsets in the next run.
         derivation = replace(derivation, rows=derivation.rows[np.argsort(derivation.lattice.keys[derivation.rows])])
         make = self._rows(scope, derivation.lattice)
@@ -198,9 +202,10 @@ class RuleMiner(SearchMiner):
         return deriving.too_many_rules(limit)
 
     def _derivations(self, scope: Scope, runner: Runner, banded: bool = True) -> Iterator[Derivation]:
-        """One derivation, or for a top a series of them, with the most frequent itemsets first."""
+        """Yield one derivation, or with --top a series of them that starts with the most frequent itemsets."""
         question, request = self._question(scope), self.request
-        # A rarer itemset could cover a rule, which then isn't representative. And the rarest have the most lift.
+        # Bands can't stop early here: a rarer itemset could cover a representative rule, and the rarest itemsets have
+        # the highest lift.
         banded = banded and not question.representative and question.by != "lift"
         first_band = _FIRST_BAND if banded and question.top else None
         found = lattices(

@@ -30,7 +30,7 @@ _LARGEST = 2**62  # above any product of two supports
 
 
 class Ratio(NamedTuple):
-    """A threshold in 64 bits that ratios of counts reach just when they reach the user's own."""
+    """A threshold as a ratio of 64-bit numbers. A ratio of counts reaches it exactly when it reaches the user's own."""
 
     numerator: int
     denominator: int
@@ -49,7 +49,7 @@ ZERO = Ratio(0, 1, False)
 
 
 class RuleQuestion(Frozen):
-    itemsets: Question  # of both sides together. It includes the items that either side must hold.
+    itemsets: Question  # the search for both sides together. It includes the items that either side must hold.
     min_confidence: Ratio
     min_lift: Ratio = ZERO
     min_improvement: Ratio | None = None
@@ -72,7 +72,7 @@ class RuleRequest(Frozen):
     antecedent: tuple[str, ...] = ()
     consequent: tuple[str, ...] = ()
     representative: bool = False
-    chance: Filters = field(default_factory=Filters, compare=False)  # those of a rule, and not of its itemset
+    chance: Filters = field(default_factory=Filters, compare=False)  # the filters that judge a rule, not its itemset
     given: dict[str, Any] = field(default_factory=dict, compare=False)  # the options that shape the result
 
     @staticmethod
@@ -93,7 +93,7 @@ class RuleRequest(Frozen):
         if (by := values.get("by")) not in (None, *SORTERS):
             raise InputError(f"--by must be confidence, lift, leverage or support, and is {by!r}.")
         chance = Filters({name: values.pop(name) for name in CHANCE_FILTERS if name in values})
-        # An option that is no field of this class is one of the search for the itemsets.
+        # An option that is not a field of this class belongs to the search for the itemsets.
         own = {each.name for each in fields(RuleRequest)}
         of_itemsets = {name: values.pop(name) for name in list(values) if name not in own}
         shared = Request.of(by="support", min_support=options["min_support"], **of_itemsets)
@@ -128,11 +128,11 @@ class RuleRequest(Frozen):
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# `--antecedent-in` and `--consequent-in`. The read judges the items, while it still has their columns.
+# `--antecedent-in` and `--consequent-in`. Items are tested against them during the read, which has their columns.
 
 
 def with_conditions(data: Transactions, conditions: dict[str, Any]) -> Transactions:
-    """Transactions that are read already, with the items that meet the conditions, which are given by keyword."""
+    """Record which items meet the conditions, for transactions that are read already. The keys are keywords."""
     options = Options.of(**conditions)
     return _judged(data, options) if options.on_items else data
 
@@ -157,7 +157,7 @@ def within_conditions(question: RuleQuestion, data: Transactions) -> RuleQuestio
 
 
 def _judged(data: Transactions, options: Options) -> Transactions:
-    """Transactions that are read already can answer only for their items' ids and names."""
+    """Test the items of transactions that are read already, where only their ids and names are left to test."""
     asked = {name: value for name, value in options.chosen.items() if name in SIDES}
     if not (new := {name: getattr(options, name) for name in asked if asked[name] != data.origin.chosen.get(name)}):
         return data
