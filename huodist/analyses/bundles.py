@@ -21,7 +21,7 @@ from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Filters, can_give
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
-from huodist.model.options import check
+from huodist.model.options import Keywords, check
 from huodist.pipeline.miner import Segments
 from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner, Stop
@@ -41,7 +41,6 @@ from huodist.search.tasks import Search, count_patterns
 # Only exact results decide, so the choice is the same on any machine. It costs no significance, since a p-value
 # already allows for every pattern that could have been tried.
 
-Keywords = dict[str, Any]
 
 _LEAST_SUPPORT = 5  # in all the data, or in a segment of the usual size. Fewer hardly ever beat chance.
 _PERCENTS = ["100", *(f"{digit * 10.0**power:g}" for power in range(1, -4, -1) for digit in (7, 5, 3, 2, 1))]

@@ -12,12 +12,12 @@ from huodist.runtime.storage.location import Location, locate
 if TYPE_CHECKING:
     from huodist.results.display.report import Page
 
-Place = str | PathLike[str] | Location
+PathOrUrl = str | PathLike[str] | Location
 
 
 @public
 def report(
-    result: Any, output: Place | None = None, *, title: str | None = None, config: Place | None = None
+    result: Any, output: PathOrUrl | None = None, *, title: str | None = None, config: PathOrUrl | None = None
 ) -> "Page":
     """Make one HTML page that shows a result and works offline. It stays under 10 MB.
 

@@ -24,7 +24,7 @@ from huodist.input.grouping.codes import Codebook
 from huodist.input.grouping.drafts import OneRange, Ranges
 from huodist.input.grouping.packed_ranges import PackedRanges, range_size
 from huodist.input.grouping.spilling import bytes_needed, room
-from huodist.input.lines.block import Lines, Place, Survey, SurveySum
+from huodist.input.lines.block import BlockPlace, Lines, Survey, SurveySum
 from huodist.input.lines.encoding import SourceBatch, batches_of, known_rows, read_batch, to_lines, with_position
 from huodist.input.lines.shapes import TOTAL, reshape
 from huodist.input.options import Join, Options, Use
@@ -151,8 +151,8 @@ class LineBuffer:
     def clear(self) -> None:
         """Forget all lines, so that the input can be read again."""
         self.lines = self._needed = 0
-        self._blocks: dict[Place, Lines] = {}
-        self._chunks: dict[Place, Chunk] = {}
+        self._blocks: dict[BlockPlace, Lines] = {}
+        self._chunks: dict[BlockPlace, Chunk] = {}
         self._surveys = SurveySum()
         if self.space:
             self.space.remove("lines")
@@ -179,7 +179,7 @@ class LineBuffer:
         if self.space:
             self.space.scratch.close()
 
-    def add(self, place: Place, block: Lines, survey: Survey) -> None:
+    def add(self, place: BlockPlace, block: Lines, survey: Survey) -> None:
         with self._lock:
             self._surveys.add(place, survey)
             self._blocks[place] = block
@@ -196,11 +196,11 @@ class LineBuffer:
             self._chunks.update({(*place, at): chunk for at, chunk in enumerate(store([block], space, place))})
         release_memory_above(self._runner.local.memory // 2)
 
-    def add_all(self, place: Place, blocks: Iterable[tuple[Lines, Survey]]) -> None:
+    def add_all(self, place: BlockPlace, blocks: Iterable[tuple[Lines, Survey]]) -> None:
         for at, block in enumerate(blocks):
             self.add((*place, at), *block)
 
-    def add_stored(self, chunks: dict[Place, "Chunk"], survey: Survey) -> None:
+    def add_stored(self, chunks: dict[BlockPlace, "Chunk"], survey: Survey) -> None:
         self._chunks.update(chunks)
         self._surveys.add(min(chunks, default=()), survey)
 
@@ -294,7 +294,7 @@ def _steps(
     All threads decode such a piece of Parquet at once, if it fits in memory.
     """
 
-    def read_block(place: Place, position: int, load: Callable[[], Rows], stop: Stop) -> None:
+    def read_block(place: BlockPlace, position: int, load: Callable[[], Rows], stop: Stop) -> None:
         buffer.add(place, *to_lines(plan, with_position(load(), position)))
 
     def read_whole(number: int, stop: Stop) -> None:

@@ -27,18 +27,17 @@ from huodist.database.transactions import Transactions
 from huodist.measures.levels import LevelTests
 from huodist.measures.meetings import Splits, meetings, meetings_in_all
 from huodist.measures.scanner import Scanner
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
+from huodist.model.arrays import Codes, Counts, Flags, Floats, Runs, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner
 from huodist.runtime.threads import Threads
 
-Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
-Pick = tuple[Counts, Codes, np.ndarray]  # where some patterns start, the labels, and masks for each pattern
+Pick = tuple[Counts, Codes, np.ndarray]  # where each pattern starts, the labels, and masks that pick from each pattern
 Columns = dict[str, Floats]
 
-SHORT = 6  # items, up to which every split is tried
-LONGEST = 64  # items in a pattern that is split at all
+SHORT = 6  # in a pattern of up to this many items, every split is tried
+LONGEST = 64  # a pattern with more items than this is not measured against chance
 
 # The tail against customers' tastes is multiplied by this, so a significance of 0.05 asks for a tail of 1e-4. The
 # figure comes from experiments: the correction for all patterns would lose half of the real bundles here.
@@ -53,14 +52,15 @@ _ALL = np.uint64(2**64 - 1)
 
 
 class Wanted(Frozen):
-    """What a caller needs. Each step of the model only weakens a row, so one that fails can skip the later steps."""
+    """What a caller needs of the model. Each step only weakens a row, so a row that fails can skip the later steps."""
 
     p_value: bool = True
-    keeps: Callable[[Mapping[str, Floats]], Flags] | None = None  # the measures of the other rows are only bounds
+    # Flags the rows that pass. The measures of the other rows are only upper bounds.
+    keeps: Callable[[Mapping[str, Floats]], Flags] | None = None
 
 
 def strata_of(data: Transactions) -> list[Strata]:
-    """The ways to divide the baskets that the expectation allows for. The one that explains most counts.
+    """The ways to divide the baskets into strata that the expectation allows for. The highest expectation counts.
 
     Days and stores count apart as well as together, since a store may have too few baskets a day to tell anything.
     """
@@ -78,7 +78,10 @@ def prepare_strata(scanner: Scanner, runner: Runner) -> None:
 def of_patterns(
     scanner: Scanner, offsets: Counts, labels: Codes, support: Counts, wanted: Wanted, runner: Runner
 ) -> Columns:
-    """`adjusted_lift` and `p_value`. NaN for a single item, past `LONGEST`, and where chance gives nothing."""
+    """The columns `adjusted_lift` and `p_value` of the patterns.
+
+    They are NaN for a single item, for more than `LONGEST` items, and where chance expects nothing.
+    """
     lengths = np.diff(offsets)
 
     def split(rows: Counts, runner: Runner) -> list[_Alike]:
@@ -99,7 +102,10 @@ def of_patterns(
 def of_rules(
     scanner: Scanner, antecedents: Runs, consequents: Runs, support: Counts, wanted: Wanted, runner: Runner
 ) -> Columns:
-    """The same for rules. A rule has one split, into its own two sides. They are runs of item codes."""
+    """The columns `adjusted_lift` and `p_value` of rules, whose sides are runs of item codes.
+
+    A rule has only one split, into its own two sides.
+    """
     runs = [antecedents, consequents]
     if strata_of(scanner.scope.data):
         ends = np.repeat(antecedents[0][1:], np.diff(consequents[0]))
@@ -126,7 +132,7 @@ class _Alike(Frozen, eq=False):
 
 
 class _Model(Frozen, eq=False):
-    """Measures patterns or rules. The arrays are by row."""
+    """The model of chance for some patterns or rules. Each array has a value for each row."""
 
     scanner: Scanner
     split: Callable[[Counts, Runner], list[_Alike]]
@@ -135,10 +141,10 @@ class _Model(Frozen, eq=False):
     members: Counts
     of_rules: bool
     wanted: Wanted
-    patterns: Runs | None = None  # of labels, if they are also compared with their other levels
+    patterns: Runs | None = None  # as labels. They are given only if they are also compared with their other levels.
 
     def columns(self, sides: Counts, runner: Runner) -> Columns:
-        """In batches whose `sides` fit in memory even if all of them differ.
+        """Measure the rows, in batches that fit in memory even if no two rows share a side. `sides` counts a row's.
 
         The threads share one batch's passes, unless there are enough batches for each to take its own.
         """
@@ -204,7 +210,8 @@ class _Model(Frozen, eq=False):
             rows, expected, factors = rows[going], expected[going], factors[splits.of_rows(going)]
             splits, plain, predicted, owned = splits.only(going), plain[going], predicted[going], owned[going]
 
-        # Meetings know less of sizes than the expectation does. So what tastes add to them is also added to it.
+        # Meetings allow for the sizes of baskets less well than the expectation does. So the meetings that customers'
+        # tastes add are also added to the expectation.
         within, overall = met(CUSTOMERS)
         by_taste = np.fmax(np.maximum.reduceat(within, splits.starts[:-1]), highest(within - overall))
         tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))

@@ -13,9 +13,9 @@ from huodist._kernels.measures.measures import occupancies
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.measures import chance
-from huodist.measures.chance import Runs, Wanted
+from huodist.measures.chance import Wanted
 from huodist.measures.scanner import Extras, PatternSums, Scanner, Tree
-from huodist.model.arrays import Codes, Counts, Flags, Floats, lists_of, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, Runs, lists_of, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.options import flag_of
@@ -35,18 +35,18 @@ class Evaluator(Scanner):
     """Measures patterns in a scope's transactions."""
 
     def transactions(self, patterns: Patterns) -> Counts:
-        """By pattern: the transactions that its lift is among."""
+        """For each pattern, the number of transactions in its segment, which its lift is relative to."""
         members = self.scope.members
         return np.broadcast_to(members.sizes_of(members.of_patterns(patterns)), len(patterns))
 
     def values(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, np.ndarray]:
-        """Those of the columns that the data can give, in step with the patterns. NaN stands for null."""
+        """The patterns' values in each of these columns that the data can give. NaN stands for null."""
         columns = [name for name in columns if can_give(self.scope.data, name)]
         measured = Measured(self, patterns, columns, runner)
         return {name: measured[name] for name in columns}
 
     def measure(self, patterns: Patterns, columns: Sequence[str], runner: Runner) -> dict[str, pa.Array]:
-        """The same as Arrow arrays."""
+        """The columns of `values`, as Arrow arrays."""
         return {name: as_column(name, values) for name, values in self.values(patterns, columns, runner).items()}
 
     def by_item(self, patterns: Patterns, runner: Runner) -> dict[str, pa.Array]:
@@ -68,7 +68,7 @@ class Evaluator(Scanner):
 
 
 class Measured:
-    """Some patterns' measures. One pass serves all the columns that it is told of.
+    """The measures of some patterns, computed on demand. One pass serves all the `columns`.
 
     Patterns that were `searched` for in this scope have their support with them, which can save that pass.
     If only the `filters` will look at the measures of chance, those that fail early are not measured in full.
@@ -100,7 +100,7 @@ class Measured:
 
     @cached_property
     def labels(self) -> Codes:
-        """In the place of each pattern's items, their ascending labels."""
+        """The patterns' items as labels, ascending within each pattern."""
         return self.evaluator.labels(self.patterns.offsets, self.patterns.items, self.runner)
 
     @cached_property
@@ -109,7 +109,7 @@ class Measured:
 
     @cached_property
     def expected(self) -> Counts:
-        """The highest product of an item's support and that of the rest: what lift compares with. 0 for one item.
+        """What lift compares with: the highest product of an item's support and the rest's. It is 0 for one item.
 
         A pass sees only the transactions of the first item, so the rests without it need a pass of their own.
         """
@@ -135,7 +135,7 @@ class Measured:
 
 class Formula(Frozen):
     of: Callable[[Measured], np.ndarray]
-    needs: tuple[str, ...] = ()  # of "values", "rests", "customers" and "largest", as in `Extras`, and of "times"
+    needs: tuple[str, ...] = ()  # any of "values", "rests", "customers" and "largest", as in `Extras`, and "times"
 
 
 def _ratio(numerators: Counts | int, denominators: np.ndarray) -> Floats:
@@ -151,7 +151,7 @@ def excess_of(utility: Floats, adjusted_lift: Floats) -> Floats:
 
 
 def _last_day(measured: Measured) -> Floats:
-    """In days since 1970."""
+    """The day of each pattern's last transaction, in days since 1970."""
     times = measured.evaluator.last_times(measured.patterns.offsets, measured.labels, measured.runner)
     return np.where(np.isnat(times), np.nan, times.astype("datetime64[D]").view(np.int64))
 
@@ -229,12 +229,15 @@ def of_sides(
 
 class Filter(Frozen):
     column: str
-    passes: Callable[[Any, Any], Flags]  # of a `Measured`, or of a mapping of columns if it needs no more
+    passes: Callable[[Any, Any], Flags]  # takes a `Measured`, or a mapping of columns if that is enough
     lacking: str = ""  # completes an error that starts with the flag, if the data can't give the column
 
 
 def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
-    """In whole numbers where floats are too close to tell. A single item has no lift, and so reaches none."""
+    """Flag the patterns that reach this lift. A single item has no lift, and so reaches none.
+
+    Where floats are too close to tell, whole numbers decide.
+    """
     lift = measured["lift"]
     reaches = lift >= float(least)
     close = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * float(least))
@@ -244,7 +247,7 @@ def _reaches_lift(measured: Measured, least: Fraction) -> Flags:
     return reaches
 
 
-FILTERS = {  # by keyword.
+FILTERS = {  # by keyword
     "min_customers": Filter(
         "customers",
         lambda measured, least: measured["customers"] >= least,
@@ -271,19 +274,19 @@ class Filters(dict[str, Any]):
                 raise InputError(f"{flag_of(name)} {FILTERS[name].lacking}")
 
     def of_chance(self, wanted: bool) -> "Filters":
-        """Those that the model of chance decides, or else the others."""
+        """The filters that the model of chance decides if `wanted` is true, and else the other filters."""
         return Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == wanted})
 
     @property
     def wanted(self) -> Wanted:
-        """What filters by chance need of that model."""
+        """What these filters need from the model of chance."""
         return Wanted("significance" in self, self.passing_in)
 
     def passing(self, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Counts:
         """The ascending rows that pass them all, among patterns that a search found in the evaluator's scope."""
         rows = np.arange(len(patterns))
         for of_chance in (True, False):  # each kind takes a pass, and the second measures only what is left
-            group = Filters({name: value for name, value in self.items() if (name in CHANCE_FILTERS) == of_chance})
+            group = self.of_chance(of_chance)
             if group and len(rows):
                 left = patterns if len(rows) == len(patterns) else patterns.take(rows)
                 columns = [FILTERS[name].column for name in group]

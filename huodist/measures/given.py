@@ -30,7 +30,7 @@ from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The patterns that a user brings, and their items in the terms of a database.
+# Given patterns.
 
 Value = TypeVar("Value")
 
@@ -48,7 +48,8 @@ class GivenPatterns(Frozen, eq=False):
     segments: pa.Array | None = None  # by pattern, if they were mined with --per
     by: str = "occupancy"  # what they were mined by
     compared: bool = False  # whether they were chosen for differing between segments
-    levels: dict[str, str] = field(default_factory=dict)  # that they were mined with, as `_level_flags` gives them
+    # The flags of the levels that they were mined with, as `_level_flags` gives them.
+    levels: dict[str, str] = field(default_factory=dict)
     names: pa.Array | None = None  # in step with the ids
 
     def __len__(self) -> int:
@@ -86,7 +87,7 @@ class GivenPatterns(Frozen, eq=False):
 
 
 class Matched(Frozen, eq=False):
-    """Given patterns, with ascending and distinct positions in a catalog of their own items."""
+    """Given patterns, matched with the data's items. Their entries are ascending, distinct positions in `catalog`."""
 
     offsets: Counts
     entries: Codes
@@ -122,7 +123,7 @@ def match(given: GivenPatterns, data: Transactions) -> Matched:
 
 
 def _level_flags(origin: Origin) -> dict[str, str]:
-    """Each flag of levels that was given, with what the ids of its items contain."""
+    """Each flag of levels that was given, with the text that the ids of its items contain."""
     hierarchy = {f"--hierarchy {shell_word(name)}": f"{name}=" for name in origin.chosen.get("hierarchy", ())}
     return hierarchy | {f"--bulk {units}": f"×{units}+" for units in origin.chosen.get("bulk", ())}
 
@@ -152,7 +153,7 @@ def in_levels_of(data: Transactions, given: GivenPatterns) -> GivenPatterns:
 
 
 def _refuse_conflicts(matched: Matched, data: Transactions) -> None:
-    """A pattern with an item and one over it would count a value twice."""
+    """Refuse a pattern that has an item and one of its ancestors, since it would count a value twice."""
     assert data.items.extents is not None
     codes, lengths = matched.codes[matched.entries], np.diff(matched.offsets)
     ends, ones = np.repeat(matched.offsets[1:], lengths), np.flatnonzero(codes >= 0)
@@ -240,7 +241,7 @@ def _from_comparison(table: pa.Table) -> GivenPatterns:
 
 
 def _with_names(given: GivenPatterns, lists: list[pa.Array]) -> GivenPatterns:
-    """With the names that these lists have, if an id looks like `COLUMN=value`. No other id needs its name."""
+    """Add the names in these lists to the patterns, if any id looks like `COLUMN=value`. No other id needs a name."""
     has_values = lists and pc.any(pc.match_substring(given.ids.cast(pa.string()), "=")).as_py()
     return replace(given, names=_names(lists, given)) if has_values else given
 
@@ -294,7 +295,7 @@ def _members(collection: Any, flag: str) -> Iterable[Any]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The rules that a user brings.
+# Given rules.
 
 _BYTES_PER_RULE = 500
 _SIDES = ("antecedent", "consequent")
@@ -371,7 +372,7 @@ def _from_table(table: pa.Table, about: About, flag: str) -> GivenRules:
 
 
 def _fits(kind: pa.DataType, wanted: pa.DataType) -> bool:
-    """A support that is a fraction, as in mlxtend, can't be made a count."""
+    """Whether a column can be cast to a measure's type. A fractional support, as in mlxtend, can't be a count."""
     return is_number(kind) and (pa.types.is_integer(kind) or not pa.types.is_integer(wanted))
 
 

@@ -21,24 +21,28 @@ from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
 _LEAST_PART = 1 / 8  # of a pattern's support. A child that is in fewer baskets can't account for much of it.
-_LEAST_LIFT, _SIGNIFICANCE = 1.5, 0.05  # from which a pattern counts as true here. They are the defaults of `bundles`.
+# A pattern counts as true from these values on. They are the defaults of `bundles`.
+_LEAST_LIFT, _SIGNIFICANCE = 1.5, 0.05
 _MARGIN = 2  # on the square root of a count, which is four standard deviations
 _MOST_LINKS = 200_000  # in one pass
 
-PValues = Callable[[Counts, Counts, Floats], Floats]  # for these rows, of such supports against such expectations
+PValues = Callable[[Counts, Counts, Floats], Floats]  # takes rows, supports and expected supports, and gives p-values
 
 
 class _Counted(NamedTuple):
-    """Some links. Each array has a value for each."""
+    """The counts of some links. Each array has a value for each link."""
 
     possible: Flags  # false if the linked set has two items that conflict, so that it is no pattern
     narrow: Counts  # the support of the narrow pattern
-    share: Floats  # of the parent's baskets that hold the child, among baskets of the broad pattern's sizes
-    prediction: Floats  # of the narrow support
+    share: Floats  # the share of the parent's baskets that hold the child, among baskets of the broad pattern's sizes
+    prediction: Floats  # the narrow pattern's support, as the broad one predicts it
 
 
 class LevelTests(Frozen, eq=False):
-    """Patterns as runs of item codes, with their supports and those that the sizes of the baskets give."""
+    """Compares patterns with their other levels.
+
+    The patterns are runs of item codes. `expected` has the supports that the sizes of the baskets would give.
+    """
 
     scanner: Scanner
     offsets: Counts
@@ -64,7 +68,7 @@ class LevelTests(Frozen, eq=False):
         return np.max([self._owned(ancestors, p_values) for ancestors in lineage.T[1:]], axis=0, initial=0)
 
     def _owned(self, parents: Codes, p_values: PValues) -> Floats:
-        """The same, where the items count as the children of these `parents`."""
+        """What `owned` gives for one generation, in which the items count as the children of these `parents`."""
         supports, rows = self.scanner.supports(self.runner), self._rows_of(np.arange(len(self.codes)))
         # Sorted by parent and then by falling support, the children that matter to an entry are a range.
         keys = (parents.astype(np.int64) << 32) - supports
@@ -92,7 +96,10 @@ class LevelTests(Frozen, eq=False):
         return self.offsets.searchsorted(entries, "right") - 1
 
     def _count(self, entries: Counts, others: Codes, upwards: bool) -> _Counted:
-        """The links that put the `others` in the place of these entries. They are their parents, or children."""
+        """Count the links that put `others` in the place of these entries.
+
+        `others` are parents if `upwards`, else children.
+        """
         scanner, rows, extents = self.scanner, self._rows_of(entries), self.scanner.scope.data.items.extents
         assert extents is not None
         starts, linked = ragged.take(self.offsets, self.codes, rows)

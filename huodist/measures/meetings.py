@@ -32,11 +32,14 @@ from huodist.runtime.threads import Threads
 
 _UNIT = 2.0**-28
 _BYTES_A_TALLY = 8
-_LEAST_WORK = 2_000_000  # tallies, for which another thread is worth its start
+_LEAST_WORK = 2_000_000  # the number of tallies that makes another thread worth starting
 
 
 class Splits(Frozen, eq=False):
-    """Patterns that are each split in two in some ways. A side or a whole pattern is the number of a set of labels."""
+    """Patterns, each split in two in several ways.
+
+    A side or a whole pattern is given as the number of a set of labels.
+    """
 
     offsets: Counts  # of the sets
     labels: Codes
@@ -44,11 +47,11 @@ class Splits(Frozen, eq=False):
     lefts: Codes  # by split, as are the next three
     rights: Codes
     members: Counts
-    wholes: Codes | None  # customers need none
+    wholes: Codes | None  # not needed when the strata are customers
     supports: Counts  # by set
 
     def of_rows(self, patterns: Flags) -> Flags:
-        """By split: the flag of its pattern."""
+        """Repeat each pattern's flag for each of its splits."""
         return np.repeat(patterns, np.diff(self.starts))
 
     def only(self, patterns: Flags) -> "Splits":
@@ -59,14 +62,14 @@ class Splits(Frozen, eq=False):
 
 
 def meetings_in_all(scanner: Scanner, splits: Splits, strata: Strata, runner: Runner) -> Floats:
-    """By split, with all the baskets of its member as one stratum."""
+    """The expected meetings of each split, if all the baskets of its member were one stratum."""
     counts = splits.supports
     pairs = counts[splits.lefts] * counts[splits.rights] - (0 if strata == CUSTOMERS else counts[splits.wholes])
     return _weights(strata, scanner.classes(runner).lines)[splits.members] * pairs
 
 
 def meetings(scanner: Scanner, splits: Splits, strata: Strata, room: int, runner: Runner) -> Floats:
-    """By split, summed over the strata. A task's tallies take about `room` bytes at most."""
+    """The expected meetings of each split, summed over the strata. A task takes about `room` bytes at most."""
     swapped = splits.supports[splits.lefts] > splits.supports[splits.rights]
     rarer, commoner = np.where(swapped, splits.rights, splits.lefts), np.where(swapped, splits.lefts, splits.rights)
     data, order = scanner.scope.data, np.argsort(commoner)
@@ -94,7 +97,7 @@ def meetings(scanner: Scanner, splits: Splits, strata: Strata, room: int, runner
 
 
 def _weights(strata: Strata, lines: Counts) -> Floats:
-    """From the sums of some strata's sizes and of their squares."""
+    """The weight of each stratum, from the sum of its baskets' sizes and the sum of their squares."""
     total, squares = lines.T.astype(np.float64)
     pairs = total * total - (total if strata == CUSTOMERS else squares)
     return np.divide(squares - total, pairs, out=np.zeros(len(lines)), where=pairs > 0)
@@ -114,7 +117,7 @@ class _Numbered(Frozen, eq=False):
 
     @staticmethod
     def of(strata: Strata, keys: Counts, sizes: Counts, baskets: Counts) -> "_Numbered":
-        """The members have so many `baskets`, one after another. Each member has strata of its own."""
+        """Number the strata. The members lie one after another, with `baskets` baskets each, and share no stratum."""
         members, known = np.repeat(np.arange(len(baskets)), baskets), keys >= 0
         distinct, owners = np.unique(keys, return_inverse=True)
         if len(baskets) > 1:
@@ -152,7 +155,10 @@ class _Counting(Frozen, eq=False):
     room: int
 
     def of_rows(self, holders: Holders, numbered: _Numbered, threads: Runner) -> _Counted:
-        """If the tallies would not fit, or threads can share them, the rows are cut into slices of whole strata."""
+        """Count one partition.
+
+        If the tallies would not fit, or threads can share the work, it is cut into whole strata.
+        """
         rows, numbers = holders.partition, numbered.numbers
         tallies = np.minimum(self.rates * len(rows), len(numbered.weights)).sum()
         count = max(ceil(tallies * _BYTES_A_TALLY / self.room), min(threads.cores, ceil(tallies / _LEAST_WORK)))
@@ -170,7 +176,7 @@ class _Counting(Frozen, eq=False):
         return fold(threads, "measure", of_slice, range(count), _Counted.plus)._replace(lines=numbered.lines)
 
     def of_group(self, group: StrataGroup) -> _Counted:
-        """The pieces of a single stratum are counted as a pool, which is then closed."""
+        """Count one group. The pieces of a single large stratum are counted as a pool, which is then closed."""
 
         def of_piece(rows: Partition) -> _Counted:
             keys = np.full(len(rows), -1) if group.single else stratum_keys(self.strata, rows)
@@ -183,7 +189,7 @@ class _Counting(Frozen, eq=False):
         return self.closed(found) if group.single and total * total > squares else found
 
     def closed(self, counted: _Counted) -> _Counted:
-        """With the pool as a stratum that is whole. Its term is cut to a whole number as the kernel does it."""
+        """Add the pool's term as that of a whole stratum. The term is cut to a whole number as the kernel does it."""
         weights, (rarer, commoner, wholes) = (_weights(self.strata, counted.lines) / _UNIT)[self.members], self.sets
         term = (weights * (counted.pooled[rarer] * counted.pooled[commoner])).astype(np.int64)
         if len(wholes):

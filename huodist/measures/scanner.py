@@ -28,15 +28,15 @@ from huodist.runtime.threads import Threads
 # Which baskets count as being of one size, for the model of chance.
 
 SIZES_APART = 8  # up to this size, each has a class of its own
-_WIDTH = 15  # of a class above that, in percent
+_WIDTH = 15  # above that size, the width of a class in percent
 
 
 class SizeClasses(Frozen, eq=False):
-    """The classes that have a basket. The tables are by member of the scope and by class."""
+    """The size classes that have at least one basket. Each table has a row for each member, and a column by class."""
 
     by_size: np.ndarray
     baskets: Counts
-    sizes: Floats  # the mean
+    sizes: Floats  # the mean size of the baskets
     # The part of a basket that is left to chance: 1 minus the mean, over its lines, of how common the line's item is.
     variety: Floats
     lines: Counts  # by member: the sum of its baskets' sizes, and the sum of their squares
@@ -86,7 +86,7 @@ def size_classes(count: int) -> np.ndarray:
 
 
 def _sizes(items: int, partition: Partition) -> tuple[np.ndarray, Counts]:
-    """The baskets by class and item, and by size."""
+    """Count the baskets by size class and item, and by size."""
     by_size = np.bincount(sizes := partition.sizes, minlength=1)
     classes = size_classes(len(by_size))
     by_item = np.zeros((int(classes[-1]) + 1, items), np.uint32)
@@ -107,7 +107,7 @@ def _plus(first: tuple[np.ndarray, Counts], second: tuple[np.ndarray, Counts]) -
 
 _TASKS_PER_CORE = 4
 _LEAST_WORK = 200_000  # in a task, in rows of its tables
-_PIECES = 8  # that the patterns with one first item can be cut into, by their second
+_PIECES = 8  # the patterns with one first item can be cut into this many pieces, by their second item
 
 
 class Extras(Frozen):
@@ -120,14 +120,17 @@ class Extras(Frozen):
 
 
 class PatternSums(NamedTuple):
-    """Of some patterns, as `kernels/measures/measures.pyx` says. An extra that wasn't asked for is empty or 0."""
+    """The sums of some patterns, as in `kernels/measures/measures.pyx`.
+
+    An extra that wasn't asked for is empty or 0.
+    """
 
     sums: np.ndarray
     rests: Counts
     largest: np.ndarray
 
     def plus(self, other: "PatternSums") -> "PatternSums":
-        """With those of another partition, which shares no customer."""
+        """Add the sums of another partition, which must share no customer with this one."""
         sums = (self.sums.view(np.int64) + other.sums.view(np.int64)).view(SUMS)
         largest = np.maximum(self.largest.view(np.int64), other.largest.view(np.int64)).view(LARGEST)
         largest["total"] = self.largest["total"] + other.largest["total"]
@@ -135,7 +138,7 @@ class PatternSums(NamedTuple):
 
 
 class Tree:
-    """Some of the patterns, as ascending labels without the first `skip` of each, in groups by their first."""
+    """Some patterns, grouped by their first label. Their labels ascend, and the first `skip` of each are ignored."""
 
     def __init__(self, offsets: Counts, labels: Codes, rows: Counts, skip: int) -> None:
         self._offsets, self._labels, self._skip = offsets, labels, skip
@@ -162,7 +165,10 @@ class Tree:
         return found
 
     def histograms(self, classes: SizeClasses, pairs: Counts, holders: Holders, threads: Runner) -> np.ndarray:
-        """It also counts these pairs, which are no rows of the tree, from the lists of their two labels."""
+        """Count each pattern's transactions by size class.
+
+        `pairs` are patterns of two labels that are not in the tree. They are counted from their two lists of holders.
+        """
         found = np.zeros((len(self._offsets) - 1, classes.count), np.uint32)
         own = classes.by_size[holders.partition.sizes]
 
@@ -236,7 +242,10 @@ _ENTRIES_PER_TASK = 500_000
 
 
 class Scanner:
-    """It keeps what one pass can leave for the next. It can be pickled, and threads can share it."""
+    """Makes passes over a scope's transactions, and keeps what one pass can leave for the next.
+
+    It can be pickled, and threads can share it.
+    """
 
     def __init__(self, scope: Scope, groups: dict[Strata, list[StrataGroup]] | None = None) -> None:
         self.scope, self._groups = scope, groups or {}
@@ -247,7 +256,7 @@ class Scanner:
         return type(self), (self.scope, self._groups)
 
     def supports(self, runner: Runner) -> Counts:
-        """By item code."""
+        """The support of each item, by code."""
         if self._supports is None:
             self._supports = self.scope.data.supports(runner)
         return self._supports
@@ -263,7 +272,10 @@ class Scanner:
         return self._classes
 
     def groups(self, strata: Strata, runner: Runner) -> list[StrataGroup]:
-        """The transactions in groups of whole strata. Those that are known travel with a copy of the scanner."""
+        """The transactions in groups of whole strata.
+
+        Groups that are made already travel with a copy of the scanner.
+        """
         if strata not in self._groups:
             self._groups[strata] = strata_groups(self.scope.data, strata, runner)
         return self._groups[strata]
@@ -274,7 +286,7 @@ class Scanner:
         return self._items
 
     def labels(self, offsets: Counts, codes: Codes, runner: Runner) -> Codes:
-        """In the place of each run of item codes, their ascending labels."""
+        """The runs of item codes as labels, ascending within each run."""
         items = self.items(runner)
         by_item, labels = np.empty(len(items), np.int32), np.empty_like(codes)
         by_item[items] = np.arange(len(items))
@@ -338,7 +350,7 @@ class Scanner:
 
     @property
     def _is_shared(self) -> bool:
-        """A lone partition in memory is shared by the threads, and keeps its lists."""
+        """Whether the data is one partition in memory, which the threads share and whose lists are kept."""
         return self.scope.data.shared_partition is not None
 
     @cached_property
@@ -348,7 +360,7 @@ class Scanner:
 
     @cached_property
     def holders(self) -> Holders:
-        """Of the shared partition. The labels must be known."""
+        """The holders of the shared partition. The supports must have been counted first."""
         return Holders(self.scope.data.whole(), self._items)
 
 

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from huodist.errors import RunError
 
-
 Flags = np.ndarray[Any, np.dtype[np.bool_]]
 Codes = np.ndarray[Any, np.dtype[np.int32]]
 Counts = np.ndarray[Any, np.dtype[np.int64]]
 Floats = np.ndarray[Any, np.dtype[np.float64]]
+Runs = tuple[Counts, Codes]  # offsets, and the runs of codes that lie end to end between them
 
 _STRING = pa.string()
 

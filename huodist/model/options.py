@@ -15,7 +15,9 @@ from huodist.model.frozen import Frozen
 from huodist.model.numbers import amount, fraction, ratio, support, whole
 from huodist.model.patterns import ANY_LENGTH
 
-Check = Callable[[str, Any], Any]  # takes a flag and what the user gave, and returns the value or raises InputError
+Keywords = dict[str, Any]  # options by keyword, as the public functions take them
+# Takes a flag and what the user gave, and returns the value or raises InputError.
+Validator = Callable[[str, Any], Any]
 
 SPREAD = ("onehot", "attributes", "wide")
 FORMATS = ("lines", *SPREAD, "baskets", "spmf")
@@ -25,7 +27,7 @@ class Option(Frozen):
     name: str  # the keyword in Python, from which the flag and the key in a config file follow
     takes: str | None  # what the help calls the value. A switch has None.
     help: str
-    check: Check | None = None
+    check: Validator | None = None
     repeats: bool = False  # whether the flag can be given several times, and the keyword can be a list
     common: bool = False  # whether most people need it, so that `-h` shows it
     help_in: Mapping[str, str] = field(default_factory=dict)  # the help of the commands in which its meaning differs
@@ -55,7 +57,7 @@ def _units(flag: str, given: Any) -> tuple[int, ...]:
     return tuple(sorted({whole(flag, units, least=2) or 0 for units in _several(flag, given)}))
 
 
-def _one_of(*choices: str) -> Check:
+def _one_of(*choices: str) -> Validator:
     def check(flag: str, given: Any) -> str:
         if given not in choices:
             raise InputError(f"{flag} must be {', '.join(choices[:-1])} or {choices[-1]}, and is {given!r}.")

@@ -11,7 +11,6 @@ from huodist._kernels.search import ordering
 from huodist.model.arrays import Codes, Counts, Floats
 from huodist.model.frozen import Frozen
 
-
 By = Literal["occupancy", "utility", "support"]
 Condensed = Literal["closed", "maximal"]
 

@@ -89,11 +89,11 @@ def _about(record: dict) -> About:
 # ----------------------------------------------------------------------------------------------------------------------
 # Encode some batches while the next one is built.
 
-Item = TypeVar("Item")
+Argument = TypeVar("Argument")
 Value = TypeVar("Value")
 
 
-def overlapped(function: Callable[[Item], Value], items: Iterable[Item], threads: int) -> Generator[Value]:
+def overlapped(function: Callable[[Argument], Value], items: Iterable[Argument], threads: int) -> Generator[Value]:
     """`function(item)` for each item, in order, run on other threads while this one draws the items.
 
     Unlike `Executor.map`, it draws only a few items ahead, so memory stays bounded.

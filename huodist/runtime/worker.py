@@ -172,7 +172,7 @@ class PhasesPlugin(SchedulerPlugin):
 # A worker's side of a phase: one copy of the shared value for all its threads, and the byte that stops them.
 
 
-class Outcome(NamedTuple):
+class BatchOutcome(NamedTuple):
     """What became of a batch, which is several of our tasks that Dask runs as one of its own."""
 
     values: Sequence[tuple[Any, float]] = ()  # each task's value, with the seconds that it took
@@ -205,13 +205,13 @@ def run_batch(phase_id: str, sizes: list[int], batch: bytes) -> Frames:
         return pack(_run_tasks(phase_id, sizes, batch))
     except Exception as error:
         error.add_note(f"On a worker:\n{traceback.format_exc()}")
-        return pack(Outcome(error=error))
+        return pack(BatchOutcome(error=error))
 
 
-def _run_tasks(phase_id: str, sizes: list[int], batch: bytes) -> Outcome:
+def _run_tasks(phase_id: str, sizes: list[int], batch: bytes) -> BatchOutcome:
     fetched, stop = _join(phase_id, sizes)
     if fetched.result() is None:
-        return Outcome(stopped=True)
+        return BatchOutcome(stopped=True)
     function, shared = fetched.result()
     values = []
     try:
@@ -221,7 +221,7 @@ def _run_tasks(phase_id: str, sizes: list[int], batch: bytes) -> Outcome:
     except Exception:
         if not stop[0]:
             raise
-    return Outcome(stopped=True) if stop[0] else Outcome(values)
+    return BatchOutcome(stopped=True) if stop[0] else BatchOutcome(values)
 
 
 def _join(phase_id: str, sizes: list[int]) -> tuple[Future[Any], Stop]:
@@ -330,7 +330,7 @@ def batch_call(*arguments: Any) -> Callable[[], Frames | str]:
     return partial(eval, "exec(code) or call(*arguments)", {"code": _CHECK_AND_RUN, "arguments": arguments})
 
 
-def outcome_of(answer: Any) -> Outcome:
+def outcome_of(answer: Any) -> BatchOutcome:
     """The outcome within what gathering a batch gave. Any failure that the answer tells of is raised."""
     if isinstance(answer, KilledWorker):
         raise RunError(

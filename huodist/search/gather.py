@@ -34,7 +34,7 @@ from huodist.search.tasks import (
 )
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What the driver does with the tasks' patterns: sorting them, and keeping the best or the closed ones.
+# Sorting patterns, and choosing the best or the closed ones.
 
 _ROWS_PER_TASK = 200_000
 
@@ -69,7 +69,7 @@ def result_order(patterns: Patterns, threads: Runner) -> Counts:
 
 
 def best(patterns: Patterns, count: int, by_length: bool) -> tuple[Patterns, Rank | None]:
-    """The first `count` patterns and their ties, unsorted, and the last one's rank if there are so many."""
+    """The best `count` patterns and their ties, unsorted, and the rank of the last one, or None if there are fewer."""
     if len(patterns) < count:
         return patterns, None
     keys = patterns.score, patterns.support, -patterns.lengths * by_length
@@ -83,7 +83,7 @@ def best(patterns: Patterns, count: int, by_length: bool) -> tuple[Patterns, Ran
 
 
 def condense(patterns: Patterns, kind: Condensed, stop: Stop) -> Counts:
-    """The rows with no superset among the others: for "closed", none of equal support."""
+    """The rows that have no superset among the other rows. For "closed", only supersets of equal support count."""
     if not len(patterns):
         return np.empty(0, np.int64)
     groups = patterns.support if kind == "closed" else np.zeros(len(patterns), np.int64)
@@ -127,7 +127,7 @@ class Accumulator:
         if self.top:
             kept, self.last = best(kept, self.top, self._by_length)
             self.ties = max(len(kept) - self.top, 0)
-            # Waiting for half as many again makes choosing cost a constant for each pattern.
+            # Choosing again only when half as many more have come keeps the cost for each pattern constant.
             self._room = self.top if len(kept) <= _FEW else len(kept) * 3 // 2
         self.blocks, self._held, self.nbytes = [kept], len(kept), kept.nbytes
         return kept
@@ -139,9 +139,9 @@ class Accumulator:
 # Dense data gives millions of patterns from a few dozen items. As keys they take a quarter of the memory, and sorting
 # them reads nothing else.
 
-_RANGE_KEYS = 1 << 16  # so many keys are sorted at once, which keeps them in the processor's cache
+_RANGE_KEYS = 1 << 16  # the keys that are sorted at once, few enough to stay in the processor's cache
 _MOST_RANGES = 256
-_SAMPLE = 16  # the ranges' bounds come from a sample with so many keys for each
+_SAMPLE = 16  # the keys that are sampled for each range, to choose the ranges' bounds
 
 
 class Packing(Frozen, eq=False):
@@ -184,7 +184,7 @@ class PackedPatterns(Frozen, eq=False):
 
 
 def _sorted(blocks: list[np.ndarray], threads: Runner) -> np.ndarray:
-    """Each thread deals some blocks out to ranges, and then sorts some."""
+    """Sort the keys. Each thread first distributes some blocks over ranges of keys, and then sorts some ranges."""
     count, words = sum(map(len, blocks)), blocks[0].shape[1]
     keys = pool.empty(count * words, np.uint64).reshape(-1, words)
     ranges = min(1 << (count // _RANGE_KEYS // 2).bit_length(), _MOST_RANGES)
@@ -211,7 +211,7 @@ def _bounds(blocks: list[np.ndarray], count: int, ranges: int) -> np.ndarray:
 
 
 def _deal(shares: list[list[np.ndarray]], bounds: np.ndarray, keys: np.ndarray, threads: Runner) -> Counts:
-    """Copy each share of the blocks to its own stretch of each range of `keys`. Gives where the ranges start."""
+    """Copy each thread's blocks to its own stretch of each range of `keys`. Returns where the ranges start."""
     counts, tasks = np.zeros((len(shares), len(bounds)), np.int64), range(len(shares))
     found = threads.map("sort", lambda at: [kernel.find_ranges(each, bounds, counts[at]) for each in shares[at]], tasks)
     starts = offsets_of(counts.sum(axis=0))
@@ -292,7 +292,7 @@ def count_all(search: Search, runner: Runner) -> int:
 
 
 def _tallied(search: Search, runner: Runner) -> Patterns | None:
-    """Every pattern of the search, if a table of pairs gives them, or one pass over data that is beyond memory."""
+    """All the search's patterns, if a table of pairs or one pass over stored data can give them, and else None."""
     if search.scope is None:
         return None
     found = frequent_pairs(search.scope, search.question, runner) if search.techniques.pair_table else None
@@ -326,11 +326,11 @@ def sifted_patterns(search: Search, runner: Runner, sift: Sift, least: int) -> t
 def bands(
     search: Search, size: int, runner: Runner, least: float = -math.inf, pruned: Callable[[Search], Search] = replace
 ) -> Iterator[Patterns]:
-    """The patterns in growing bands, best first, so that a reader can stop when it has enough.
+    """Yield the patterns in growing bands, best first, so that the caller can stop when it has enough.
 
     The first band has the best `size` and their ties, unless some of those are not closed.
-    A band's rows are unsorted. `size` patterns are known to score `least`, and `pruned` can change the search
-    for each later band.
+    A band's rows are unsorted. `least` is a score that `size` patterns are known to reach. `pruned` can change the
+    search for each later band.
     """
     question = search.question
     # A superset can rank below its subset, but not if it has the same support and no negative item.

@@ -27,18 +27,18 @@ from huodist.search.tasks import ALL_TECHNIQUES, WORK_PER_SECOND, walker_of
 
 LEFT = -1  # stands for the count of a member that is left out, to be searched alone
 
-_MOST_WORK = WORK_PER_SECOND // 200  # for a member
-_MOST_FOUND = 5_000  # that are listed for a member
-_MOST_HELD = 1_000_000  # for the group
+_MOST_WORK = WORK_PER_SECOND // 200  # the work that one member's search may take in the group
+_MOST_FOUND = 5_000  # the patterns that one member may list in the group
+_MOST_HELD = 1_000_000  # the patterns that the whole group may hold
 
 
 class GroupPatterns(NamedTuple):
-    patterns: Patterns  # of the members that are not left, unsorted
+    patterns: Patterns  # the patterns of the members that are not `LEFT`, unsorted
     counts: Counts  # by member
 
 
 def questions_of(group: SegmentGroup, request: Request, shared: Question) -> list[Question]:
-    """By member: the database's question, with the member's own thresholds."""
+    """For each member, the shared question with the member's own thresholds."""
     least = request.min_support
 
     @cache
@@ -57,9 +57,10 @@ def questions_of(group: SegmentGroup, request: Request, shared: Question) -> lis
 def search_group(
     group: SegmentGroup, questions: Sequence[Question], top: int, listing: bool, thread: Runner
 ) -> GroupPatterns:
-    """The members' questions differ only in their thresholds. `include` and `top` need a listing.
+    """Search all the members, whose questions differ only in their thresholds.
 
-    With `top`, each member has at least so many of its best patterns, unless that is more than it has.
+    Without `listing` the patterns are only counted, and `include` and `top` can't be used. With `top`, each member gets
+    at least that many of its best patterns, if it has so many.
     """
     asked = questions[0]
     if asked.by == "utility":

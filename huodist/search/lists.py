@@ -30,7 +30,7 @@ _ENTRIES_PER_TASK = 100_000
 
 
 class Tails(NamedTuple):
-    """Some items' projected rows from one part, as `kernels/search/tails.pyx` says."""
+    """The projected rows of some items, from one part of the data. `kernels/search/tails.pyx` has the layout."""
 
     labels: np.ndarray
     weights: np.ndarray  # empty in a search by support
@@ -52,8 +52,9 @@ class StoredTails(Frozen):
 class ProjectedDatabase(Frozen, eq=False):
     """The rows that hold a prefix. Their codes are item codes, or in an item's tails the labels of the level above."""
 
-    parts: Callable[[], Sequence[AnyPartition | StoredTails]]  # a call can take a pass, which a resumed job may skip
-    entries: int  # at most
+    # Calling it can take a pass, which a resumed job may skip.
+    parts: Callable[[], Sequence[AnyPartition | StoredTails]]
+    entries: int  # an upper bound
     items: Codes  # by code: the item
     base: tuple[int, ...]  # the codes that are in every row, as they belong to the prefix
     excluded: tuple[int, ...]
@@ -62,7 +63,10 @@ class ProjectedDatabase(Frozen, eq=False):
 
     @staticmethod
     def of(scope: Scope, question: Question, entries_per_part: int) -> "ProjectedDatabase":
-        """Partitions in memory are cut to about this size, so that several threads can work on one."""
+        """The scope's rows that hold the included items.
+
+        Partitions in memory are cut to about `entries_per_part` entries, so that several threads can work on one.
+        """
         data, include = scope.data, question.include
         parts = [part.through(methodcaller("holding", include)) if include else part for part in data.partitions]
         size = max(entries_per_part, _ENTRIES_PER_TASK)
@@ -106,7 +110,7 @@ class ItemOrder(Frozen, eq=False):
     items: Codes
     first: int  # the labels from 1 up to this are perfect: they are in every transaction
     supports: Counts
-    codes: Codes  # what each label is in the rows
+    codes: Codes  # each label's code in the rows
     labels: Codes  # by code: its label, BASE if it belongs to the prefix, or -1
     prefix: Codes  # the items that are the base of every row
     transactions: int
@@ -167,7 +171,7 @@ def order_of(
 # The GUO-ILs: transactions that are projected onto the order, and then indexed.
 
 MOST_CELLS = 2**32 - 2**20  # an entry holds its cell's position in 32 bits
-_SPACING = 16  # entries between the tasks' spare ones, so that no two share a cache line
+_SPACING = 16  # the gap in entries between the tasks' spare entries, so that no two share a cache line
 
 
 class MergedRows(NamedTuple):
@@ -193,7 +197,7 @@ class IndexedLists(Frozen, eq=False):
     starts: np.ndarray  # by label: where its entries start
     reach: Counts  # by label: sumUO + sumRUO
     root: Counts  # the summed weight of the prefix, and then of each perfect label
-    merged: MergedRows | None = None  # in the place of the cells and the entries
+    merged: MergedRows | None = None  # on dense data, these replace the cells and the entries
 
     least_budget = 0  # these lists need no loading, so a task of any size is worth running on them
 
@@ -228,7 +232,7 @@ def build_lists(
 
 
 def bytes_of(by: By, cells: int) -> int:
-    """About what lists with so many cells take."""
+    """The approximate number of bytes that lists with this many cells take."""
     return cells * (kernel.CELLS[by].itemsize + kernel.ENTRY.itemsize)
 
 
@@ -244,7 +248,7 @@ def allocate(by: By, cells: int, entries: int) -> tuple[np.ndarray, np.ndarray]:
 # ----------------------------------------------------------------------------------------------------------------------
 # How large the pieces of a search may be, for the memory that it has.
 
-MINOR_ENTRIES = 100_000  # a search of fewer is over before its tasks could reach a worker
+MINOR_ENTRIES = 100_000  # a search with fewer entries ends before its tasks could reach a worker
 
 _BYTES_AN_ENTRY = 16  # of a partition in memory
 _SHARD_CELLS = 2**24  # a larger shard saves nothing
@@ -280,5 +284,5 @@ class Sizes(Frozen):
         return Sizes(whole, label, min(label, _SHARD_CELLS), slots, min(label // 2, 2**21))
 
     def fit(self, limits: "Sizes") -> bool:
-        """Whether pieces of these sizes can be worked on within those limits, give or take a little."""
+        """Whether pieces of these sizes can be worked on within those limits, which they may exceed by half."""
         return self.whole <= 1.5 * limits.whole and (self.label <= 1.5 * limits.label or not limits.label)

@@ -24,7 +24,8 @@ from huodist.search.request import Request
 # ----------------------------------------------------------------------------------------------------------------------
 # What the filters tell a search, so that it passes over the patterns that they would turn down.
 
-_BYTES_AN_ENTRY = 200  # of memory. The lists take 4, and some 40 while they are built beside the search's own.
+# The memory that an entry needs. The lists take 4 bytes, and about 40 while they are built beside the search's own.
+_BYTES_AN_ENTRY = 200
 
 
 class KeptRows(Frozen, eq=False):
@@ -92,16 +93,16 @@ def for_customers(question: Question, request: Request) -> Question:
 #
 # Without it, a search of long baskets spends its time on patterns of a few common items.
 
-_TRIED = 8  # baskets of each partition
-_LONG = 500  # items in the average basket
-_STEPS_AN_ENTRY = 40_000  # of a basket, that the proof may take for the sets that start with it
+_TRIED = 8  # how many of the most valuable baskets are tried in each partition
+_LONG = 500  # baskets count as long if they have this many items on average
+_STEPS_AN_ENTRY = 40_000  # the steps that the proof may take for a basket's sets, for each of the basket's entries
 
 
 def sure_utility(scope: Scope, question: Question, count: int, runner: Runner) -> float:
     """A utility that at least `count` of the question's patterns reach, or else -inf.
 
-    Any items of a basket that don't conflict are a pattern. If no value is negative, it is worth at least what it is
-    worth there.
+    Any items of a basket that don't conflict form a pattern. If no value is negative, that pattern's utility is at
+    least its value in this one basket.
     """
     if question.by != "utility" or question.min_support > 1 or question.condensed or scope.data.signed:
         return -math.inf
@@ -159,7 +160,10 @@ def _compatible(items: Codes, question: Question) -> Flags:
 
 
 def _least_weight(question: Question, count: int, scale: float, partition: Partition) -> float:
-    """A basket's heaviest items give `count` patterns, if each of the lightest few of them may be left out."""
+    """A weight that `count` patterns reach, judged by the partition's most valuable baskets.
+
+    A basket's heaviest items give `count` patterns if each of the lightest few among them is optional.
+    """
     partition, optional, least = partition.holding(question.include), (count - 1).bit_length(), -math.inf
     totals = partition.per_transaction(np.add, partition.values)
     for row in np.argpartition(totals, -_TRIED)[-_TRIED:] if len(totals) > _TRIED else range(len(totals)):

@@ -41,14 +41,14 @@ from huodist.search.tasks import Search, TooWide, plan, walk
 
 _WHOLE = 2.0**31  # the weight of a whole transaction, in a search by occupancy
 _EXACT = 2**53  # a search gives its sums as floats, which hold every whole number below this
-_BITS = 64  # of `Tally.missing`. Where there are more parts, neighbours share a bit.
-_LEAST_SLACK = 0.1  # of their share of the support, that the parts which are still to come can be expected to spare
+_BITS = 64  # the bits of `Tally.missing`. Where there are more parts, neighbours share a bit.
+_LEAST_SLACK = 0.1  # the parts still to come can be expected to stay this far below their share of the support
 
 
 class Tally(Frozen, eq=False):
     """The patterns that some parts have reported, with their sums over the parts that reported each."""
 
-    ids: pa.Array  # of its patterns' items, ascending. Parts that are mined as they are read share no codes.
+    ids: pa.Array  # the ids of the patterns' items, ascending. Parts that are mined as they are read share no codes.
     offsets: Counts
     items: Codes  # positions in `ids`
     support: Counts
@@ -56,9 +56,9 @@ class Tally(Frozen, eq=False):
     unseen: Counts  # by pattern: the most support that it can have in the parts that didn't report it
     missing: np.ndarray  # by pattern: the bits of those parts
     thresholds: dict[int, int]  # by the number of a part: the least support of what it reported
-    bits: int  # of all its parts that can have passed over a pattern
-    entries: int  # of its parts
-    share: float  # of the data that they are
+    bits: int  # the bits of all the parts that may have left a pattern unreported
+    entries: int  # in all these parts
+    share: float  # the fraction of the data that these parts are
     expected: float  # their share of the minimum support
     places: int  # the decimal places that utilities are counted in
 
@@ -125,7 +125,7 @@ _IN_ONE_PIECE = Sizes(MOST_CELLS, 0, 0, 0, 0)
 
 
 class PartSearch(Frozen):
-    """The `PartWork` of a search. Its question is the user's without the limits that only the whole can settle."""
+    """The `PartWork` of a search. Its question is the user's, without the limits that need the whole data."""
 
     question: Question
     least: Threshold  # the minimum support
@@ -142,7 +142,10 @@ class PartSearch(Frozen):
         return f"{self.question} {self.least}"
 
     def serves(self, question: Question, runner: Runner) -> bool:
-        """Whether its patterns include all of the question's, with their weights. The tally must bound the support."""
+        """Whether this work's patterns include all of the question's, with their weights.
+
+        The caller must still check that the tally's bound is below the question's support.
+        """
         own, asked = self.question, PartSearch.of(question, self.least, runner).question
         wider = {*own.include} <= {*asked.include} and {*own.exclude} <= {*asked.exclude}
         by = own.by if asked.by == "support" else asked.by
@@ -186,7 +189,7 @@ class PartSearch(Frozen):
         )
 
     def join(self, tallies: Sequence[Tally]) -> Tally | None:
-        """Their sum, unless it outgrows memory, or the thresholds are so high that a frequent pattern could be lost."""
+        """Add up the tallies. Returns None if the sum outgrows memory, or its thresholds could hide a pattern."""
         if len({tally.ids.type for tally in tallies}) > 1:
             return None
         tally = Tally.join(tallies) if len(tallies) > 1 else tallies[0]
@@ -220,9 +223,10 @@ def _patterns(search: Search, budget: int, stop: Stop) -> Patterns | None:
 # ----------------------------------------------------------------------------------------------------------------------
 # The pass over stored partitions, unless it was taken while they were read.
 
-_BYTES_AN_ENTRY = 64  # of a part, with its lists
+_BYTES_AN_ENTRY = 64  # the memory that an entry of a part takes, with its lists
 _PART_ENTRIES = 2**22  # a larger part misses the caches more often, and a smaller one needs a lower threshold
-_LEAST_SHARE = 8  # of the support, for each part. With less, most subsets of a basket would pass its threshold.
+# The least support that each part must expect. With less, most subsets of a basket would pass its threshold.
+_LEAST_SHARE = 8
 
 
 def tallied(scope: Scope, question: Question, runner: Runner) -> FirstPass | None:
@@ -317,7 +321,7 @@ def _unreported(
     task: tuple[Sequence[AnyPartition], int, int],
     stop: Stop,
 ) -> np.ndarray:
-    """The supports and the weights that one part has left out of a tally: those of its patterns below its threshold."""
+    """The supports and weights that one part left out of a tally, because they were below its threshold."""
     partitions, least, bit = task
     rows, sums = np.flatnonzero(missing & np.uint64(bit)), np.zeros((2, len(missing)), np.int64)
     counted = sums_of(by, item_count, *ragged.take(offsets, items, rows), (each.load() for each in partitions))

@@ -39,7 +39,7 @@ from huodist.search.waves import Shard, Wave, Waves
 
 
 class Techniques(NamedTuple):
-    """docs/research/algorithm.md explains them."""
+    """A switch for each speed idea. docs/research/algorithm.md explains them."""
 
     dropping_infrequent: bool = True
     lubuo: bool = True
@@ -61,7 +61,7 @@ ALL_TECHNIQUES = Techniques()
 
 _WALK = "huodist._kernels.search.walk"
 
-# Fresh memory costs more than a short task, so a walker's is used again for as long as the lists live.
+# Fresh memory costs more than a short task does, so walkers are reused for as long as their lists live.
 _idle: WeakKeyDictionary[IndexedLists, dict[bool, list[Any]]] = WeakKeyDictionary()
 _budgets: dict[int, Budget] = {}  # by the memory of the process
 
@@ -112,7 +112,7 @@ _NARROW = 64  # with this many candidates or fewer, the highest has a large part
 class Frame(NamedTuple):
     """A level of the walk's stack: a prefix, and the labels of its children that a task walks."""
 
-    label: int  # in the level above
+    label: int  # the label that the prefix's last item has in the level above
     score: float  # the threshold that the level was built under, which fixes its labels
     first: int
     end: int
@@ -143,7 +143,7 @@ class SearchTask:
 
     frames: tuple[Frame, ...]
     budget: int
-    slack: int = ANY_SLACK  # how far it may exceed the budget, to spare a follower building its levels again
+    slack: int = ANY_SLACK  # how far it may exceed the budget, to save a follower from building its levels again
     with_root: bool = False  # whether it also has the patterns that are in all the transactions
     last: Rank | None = None  # in a search for the top K: the K-th best that is known
     shard: int = 0
@@ -168,7 +168,7 @@ class SearchTask:
 
 
 def plan(shards: Sequence[IndexedLists | Shard], count: int, budget: int) -> list[SearchTask]:
-    """A task for each shard. Lists that are whole get up to `count`, with about equal numbers of cells to copy."""
+    """The first tasks: one for each shard, or up to `count` for whole lists, with about equal numbers of cells."""
     if isinstance(lists := shards[0], Shard):
         first, end = lists.order.first, len(lists.order.items)
         frames = [Frame(0, 0.0, first, end, shard.labels.start, shard.labels.stop) for shard in shards]
@@ -244,7 +244,7 @@ class Search(Frozen, eq=False):
     kept: KeptRows | None = None  # with `top`: near-copies of these rows are passed over
     customers: CustomerLists | None = None  # patterns that too few customers bought are passed over
     summing: bool = False  # whether a pattern's score is its summed weight, which adds up over parts of the data
-    minor: bool = False  # one of many small searches, most of which end sooner than their tasks could start
+    minor: bool = False  # whether it is one of many small searches, which mostly end before tasks could start
     sharing: bool = False  # whether a task's followers run in its process, and can use its levels
     techniques: Techniques = ALL_TECHNIQUES
 
@@ -293,7 +293,7 @@ class Search(Frozen, eq=False):
 class WalkOutcome(Frozen):
     found: int
     work: int
-    left: tuple[Frame, ...]  # the prefixes that the budget did not reach, of which `plan.followers` makes tasks
+    left: tuple[Frame, ...]  # the prefixes that the budget did not reach. `followers` makes tasks of them.
     stack: Stack | None = None  # the CUO-ILs of those prefixes, if they are worth sharing
 
 
@@ -440,10 +440,10 @@ def _explore_wave(
 
 
 def _pace(runner: Runner, unfinished: int, work: int, least: int) -> tuple[int, int, int]:
-    """The budget and the slack of a task's followers, and how often its rest is split.
+    """The budget and the slack of a task's followers, and how many times its remaining prefixes are split.
 
-    Every task costs time, so work is split only while cores could run out of it. Once they have,
-    that time is free, and tasks are cut short and small.
+    Every task costs time, so work is split only when cores could run out of it. Once cores are idle, that cost no
+    longer matters, and tasks are made short and small.
     """
     cores = runner.cores
     shortest = _shortest_task(runner, cores)

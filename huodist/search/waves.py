@@ -58,7 +58,7 @@ Distinct = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Merger.rows` gives t
 def distinct_rows(
     order: ItemOrder, parts: Sequence[AnyPartition | StoredTails], room: int, runner: Runner
 ) -> Distinct | None:
-    """The rows by ascending mask, or None if they would take more bytes than this."""
+    """The distinct rows by ascending mask, or None if they would take more than `room` bytes."""
     most = min(room // _row_bytes(order), order.transactions)
     shares = [parts[at :: runner.cores] for at in range(min(runner.cores, len(parts)))]
     rows = fold(runner, "merge", partial(_merged, order, most), shares, partial(_both, order, most))
@@ -125,7 +125,7 @@ WEIGHTS: dict[By, np.dtype] = {"occupancy": np.dtype("u4"), "utility": np.dtype(
 _WORK_PER_CELL = 40
 
 
-class Pairs(NamedTuple):
+class PairCounts(NamedTuple):
     """The counts of pairs of labels in some rows. `add_pairs` adds those of several parts."""
 
     counts: np.ndarray  # by slot, as `kernels/search/tails.pyx` says
@@ -149,11 +149,11 @@ class Shard(Frozen, eq=False):
 
     @property
     def least_budget(self) -> int:
-        """The work of a task that is worth loading the shard for."""
+        """The least work for which a task is worth loading the shard."""
         return _WORK_PER_CELL * self.cells
 
     def load(self) -> IndexedLists:
-        """The third step to the lists: index the pieces."""
+        """Load the pieces and index them, which is the last step to the lists."""
         order, supports = self.order, np.zeros_like(self.order.supports)
         supports[self.labels.start : self.labels.stop] = order.supports[self.labels.start : self.labels.stop]
         starts = offsets_of(supports).astype(np.uint32)
@@ -170,21 +170,21 @@ def label_type(order: ItemOrder) -> np.dtype:
     return np.dtype(np.uint16 if len(order.items) <= 2**16 else np.int32)
 
 
-def count_pairs(order: ItemOrder, slots: int, parts: Sequence[AnyPartition | StoredTails]) -> Pairs:
+def count_pairs(order: ItemOrder, slots: int, parts: Sequence[AnyPartition | StoredTails]) -> PairCounts:
     counts, tails = np.zeros(slots, np.uint32), np.zeros(len(order.items), np.int64)
     for part in parts:
         lists = _lists_of(replace(order, by="support"), part)
         tails += kernel.count_pairs(lists.cells, lists.entries, lists.starts, counts)
-    return Pairs(counts, tails)
+    return PairCounts(counts, tails)
 
 
-def add_pairs(first: Pairs, second: Pairs) -> Pairs:
+def add_pairs(first: PairCounts, second: PairCounts) -> PairCounts:
     """Add the counts. One that would overflow 32 bits stays at the highest value."""
     counts = first.counts + second.counts
-    return Pairs(np.where(counts < first.counts, np.uint32(2**32 - 1), counts), first.tails + second.tails)
+    return PairCounts(np.where(counts < first.counts, np.uint32(2**32 - 1), counts), first.tails + second.tails)
 
 
-def projected_cells(order: ItemOrder, pairs: Pairs, frequent: Flags) -> Counts:
+def projected_cells(order: ItemOrder, pairs: PairCounts, frequent: Flags) -> Counts:
     """By label: at most how many cells its projected rows have. It is exact unless slots are shared."""
     labels = np.arange(len(order.items))
     running = np.append(0, np.cumsum(pairs.counts * frequent, dtype=np.float64))
@@ -201,7 +201,7 @@ def project(
     name: str,
     part: AnyPartition | StoredTails,
 ) -> Projection:
-    """The second step: store the part's projected rows for each of these neighbouring shards."""
+    """Store the part's projected rows for each of these neighbouring shards."""
     # No row of these shards has a higher label.
     end = shards[-1].stop
     labels = np.where(order.labels < end, order.labels, np.int32(-1))
@@ -233,7 +233,7 @@ def _lists_of(order: ItemOrder, part: AnyPartition | StoredTails) -> IndexedList
 # space, a wave of shards at a time so that the space is bounded. A label whose rows are too many for a shard becomes
 # a projected database of its own, and goes through the same steps.
 
-_SCRATCH_BYTES = 18  # of a wave, for each entry of the database. Deeper waves take a third of that.
+_SCRATCH_BYTES = 18  # the scratch space of a wave, for each entry of the database. Deeper waves take a third of that.
 
 
 class Wave(Frozen, eq=False):

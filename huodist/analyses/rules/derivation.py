@@ -15,7 +15,7 @@ from huodist.analyses.rules.request import RuleQuestion
 from huodist.database.segments import Scope
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Evaluator, Filters, of_sides
-from huodist.model.arrays import Codes, Counts, Floats, offsets_of, to_numpy
+from huodist.model.arrays import Codes, Counts, Floats, Runs, offsets_of, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
 from huodist.runtime.memory import require_memory
@@ -24,9 +24,6 @@ from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import Accumulator, all_patterns, bands
 from huodist.search.tasks import Rank, Search, too_many
-
-
-Runs = tuple[Counts, Codes]  # offsets, and the runs that lie end to end between them
 
 
 @dataclass(eq=False)

@@ -82,7 +82,7 @@ BUNDLES = (
 # Some bundles come and go in the course of the year.
 
 Choice = TypeVar("Choice")
-Basket = dict[str, int]  # the quantity of each product, by name
+Cart = dict[str, int]  # the quantity of each product, by name
 
 SCHEMA = pa.schema(
     {
@@ -119,7 +119,7 @@ _SEASONS: dict[str, Callable[[float], float]] = {
 class _Invoice(NamedTuple):
     day: int
     customer: int | None
-    basket: Basket
+    basket: Cart
 
 
 class _Dice:
@@ -174,7 +174,7 @@ def _invoices(dice: _Dice) -> Iterator[_Invoice]:
     yield _Invoice(341, _WHOLESALER, {name: -quantity for name, quantity in _HUGE_ORDER.items()})
 
 
-def _in_season(day: int, basket: Basket) -> int:
+def _in_season(day: int, basket: Cart) -> int:
     """A day that was drawn evenly, moved to the season of the bundle that the basket has most of."""
     for _, bundle in BUNDLES:
         if (season := _SEASONS.get(next(iter(bundle)))) and 2 * len(bundle.keys() & basket) > len(bundle):
@@ -182,28 +182,28 @@ def _in_season(day: int, basket: Basket) -> int:
     return day
 
 
-def _extras(dice: _Dice, count: int) -> Basket:
+def _extras(dice: _Dice, count: int) -> Cart:
     return {dice.pick(ORDINARY): dice.pick((1, 1, 1, 2, 3)) for _ in range(count)}
 
 
-def _best_sellers(dice: _Dice) -> Basket:
+def _best_sellers(dice: _Dice) -> Cart:
     return {name: dice.pick((1, 2, 4)) for name in ("Greeting card", "Beeswax candle") if dice.chance(0.2)}
 
 
-def _browsing(dice: _Dice) -> Basket:
+def _browsing(dice: _Dice) -> Cart:
     return _extras(dice, dice.pick((1, 1, 2, 2, 3, 4, 6))) | _best_sellers(dice)
 
 
-def _bundle(dice: _Dice) -> Basket:
+def _bundle(dice: _Dice) -> Cart:
     usual = dice.pick([bundle for often, bundle in BUNDLES for _ in range(often)])
     bought = {name: quantity + dice.chance(0.15) for name, quantity in usual.items() if dice.chance(0.88)}
     return _extras(dice, dice.pick((0, 1, 1, 2, 3))) | _best_sellers(dice) | (bought or usual)
 
 
-def _voucher(dice: _Dice) -> Basket:
+def _voucher(dice: _Dice) -> Cart:
     return {"Gift voucher": dice.pick((1, 1, 2))} | ({"Wrapping paper": 1} if dice.chance(0.05) else {})
 
 
-def _mail_order(dice: _Dice) -> Basket:
+def _mail_order(dice: _Dice) -> Cart:
     trinkets = on_shelf("Trinkets")
     return {dice.pick(trinkets): 1 for _ in range(dice.pick((2, 3, 4, 5)))} | {"Postage": 1}

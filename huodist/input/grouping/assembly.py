@@ -1,4 +1,4 @@
-"""From ranges of lines to `Transactions`. Each rule is work within a range, and a small table that all ranges share."""
+"""From ranges of lines to `Transactions`. Each step works within a range, helped by small tables that all share."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,9 +18,9 @@ from huodist.input.cells.arrow import known, shown
 from huodist.input.cells.ids import unify
 from huodist.input.columns import Layout
 from huodist.input.grouping.codes import DecimalPlaces, Mapper, id_hashes
-from huodist.input.grouping.drafts import Draft, Evidence, Finishing, Grouping, PartitionStats, Ranges, are_subtotals
+from huodist.input.grouping.drafts import Draft, DraftFacts, Finishing, Grouping, PartitionStats, Ranges, are_subtotals
 from huodist.input.grouping.overlaps import FileComparison, LastFiles, refuse_conflicts
-from huodist.input.grouping.returns import Matching, cancel, reusing_ids, with_cents
+from huodist.input.grouping.returns import ReturnMatching, cancel, reusing_ids, with_cents
 from huodist.input.lines.block import (
     CUTTING,
     KEPT,
@@ -48,7 +48,7 @@ from huodist.runtime.runner import Runner
 # aside, which have none. The parts share the basket's id. Segments can be in different ranges, so the driver finds
 # the parts of a basket by hashes of their ids, in as many rounds as its memory needs.
 
-_IDS_A_TRADE = 8  # hashes that the driver can sort in the memory that it has for one sale or return
+_IDS_A_TRADE = 8  # the driver can sort this many hashes in the memory that it has for one sale or return
 
 
 class Cuts(Frozen):
@@ -67,7 +67,7 @@ def cuts_within(draft: Draft) -> Cuts:
 
 
 def cuts_across(ranges: Ranges, held: Sequence[Any], transactions: int) -> Cuts:
-    """The cuts of drafts or partitions with segments, which have so many transactions in all."""
+    """Count the cut baskets in drafts or partitions with segments. `transactions` is their total number."""
     rounds = transactions // (_IDS_A_TRADE * ranges.most_trades) + 1
     keys = (np.concatenate(ranges.of_drafts(partial(_keys, at, rounds), held)) for at in range(rounds))
     return sum(map(_count, keys), Cuts())
@@ -95,7 +95,7 @@ def _count(keys: np.ndarray) -> Cuts:
 # Each range is first grouped into a draft. The driver then decides what depends on the whole input: overlapping
 # files, subtotals and returns. With those decisions, which are small tables, each draft is finished on its own.
 
-_IDS_TO_JUDGE = 2**17  # about so many transactions show whether stores reuse each other's ids
+_IDS_TO_JUDGE = 2**17  # about this many transactions are sampled to tell whether stores reuse each other's ids
 
 
 class Assembled(Frozen):
@@ -143,7 +143,7 @@ def assemble(ranges: Ranges, survey: Survey, layout: Layout, options: Options) -
         split = bool(cuts.baskets) or ranges.codebook.marks_focus
         step = sum(sizes) // _IDS_TO_JUDGE + 1
         apart = ranges.once("branches", partial(reusing_ids, ranges, held, step)) if cuts.baskets else []
-        matching = Matching(ranges.codebook.products, split, split or segmented, apart)
+        matching = ReturnMatching(ranges.codebook.products, split, split or segmented, apart)
         work = partial(cancel, ranges, held, count, grouping.places.unit, bool(layout.factors), matching, across)
         cancelled, matches = ranges.once("returns", work)
         finishing = with_cents(finishing, cancelled, survey.values, longest)
@@ -193,10 +193,10 @@ def _disputed(ranges: Ranges, grouping: Grouping) -> LastFiles:
 
 def _group(
     grouping: Grouping, finishing: Finishing | None, blocks: list[Lines], each: Mapper
-) -> tuple[Draft | Partition, tuple[Evidence, Any, Cuts, int]]:
-    """A partition and its stats, if it can be finished at once. Otherwise a draft, and a count of its returns.
+) -> tuple[Draft | Partition, tuple[DraftFacts, Any, Cuts, int]]:
+    """Group one range into a partition and its stats if it can be finished at once, or else a draft and its returns.
 
-    With either come the baskets that were cut within the range, and the number of its transactions.
+    The value also has the count of baskets that were cut within the range, and the number of its transactions.
     """
     draft, evidence = grouping.draft(blocks, each)
     baskets = cuts_within(draft) if draft.partition.segments is None else Cuts(), len(draft.partition)
@@ -207,8 +207,8 @@ def _group(
     return draft, (evidence, LeftOut(RETURNS, len(returned), float(returned.sum()) / grouping.places.unit), *baskets)
 
 
-def _check(evidence: Sequence[Evidence], grouping: Grouping, survey: Survey, layout: Layout, spread: bool) -> int:
-    """Refuse what only the grouped lines show. Returns the most lines of a transaction."""
+def _check(evidence: Sequence[DraftFacts], grouping: Grouping, survey: Survey, layout: Layout, spread: bool) -> int:
+    """Raise the errors that show only once lines are grouped. Returns the most lines that a transaction has."""
     longest = max(each.longest for each in evidence)
     if longest == 1 and survey.unplaced > max(survey.lines // 10, 1):
         raise _merged_cells(survey, layout)
@@ -233,7 +233,7 @@ def _merged_cells(survey: Survey, layout: Layout) -> InputError:
 
 
 class Renumbering(Frozen):
-    """Gives a partition the codes that leave no gap for an item or a segment that is gone."""
+    """A step that renumbers a partition's codes, so that items and segments that are gone leave no gaps."""
 
     items: Codes | None
     segments: Codes | None

@@ -191,10 +191,10 @@ class TransactionIndex(Frozen):
     The lines of a basket that are set aside make transactions of their own, one for each customer and branch.
     """
 
-    runs: list[Codes]  # by block: the transaction of each run
+    runs: list[Codes]  # for each block, the transaction of each run
     ids: pa.Array
     segments: Codes | None
-    lengths: Codes  # in lines
+    lengths: Codes  # each transaction's number of lines
     aside: Flags | None = None  # None if no transaction is set aside
 
     @classmethod
@@ -268,9 +268,8 @@ class TransactionIndex(Frozen):
 
     def times(self, blocks: Sequence[Lines]) -> Counts:
         """The earliest time among each transaction's lines."""
-        before = (
-            np.full(len(self.ids), NO_TIME) - 1
-        )  # this wraps around, so that a missing time is later than any other
+        # Subtracting 1 wraps around, so that a missing time is later than any other.
+        before = np.full(len(self.ids), NO_TIME) - 1
         for block, runs in zip(blocks, self.runs, strict=True):
             np.minimum.at(before, runs, block.tags["time"] - 1)
         return before + 1
@@ -325,7 +324,10 @@ class DecimalPlaces(Frozen):
 
 
 class Entries(Frozen):
-    """Transaction `t` has those from `offsets[t]` to `offsets[t + 1]`. An array that isn't needed is empty."""
+    """Lines or entries, laid out by transaction. Transaction `t` has those from `offsets[t]` to `offsets[t + 1]`.
+
+    An array that isn't needed is empty.
+    """
 
     offsets: Counts
     items: Codes  # -1 for a line with no item

@@ -48,7 +48,7 @@ class Unlisted(ArrayTable, Frozen):
     values: Floats  # the sum of those lines
     repeats: Counts  # how many of them repeat the sum of its other lines
     repeated: Floats  # the sum of those that do
-    telling: Flags  # whether it has both items and a line with a value and no item, and so says what such lines are
+    telling: Flags  # whether it has items and also a valued line with no item, and so shows what such lines are
     above: Flags  # whether its lines with no item are worth more than the items
 
     @classmethod
@@ -81,7 +81,7 @@ class Unlisted(ArrayTable, Frozen):
         return cls(rows + first, counts, total(values), repeats, total(bare * subtotals), telling, above)
 
     def evidence(self) -> Counts:
-        """How many transactions have a line that repeats their sum, how many one above it, and how many neither."""
+        """Count the transactions whose lines with no item repeat the items' sum, exceed it, or do neither."""
         kinds = np.where(self.repeats > 0, 0, 2 - self.above)
         return np.bincount(kinds[self.telling], minlength=3)
 
@@ -100,7 +100,7 @@ def are_subtotals(evidence: Counts, cut: bool) -> bool:
 # ----------------------------------------------------------------------------------------------------------------------
 # From the blocks of lines of some transactions to a draft of their partition.
 
-_MANY_LINES = 2**22  # for fewer, getting pages back from the system costs more than keeping them
+_MANY_LINES = 2**22  # with fewer lines, getting pages back from the system costs more than keeping them
 
 
 class Draft(Frozen):
@@ -110,14 +110,14 @@ class Draft(Frozen):
     quantities: Floats  # per entry, or empty if neither returns nor --bulk need them
     empty_baskets: Flags
     unlisted: Unlisted | None
-    aside: Flags | None = None  # by transaction, if any is set aside: it only serves to match returns
+    aside: Flags | None = None  # flags the transactions that are set aside, if any. They only serve to match returns.
     branches: Sequence[Codes] = ()  # see `TransactionIndex.branches`. Only data with returns needs them.
 
     def load(self) -> "Draft":
         return self
 
 
-class Evidence(Frozen):
+class DraftFacts(Frozen):
     """What a draft's lines showed, for the rules that need the whole input."""
 
     longest: int  # the most lines of a transaction
@@ -140,7 +140,7 @@ class _Stretch(Frozen):
 class Grouping(Frozen):
     """The settings of the whole input that a task needs in order to group the lines of any range."""
 
-    names: tuple[str, ...]  # of the columns of a transaction's id
+    names: tuple[str, ...]  # the columns that make a transaction's id
     codebook: Codebook
     places: DecimalPlaces
     has_returns: bool
@@ -148,8 +148,8 @@ class Grouping(Frozen):
     has_unlisted: bool
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     file_groups: Codes | None = None  # by file, if repeated lines are dropped. See `FileComparison.groups`.
-    aside_groups: Codes | None = None  # the same, if only the lines that are set aside are dropped
-    has_split: bool = False  # whether a pass over the files found a transaction with other items in each of two
+    aside_groups: Codes | None = None  # like `file_groups`, if only the lines that are set aside are dropped
+    has_split: bool = False  # whether a pass found a transaction that has different items in two files
     latest: LastFiles | None = None  # if only the last file's version of a transaction counts. See `keep_latest`.
 
     def longest(self, blocks: list[Lines], each: Mapper) -> int:
@@ -171,7 +171,7 @@ class Grouping(Frozen):
         found = LastFiles(id_hashes(baskets.ids), last_files(blocks, baskets))
         return found[np.flatnonzero(found.hashes % modulus == remainder)]
 
-    def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, Evidence]:
+    def draft(self, blocks: list[Lines], each: Mapper) -> tuple[Draft, DraftFacts]:
         """Sum the lines of each item in each transaction. `blocks` is emptied, to free them early."""
         replaced = keep_latest(blocks, self._baskets(blocks), self.latest) if self.latest is not None else []
         owners = TransactionIndex.of(blocks, self.names, self.id_examples)
@@ -207,7 +207,7 @@ class Grouping(Frozen):
         comparisons = tuple(it.comparison for it in done if it.comparison)
         repeated = (*replaced, *(it.repeated for it in done if it.repeated))
         conflicts = tuple(it.conflicts for it in done if it.conflicts is not None)
-        return draft, Evidence(
+        return draft, DraftFacts(
             longest, FileComparison.join(comparisons) if comparisons else None, subtotals, repeated, conflicts
         )
 
@@ -277,13 +277,13 @@ class PartitionStats(Frozen):
     """What the driver needs to know of a finished partition."""
 
     counted: tuple[LeftOut, ...]  # what was left out, and what is odd and was kept
-    items: np.ndarray | None  # packed bits for the codes that are left. None if no entry can have been lost.
+    items: np.ndarray | None  # packed bits for the item codes that still occur. None if no entry can have been lost.
     segments: Codes | None
     period: tuple[int, int] | None
 
 
 class Finishing(Frozen):
-    places: DecimalPlaces  # of the finished partitions
+    places: DecimalPlaces  # the decimal places of the finished partitions
     item_count: int
     least_items: int | None
     levels: Codes | None = None  # by article, if the drafts have those
@@ -346,9 +346,8 @@ class Finishing(Frozen):
         if cancelled:
             values = cancelled.values * self.scale
             draft.quantities[cancelled.entries] = cancelled.quantities
-            partition.values[cancelled.entries] = (
-                values if self.places.values is None else values.round() + 0.0
-            )  # adding 0 turns -0 into 0
+            # Adding 0 turns -0 into 0.
+            partition.values[cancelled.entries] = values if self.places.values is None else values.round() + 0.0
         keep_sold(partition.offsets, partition.items, partition.values, draft.quantities)
         end = partition.offsets[-1]
         return replace(partition, items=partition.items[:end], values=partition.values[:end])
@@ -395,14 +394,17 @@ class Finishing(Frozen):
 
 
 def _distinct_items(partition: Partition) -> Counts:
-    """By transaction, of entries with marks. An item counts once if it has lines both in and out of focus."""
+    """The number of distinct items in each transaction, whose entries have the marks of --focus.
+
+    An item counts once if it has lines both in and out of focus.
+    """
     items, owners = partition.items // 2, partition.per_entry(np.arange(len(partition)))
     twice = (items[1:] == items[:-1]) & (owners[1:] == owners[:-1])
     return partition.lengths - np.bincount(owners[1:][twice], minlength=len(partition))
 
 
 def _in_focus(partition: Partition, sizes: Counts) -> Partition:
-    """Without the marked entries. Their values go to the part of the total that no item has."""
+    """The partition without the entries that are out of focus. Their values become part of the unlisted total."""
     kept = partition.items % 2 == 0
     offsets = offsets_of(kept)[partition.offsets]
     unlisted = partition.per_transaction(np.add, np.where(kept, 0, partition.values))
@@ -443,7 +445,9 @@ class HeldDraft(Protocol):
 
 
 class Ranges(ABC):
-    """Runs a function for each range, and gives the values in the order of the transactions.
+    """The input's lines, in ranges of whole transactions.
+
+    Each method runs a function on every range, and returns the values in the order of the transactions.
 
     Drafts and partitions stay where the lines were, and only small values reach the driver.
     """
@@ -451,7 +455,7 @@ class Ranges(ABC):
     codebook: Codebook
     lines: int
     most_lines: int  # an upper bound for the lines of one transaction
-    most_trades: int = 2**62  # returns or sales that the driver can match at once
+    most_trades: int = 2**62  # how many returns or sales the driver can match at once
     id_examples: tuple[list[pa.Array], ...] = ()  # see `TransactionIndex.of`
     scratch: "Scratch | None" = None
 
@@ -467,7 +471,10 @@ class Ranges(ABC):
     def group(
         self, function: Callable[[list[Lines], Mapper], tuple[Draft | Partition, Value]]
     ) -> list[tuple[Any, Value]]:
-        """Make a draft or a partition of each range, and free the lines. Gives it with the function's other value."""
+        """Make a draft or a partition of each range, and free the lines.
+
+        Returns each with the function's other value.
+        """
 
     @abstractmethod
     def of_drafts(self, function: Callable[[Draft], Value], drafts: Sequence[HeldDraft]) -> list[Value]:

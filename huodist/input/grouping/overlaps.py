@@ -20,7 +20,7 @@ from huodist.model.arrays import Codes, Counts, Flags
 from huodist.model.frozen import Frozen
 from huodist.model.text import counted
 
-_FEW = 2  # matches that a file can have by chance
+_FEW = 2  # a file can have this many matches by chance
 
 # A table of pairs has two files in its first columns. Then come the transactions in which they match, the lines
 # of those, how many of those transactions are split, and in how many the two files have other values.
@@ -194,7 +194,7 @@ def is_copy(files: Codes, groups: Codes) -> Flags:
 
 
 def _item_hashes(entries: Entries) -> np.ndarray:
-    """A return doesn't match the sale of its item, or a file of returns would overlap the file of sales."""
+    """A hash of each line's item and sign, so that a file of returns doesn't seem to overlap the file of sales."""
     hashes = np.zeros(len(entries.items), np.uint64)
     mix_in(hashes, entries.items)
     mix_in(hashes[: len(entries.quantities)], (entries.quantities < 0).astype(np.int32))
@@ -216,7 +216,7 @@ def _by_pair(rows: Counts) -> Counts:
 
 
 def _advice_on_versions(files: pa.Array, pair: Counts, spread: bool) -> str:
-    """If the lines of a transaction may be `spread` over files, `latest` could lose some of them."""
+    """Advise on differing versions. If a transaction's lines may be `spread` over files, `latest` could lose some."""
     if spread:
         return (
             f"Leave the outdated lines of {_name(files, pair[0])} out of the input, or give {_SUM}. An id may "

@@ -22,7 +22,8 @@ from huodist.model.arrays import to_numpy
 from huodist.runtime.runner import Runner, Value
 
 RANGE_LINES = 200_000  # enough to hide the cost of Python, and few enough to stay in the cache
-LINES_AN_ITEM = 64  # the least in a range, since the search keeps several counters for each item of each partition
+# The fewest lines in a range for each item, since the search keeps counters for each item and partition.
+LINES_AN_ITEM = 64
 _LEAST_RANGES = 4  # with fewer, those that are unpacked would take as much memory as packing saves
 
 
@@ -68,7 +69,7 @@ class PackedRanges(OneRange):
 
 
 def _cut(blocks: list[Lines], size: int) -> list[list[Lines]]:
-    """Ranges of at least so many lines. One ends only where all the ids so far are below all those to come.
+    """Cut the blocks into ranges of at least `size` lines. A range ends only where all later ids are higher.
 
     Only ids that are integers of one type sort in the same way in each range as in the whole input.
     """

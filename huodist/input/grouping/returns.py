@@ -61,10 +61,10 @@ def _sample(step: int, draft: Draft) -> list[np.ndarray]:
     return [column[rows] for column in (ids, *signs, *draft.branches)]
 
 
-class Matching(Frozen):
+class ReturnMatching(Frozen):
     """How the entries of the drafts become sales and returns."""
 
-    products: Codes | None  # by the code of an entry. None if those are products.
+    products: Codes | None  # the product of each code of an entry. None if the codes are products.
     split: bool  # whether a basket's lines of one product can be in several entries
     in_parts: bool  # whether they are split, or segments change their order, so that `match_parts` is needed
     apart: list[int]  # see `reusing_ids`
@@ -84,7 +84,7 @@ class Trades(ArrayTable, Frozen):
     branches: np.ndarray  # a hash that tells apart the baskets which share an id
 
     @classmethod
-    def of(cls, draft: Draft, entries: Counts, matching: Matching) -> "Trades":
+    def of(cls, draft: Draft, entries: Counts, matching: ReturnMatching) -> "Trades":
         partition, products = draft.partition, matching.products
         owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
         branches = np.zeros(len(owners), np.uint64)
@@ -119,17 +119,20 @@ class Trades(ArrayTable, Frozen):
         return np.where(self.times == NO_TIME, _LAST_TIME, self.times)
 
 
-class Wanted(Frozen):
+class WantedSales(Frozen):
     """The keys of the sales that some return could cancel."""
 
     by_customer: tuple[np.ndarray, np.ndarray]
     by_amount: tuple[np.ndarray, np.ndarray]
-    matching: Matching
+    matching: ReturnMatching
     in_full: Counts  # the products of which every sale is wanted
 
     @classmethod
-    def of(cls, returns: Trades, matching: Matching) -> "Wanted":
-        """If entries can be split, their amounts are not those that will be matched, and so they are no key."""
+    def of(cls, returns: Trades, matching: ReturnMatching) -> "WantedSales":
+        """The sales that these returns could cancel.
+
+        If entries can be split, their amounts are not the ones that will be matched, and can't serve as a key.
+        """
         by_customer, by_amount = returns.customer_keys[returns.customers >= 0], returns.amount_keys[_lone(returns)]
         in_full = np.flatnonzero(np.bincount(returns.products[(returns.customers < 0) & matching.split]))
         return cls(kernel.key_table(by_customer), kernel.key_table(by_amount), matching, in_full)
@@ -262,7 +265,7 @@ class _Wave(Frozen):
     def split(self, count: int) -> list["_Wave"]:
         return [_Wave(self.remainder + at * self.modulus, self.modulus * count) for at in range(count)]
 
-    def returns_in(self, matching: Matching, draft: Draft) -> Trades:
+    def returns_in(self, matching: ReturnMatching, draft: Draft) -> Trades:
         return self.of(Trades.of(draft, np.flatnonzero(draft.quantities < 0), matching))
 
     def of(self, trades: Trades) -> Trades:
@@ -270,9 +273,15 @@ class _Wave(Frozen):
 
 
 def cancel(
-    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, unit: float, valued: bool, matching: Matching, across: bool
+    ranges: Ranges,
+    drafts: Sequence[HeldDraft],
+    count: int,
+    unit: float,
+    valued: bool,
+    matching: ReturnMatching,
+    across: bool,
 ) -> tuple[list[Cancelled], list[LeftOut]]:
-    """What is left of each draft's sales after so many returns, not yet rounded, and the summary of the returns.
+    """What is left of each draft's sales after the `count` returns, not yet rounded, and the returns' summary.
 
     A basket's entries of one product are always summed. `across` says whether a return can cancel a sale in
     another basket too.
@@ -314,7 +323,7 @@ def _are_whole(values: Floats) -> bool:
 
 
 def _waves(
-    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, matching: Matching
+    ranges: Ranges, drafts: Sequence[HeldDraft], count: int, matching: ReturnMatching
 ) -> Iterator[tuple[Trades, list[Trades]]]:
     """For each wave: its returns, and the sales of each draft that could match them."""
     codes, most = ranges.codebook.entry_codes, ranges.most_trades
@@ -322,12 +331,12 @@ def _waves(
         returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, matching), drafts))
         smaller = [wave]
         if ranges.lines > most:
-            sales = sum(ranges.of_drafts(partial(_count, Wanted.of(returns, matching)), drafts))
+            sales = sum(ranges.of_drafts(partial(_count, WantedSales.of(returns, matching)), drafts))
             smaller = wave.split(min(sales // most + 1, codes))
         for part in smaller:
             own = part.of(returns)
-            yield own, ranges.of_drafts(Wanted.of(own, matching).sales_in, drafts)
+            yield own, ranges.of_drafts(WantedSales.of(own, matching).sales_in, drafts)
 
 
-def _count(wanted: Wanted, draft: Draft) -> int:
+def _count(wanted: WantedSales, draft: Draft) -> int:
     return len(wanted.sales_in(draft))

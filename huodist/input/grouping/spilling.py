@@ -19,7 +19,7 @@ from huodist.errors import InputError
 from huodist.input.cells.amounts import settle_marks
 from huodist.input.cells.arrow import TEXT, distinct, rank, strings, text_buffers
 from huodist.input.cells.ids import as_keys, has_fractions, unify
-from huodist.input.lines.block import Lines, Place, Survey, SurveySum
+from huodist.input.lines.block import BlockPlace, Lines, Survey, SurveySum
 from huodist.input.lines.encoding import SourceBatch, known_rows, read_batch
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
@@ -39,16 +39,16 @@ from huodist.version import __version__
 # ----------------------------------------------------------------------------------------------------------------------
 # How many lines fit in memory.
 
-BYTES_A_LINE = 32  # at the peak of a run in memory, if the lines are sorted
-TEXT_BYTES = 25  # that a line takes in a text file
+BYTES_A_LINE = 32  # the memory for a line at the peak of a run in memory, if the lines are sorted
+TEXT_BYTES = 25  # the bytes that a line takes in a text file
 MANY_LINES = 2**24  # from this size on, workers group the lines sooner than the driver could
 
-_BYTES_A_RUN = 24  # that finding the transaction of a run of lines takes, beside its keys and tags
+_BYTES_A_RUN = 24  # the memory to find the transaction of a run of lines, beside its keys and tags
 _BYTES_IN_A_TASK = 150  # for each line of a range, if they are shuffled and have text for ids
 _RANGE_LINES = (2**17, 2**21)  # the fewest and the most. Larger ranges only miss the caches more often.
 _TASKS_A_CORE, _MOST_RANGES = 4, 16
-_COMPRESSED_BYTES = 5  # that a line takes in a compressed file
-_FILES_SIZED = 32  # the most whose sizes are asked for
+_COMPRESSED_BYTES = 5  # the bytes that a line takes in a compressed file
+_FILES_SIZED = 32  # the most files whose sizes are asked for
 _BYTES_A_TRADE = 250  # for a return or a sale, while they are matched
 
 
@@ -76,7 +76,7 @@ def range_lines(runner: Runner) -> int:
 
 
 def ranges_a_task(count: int, runner: Runner) -> int:
-    """A task on a cluster takes several ranges, since sending it costs the driver a tenth of the work on one."""
+    """How many ranges one task takes. On a cluster it is several, as sending a task costs a tenth of a range's work."""
     return min(-(-count // (_TASKS_A_CORE * runner.cores)), _MOST_RANGES) if runner.client and count else 1
 
 
@@ -260,14 +260,14 @@ def _places_among(bounds: np.ndarray, numbers: np.ndarray) -> Counts:
 # Storing blocks of lines in scratch space. A stored block is a chunk, of which the driver keeps only statistics.
 
 _SAMPLES = 256  # keys that are sampled for each range, so that the sizes of the ranges differ by about 6%
-_MOST_SERIES = 4  # ids with more initials are taken to be in no order
+_MOST_SERIES = 4  # ids with more different first letters than this are taken to be in no order
 
 
 class KeyStats(Frozen):
     """What the driver needs of a block's keys in order to choose the ranges. A tuple has an array for each column."""
 
     size: int  # its lines, and its empty baskets
-    rows: int  # of the source that were read to make it
+    rows: int  # how many rows of the source were read to make it
     segments: pa.Array | None  # the lowest and the highest, and then those of the sample
     edges: tuple[pa.Array, ...]  # the lowest and the highest, or empty if the order of the ids is not yet known
     sample: tuple[pa.Array, ...]
@@ -294,12 +294,12 @@ class KeyStats(Frozen):
 class Chunk(Frozen):
     """A stored block."""
 
-    name: str  # of its file, which it can share with its neighbours
+    name: str  # the name of its file, which it can share with its neighbours
     stored: Stored
     stats: KeyStats
 
 
-def store(blocks: Iterable[Lines], space: ReadSpace, place: Place) -> list[Chunk]:
+def store(blocks: Iterable[Lines], space: ReadSpace, place: BlockPlace) -> list[Chunk]:
     """Store the blocks in one file, with only one of them in memory at a time."""
     name, all_stats = "lines/" + "-".join(map(str, place)), []
 
@@ -331,7 +331,7 @@ def _by_series(block: Lines, space: ReadSpace) -> Iterator[Lines]:
 
 
 def _with_own_ids(block: Lines, in_focus: bool) -> Lines:
-    """Without the ids that none of its lines has. Under --focus, each item's position is followed by a mark."""
+    """The block without the ids that none of its lines has. Under --focus, the items keep their marks."""
     positions, marks = np.divmod(block.items, 1 + in_focus)
     used, items = np.unique(positions, return_inverse=True)
     ids = {role: block.ids[role].take(to_arrow(used)) for role in block.ids.keys() - block.tags.keys()}
@@ -361,13 +361,13 @@ def unpacked(block: Lines) -> Lines:
 _FAN_IN = 8  # surveys that one task adds up
 _FEW_BYTES = 2**24  # the driver adds up the surveys itself if they take no more than this
 
-_PlacedBatch = tuple[Place, SourceBatch]
+_PlacedBatch = tuple[BlockPlace, SourceBatch]
 
 
 def store_files(
     batches: dict[int, SourceBatch], plan: ReadPlan, space: ReadSpace, runner: Runner
-) -> tuple[dict[Place, Chunk], Survey]:
-    """Each chunk by its place in the input, and the survey of them all.
+) -> tuple[dict[BlockPlace, Chunk], Survey]:
+    """Have the workers store the files' lines. Returns each chunk by its place in the input, and their survey.
 
     A large text file is cut at line breaks. If a cut falls within quotes, the piece before it fails to parse.
     After any error the files are read again uncut, which also lets the error name the right row.
@@ -378,7 +378,7 @@ def store_files(
     whole = _joined(batches, lines)
     cut = [piece for task in whole for piece in _cut(task, plan, TEXT_BYTES * lines)]
 
-    def run(tasks: list[_PlacedBatch]) -> tuple[dict[Place, Chunk], Survey]:
+    def run(tasks: list[_PlacedBatch]) -> tuple[dict[BlockPlace, Chunk], Survey]:
         work = partial(_store_once, plan, space, f"{len(batches)}-{lines}-{len(tasks)}")
         return _combined(map_where_visible(runner, "read", work, tasks, lambda it: it[1][0][1].location), space, runner)
 
@@ -392,12 +392,12 @@ def store_files(
 
 def store_frame(
     frame: DaskFrame, number: int, position: int, plan: ReadPlan, space: ReadSpace, runner: Runner
-) -> tuple[dict[Place, Chunk], Survey]:
+) -> tuple[dict[BlockPlace, Chunk], Survey]:
     return _combined(frame.map(plan, partial(_store_partition, plan, space, number, position), runner), space, runner)
 
 
 def _joined(batches: dict[int, SourceBatch], size: int) -> list[_PlacedBatch]:
-    """Neighbouring pieces of one file make one task, up to so many rows."""
+    """Join neighbouring pieces of one file into tasks of up to `size` rows."""
     tasks: list[_PlacedBatch] = []
     for number, batch in batches.items():
         joined = [*tasks[-1][1], *batch] if tasks else []
@@ -419,21 +419,24 @@ def _cut(task: _PlacedBatch, plan: ReadPlan, size: int) -> list[_PlacedBatch]:
 
 def _store_partition(
     plan: ReadPlan, space: ReadSpace, number: int, position: int, at: int, piece: Source
-) -> tuple[dict[Place, Chunk], Stored]:
+) -> tuple[dict[BlockPlace, Chunk], Stored]:
     return _store(plan, space, ((number, at), [(position, piece)]))
 
 
 def _store_once(
     plan: ReadPlan, space: ReadSpace, cutting: str, task: _PlacedBatch
-) -> tuple[dict[Place, Chunk], Stored]:
-    """`cutting` tells apart the ways to cut the input into tasks. A task's record goes when its lines do."""
+) -> tuple[dict[BlockPlace, Chunk], Stored]:
+    """Store a task's lines, unless an earlier run of the job has. Its record is removed with its lines.
+
+    `cutting` tells apart the different ways to cut the input into tasks.
+    """
     place, batch = task
     digest = hashlib.sha256(f"{cutting} {place} {batch[0][0]} {len(batch)} {plan.marks} {plan.has_returns}".encode())
     name = space.name(f"lines/task-{digest.hexdigest()[:24]}")
     return space.scratch.once(name, partial(_store, plan, space, task), removable=True)
 
 
-def _store(plan: ReadPlan, space: ReadSpace, task: _PlacedBatch) -> tuple[dict[Place, Chunk], Stored]:
+def _store(plan: ReadPlan, space: ReadSpace, task: _PlacedBatch) -> tuple[dict[BlockPlace, Chunk], Stored]:
     (place, batch), surveys, chunks = task, SurveySum(), list[Chunk]()
 
     def surveyed() -> Iterator[Lines]:
@@ -450,7 +453,7 @@ def _store(plan: ReadPlan, space: ReadSpace, task: _PlacedBatch) -> tuple[dict[P
 
 
 def _first_lines(lines: int, blocks: Iterable[Lines]) -> Iterator[Lines]:
-    """The first blocks, until they have so many lines."""
+    """Yield the first blocks, until they have this many lines."""
     for block in blocks:
         yield block
         if (lines := lines - len(block)) <= 0:
@@ -458,8 +461,8 @@ def _first_lines(lines: int, blocks: Iterable[Lines]) -> Iterator[Lines]:
 
 
 def _combined(
-    values: Sequence[tuple[dict[Place, Chunk], Stored]], space: ReadSpace, runner: Runner
-) -> tuple[dict[Place, Chunk], Survey]:
+    values: Sequence[tuple[dict[BlockPlace, Chunk], Stored]], space: ReadSpace, runner: Runner
+) -> tuple[dict[BlockPlace, Chunk], Survey]:
     """The chunks of all tasks, and the sum of their surveys. Workers add up large surveys in a tree."""
     surveys = [survey for _, survey in values]
     while len(surveys) > 1 and sum(survey.nbytes for survey in surveys) > _FEW_BYTES:

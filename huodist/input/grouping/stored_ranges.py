@@ -46,7 +46,7 @@ class RangePiece(Frozen):
     """A chunk, or a section of sorted chunks, that a task loads."""
 
     stored: Stored
-    rows_before: int | None = None  # in the input, where rows are transactions and their numbers are their ids
+    rows_before: int | None = None  # the input's rows before it, if rows are transactions and numbered as such
     shared: bool = False  # whether it holds lines of another range too
 
 
@@ -114,7 +114,10 @@ class RangeSorter(Frozen):
         return cls(codebook, tuple(key_types), splitters), spans
 
     def sort(self, pieces: Sequence[RangePiece], scratch: Scratch, name: str) -> tuple[Sections, Counts]:
-        """Store the lines again in sections. Gives those, and for each its range and its number of lines."""
+        """Store the lines again, in a section for each range.
+
+        Returns the sections, and each one's range and line count.
+        """
         lines = self._joined(self._loaded(pieces))
         ranges = self._ranges_of(lines).astype(np.min_scalar_type(len(self.splitters)))
         lines = lines.take(np.argsort(ranges, kind="stable"))
@@ -196,7 +199,10 @@ class StoredDraft(Frozen):
 
 
 class StoredRanges(Ranges):
-    """Making it sorts the chunks into ranges. `names` are the columns of the transaction's id."""
+    """Ranges in scratch space. The constructor sorts the chunks into ranges.
+
+    `names` are the columns of the transaction's id.
+    """
 
     def __init__(
         self, chunks: Sequence[Chunk], names: Sequence[str], codebook: Codebook, space: ReadSpace, runner: Runner

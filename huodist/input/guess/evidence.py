@@ -26,7 +26,6 @@ from huodist.model.arrays import Counts, Flags, Floats, is_list, to_arrow, to_nu
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import joined_id
 
-Keywords = dict[str, Any]  # as `huodist.read` takes them
 MOST_CHOICES = 3  # that are offered for one role
 MOST_COLUMNS = 12  # that are weighed against each other for one role
 

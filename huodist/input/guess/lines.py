@@ -20,7 +20,6 @@ from huodist.input.guess.evidence import (
     PROBABLY,
     SURELY,
     Field,
-    Keywords,
     Sample,
     best,
     date_formats,
@@ -30,6 +29,7 @@ from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.model.options import Keywords
 
 LINES = "a row for each item sold"
 
@@ -67,10 +67,10 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
 # ----------------------------------------------------------------------------------------------------------------------
 # The transaction: it is filled and repeats, and what describes a basket is constant within it.
 
-Choices = list[tuple[Field, str]]  # columns, each with its doubt
+Guesses = list[tuple[Field, str]]  # columns, each with its doubt
 
 
-def _keys(sample: Sample) -> Choices:
+def _keys(sample: Sample) -> Guesses:
     if key := sample.named("transaction"):
         key = key.filled_down() if sample.options.fill_down or _is_on_first_lines(key) else key
         return [(key, "")] if "transaction" in sample.options.columns else _made_whole(key, sample)
@@ -115,7 +115,7 @@ def _is_on_first_lines(key: Field) -> bool:
     return bool(0 < key.filled < 0.95 and key.there[0] and not key.repeats)
 
 
-def _unnamed_keys(fields: Sequence[Field], sample: Sample) -> Choices:
+def _unnamed_keys(fields: Sequence[Field], sample: Sample) -> Guesses:
     """An id that the rows show, a customer's day, or a till's moment. Without one, any column of ids might serve."""
     fields = [field for field in fields if _has_many(field, sample) and not field.says("place")]
     ids = [choice for key in fields if _is_plain_id(key, sample) for choice in _made_whole(key, sample)[:1]]
@@ -173,7 +173,7 @@ def _is_torn(key: Field, sample: Sample) -> bool:
     return any(field.says("sale") and not key.fixes(field.by_day) >= 0.9 for field in times if field.is_date)
 
 
-def _made_whole(key: Field, sample: Sample) -> Choices:
+def _made_whole(key: Field, sample: Sample) -> Guesses:
     """The id, with the shop or the day that tells its baskets apart if it needs them."""
     if not key.repeats or not _is_torn(key, sample):
         return [(key, "")]
@@ -197,9 +197,9 @@ def _with_places(key: Field, sample: Sample) -> Field:
     return key
 
 
-def _different(keys: Choices) -> Choices:
+def _different(keys: Guesses) -> Guesses:
     """The choices without those that make the same baskets as an earlier one."""
-    kept: Choices = []
+    kept: Guesses = []
     for key, doubt in keys:
         if not any(key.holds(other) and other.holds(key) for other, _ in kept):
             kept.append((key, doubt))
@@ -237,7 +237,7 @@ _WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to
 MOST_CELLS = 5000  # that are searched for items
 
 
-def items_in(key: Field, sample: Sample) -> Choices:
+def items_in(key: Field, sample: Sample) -> Guesses:
     """What could be the item in these transactions. Of two columns where one groups the other, the finer is."""
     if item := sample.named("item"):
         given = sample.named("transaction") or not item.distinct or key.says("transaction") >= PROBABLY

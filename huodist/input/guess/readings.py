@@ -11,7 +11,7 @@ from typing import Any
 from huodist.database.transactions import Transactions, first_baskets
 from huodist.errors import InputError
 from huodist.input.columns import MissingColumns, folded
-from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Keywords, Sample, is_known, says
+from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Sample, is_known, says
 from huodist.input.guess.lines import (
     LINES,
     Guess,
@@ -29,7 +29,7 @@ from huodist.input.readers.choice import open_sources, reusable
 from huodist.input.reading import Impostor, first_of, plan_reading, read_transactions, refuse_impostors
 from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
-from huodist.model.options import flag_of
+from huodist.model.options import Keywords, flag_of
 from huodist.model.text import listed, shell_line, shortened
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads

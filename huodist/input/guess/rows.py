@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.cells.arrow import strings
-from huodist.input.guess.evidence import PROBABLY, SURELY, Field, Keywords, Sample, best, is_known
+from huodist.input.guess.evidence import PROBABLY, SURELY, Field, Sample, best, is_known
 from huodist.input.guess.lines import (
     MOST_CELLS,
     Guess,
@@ -23,6 +23,7 @@ from huodist.input.guess.values import values_of
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST, from_lists
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import to_arrow
+from huodist.model.options import Keywords
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The shapes, each of which is told by its cells.

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from huodist.input.columns import folded
-from huodist.input.guess.evidence import MOST_CHOICES, MOST_COLUMNS, PROBABLY, SURELY, Field, Keywords, Sample, best
+from huodist.input.guess.evidence import MOST_CHOICES, MOST_COLUMNS, PROBABLY, SURELY, Field, Sample, best
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import Floats
 from huodist.model.frozen import Frozen
+from huodist.model.options import Keywords
 
 
 class _Value(Frozen, eq=False):

@@ -19,7 +19,7 @@ from huodist.model.spelling import unguarded
 from huodist.runtime.memory import release_memory
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Why a line is left out, or is worth a word though it is kept, as the summary says it.
+# The summary's words for why a line was left out, or is worth a mention although it was kept.
 
 FILTERED = "lines that --where ruled out"
 NO_TRANSACTION = "lines with no transaction"
@@ -58,7 +58,7 @@ _SAMPLE = 1024
 class Precision(Frozen):
     """The decimal places and the size of some amounts, which decide whether floats can sum them exactly."""
 
-    places: int = 0  # after the decimal mark, or -1 if one of them is no decimal
+    places: int = 0  # the digits after the decimal mark, or -1 if some amount is not a decimal
     largest: float = 0.0
 
     def __add__(self, other: "Precision") -> "Precision":
@@ -84,7 +84,7 @@ class Packed(Frozen):
 
     @classmethod
     def of(cls, *factors: np.ndarray) -> "Packed":
-        """From the amounts, or from two factors of each."""
+        """Pack the amounts, which are given as one array, or as two arrays of factors to multiply."""
         whole = len(factors) == 1 and factors[0].dtype.kind != "f"
         units, places = (factors[0], 0) if whole else _small_units(factors)
         if units is not None:
@@ -125,12 +125,13 @@ class Lines(Frozen):
 
     starts: Codes  # of the runs, and the end of the last
     keys: tuple[pa.Array, ...]  # per run, by column. Where rows are transactions, their numbers.
-    tags: dict[str, np.ndarray]  # per run
+    tags: dict[str, np.ndarray]  # for each tag, its value for each run
     items: np.ndarray
     values: Packed
     quantities: Packed | None
-    ids: dict[str, pa.Array]  # by tag, and of "item". Under --level, those of "product" are in step with these.
-    rows: int = 0  # that were read to make it
+    # The ids of each tag and of "item". Under --level, those of "product" are in step with the items'.
+    ids: dict[str, pa.Array]
+    rows: int = 0  # how many rows were read to make the block
     item_codes: Codes | None = None  # by position, from the codebook
 
     def __len__(self) -> int:
@@ -202,11 +203,12 @@ def _small_units(factors: Sequence[np.ndarray]) -> tuple[np.ndarray | None, int]
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What some blocks of lines show of the whole input. It is small, and adds up over blocks.
+# Surveys: what some blocks of lines show of the whole input. A survey is small, and surveys add up.
 
-Place = tuple[int, ...]  # of a block in the input: the numbers of its bundle of sources, of a piece of that, and in it
+# Where a block is in the input: the number of its batch of sources, of its piece of that batch, and within the piece.
+BlockPlace = tuple[int, ...]
 Key = TypeVar("Key", bound=Hashable)
-Member = TypeVar("Member")
+Value = TypeVar("Value")
 
 _FEW_IDS = 2**19
 
@@ -230,7 +232,10 @@ class IdPairs(Frozen):
 
 
 def distinct_pairs(left: np.ndarray, right: np.ndarray, width: int) -> tuple[Counts, Counts, np.ndarray]:
-    """Both sides of each pair of positions that occurs, and each cell's pair. The right ones are below `width`."""
+    """The left and right position of each distinct pair, and the number of each cell's pair.
+
+    The right positions must be below `width`.
+    """
     pairs = distinct(to_arrow(left * np.int64(width := max(width, 1)) + right))
     return *np.divmod(to_numpy(pairs.values), width), pairs.positions
 
@@ -241,20 +246,22 @@ class Survey(Frozen):
     Ids are kept apart by type, because their common type is settled only when all of them are known.
     """
 
-    lines: int = 0  # that are kept
+    lines: int = 0  # the lines that are kept
     lines_read: int = 0
     unplaced: int = 0  # lines that have an item and no transaction
     left_out: tuple[LeftOut, ...] = ()
     values: Precision = field(default_factory=Precision)
     quantities: Precision = field(default_factory=Precision)
     has_returns: bool = False  # whether a quantity is 0 or less
-    ids: dict[str, list[pa.Array]] = field(default_factory=dict)  # of "item", by tag, and for conditions on items
-    pairs: dict[str, list[IdPairs]] = field(default_factory=dict)  # of items with "name", "product" or "column X"
+    # The ids of "item", of each tag, and of the items that decide conditions.
+    ids: dict[str, list[pa.Array]] = field(default_factory=dict)
+    # Each item's pairs with "name", "product" or "column X".
+    pairs: dict[str, list[IdPairs]] = field(default_factory=dict)
     labels: dict[int, str] = field(default_factory=dict)
     spellings: tuple[Spelling, ...] = ()
     cut_by_item: bool = False  # whether --where took some items out of a basket
     span: tuple[int, ...] = ()  # the first and the last time of the timestamp that --per takes a period of
-    zones: frozenset[str] = frozenset()  # in which timestamps that are instants were read
+    zones: frozenset[str] = frozenset()  # the time zones that timestamps were read in, if they are instants
     set_aside: bool = False  # whether any line is not chosen
     lacks_lines: bool = False  # whether such lines were dropped, by a block that knew of no return
     unread: bool = False  # whether such lines were skipped unread
@@ -266,7 +273,7 @@ class Survey(Frozen):
 
     @property
     def size(self) -> int:
-        """How many ids it holds."""
+        """The number of ids and pairs that the survey holds."""
         pairs = sum(len(part.counts) for parts in self.pairs.values() for part in parts)
         return pairs + sum(len(part) for parts in self.ids.values() for part in parts)
 
@@ -304,13 +311,13 @@ class Survey(Frozen):
 
 
 class SurveySum:
-    """Adds up surveys with few in memory at once, and with about two looks at each id."""
+    """Adds up surveys as they arrive, with few in memory at once, and looks at each id only about twice."""
 
     def __init__(self) -> None:
         self._total, self._size = Survey(), 0
-        self._waiting: list[tuple[Place, Survey]] = []
+        self._waiting: list[tuple[BlockPlace, Survey]] = []
 
-    def add(self, place: Place, survey: Survey) -> None:
+    def add(self, place: BlockPlace, survey: Survey) -> None:
         self._waiting.append((place, survey))
         self._size += survey.size
         if self._size > max(self._total.size, _FEW_IDS):
@@ -325,8 +332,8 @@ class SurveySum:
         return self._total
 
 
-def _grouped(members: Iterable[tuple[Key, Member]]) -> dict[Key, list[Member]]:
-    groups: dict[Key, list[Member]] = {}
+def _grouped(members: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    groups: dict[Key, list[Value]] = {}
     for key, member in members:
         groups.setdefault(key, []).append(member)
     return groups
@@ -373,7 +380,7 @@ def choose_names(
 
 
 def label(item_ids: pa.Array, labels: dict[int, str]) -> pa.Array:
-    """The names that a source gave apart from its lines."""
+    """Each item's name from `labels`, which a source gave apart from its lines. An item without one gets its id."""
     found = pc.index_in(item_ids.cast(TEXT), value_set=strings([str(item) for item in labels]))
     return _or_id(strings(list(labels.values())).take(found), item_ids)
 

@@ -64,7 +64,10 @@ from huodist.runtime.runner import Stop
 
 
 def run_starts(rows: Rows, columns: Sequence[pa.Array], by_row: bool) -> Codes:
-    """Where a file begins or one of the columns changes, and the end. Runs `by_row` stay within a row of the source."""
+    """The rows at which a file begins or one of the columns changes, and then the end.
+
+    With `by_row`, a run also stays within one row of the source.
+    """
     begins = np.ones(len(rows) + 1, np.bool_)
     begins[1:-1] = np.not_equal(rows.positions[1:], rows.positions[:-1]) if by_row else False
     for column in columns:
@@ -167,13 +170,13 @@ def _files(rows: Rows) -> tuple[list[str], Counts]:
 
 
 def _showable(ids: pa.Array) -> pa.Array:
-    """Results show their items and segments, so bytes have to be text."""
+    """Results show the ids of items and segments, so ids that are bytes become text."""
     return ids.cast(pa.large_string()) if ids.type == pa.large_binary() else ids
 
 
 @cache
 def _counting() -> Codes:
-    """The starts that all blocks share whose runs are single lines."""
+    """The numbers 0, 1, 2, ..., which all blocks whose runs are single lines share as their starts."""
     return np.arange(BLOCK_ROWS + 1, dtype=np.int32)
 
 
@@ -233,7 +236,8 @@ class _Block:
         self.fates: np.ndarray | None = None  # by row, once any is not chosen
         self.unread = self.set_aside = bool(rows.passed_over)
         quantity = plan.matched_quantity if self.layout.sets_aside else None
-        # Whether rows that are not chosen are kept as lines. If only some blocks do, the input is read again.
+        # Whether rows that are not chosen are kept as lines, to match returns. If only some blocks keep them, the input
+        # is read again.
         self.matches = plan.has_returns or (quantity is not None and bool((self.amounts[quantity] < 0).any()))
         self.branches = self.layout.branches if quantity and self.layout.where else []
         self.lists = [it for it in self.layout.choosing_branches if quantity and not it.is_equality]
@@ -336,7 +340,7 @@ class _Block:
         return cut
 
     def _set_aside(self, lines: Flags, wanted: Flags, fates: np.ndarray | int = _ASIDE) -> None:
-        """These rows are not chosen, so nothing in them may be an error. Only the `wanted` of them stay."""
+        """Mark these rows as not chosen, and keep only the `wanted` ones. Nothing in them may raise an error."""
         self.set_aside = True
         self.fates = np.zeros(len(self.rows), np.int8) if self.fates is None else self.fates
         self.fates[lines] = _ID_ONLY
@@ -359,7 +363,7 @@ class _Block:
     def _judged(
         self, items: np.ndarray, ids: pa.Array, chosen: Flags | None
     ) -> tuple[np.ndarray, dict[str, list[pa.Array]]]:
-        """The items with the marks of --focus, and those that decide the conditions on items."""
+        """The lines' items with the marks of --focus, and the items that decide each condition, for the survey."""
         if not self.layout.on_items:
             return items, {}
         rows, lines = self.rows, slice(None) if chosen is None else chosen
@@ -414,7 +418,7 @@ class _Block:
         self.amounts = {name: amounts[lines] for name, amounts in self.amounts.items()}
 
     def _blank(self) -> Flags:
-        """The empty rows of a file, which are no lines at all."""
+        """Flag the empty rows of a file, which don't count as lines."""
         blank = ~filled(self.rows.columns[self.layout.columns["item"]])
         for name in (*self.layout.keys, *self.amounts, EMPTY_BASKET):
             if blank.any() and name in self.rows.columns:
@@ -482,7 +486,7 @@ class _Block:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Dividing the sources into batches, each of which one task reads.
+# Dividing the sources into batches. One task reads one batch.
 
 _FEW_FILES = 64
 _LARGEST_BATCH = 256  # files

@@ -30,7 +30,7 @@ Coder = Callable[[Sequence[pa.Array]], list[Codes]]
 def judge(
     layout: Layout, holds: Callable[[Condition | Expression], Flags], positions: np.ndarray, ids: pa.Array
 ) -> tuple[Flags | None, dict[str, list[pa.Array]]]:
-    """Which of a block's lines fail --focus, if it is given, and for the survey the items that decide each condition.
+    """Flag the lines of a block that fail --focus, or give None without it, and list the items that decide conditions.
 
     `positions` has each line's place in `ids`.
     """

@@ -81,14 +81,14 @@ def _fields(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Rows and columns that would pass for transactions and items, where a row's items are spread over its columns.
+# Refusing rows and columns that only look like transactions and items, in tables with a column for each item.
 
 TOTAL = re.compile(r"(?i)\s*((grand |order |sub[- ]?)?totals?|sum|(zwischen)?summe|gesamt(ergebnis)?|all)\s*:?\s*")
 
-Entries = tuple[Counts, np.ndarray]  # of a column of a one-hot table: its rows that have the item, and their quantities
+OneHotColumn = tuple[Counts, np.ndarray]  # the rows that have the column's item, and their quantities
 
 
-def check_onehot(rows: Rows, names: Sequence[str], columns: Sequence[Entries]) -> None:
+def check_onehot(rows: Rows, names: Sequence[str], columns: Sequence[OneHotColumn]) -> None:
     """Refuse ids, and the totals that a pivot table has at its right and at its foot."""
     if not names:
         return
@@ -127,7 +127,7 @@ def check_attributes(rows: Rows, names: Sequence[str]) -> None:
 
 
 def check_line_breaks(rows: Rows, items: pa.Array, pattern: str) -> None:
-    """Refuse an item of these lists that has the pattern of swallowed rows."""
+    """Refuse an item that matches `pattern`, which shows that an open quote has swallowed later rows."""
     cells = items.values
     if text_buffers(cells.dictionary if pa.types.is_dictionary(cells.type) else cells)[1].min(initial=255) > ord("\r"):
         return
@@ -140,7 +140,7 @@ def check_line_breaks(rows: Rows, items: pa.Array, pattern: str) -> None:
 
 
 def _says_total(rows: Rows, row: int, word: str = "") -> bool:
-    """Whether the first column has such a word in this row, and in no other."""
+    """Whether the first column has a word such as "Total" in this row, and in no other row."""
     labels = decoded(next(iter(rows.columns.values()), pa.nulls(row + 1)))
     label = labels[row]
     if not (
@@ -190,14 +190,14 @@ def from_spread(rows: Rows, options: Options, numbers: Numbers) -> Rows:
 
 
 def _check_quotes(rows: Rows, items: pa.Array, options: Options) -> None:
-    """Ragged rows have no shape to show that a quote has swallowed some. Its item then holds other cells."""
+    """Refuse an open quote in ragged rows. Their shape can't show it, but its item then holds other cells."""
     if rows.separator and options.format == "wide":
         mark = re.escape(rows.separator)
         check_line_breaks(rows, items, rf"(?s){mark}.*[\r\n]|[\r\n].*{mark}|\n.*\n")
 
 
 def _is_gathered(rows: Rows, options: Options) -> bool:
-    """A reader of sparse or ragged data gives the lists itself, and no other column of items."""
+    """Whether the reader has made the lists of items itself, as those of sparse or ragged data do."""
     item, quantity = options.asked("item")[0], options.asked("quantity")[0]
     if item not in rows.columns or not is_list(rows.columns[item].type):
         return False
@@ -205,8 +205,8 @@ def _is_gathered(rows: Rows, options: Options) -> bool:
     return not others or not item_columns(others, options, rows.spans[0].source)
 
 
-def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]) -> Lists:
-    """`count` baskets, from each item's rows and its quantities in them."""
+def from_quantities(count: int, names: Sequence[str], columns: Sequence[OneHotColumn]) -> Lists:
+    """The lists of `count` baskets, from each item's rows and its quantities in them."""
     columns = [(rows.astype(np.int64, copy=False), quantities) for rows, quantities in columns]
     lengths = np.zeros(count, np.int64)
     for rows, _ in columns:
@@ -223,7 +223,7 @@ def from_quantities(count: int, names: Sequence[str], columns: Sequence[Entries]
 
 
 def null_if_blank(lists: pa.Array, rows: Rows) -> pa.Array:
-    """An empty list is a transaction, but an empty row of a text file or a sheet is none."""
+    """The lists, with null for each empty row of a text file or a sheet. Any other empty list is an empty basket."""
     blank = np.flatnonzero(np.diff(to_numpy(lists.offsets)) == 0)
     for name, cells in rows.columns.items():
         if len(blank) and not (name in rows.untyped and pa.types.is_dictionary(cells.type)):  # a folder's name
@@ -256,7 +256,7 @@ def _from_cells(rows: Rows, names: Sequence[str], labelled: bool) -> Lists:
 
 
 def as_text(rows: Rows, name: str, cells: pa.Array | None = None) -> pa.Array:
-    """The column, or these cells of it."""
+    """The column, or these cells of it, cast to text. An error names the column if that fails."""
     try:
         return decoded(rows.columns[name] if cells is None else cells).cast(TEXT)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -267,7 +267,7 @@ def as_text(rows: Rows, name: str, cells: pa.Array | None = None) -> pa.Array:
 
 
 def _texts(rows: Rows, name: str, untyped: bool) -> Coded:
-    """A whole number reads alike in every block, also where gaps or fractions have made it a float."""
+    """The column's cells as coded text. A whole number reads alike in every block, even where it became a float."""
     coded = encode(rows.columns[name], untyped=False)
     texts = as_text(rows, name, coded.values)
     if pa.types.is_decimal(coded.values.type):
@@ -277,7 +277,7 @@ def _texts(rows: Rows, name: str, untyped: bool) -> Coded:
     return Coded(coded.positions, texts)
 
 
-def _quantities(rows: Rows, name: str, numbers: Numbers) -> Entries:
+def _quantities(rows: Rows, name: str, numbers: Numbers) -> OneHotColumn:
     """The rows whose cell isn't false, empty or 0, and their quantities."""
     column = rows.columns[name]
     values = flags(column) if pa.types.is_boolean(column.type) else _numbers(rows, name, numbers)
@@ -310,7 +310,7 @@ def _numbers(rows: Rows, name: str, numbers: Numbers) -> np.ndarray:
 
 
 def _digits(column: pa.Array) -> np.ndarray | None:
-    """The usual column of text, with one digit in each cell, needs no parsing."""
+    """The numbers of a column of text that has one digit in each cell, which needs no parsing, or else None."""
     offsets, text = text_buffers(column)
     if column.null_count or offsets[-1] - offsets[0] != len(column) or (offsets[1:] == offsets[:-1]).any():
         return None
@@ -321,12 +321,12 @@ def _digits(column: pa.Array) -> np.ndarray | None:
 # ----------------------------------------------------------------------------------------------------------------------
 # Cells that hold several items, such as `tea, mug` or `['tea', 'mug']`, as lists.
 
-# As Python, JSON, R and SQL print a collection. "[new] tea, mug [XL]" is none.
+# A collection as Python, JSON, R and SQL print one. "[new] tea, mug [XL]" doesn't match.
 _COLLECTION = r"""(?s)^(?:\[[^\[\]]*\]|\{[^{}]*\}|\(\)|[\[({]\s*(?:'.*'|".*"),?\s*[\])}])$"""
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _MISSING = "None|null|NULL|nan"
 _BREAK = "\x1f"  # ASCII's unit separator
-# As in "2 x Tea" and "Tea x 2". "4 x 6 frame" and "frame 4 x 6" have a size.
+# Counts as in "2 x Tea" and "Tea x 2". In "4 x 6 frame" and "frame 4 x 6" the numbers are a size, and don't match.
 COUNT_FIRST = r"^(-?\d+(?:\.\d+)?) ?(?:× ?|[xX] )([^\d\s].*)$"
 COUNT_LAST = r"^(.*[^\d\s]) +[x×] ?(-?\d+(?:\.\d+)?)$"
 
@@ -357,7 +357,10 @@ def from_separated(rows: Rows, options: Options) -> Rows:
 
 
 def _is_about_items(role: str, options: Options) -> bool:
-    """A column that is just called `name` is more likely the buyer's. One that has another role is about the row."""
+    """Whether this role's cells are split along with the items.
+
+    A column that is only called `name` is more likely the buyer's, and one with another role describes the row.
+    """
     if role == "item" or role in options.columns:
         return role not in VALUE_ROLES or not options.no_values
     taken = {folded(name) for names in options.columns.values() for name in names}
@@ -365,7 +368,7 @@ def _is_about_items(role: str, options: Options) -> bool:
 
 
 def _counted(lists: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The items and the quantities of members such as `2 x Tea`. A member with no count is one."""
+    """Split members such as `2 x Tea` into items and quantities. A member with no count has a quantity of 1."""
     words = lists.values.dictionary
     for form, parts in ((COUNT_FIRST, rf"\1{_BREAK}\2"), (COUNT_LAST, rf"\2{_BREAK}\1")):
         counted = pc.match_substring(words, _BREAK)
@@ -448,7 +451,7 @@ def _unescaped(word: str) -> str:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Tables of any shape, as tables with a row per item. Each shape becomes lists, and lists become lines.
+# Choosing the conversion for a table's shape, and turning its lists into lines.
 
 
 def reshape(rows: Rows, options: Options, numbers: Numbers, needed: Collection[str] | None = None) -> Rows:

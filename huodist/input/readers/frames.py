@@ -17,7 +17,7 @@ import pyarrow as pa
 from huodist.errors import InputError
 from huodist.input.cells.arrow import BLOCK_ROWS, Rows, Span, plain, without_blanks
 from huodist.input.columns import folded, item_columns
-from huodist.input.lines.shapes import Entries, check_onehot, from_quantities
+from huodist.input.lines.shapes import OneHotColumn, check_onehot, from_quantities
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import SAMPLE_ROWS, RowLoader, Source
@@ -271,7 +271,7 @@ def split_sparse(frame: Any, options: Options, label: str) -> tuple[list[int], d
     return others, {options.asked(role)[0]: cells for role, cells in lists.items()}
 
 
-def _entries(column: Any) -> Entries:
+def _entries(column: Any) -> OneHotColumn:
     if _is_sparse(column.dtype) and not _is_bought(np.array(column.dtype.fill_value, np.float64)):
         rows, quantities = column.array.sp_index.to_int_index().indices, column.array.sp_values
     else:

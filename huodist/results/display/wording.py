@@ -62,18 +62,18 @@ _LONGEST_LABEL = 100
 _BRIEF_BY_EXCESS = ("support", "occupancy", "adjusted_lift", "excess", "last_sold")
 
 
-class Item(Frozen):
+class ShownItem(Frozen):
     id: str
     label: str  # safe to show, and unlike that of any other item shown
 
 
 class Row(Frozen):
-    sides: tuple[tuple[Item, ...], ...]  # one for a pattern, and two for a rule
+    sides: tuple[tuple[ShownItem, ...], ...]  # one for a pattern, and two for a rule
     values: dict[str, Any]  # the measures and the details, by column
     segment: str | None = None
 
     @property
-    def items(self) -> tuple[Item, ...]:
+    def items(self) -> tuple[ShownItem, ...]:
         return sum(self.sides, ())
 
     def labels(self, most: int) -> list[list[str]]:
@@ -94,7 +94,7 @@ def rows_of(table: pa.Table) -> list[Row]:
         for item, name in zip(record[side], record.get(NAMES_OF[side], record[side]), strict=True)
     }
     labels = _told_apart({item: shortened(str(name), _LONGEST_LABEL) for item, name in names.items()})
-    items = {item: Item(str(item), label) for item, label in labels.items()}
+    items = {item: ShownItem(str(item), label) for item, label in labels.items()}
     return [
         Row(tuple(tuple(map(items.__getitem__, record[side])) for side in sides), record, _segment(record))
         for record in records

@@ -26,7 +26,7 @@ _spaces: "weakref.WeakValueDictionary[Any, Scratch]" = weakref.WeakValueDictiona
 _read_pipes: "dict[object, Copy]" = {}  # a pipe gives its bytes once, and a command can ask for them again
 
 
-class Member(Location):
+class ArchivedFile(Location):
     """A file within a zip file. Its path is the zip file's, and it is unpacked while it is read."""
 
     archive: Location = field(kw_only=True, repr=False)
@@ -52,7 +52,7 @@ class Copy(Location):
         return super().name + self.ending
 
 
-def members(archive: Location, pattern: str = "") -> list[Member]:
+def members(archive: Location, pattern: str = "") -> list[ArchivedFile]:
     """The data files of a zip file, sorted: all, or those that a path or glob within it names."""
     contents: dict[str, set[tuple[int, int]]] = {}  # the size and the checksum of each member of that name
     for entry in _directory(archive).infolist():
@@ -66,7 +66,7 @@ def members(archive: Location, pattern: str = "") -> list[Member]:
         raise InputError(f"{archive} holds no {pattern or 'data file'}. It has: {', '.join(names[:20]) or 'nothing'}.")
     found = []
     for name in chosen:
-        member = Member(
+        member = ArchivedFile(
             archive.filesystem, archive.path, f"{archive}/{name}", archive.secrets, archive=archive, within=name
         )
         if len(contents[name]) > 1:
