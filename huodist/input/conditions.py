@@ -40,7 +40,7 @@ from huodist.model.frozen import Frozen
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_LOCAL_FORM = re.compile(  # a number or a date, in another form than the two above
+_LOCAL_FORM = (  # a number or a date, in another form than the two above. It is slow to compile, and rarely needed.
     r"[-+]?[$€£]? ?\d[\d., ]*[$€£%]?|(?:\d\d?|\d{4})[-./ ](?:\d\d?|[A-Za-z]{3,9})[-./ ]\d{1,4}\b.*"
 )
 _DENIALS = {"not in": "in", "not contains": "contains", "is null": "is not null"}
@@ -124,7 +124,8 @@ class Condition(Frozen):
             return self._compare_spelled_numbers(rows, numbers, there)
         if is_text(kind) and (ids := tuple(filter(_NUMBER.fullmatch, self.values))):  # as in `sku in POST,123`
             return self._compare_words(array) | replace(self, values=ids)._compare_spelled_numbers(rows, numbers, there)
-        if self.test in _ORDERS and _LOCAL_FORM.fullmatch(self.values[0]):  # as text, 02.01.2024 is after 01.02.2024
+        # As text, 02.01.2024 is after 01.02.2024.
+        if self.test in _ORDERS and re.fullmatch(_LOCAL_FORM, self.values[0]):
             raise InputError(
                 f"{self.flag} {self.text!r} would compare {self.values[0]!r} as text. Write a number as 1234.5 and a "
                 "date as 2024-12-31, whatever their form in the column."

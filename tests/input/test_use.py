@@ -15,6 +15,7 @@ from layouts import in_one_pass, packing, spilling
 import huodist
 from huodist.cli import huodist as command
 from huodist.database.partition import PackedPartition
+from huodist.input.grouping.drafts import Grouping
 from huodist.input.options import Options, Use
 from huodist.input.readers import parquet
 from huodist.input.reading import read_transactions
@@ -62,6 +63,13 @@ def test_packed_partitions_hold_the_same_transactions(order, tmp_path):
     assert len(packed.partitions) > 2 and all(isinstance(part, PackedPartition) for part in packed.partitions)
     assert packed.whole().ids == expected.whole().ids and packed.digest == expected.digest
     assert (packed.amounts, packed.origin) == (expected.amounts, expected.origin)
+
+
+def test_lines_in_the_order_of_their_baskets_are_grouped_a_range_at_a_time(tmp_path):
+    path, draft = written(tmp_path, sales()), patch.object(Grouping, "draft", autospec=True, side_effect=Grouping.draft)
+    with packing(40), patch.object(parquet, "BLOCK_ROWS", 25), draft as drafts:
+        assert len(read(path, only_search=True)) == 120
+    assert drafts.call_count > 5
 
 
 def outputs(folder, arguments, monkeypatch):

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-_URL = re.compile(r"(?P<wrappers>(\w+::)*)(?P<address>[a-z][a-z0-9+.-]+://.*)", re.IGNORECASE | re.DOTALL)
+_URL = re.compile(r"(?P<wrappers>(\w+::)*)(?P<address>[A-Za-z][A-Za-z0-9+.-]+://.*)", re.DOTALL)
 _FLAG = re.compile(r"(?:(?!://).)*=")
 _SECRET = re.compile(
     r"""
