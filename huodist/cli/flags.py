@@ -88,7 +88,7 @@ class Command(click.Command):
         flags = [each for each in self.params if each.name in OPTIONS]
         records = {str(each.name): record for each in flags if (record := each.get_help_record(ctx))}
         is_short = len(records) > _FEW and ctx.meta.get("short help", False)
-        sections = {"Options": [row for name, row in records.items() if not is_short or OPTIONS[name].common]}
+        sections = {"Options": [row for name, row in records.items() if not is_short or self._is_common(name)]}
         if len(records) > _FEW and not is_short:
             sections = {
                 title: [records[each.name] for each in group if each.name in records] for title, group in GROUPS.items()
@@ -100,6 +100,10 @@ class Command(click.Command):
             if rows:
                 with formatter.section(title):
                     formatter.write_dl([(usage.ljust(width), text) for usage, text in rows])
+
+    def _is_common(self, option: str) -> bool:
+        common = OPTIONS[option].common
+        return common if isinstance(common, bool) else self.name in common
 
 
 def typed_command(without: tuple[str, ...] = ()) -> tuple[str, ...]:
