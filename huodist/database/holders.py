@@ -5,10 +5,10 @@ import threading
 import numpy as np
 
 from huodist._kernels.database.summing import count_items
-from huodist._kernels.measures.holders import list_holders
+from huodist._kernels.measures.holders import list_holders, sum_transactions
 from huodist._kernels.measures.table import HolderTable
 from huodist.database.partition import Partition
-from huodist.model.arrays import Counts, Flags, offsets_of
+from huodist.model.arrays import Counts, Flags, Floats, offsets_of
 
 
 class Holders:
@@ -19,6 +19,7 @@ class Holders:
         self.supports: Counts = count_items(partition.items, len(items))[items]
         self._listed: Flags = np.zeros(len(items), np.bool_)
         self._lists = np.zeros(len(items) + 1, np.int64), np.empty(0, np.uint32)
+        self._totals: Floats = np.empty(0)
         self._lock = threading.Lock()
 
     def lists(self, wanted: Flags) -> tuple[Counts, np.ndarray]:
@@ -42,5 +43,9 @@ class Holders:
         buyers = rows.customers if customers and rows.customers is not None else np.empty(0, np.int32)
         values, unlisted = rows.values if scale else nothing, nothing if rows.unlisted is None else rows.unlisted
         signed = bool(scale) and rows.signed
-        amounts = values, unlisted, rows.stated_totals if scale else nothing
+        with self._lock:
+            if scale and not len(self._totals):
+                stated = rows.stated_totals
+                self._totals = stated if len(stated) else sum_transactions(rows.offsets, values, unlisted)
+        amounts = values, unlisted, self._totals
         return HolderTable(rows.offsets, rows.items, *amounts, signed, buyers, self._items, scale or 1.0)

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from ..common.intrinsics cimport SLACK
 from ..common.sorting cimport Pair, rank_keys
+from ..common.weights cimport total_of
 
 
 def list_holders(const int64_t[::1] offsets, const int32_t[::1] items, int64_t[::1] places, uint32_t[::1] lists):
@@ -17,6 +18,18 @@ def list_holders(const int64_t[::1] offsets, const int32_t[::1] items, int64_t[:
                 place = places[items[entry]]
                 if place >= 0:
                     lists[place], places[items[entry]] = transaction, place + 1
+
+
+def sum_transactions(const int64_t[::1] offsets, const double[::1] values, const double[::1] unlisted):
+    """What each transaction's values are shares of. NumPy would add in another order than the search does."""
+    result = np.empty(offsets.shape[0] - 1)
+    cdef double[::1] totals = result
+    cdef int64_t at, start
+    with nogil:
+        for at in range(totals.shape[0]):
+            start = offsets[at]
+            totals[at] = total_of(&values[start], offsets[at + 1] - start, unlisted[at] if unlisted.shape[0] else 0)
+    return result
 
 
 def relabel(

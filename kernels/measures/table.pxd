@@ -16,6 +16,15 @@ cdef struct Largest:  # of some rows' positive utility, or without weights of th
     int64_t total
     int64_t transaction, customer  # the most that one gives
 
+cdef struct Row:  # one of those that are being filled
+    int64_t place, top  # in the table: its own, and that of the row which gets its weights
+    uint64_t columns  # a bit for each, if the table is narrow enough
+    double divisor  # of its values
+
+cdef struct Hit:  # an entry of a transaction whose item has a column
+    int64_t entry
+    int32_t row, column  # the row is among those that are being filled
+
 cdef struct Buyer:
     int64_t stamp, amount
 
@@ -62,12 +71,10 @@ cdef class HolderTable:
     cdef uint64_t* _mixed  # the rows with values of both signs
     cdef uint64_t* _credits  # the rows with only negative ones
     cdef int32_t* _row_customers
-    cdef int32_t* _entries  # of the row that is being filled: those that have a column
-    cdef _kinds(self, const uint32_t[::1] transactions)
-    cdef void _fill_row(self, int64_t row, int64_t kind, int64_t transaction) noexcept nogil
-    cdef bint _check_signs(
-        self, int64_t row, const double* values, int64_t count, double unlisted
-    ) noexcept nogil
+    cdef Hit* _hits  # of the rows that are being filled
+    cdef int64_t _find_hits(self, const uint32_t* transactions, int64_t count, int64_t left) noexcept nogil
+    cdef void _enter_hits(self, const Row* rows, int64_t count) noexcept nogil
+    cdef void _start_row(self, Row* row, int64_t transaction) noexcept nogil
 
 
 cdef class HeadWalker:

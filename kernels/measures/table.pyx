@@ -8,18 +8,19 @@ gets the weights of them all, so sums can leave the others out.
 
 import numpy as np
 
-from huodist._kernels.input.numbering import Numbering
-
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..common.intrinsics cimport bit, flag_t, lowest_bit, prefetch
+from ..common.hashes cimport mixed
+from ..common.intrinsics cimport bit, bit_length, flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, ones
-from ..common.weights cimport divisor_of, share_weight, total_of, utility_weight
+from ..common.weights cimport divisor_of, share_weight, utility_weight
 
 cdef enum:
-    AHEAD = 8  # rows between asking for a transaction and reading it
+    AHEAD = 12  # rows between asking for a transaction and reading it
+    CHUNK = 64  # rows that go through each step of filling together, so that the processor overlaps them
     SMALL = 1 << 20  # bytes
 
 
@@ -59,7 +60,7 @@ cdef class HolderTable:
     """`items_by_label` has the item codes, rarest first, and `scale` turns a value into a whole utility.
 
     Weights are summed only if `values` has any, and customers are counted only if `customers` has.
-    `totals` is `Partition.stated_totals`.
+    `totals` has what the values of each transaction are shares of.
     """
 
     def __init__(self, offsets, items, values, unlisted, totals, bint signed, customers, items_by_label, double scale):
@@ -95,94 +96,111 @@ cdef class HolderTable:
 
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1:
         """Unless it `merges`, each row has its own weights."""
-        cdef int64_t at, ahead, height = transactions.shape[0], top = 0, bottom = height
-        cdef const int32_t[::1] kinds = None
+        cdef int64_t at, first, count, hits, height = transactions.shape[0], top = 0, bottom = height
+        cdef Row rows[CHUNK]
         merges = merges and self.weighs and self.width <= 64
-        if merges:
-            kinds = self._kinds(transactions)
         self.height, self.words, self._held = height, (height + 63) // 64, []
         self.holders = <uint64_t*> take(self._held, (self.width + 2) * self.words, 8)
         self._mixed = self.holders + self.width * self.words
         self._credits = self._mixed + self.words
         self.cells = <Weights*> take(self._held, self.weighs * self.width * height, sizeof(Weights))
-        self._entries = <int32_t*> take(self._held, self.width, sizeof(int32_t))
+        self._hits = <Hit*> take(self._held, min(height, <int64_t> CHUNK) * self.width, sizeof(Hit))
         self._row_customers = <int32_t*> take(self._held, self.has_customers * height, sizeof(int32_t))
+        # A hash table has the top row of each kind, plus 1. The kinds are the top rows' sets of columns.
+        cdef uint64_t slot, slots = bit(bit_length(height) + 1) * merges
+        cdef uint32_t* tops = <uint32_t*> take(self._held, slots, sizeof(uint32_t))
+        cdef uint64_t* kinds = <uint64_t*> take(self._held, merges * height, sizeof(uint64_t))
         with nogil:
             memset(self.holders, 0, (self.width + 2) * self.words * 8)
-            for at in range(height):
-                if stopped[0]:
-                    break
-                prefetch(&self._offsets[transactions[min(at + 2 * AHEAD, height - 1)]])
-                ahead = self._offsets[transactions[min(at + AHEAD, height - 1)]]
-                prefetch(&self._items[ahead])
-                if self.weighs:
-                    prefetch(&self._values[ahead])
-                if not merges or kinds[at] == top:
-                    self._fill_row(top, top, transactions[at])
-                    top += 1
-                else:
-                    bottom -= 1
-                    self._fill_row(bottom, kinds[at], transactions[at])
+            memset(tops, 0, slots * sizeof(uint32_t))
+            first = 0
+            while first < height and not stopped[0]:
+                count = min(height - first, <int64_t> CHUNK)
+                hits = self._find_hits(&transactions[first], count, height - first)
+                memset(rows, 0, count * sizeof(Row))
+                for at in range(hits * self.weighs):
+                    prefetch(&self._values[self._hits[at].entry])
+                    rows[self._hits[at].row].columns |= bit(self._hits[at].column & 63)
+                for at in range(count):
+                    rows[at].place = rows[at].top = top
+                    if merges:
+                        slot = mixed(rows[at].columns) & (slots - 1)
+                        while tops[slot] and kinds[tops[slot] - 1] != rows[at].columns:
+                            slot = (slot + 1) & (slots - 1)
+                        if tops[slot]:
+                            bottom -= 1
+                            rows[at].place, rows[at].top = bottom, tops[slot] - 1
+                        else:
+                            tops[slot], kinds[top] = top + 1, rows[at].columns
+                    top += rows[at].top == top
+                    self._start_row(&rows[at], transactions[first + at])
+                self._enter_hits(rows, hits)
+                first += count
             self.weighed = (top + 63) // 64
             for at in range(self.weighs * self.width):  # the rows that share a word with the top ones
                 memset(self.cells + at * height + top, 0, (min(64 * self.weighed, height) - top) * sizeof(Weights))
         return 0
 
-    cdef _kinds(self, const uint32_t[::1] transactions):
-        """Numbers for the transactions' sets of columns, as they first come."""
-        sets, kinds = np.empty(transactions.shape[0], np.uint64), np.empty(transactions.shape[0], np.int32)
-        cdef uint64_t[::1] out = sets
-        cdef uint64_t columns
-        cdef int64_t at, entry
-        with nogil:
-            for at in range(out.shape[0]):
-                columns = bit(END)
-                for entry in range(self._offsets[transactions[at]], self._offsets[transactions[at] + 1]):
-                    columns |= bit(self._columns[self._items[entry]])
-                out[at] = columns
-        Numbering().add_integers(sets.view(np.int64), kinds)
-        return kinds
-
-    cdef void _fill_row(self, int64_t row, int64_t kind, int64_t transaction) noexcept nogil:
-        cdef Weights* cell
-        cdef int32_t* entries = self._entries
-        cdef int64_t at, column, listed = 0, start = self._offsets[transaction], words = self.words
-        cdef int64_t count = self._offsets[transaction + 1] - start
-        cdef const int32_t* items = &self._items[start]
+    cdef int64_t _find_hits(self, const uint32_t* transactions, int64_t count, int64_t left) noexcept nogil:
+        """List the entries of `count` transactions that have a column. `left` are still to be filled, with these."""
+        cdef const int64_t* offsets = &self._offsets[0]
+        cdef const int32_t* items = &self._items[0]
         cdef const int32_t* columns = &self._columns[0]
-        cdef const double* values = &self._values[start]
-        cdef uint64_t* holders = self.holders + (row >> 6)
-        cdef double unlisted = self._unlisted[transaction] if self._unlisted.shape[0] else 0
-        cdef double total = total_of(values, count, unlisted) if self.weighs else 1
-        total = divisor_of(self._totals[transaction]) if self._totals.shape[0] else total
-        cdef bint has_shares = not self._signed or self._check_signs(row, values, count, unlisted)
-        # Most entries have no column. Those that do are listed first, with no branch that could be mispredicted.
-        for at in range(count):
-            entries[listed] = at
-            listed += columns[items[at]] != END
-        for at in range(listed):
-            column = columns[items[entries[at]]]
-            holders[column * words] |= bit(row & 63)
+        cdef const int64_t* ahead
+        cdef Hit* hit = self._hits
+        cdef int64_t entry
+        cdef int32_t row, column
+        for row in range(count):
+            ahead = offsets + transactions[min(row + 2 * AHEAD, left - 1)]
+            prefetch(ahead)
+            prefetch(ahead + 1)
+            ahead = offsets + transactions[min(row + AHEAD, left - 1)]
+            prefetch(items + ahead[0])
+            prefetch(items + ahead[1] - 1)
             if self.weighs:
-                cell = self.cells + column * self.height + kind
-                if row == kind:
-                    cell[0] = Weights(0, 0)
-                cell.share += share_weight(values[entries[at]], total) if has_shares else 0
-                cell.utility += utility_weight(values[entries[at]], self._scale)
-        if self.has_customers:
-            self._row_customers[row] = self._customers[transaction]
+                prefetch(&self._totals[transactions[row]])
+            # Most entries have no column. They are written over, with no branch that could be mispredicted.
+            for entry in range(offsets[transactions[row]], offsets[transactions[row] + 1]):
+                column = columns[items[entry]]
+                hit[0] = Hit(entry, row, column)
+                hit += column != END
+        return hit - self._hits
 
-    cdef bint _check_signs(
-        self, int64_t row, const double* values, int64_t count, double unlisted
-    ) noexcept nogil:
-        """True if no value is negative. Otherwise the row is noted as mixed, or as a credit note."""
-        cdef double lowest = unlisted, highest = unlisted
-        cdef int64_t at
+    cdef void _enter_hits(self, const Row* rows, int64_t count) noexcept nogil:
+        cdef const Hit* hits = self._hits
+        cdef uint64_t* holders = self.holders
+        cdef const double* values = &self._values[0]
+        cdef Weights* cells = self.cells
+        cdef int64_t at, words = self.words, height = self.height
+        cdef double scale = self._scale
+        cdef const Row* row
+        cdef Weights* cell
         for at in range(count):
-            lowest, highest = min(lowest, values[at]), max(highest, values[at])
+            row = &rows[hits[at].row]
+            holders[hits[at].column * words + (row.place >> 6)] |= bit(row.place & 63)
+        for at in range(count * self.weighs):
+            row = &rows[hits[at].row]
+            cell = cells + hits[at].column * height + row.top
+            if row.place == row.top:
+                cell[0] = Weights(0, 0)
+            cell.share += share_weight(values[hits[at].entry], row.divisor)
+            cell.utility += utility_weight(values[hits[at].entry], scale)
+
+    cdef void _start_row(self, Row* row, int64_t transaction) noexcept nogil:
+        """Note the row's divisor, its customer and its signs. A row with a negative value has no shares."""
+        if self.has_customers:
+            self._row_customers[row.place] = self._customers[transaction]
+        if self.weighs:
+            row.divisor = divisor_of(self._totals[transaction])
+        if not self._signed:
+            return
+        cdef double lowest = self._unlisted[transaction] if self._unlisted.shape[0] else 0, highest = lowest
+        cdef int64_t entry
+        for entry in range(self._offsets[transaction], self._offsets[transaction + 1]):
+            lowest, highest = min(lowest, self._values[entry]), max(highest, self._values[entry])
         if lowest < 0:
-            (self._mixed if highest > 0 else self._credits)[row >> 6] |= bit(row & 63)
-        return lowest >= 0
+            (self._mixed if highest > 0 else self._credits)[row.place >> 6] |= bit(row.place & 63)
+            row.divisor = INFINITY
 
     cdef const uint64_t* holding(self, const int32_t* labels, int64_t count, uint64_t* spare) noexcept nogil:
         cdef int64_t at, entry, words = self.words
