@@ -199,7 +199,10 @@ _MOST_ROWS = 12
 _MOST_COUNTED = 10_000_000
 _SECONDS = 2.5  # for all the counts
 _CELL_SECONDS = 0.8
-_GLANCE_SECONDS = 0.05  # for a count that will be cut off, so that it has something to show
+_BRIEF_SECONDS = 0.3  # after these, the grid ends as soon as lower supports can't suggest a better first search
+# While there are this many lines for each pattern, a search costs little more than a pass over the data. So it can go
+# down several supports at once.
+_LINES_A_PATTERN, _STRIDE = 1000, 3
 _READABLE = 500  # patterns, which a first search aims at
 
 
@@ -242,15 +245,10 @@ def threshold_grid(scope: Scope, by: By, runner: Runner) -> Grid:
     if not supports:
         return Grid(by, scores, ())
     questions = [_question(scope, by, min(supports), score) for score in scores]
-    rows: list[GridRow] = []
     with phase("thresholds"):
         trials = Trials(scope, questions[0], runner)
-        deadline, above = time.monotonic() + _SECONDS, (Tally(0),) * len(scores)
-        for count, text in supports.items():
-            above = _count_row(trials, count, [question.min_score for question in questions], above, deadline)
-            rows.append(GridRow(text, count, above))
-            if not any(tally.whole for tally in above) or time.monotonic() > deadline:
-                break
+        counts = _count_rows(trials, list(supports), [question.min_score for question in questions], scope.data.entries)
+        rows = [GridRow(text, count, row) for (count, text), row in zip(supports.items(), counts, strict=False)]
     return Grid(by, scores, _telling(rows), trials.part)
 
 
@@ -259,16 +257,33 @@ def _question(scope: Scope, by: By, support: int, score: str | None) -> Question
     return Request.of(by=by, min_support=support, **threshold).question(scope)
 
 
-def _count_row(
-    trials: Trials, support: int, scores: list[float], above: tuple[Tally, ...], deadline: float
-) -> tuple[Tally, ...]:
-    """From the highest threshold down. What was cut off at higher thresholds will be so again."""
-    row = [Tally(0)]
-    for score, upper in zip(scores[::-1], above[::-1], strict=True):
-        seconds = min(deadline - time.monotonic(), _CELL_SECONDS) * (upper.whole and row[-1].whole)
-        tally = trials.count(support, score, _MOST_COUNTED, max(seconds, _GLANCE_SECONDS))
-        row.append(tally if tally.whole else Tally(max(tally.found, upper.found, row[-1].found), False))
-    return tuple(row[:0:-1])
+def _count_rows(trials: Trials, supports: list[int], scores: list[float], lines: int) -> Iterator[tuple[Tally, ...]]:
+    """The counts at each support, until the time is up. A score whose count was cut off is not tried again."""
+    started, above, stride = time.monotonic(), (Tally(0),) * len(scores), _STRIDE
+
+    def left() -> float:
+        return min(started + _SECONDS - time.monotonic(), _CELL_SECONDS)
+
+    while supports:
+        closed = sum(not tally.whole for tally in above)
+        rows = trials.grid(supports[:stride], scores[closed:], _MOST_COUNTED, left())
+        if len(rows) > 1 and not rows[0][0].whole:
+            stride = 1
+            continue
+        for support, counted_row in zip(supports, rows, strict=False):
+            row, higher = [*above[:closed], *counted_row], Tally(0)
+            for column in reversed(range(len(scores))):
+                if column > closed and higher.whole and not row[column].whole:  # it may be finished on its own
+                    row[column] = trials.count(support, scores[column], _MOST_COUNTED, left())
+                if not row[column].whole:
+                    row[column] = Tally(max(row[column].found, above[column].found, higher.found), whole=False)
+                higher = row[column]
+            yield (above := tuple(row))
+        seconds, supports = time.monotonic() - started, supports[len(rows) :]
+        if not above[-1].whole or seconds > (_BRIEF_SECONDS if above[-1].found >= _READABLE else _SECONDS):
+            return
+        if above[0].found * _LINES_A_PATTERN > lines or not above[0].whole:
+            stride = 1
 
 
 def _telling(rows: list[GridRow]) -> tuple[GridRow, ...]:

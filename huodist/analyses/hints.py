@@ -2,26 +2,30 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import count, islice, takewhile
 
+import numpy as np
+
+from huodist._kernels.search.writers import GridWriter
 from huodist.database.profile import sample_of
 from huodist.database.segments import Scope
 from huodist.errors import TooManyPatterns
+from huodist.model.arrays import Counts
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import Question
 from huodist.model.text import shortened
 from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import Sizes
-from huodist.search.tasks import WORK_PER_SECOND, Search, SearchTask, TooWide, WalkOutcome, explore, walk
+from huodist.search.tasks import WORK_PER_SECOND, Search, SearchTask, TooWide, WalkOutcome, explore, walk_with
 
 # ----------------------------------------------------------------------------------------------------------------------
 # Counting the patterns at thresholds that might suit the data, against the clock.
 
-_TASK_SECONDS = 0.02  # between two looks at the clock
+_TASK_WORK = WORK_PER_SECOND // 50  # between two looks at the clock
 _SAMPLE = 5_000_000  # entries
 _TELLING_SUPPORT = 10  # in a sample. Below it, chance makes most of the patterns.
 
@@ -68,32 +72,46 @@ class Trials:
         return replace(question, min_support=max(round(question.min_support * self.part), 1), min_score=score)
 
     def count(self, min_support: int, min_score: float, limit: int, seconds: float) -> Tally:
-        """The count stops after about this time, or once it is past the limit."""
-        if min_support > self.transactions:
-            return Tally(0)
-        if self.part < 1 and min_support * self.part < _TELLING_SUPPORT:
-            return Tally(0, whole=False)
-        question = self._in_proportion(replace(self._search.question, min_support=min_support, min_score=min_score))
-        deadline = time.monotonic() + seconds
-        counts: list[int] = []
+        return self.grid([min_support], [min_score], limit, seconds)[0][0]
 
-        def run(search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, int]:
+    def grid(self, supports: Sequence[int], scores: Sequence[float], limit: int, seconds: float) -> list[list[Tally]]:
+        """A row of counts for each of some descending supports, with a column for each of some ascending scores.
+
+        One search at the lowest of both gives them all. It stops after about this time, or once it is past the limit.
+        """
+        too_few = self.part < 1 and supports[-1] * self.part < _TELLING_SUPPORT
+        if (none := supports[-1] > self.transactions) or too_few:
+            return [[Tally(0, whole=none)] * len(scores) for _ in supports]
+        by_row = [self._in_proportion(replace(self._search.question, min_support=each)) for each in supports]
+        by_column = [self._in_proportion(replace(self._search.question, min_score=each)) for each in scores]
+        row_limits = np.array([question.min_support for question in by_row], np.int64)
+        column_limits = np.array([question.min_score for question in by_column], np.float64)
+        search = replace(self._search, question=replace(by_row[-1], min_score=by_column[0].min_score), limit=limit)
+        deadline, counts = time.monotonic() + seconds, np.zeros((len(supports), len(scores)), np.int64)
+
+        def run(search: Search, task: SearchTask, stop: Stop) -> tuple[WalkOutcome, Counts]:
             if time.monotonic() > deadline:
                 raise _OutOfTime
-            budget = min(task.budget, int(_TASK_SECONDS * WORK_PER_SECOND))
-            walked = walk(search, replace(task, budget=budget), stop, None)
-            return walked, walked.found
+            task, own = replace(task, budget=min(task.budget, _TASK_WORK)), np.zeros_like(counts)
+            if counts.size > 1:
+                return walk_with(search, task, stop, GridWriter(row_limits, column_limits, own)), own
+            walked = walk_with(search, task, stop, None)  # which counts whole families of patterns at once
+            return walked, own + walked.found
 
+        def keep(own: Counts) -> None:
+            counts[:] += own[:, ::-1].cumsum(axis=1)[:, ::-1].cumsum(axis=0)  # a pattern passes all lower thresholds
+
+        whole = False
         try:
             with watching(Watcher()):
-                found = explore(
-                    replace(self._search, question=question, limit=limit), self._threads, run, counts.append
-                )
-            return Tally(found, estimated=self.part < 1 and found > 0)
+                explore(search, self._threads, run, keep)
+            whole = True
         except TooManyPatterns:
-            return Tally(limit + 1, whole=False)
+            counts[-1, 0] = limit + 1
         except (_OutOfTime, TooWide):
-            return Tally(sum(counts), whole=False)
+            pass
+        estimated = whole and self.part < 1
+        return [[Tally(found, whole, estimated and found > 0) for found in row] for row in counts.tolist()]
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -1,9 +1,9 @@
-"""Writing the patterns of a family, each as its ascending item codes."""
+"""Writing the patterns of a family: each as its ascending item codes, or only as a count in a grid."""
 
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..common.blocks cimport Blocks
 from ..common.intrinsics cimport bit, lowest_bit
@@ -96,3 +96,35 @@ cdef class ItemWriter(Writer):
             pairs[family.length + at] = Pair(family.perfect[place].value, place)
         sort_records(pairs, pairs + family.length + size, family.length + size)
         return pairs
+
+
+@cython.final
+cdef class GridWriter(Writer):
+    """Adds 1 to `counts` for each pattern, at the highest of the `supports` and of the `scores` that it reaches.
+
+    The supports descend and the scores ascend. Every pattern must reach the lowest of both.
+    """
+
+    cdef const int64_t[::1] supports
+    cdef const double[::1] scores
+    cdef int64_t[:, ::1] counts
+    cdef Py_ssize_t row
+
+    def __init__(self, supports, scores, counts):
+        self.supports, self.scores, self.counts = supports, scores, counts
+
+    def flush(self):
+        """No pattern is held back."""
+
+    cdef int write(
+        self, const Family* family, const int32_t* taken, int32_t size, int32_t kept, double score
+    ) except -1 nogil:
+        cdef Py_ssize_t at, column = 0
+        if kept < 0:
+            self.row = 0
+            for at in range(self.supports.shape[0] - 1):
+                self.row += family.support < self.supports[at]
+        for at in range(1, self.scores.shape[0]):
+            column += score >= self.scores[at]
+        self.counts[self.row, column] += 1
+        return 0

@@ -89,7 +89,7 @@ def test_counts_past_the_deadline_are_cut_off(monkeypatch):
     monkeypatch.setattr(grid, "_MOST_COUNTED", 10**30)
     monkeypatch.setattr(grid, "_SECONDS", 0.1)
     draw = random.Random(0)
-    found = huodist.describe([draw.sample(range(400), 398) for _ in range(300)], by="support", threads=1).grid
+    found = huodist.describe([draw.sample(range(400), 380) for _ in range(300)], by="support", threads=1).grid
     assert not found.rows[-1].counts[0].whole
 
 

@@ -1,3 +1,5 @@
+import numpy as np
+
 from huodist._kernels.common.blocks import Blocks
 
 class Writer:
@@ -5,3 +7,6 @@ class Writer:
 
 class ItemWriter(Writer):
     def __init__(self, blocks: Blocks, longest: int) -> None: ...
+
+class GridWriter(Writer):
+    def __init__(self, supports: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> None: ...
