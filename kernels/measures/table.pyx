@@ -13,7 +13,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from ..common.hashes cimport mixed
+from ..common.hashes cimport mixed as hashed
 from ..common.intrinsics cimport bit, bit_length, flag_t, lowest_bit, prefetch
 from ..common.rowsets cimport count_common, ones
 from ..common.weights cimport divisor_of, share_weight, utility_weight
@@ -124,7 +124,7 @@ cdef class HolderTable:
                 for at in range(count):
                     rows[at].place = rows[at].top = top
                     if merges:
-                        slot = mixed(rows[at].columns) & (slots - 1)
+                        slot = hashed(rows[at].columns) & (slots - 1)
                         while tops[slot] and kinds[tops[slot] - 1] != rows[at].columns:
                             slot = (slot + 1) & (slots - 1)
                         if tops[slot]:
