@@ -47,13 +47,14 @@ _PERCENTS = ["100", *(f"{digit * 10.0**power:g}" for power in range(1, -4, -1) f
 _USUAL = _PERCENTS.index("0.5")  # the percentage that suits most shops
 _MOST_PATTERNS = 200_000  # in a scope, since the filters may have to measure them all
 _LONGEST = 6  # items
-_BEST_PAIRS = 100  # of each scope, which the support has to keep
+_BEST_PAIRS = 100  # the support must keep this many of each scope's best pairs
 _LEAST_SEGMENT = 100  # transactions, for a segment to have a say
 _LEAST_IN_SEGMENT = 3  # the support that the smallest segment must need
-_MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3  # that are asked for, so that a bundle is more than someone's habit
-_VISITS = 3  # of a bundle's transactions, for each customer that is asked for
-_PART_OF_CUSTOMERS = 5  # where there are few, no more than one in so many is asked for
-_CUSTOMER_SHARE = 0.5  # of a bundle's value, at most
+# The customers that are asked for, so that a bundle is more than someone's habit.
+_MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3
+_VISITS = 3  # one customer is asked for per this many of a bundle's transactions
+_PART_OF_CUSTOMERS = 5  # where there are few customers, at most one in this many is asked for
+_CUSTOMER_SHARE = 0.5  # the most of a bundle's value that one customer may supply
 
 
 def at_any_support(asked: Keywords) -> Request:
@@ -128,7 +129,7 @@ class Thresholds(Frozen):
         return median_low([size for size in sizes if size >= _LEAST_SEGMENT] or [max(sizes)])
 
     def _supports(self) -> list[Any]:
-        """From the highest down, as they would be typed."""
+        """The supports to try, from the highest down, as a user would type them."""
         if "min_support" in self.asked:
             return [self.asked["min_support"]]
         percents = [f"{each}%" for each in _PERCENTS if Fraction(each) * self._usual_size >= 100 * _LEAST_SUPPORT]
@@ -136,7 +137,7 @@ class Thresholds(Frozen):
         return percents if enough else [*percents, _LEAST_SUPPORT]
 
     def _lengths(self) -> list[int]:
-        """From the shortest up. With --include or --min-length, the shortest can be longer than a pair."""
+        """The lengths to try, shortest first. With --include or --min-length, the shortest can be above 2."""
         request = at_any_support(self.asked)
         shortest = min(max(request.min_length, len(request.include) + 1, 2), request.max_length)
         return [shortest] if "max_length" in self.asked else list(range(shortest, max(_LONGEST, shortest) + 1))
@@ -193,7 +194,10 @@ def _rates_in_group(request: Request, group: SegmentGroup, stop: Stop) -> tuple[
 
 
 def _fit_in_group(request: Request, most: int, group: SegmentGroup, stop: Stop) -> tuple[None, Flags]:
-    """This count ignores --include, so a member that seems to have too many is counted again alone."""
+    """Flag the members that have at most `most` patterns.
+
+    This count ignores --include, so a member that seems to have too many is counted again alone.
+    """
     questions = questions_of(group, request, request.question(Scope.of(group.database)))
     counts = search_group(group, questions, 0, False, Threads(1)).counts
     return None, (counts != LEFT) & (counts <= most)
@@ -216,7 +220,7 @@ _NOT_NARROWING = ("top", "by", "negative", "max_patterns", "max_overlap", "max_r
 
 
 class BundleMiner(PatternMiner):
-    """The options that the user gives stand. `prepare` chooses the others, and puts them all in the request."""
+    """The miner of `bundles`. It keeps the options that the user gives, and `prepare` chooses the others."""
 
     def __init__(self, across: str | None = None, details: bool = True, **options: Any) -> None:
         """From the keywords of `huodist.mine` that shape the rows. Bundles always have their details.

@@ -12,7 +12,10 @@ from huodist.model.arrays import Counts, Flags, Floats, offsets_of
 
 
 class Holders:
-    """Lists of transactions by label, where `items` has each label's item. Threads can share it."""
+    """For each item, the list of the transactions that hold it. Threads can share it.
+
+    The lists are indexed by label, and `items` gives the item code of each label.
+    """
 
     def __init__(self, partition: Partition, items: Counts) -> None:
         self.partition, self._items = partition, items

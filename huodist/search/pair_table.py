@@ -18,7 +18,8 @@ from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import MOST_TRANSACTIONS
 from huodist.search.waves import MOST_CANDIDATES
 
-ENTRIES_A_SLOT = 4  # the least, for each thread's table. Clearing and reading more slots would take as long as lists.
+# The fewest entries for each slot of each thread's table. Clearing and reading more slots would take as long as lists.
+ENTRIES_A_SLOT = 4
 _PIECE = 2**18  # entries
 
 

@@ -146,7 +146,7 @@ def checked_and_given(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str
 
 
 def as_given(options: dict[str, Any]) -> dict[str, Any]:
-    """Those of the options that are set and shape a result, as JSON can hold them."""
+    """The options that are set and that shape a result, in types that JSON can hold."""
     is_set = {name: value for name, value in options.items() if value is not None and value is not False}
     return {name: _plain(value) for name, value in is_set.items() if name != "max_patterns"}
 

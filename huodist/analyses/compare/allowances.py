@@ -42,7 +42,10 @@ def _size_classes(partition: Partition) -> Counts:
 
 
 class Mix(Frozen, eq=False):
-    """A sparse table. The cells of a segment start at its offset, and each has a code and a count of transactions."""
+    """A sparse table of transactions by segment and value.
+
+    The cells of a segment start at its offset, and each has a value's code and a count of transactions.
+    """
 
     of_transactions: Values
     values: Counts  # by code, ascending
@@ -80,14 +83,14 @@ class _Pass(Frozen, eq=False):
         return len(self.offsets) - 1
 
     def holders(self, values: Values, known: Counts, partition: Partition, threads: Runner | None = None) -> np.ndarray:
-        """By pattern, side and value among those that are `known`: the transactions that hold the pattern."""
+        """Count the transactions that hold each pattern, by pattern, by side, and by value among the `known` ones."""
         found = np.zeros((len(self), 1 + self.stretches.ends.any(), len(known)), np.uint32)
         codes = known.searchsorted(values(partition)).astype(np.int32)
         self._walk(partial(clusters.CodeCounter, found), codes, partition, threads)
         return found
 
     def repeats(self, walk_ins: Counts, group: StrataGroup, threads: Runner | None = None) -> Counts:
-        """The ordered pairs of different transactions of one customer.
+        """Count the ordered pairs of different transactions of one customer.
 
         They are by pattern, by the side of the first and of the second, and by whether each holds the pattern.
         """
@@ -113,7 +116,7 @@ class _Pass(Frozen, eq=False):
         return found
 
     def _repeats_of_one(self, walk_ins: Counts, group: StrataGroup) -> Counts:
-        """The same for one customer whose transactions are loaded a piece at a time."""
+        """What `repeats` counts, for one customer whose transactions are loaded a piece at a time."""
         counts = np.zeros((len(self), 2, 2), np.int64)  # by side, and by whether they hold the pattern
         for piece in map(load, group.partitions()):
             if (customer := piece.columns["customer"][:1]) in walk_ins:
@@ -141,12 +144,17 @@ class _Pass(Frozen, eq=False):
 # The supports that the mix would give, and the design effect.
 
 _NEARLY_ALL = 0.9
-_FEW_BASKETS = 5  # of one size, which can all hold a pattern by luck
-_WALK_IN_PART, _WALK_IN_TIMES = 0.02, 50  # of all transactions, and of those of the median customer
+_FEW_BASKETS = 5  # this few baskets of one size can all hold a pattern by luck
+# A walk-in account has more than this part of all transactions, and this many times the median customer's.
+_WALK_IN_PART, _WALK_IN_TIMES = 0.02, 50
 
 
 class Allowances:
-    """Its methods take patterns in the data's codes, and number the segments that have transactions: the `filled`."""
+    """Computes what the mix of baskets explains, and the design effects.
+
+    Its methods take patterns in the data's codes. They number only the segments that have transactions, whose places
+    are `filled`.
+    """
 
     def __init__(self, scanner: Scanner, filled: Counts, sizes: Counts, runner: Runner) -> None:
         self._scanner, self._filled, self._sizes, self._runner = scanner, filled, sizes, runner
@@ -160,7 +168,7 @@ class Allowances:
 
     @property
     def bytes_each(self) -> int:
-        """What the tables of one pattern take."""
+        """The bytes that the tables of one pattern take."""
         mixes = filter(None, (self._by_size, self._within, self._days))
         return 8 * (max(len(mix.values) for mix in mixes) + 4 * len(self._sizes) + 32)
 
@@ -181,7 +189,7 @@ class Allowances:
         return np.ascontiguousarray(np.stack(ways, axis=1))
 
     def design_effects(self, patterns: Patterns, found: Evidence) -> Floats:
-        """At least 1. What the days add and what the customers add are summed."""
+        """Each pattern's design effect: 1, plus what the days add, plus what the customers add."""
         firsts, ends = found.stretches
         task = self._pass(patterns, Stretches(self._filled[firsts], self._filled[ends - 1] + 1))
         effects = np.ones(len(patterns))
@@ -251,7 +259,7 @@ def _added_by_days(scatter: Floats, log_p: Floats) -> Floats:
     freedom = np.maximum(days.sum(axis=0) - 2, 1)
 
     def excess(variance: Floats, unrelated: Floats) -> Floats:
-        """Beyond the standard error of the ratio itself."""
+        """How far the ratio of the variances exceeds 1, beyond its own standard error."""
         return np.maximum(variance / np.maximum(unrelated, 1e-9) - 1 - np.sqrt(2 / freedom), 0)
 
     # A day that lifts both sides alike, as in two stores, cancels out.

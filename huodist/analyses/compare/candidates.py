@@ -31,9 +31,6 @@ from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT
 from huodist.search.request import Request
 
-# ----------------------------------------------------------------------------------------------------------------------
-# What a user asks of `compare`, checked before any data is read.
-
 USUAL_LEVEL = 0.05
 
 _OF_ANY_CANDIDATES = ("significance", "max_overlap", "max_repeats", "top", "min_segment", "negative", "max_patterns")
@@ -62,7 +59,7 @@ class CompareRequest(Frozen):
         return CompareRequest(request, significance, given, recent, options if chooses else None)
 
     def settled(self, data: Transactions, runner: Runner) -> tuple["CompareRequest", list[str]]:
-        """With thresholds that suit the data, and without its charges, whose names come second."""
+        """The request with thresholds that suit the data and with its charges excluded, and the charges' names."""
         assert self.unsettled is not None
         charges = Charges.of(data, self.shared.include, self.shared.exclude)
         asked = self.unsettled | {"exclude": (*self.shared.exclude, *charges.ids)}
@@ -87,7 +84,7 @@ _MOST_IN_SEGMENT = 20_000  # candidates, each of which is then counted in all th
 
 
 class _CandidateThresholds(Thresholds):
-    """The lowest support at which pairs are few enough, and then the greatest length that stays so.
+    """Chooses the lowest support at which pairs are few enough, and then the greatest length at which patterns are.
 
     The support is a count. A percentage would come to one or two baskets in a scrap of a period or in a tiny store,
     and every subset of those baskets would be a candidate.
@@ -114,8 +111,9 @@ class _CandidateThresholds(Thresholds):
 # ----------------------------------------------------------------------------------------------------------------------
 # The patterns that are compared, and how many could have been tried.
 
-_LEAST_SUPPORT = 3  # that a percentage comes to in a tiny segment, where every subset of one basket would reach it
-_TINY = 10  # times smaller than the segment of an average transaction
+# The least that a percentage comes to in a tiny segment, where every subset of one basket would reach it otherwise.
+_LEAST_SUPPORT = 3
+_TINY = 10  # a segment is tiny if it is this many times smaller than the segment of an average transaction
 _CODE_BYTES = 4
 
 
@@ -195,15 +193,16 @@ def brought(data: Transactions, given: GivenPatterns, supports: Counts) -> Candi
 
 
 def log_of(number: int) -> float:
-    """With the same bits on every machine."""
+    """The natural logarithm, with the same bits on every machine."""
     return float(Context(30).ln(number))
 
 
 def _layered(offsets: Counts, eligible: np.ndarray) -> Floats:
-    """A candidate was selected for being frequent in some segment, so all sets of the eligible items count.
+    """The logarithm of each candidate's correction for the patterns that could have been tried.
 
-    An item's eligibility depends on its total alone, which the test takes as given. The layers of `log_tests`
-    add up to 2 once single items have one.
+    A candidate was selected for being frequent in some segment, so all sets of the eligible items count. An item's
+    eligibility depends on its total alone, which the test takes as given. The layers of `log_tests` add up to 2 once
+    single items have one.
     """
     lengths, layers = np.unique(np.diff(offsets), return_inverse=True)
     return np.array([log_tests(int(eligible.sum()), length) + log_of(2) for length in lengths.tolist()])[layers]

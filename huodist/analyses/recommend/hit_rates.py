@@ -138,7 +138,7 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
 
 
 def _tally(each_item: bool, finder: OfferFinder, usual: "_UsualMethods", partition: Partition) -> _Tally:
-    """The number of baskets comes before the methods' counts."""
+    """Test the methods on one partition. The counts start with the number of baskets, and then have each method's."""
     shown = partition.take(np.flatnonzero(partition.columns["hidden"] >= 0))
     if each_item:
         places = shown.offsets[:-1] + shown.columns["draw"] % shown.lengths
@@ -300,7 +300,7 @@ def _caution(rules: GivenRules, data: Transactions, runner: Runner) -> str | Non
 
 
 def _conditions(origin: Origin) -> list[Condition]:
-    """Those of `--where`. An Arrow expression is recorded only as text, so it tells nothing."""
+    """The conditions of `--where`. An Arrow expression is recorded only as text, so it is left out."""
     conditions = []
     for text in origin.chosen.get("where", ()):
         with suppress(InputError):

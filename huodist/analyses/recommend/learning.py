@@ -34,13 +34,14 @@ from huodist.results.result import Result
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The rules.
+# Learning the rules.
 
 PAGE = 5  # the offers for a basket, or on a product's page, unless --top says otherwise
 
 _UNIT = 1 << 20  # the weight of a basket of one item
 _DISCOUNT, _SHRINKAGE, _POPULARITY = 0.3, 2, 0.2  # the constants of the formula, in its order
-_PAGES_KEPT = 2  # of rules for each item, since a basket may hold some of the best. More change no hit rate.
+# The pages of rules that are kept for each item, since a basket may hold some of the best. More change no hit rate.
+_PAGES_KEPT = 2
 _MOST_SHARE = 0.19  # of the pages of five offers that one item may be on
 _EVEN_SHARES = 4  # where there are few items to offer, one may still be on so many times its even share of the pages
 _MOST_FULL = 28  # items that can be on their limit of pages, at that share. A page may have to pass over them all.
@@ -101,7 +102,7 @@ class Learner:
         return self.as_given(parts, None if data.segment_ids is None else data.segment_ids.take(to_arrow(places)))
 
     def as_given(self, parts: list[LearntRules], segments: pa.Array | None = None) -> GivenRules:
-        """As if the user had brought them, which is all that the rest of `recommend` knows of."""
+        """The learnt rules as `GivenRules`, which is the only form that the rest of `recommend` knows."""
         data = self._data
         codes = np.concatenate([part.antecedents for part in parts] + [part.consequents for part in parts])
         used = np.bincount(codes, minlength=len(data.item_ids)) > 0

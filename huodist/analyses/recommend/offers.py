@@ -70,7 +70,7 @@ class RuleIndex(Frozen, eq=False):
         return replace(self, catalog=self.catalog.named(data.names, positions(self.catalog.item_ids, data.item_ids)))
 
     def trie(self, rules: Counts | None = None) -> Trie:
-        """Of all the rules, or of these ascending ones."""
+        """The trie of the antecedents of all the rules, or of these ascending ones."""
         rules = np.arange(len(self.antecedents[0]) - 1) if rules is None else rules
         offsets, items = ragged.take(*self.antecedents, rules)
         paths, item_count = rarest_first(offsets, items), len(self.catalog.item_ids)
@@ -84,7 +84,7 @@ class RuleIndex(Frozen, eq=False):
         return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
 
     def columns(self, baskets: np.ndarray, offers: Codes) -> dict[str, pa.Array]:
-        """Those that follow the transaction. The offers of a basket are neighbours, best first."""
+        """The columns of a result that come after `transaction`. The offers of a basket are neighbours, best first."""
         places = np.arange(len(baskets))
         firsts = np.maximum.accumulate(places * (np.diff(baskets, prepend=-1) > 0))
         rules = self.rules[offers]
@@ -121,14 +121,17 @@ class OfferFinder(Finder, eq=False):
 
 
 class Recommender(Applier):
-    """If it is given no rules, it learns them from the transactions, and writes them where `save` says."""
+    """The miner of `recommend`.
+
+    If it is given no rules, it learns them from the transactions, and writes them where `save` says.
+    """
 
     def __init__(
         self, rules: GivenRules | None, top: int, only: ItemList | None = None, save: Destination | None = None
     ) -> None:
         super().__init__(About("offers", "rank", {"top": top}))
         self.given, self.top, self.only, self._save = rules, top, only, save
-        self.charges: list[str] = []  # the names of those that learning leaves out
+        self.charges: list[str] = []  # the names of the charges that learning leaves out
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
         only = {"--only": sha256(self.index.offered.tobytes()).hexdigest()} if self.only else {}
@@ -140,7 +143,7 @@ class Recommender(Applier):
         return learner
 
     def indexed(self, data: Transactions, runner: Runner) -> Transactions:
-        """Makes `index`, and gives the transactions with what their summary has to say of it."""
+        """Build `self.index`, and return the transactions with the notes that this adds to their summary."""
         if self.given is None:
             learner = self.learner(data)
             self._rules = learner.learn_all(runner)
@@ -239,7 +242,7 @@ def for_each_item(index: RuleIndex, top: int, items: Codes | None = None, about:
 
 
 def require_one_segment(segments: pa.Array, fix: str) -> None:
-    """The rules of several segments have no common order."""
+    """Refuse the rules of several segments, which have no common order."""
     if len(segments.unique()) > 1:
         raise InputError(f"These rules were mined with --per, in several segments. {fix}")
 
@@ -249,7 +252,7 @@ def require_one_segment(segments: pa.Array, fix: str) -> None:
 
 
 class BasketRecommender:
-    """Threads can share it."""
+    """Finds the offers for one basket at a time. Threads can share it."""
 
     def __init__(self, index: RuleIndex) -> None:
         if index.segments is not None:
@@ -304,7 +307,7 @@ class BasketRecommender:
 
 
 class _Offers(Result):
-    """It makes nothing until it is asked to, since a caller may want many of these a second."""
+    """The offers for one basket. Rows are made only on demand, since a caller may want many of these a second."""
 
     explain, ordered, _block = None, True, None
 

@@ -17,7 +17,7 @@ from huodist.runtime.runner import Runner, Stop
 # Gives each basket's weight. Weights are whole and positive, so their sums are the same in any order.
 Weigh = Callable[[Partition], Counts]
 
-PIECE_ENTRIES = 1 << 20  # of a task that sums something up by item
+PIECE_ENTRIES = 1 << 20  # the entries of one task that sums something by item
 
 _PHASE = "pairs"
 _BYTES_A_PAIR = 160  # 20 in each of a task's three matrices, and room for those that are on their way to the driver
@@ -52,7 +52,7 @@ class Ranking(Frozen, eq=False):
     discount: float = 0  # the part of one basket that a pair loses
 
     def scores(self, pairs: Pairs) -> Floats:
-        """The kernel has the same formula."""
+        """Each pair's score, by the same formula as in the kernel."""
         return pairs.weights * (1 - self.discount / pairs.supports) * self.factors[pairs.items]
 
 
@@ -103,7 +103,7 @@ def _in_memory(
 
 
 def _ranges(costs: Counts, count: int) -> list[tuple[int, int]]:
-    """At most so many ranges of items, of about equal cost, and at least one."""
+    """Cut the items into at most `count` ranges of about equal cost. There is at least one."""
     cuts = np.searchsorted(np.cumsum(costs), np.arange(1, count) * (costs.sum() / count)).tolist()
     return list(pairwise(sorted({0, *cuts, len(costs)}))) or [(0, 0)]
 

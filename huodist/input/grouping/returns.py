@@ -54,7 +54,7 @@ def reusing_ids(ranges: Ranges, drafts: Sequence[HeldDraft], step: int) -> list[
 
 
 def _sample(step: int, draft: Draft) -> list[np.ndarray]:
-    """Of some transactions: the hashes of their ids, whether they have sales and returns, and their branches."""
+    """For a sample of transactions: their ids' hashes, whether they have sales and returns, and their branches."""
     ids, offsets = id_hashes(draft.partition.ids), draft.partition.offsets
     signs = (np.diff(offsets_of(entries)[offsets]) > 0 for entries in (draft.quantities > 0, draft.quantities < 0))
     rows = np.flatnonzero(ids % step == 0)
