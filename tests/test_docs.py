@@ -130,6 +130,14 @@ def test_links_lead_to_files_and_headings(page):
     assert [link for link in links if not leads_somewhere(link)] == []
 
 
+def test_the_pages_and_the_source_name_files_that_exist():
+    sources = [*ROOT.glob("huodist/**/*.py"), *ROOT.glob("benchmarks/*.py"), *ROOT.glob("deploy/*.*")]
+    path = re.compile(r"(?<![\w/])(?:docs|huodist|kernels|deploy)/[a-z_/]+\.(?:md|py|pyx|pxd|yaml|sh)\b")
+    named = {name for file in [*PAGES, *sources, ROOT / "Makefile"] for name in path.findall(file.read_text())}
+    assert "docs/reference/clusters.md" in named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 
