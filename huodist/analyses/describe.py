@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.analyses.hints import Tally, Trials
+from huodist.analyses.hints import PatternCount, Trials
 from huodist.database.profile import Histogram, Profile, profile_of, ranked_totals
 from huodist.database.segments import Scope
 from huodist.database.transactions import Basket, Transactions, first_baskets
@@ -46,7 +46,7 @@ class Check(Frozen):
 
 
 def checks(scope: Scope, profile: Profile, value: float | None, runner: Runner) -> tuple[Check, ...]:
-    """`value` is that of all the transactions, if they have values."""
+    """Run all the checks. `value` is the total of all the transactions, or None if they have no values."""
     data, supports = scope.data, profile.supports
     return (
         *(_top_by_support(data, supports) if value is None else _top_by_value(scope, profile.values, runner)),
@@ -209,7 +209,7 @@ _READABLE = 500  # patterns, which a first search aims at
 class GridRow(Frozen):
     min_support: str  # as it would be typed
     transactions: int  # the count that this stands for
-    counts: tuple[Tally, ...]  # in step with the grid's scores
+    counts: tuple[PatternCount, ...]  # in step with the grid's scores
 
 
 class Grid(Frozen):
@@ -257,9 +257,11 @@ def _question(scope: Scope, by: By, support: int, score: str | None) -> Question
     return Request.of(by=by, min_support=support, **threshold).question(scope)
 
 
-def _count_rows(trials: Trials, supports: list[int], scores: list[float], lines: int) -> Iterator[tuple[Tally, ...]]:
+def _count_rows(
+    trials: Trials, supports: list[int], scores: list[float], lines: int
+) -> Iterator[tuple[PatternCount, ...]]:
     """The counts at each support, until the time is up. A score whose count was cut off is not tried again."""
-    started, above, stride = time.monotonic(), (Tally(0),) * len(scores), _STRIDE
+    started, above, stride = time.monotonic(), (PatternCount(0),) * len(scores), _STRIDE
 
     def left() -> float:
         return min(started + _SECONDS - time.monotonic(), _CELL_SECONDS)
@@ -271,12 +273,12 @@ def _count_rows(trials: Trials, supports: list[int], scores: list[float], lines:
             stride = 1
             continue
         for support, counted_row in zip(supports, rows, strict=False):
-            row, higher = [*above[:closed], *counted_row], Tally(0)
+            row, higher = [*above[:closed], *counted_row], PatternCount(0)
             for column in reversed(range(len(scores))):
                 if column > closed and higher.whole and not row[column].whole:  # it may be finished on its own
                     row[column] = trials.count(support, scores[column], _MOST_COUNTED, left())
                 if not row[column].whole:
-                    row[column] = Tally(max(row[column].found, above[column].found, higher.found), whole=False)
+                    row[column] = PatternCount(max(row[column].found, above[column].found, higher.found), whole=False)
                 higher = row[column]
             yield (above := tuple(row))
         seconds, supports = time.monotonic() - started, supports[len(rows) :]
@@ -288,7 +290,7 @@ def _count_rows(trials: Trials, supports: list[int], scores: list[float], lines:
 
 def _telling(rows: list[GridRow]) -> tuple[GridRow, ...]:
     """An even spread of the rows that have patterns, and say more than the row above."""
-    rows = [row for row in rows if row.counts[0] != Tally(0)] or rows[-1:]
+    rows = [row for row in rows if row.counts[0] != PatternCount(0)] or rows[-1:]
     rows = [row for row, upper in zip(rows, [None, *rows], strict=False) if not upper or upper.counts != row.counts]
     count = min(len(rows), _MOST_ROWS)
     return tuple(rows[round(place * (len(rows) - 1) / max(count - 1, 1))] for place in range(count))
@@ -398,7 +400,7 @@ class Description(Frozen):
 
 
 def description(data: Transactions, by: By, runner: Runner) -> Description:
-    """Of transactions that are as this measure counts them."""
+    """Describe transactions that have already been prepared for the measure `by`."""
     data.items.refuse_levels("describe")
     if not len(data):
         return Description(0, 0, None, {}, (), Grid(by, (), ()), data.origin)

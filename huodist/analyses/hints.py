@@ -30,8 +30,8 @@ _SAMPLE = 5_000_000  # entries
 _TELLING_SUPPORT = 10  # in a sample. Below it, chance makes most of the patterns.
 
 
-class Tally(Frozen):
-    """A number of patterns. If the count was cut off, there are at least so many."""
+class PatternCount(Frozen):
+    """A number of patterns. If the count was cut off, it is a lower bound."""
 
     found: int
     whole: bool = True
@@ -52,36 +52,38 @@ class _OutOfTime(Exception):
 
 
 class Trials:
-    """Counts at any thresholds from those of `loosest` up, which all share one set of lists.
+    """Counts patterns at any thresholds from those of `loosest` up, all on one set of lists.
 
     If those would not fit in memory, it counts in a sample, at thresholds in proportion.
     """
 
     def __init__(self, scope: Scope, loosest: Question, runner: Runner) -> None:
-        data, self._threads, self.part = scope.data, runner.local, 1.0  # of the transactions, which it counts in
+        data, self._threads, self.part = scope.data, runner.local, 1.0  # `part` is the fraction that it counts in
         room = Sizes.of(data, loosest.by, runner.local).whole
         if data.entries + len(data) > room or data.entries_to_load > _SAMPLE:
             sample = sample_of(data, min(room // 4, _SAMPLE), runner)
             scope, self.part = replace(scope, data=sample), len(sample) / len(data)
         self._search = Search.of(scope, self._in_proportion(replace(loosest, condensed=None)), self._threads)
         held = [lists.load().transactions for wave in self._search.waves for lists in wave.shards()]
-        self.transactions = round(max(held, default=0) / self.part)  # that hold the included items
+        self.transactions = round(max(held, default=0) / self.part)  # those that hold the included items
 
     def _in_proportion(self, question: Question) -> Question:
         score = question.min_score * (self.part if question.by == "utility" else 1)
         return replace(question, min_support=max(round(question.min_support * self.part), 1), min_score=score)
 
-    def count(self, min_support: int, min_score: float, limit: int, seconds: float) -> Tally:
+    def count(self, min_support: int, min_score: float, limit: int, seconds: float) -> PatternCount:
         return self.grid([min_support], [min_score], limit, seconds)[0][0]
 
-    def grid(self, supports: Sequence[int], scores: Sequence[float], limit: int, seconds: float) -> list[list[Tally]]:
+    def grid(
+        self, supports: Sequence[int], scores: Sequence[float], limit: int, seconds: float
+    ) -> list[list[PatternCount]]:
         """A row of counts for each of some descending supports, with a column for each of some ascending scores.
 
         One search at the lowest of both gives them all. It stops after about this time, or once it is past the limit.
         """
         too_few = self.part < 1 and supports[-1] * self.part < _TELLING_SUPPORT
         if (none := supports[-1] > self.transactions) or too_few:
-            return [[Tally(0, whole=none)] * len(scores) for _ in supports]
+            return [[PatternCount(0, whole=none)] * len(scores) for _ in supports]
         by_row = [self._in_proportion(replace(self._search.question, min_support=each)) for each in supports]
         by_column = [self._in_proportion(replace(self._search.question, min_score=each)) for each in scores]
         row_limits = np.array([question.min_support for question in by_row], np.int64)
@@ -111,11 +113,11 @@ class Trials:
         except (_OutOfTime, TooWide):
             pass
         estimated = whole and self.part < 1
-        return [[Tally(found, whole, estimated and found > 0) for found in row] for row in counts.tolist()]
+        return [[PatternCount(found, whole, estimated and found > 0) for found in row] for row in counts.tolist()]
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What to tell a user whose thresholds give no pattern, or too many: others that were tried, and work.
+# The advice: other thresholds that were tried, and that work.
 
 _SECONDS = 0.6  # for each threshold
 _GLANCE_SECONDS = 0.05
@@ -138,7 +140,7 @@ class _Change(Frozen):
         return " ".join(support + ([] if self.score is None else [f"--min-{by} {self.score:f}"]))
 
 
-_Tried = tuple[_Change, Tally]
+_Tried = tuple[_Change, PatternCount]
 
 
 def for_empty(scope: Scope, question: Question, threads: Runner) -> str:
@@ -162,7 +164,7 @@ def for_empty(scope: Scope, question: Question, threads: Runner) -> str:
             found = list(filter(None, [_first_with_enough(trials, question, both, _SECONDS)]))
         if found:
             return _sentence(found, scope, question)
-        if trials.count(1, -math.inf, 1, _SECONDS) == Tally(0):
+        if trials.count(1, -math.inf, 1, _SECONDS) == PatternCount(0):
             return "No threshold would help: no set of items fits the lengths, --include, --exclude and --focus."
     return f"Lower the thresholds. {_ELSEWHERE}"
 

@@ -38,7 +38,7 @@ class Call(Frozen):
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "Call":
-        """From the `locals()` of a public function, in which `reading` has the keywords of `read`."""
+        """Sort the `locals()` of a public function, in which `reading` has the keywords of `read`."""
         rest = {**arguments, **arguments.get("reading", {})}
         _taken(rest, ("reading", "config"))
         execution, destination = _taken(rest, EXECUTION), Destination(**_taken(rest, DESTINATION))
@@ -48,7 +48,7 @@ class Call(Frozen):
         return Call(source, destination, execution, rest)
 
     def with_columns(self, within: bool = False) -> tuple["Call", "Reading"]:
-        """The call with the columns that the rows make clear, and that reading. What the user gave stands.
+        """The call with the columns that the first rows make clear, and that reading. The user's own options are kept.
 
         With `within`, a column that is plainly the shop serves `--within`.
         """

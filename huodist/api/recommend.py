@@ -133,7 +133,7 @@ class Choices(NamedTuple):
 
 
 def with_choices(arguments: Mapping[str, Any]) -> Choices:
-    """From the keywords of `recommend`, among which are transactions."""
+    """Run `recommend` on transactions, given its keywords, and return the result with what was chosen."""
     _check(arguments)
     call, reading = Call.of(arguments), None
     given = call.options.get

@@ -26,9 +26,9 @@ class Holders:
         self._lock = threading.Lock()
 
     def lists(self, wanted: Flags) -> tuple[Counts, np.ndarray]:
-        """Where each label's holders start, and the holders, for at least the wanted labels.
+        """The offsets of each label's list, and the lists end to end. At least the wanted labels are filled in.
 
-        One call lists only what it needs. Calls that go on needing more get all, in one more scan.
+        The first call lists only the wanted labels. If a later call wants others, one more scan lists them all.
         """
         with self._lock:
             if (wanted & ~self._listed).any():
@@ -41,7 +41,7 @@ class Holders:
             return self._lists
 
     def table(self, scale: float | None, customers: bool) -> HolderTable:
-        """An empty table for one thread. It weighs its rows if it has a scale."""
+        """An empty `HolderTable` for one thread. With a scale, the table also works out its rows' weights."""
         rows, nothing = self.partition, np.empty(0)
         buyers = rows.customers if customers and rows.customers is not None else np.empty(0, np.int32)
         values, unlisted = rows.values if scale else nothing, nothing if rows.unlisted is None else rows.unlisted

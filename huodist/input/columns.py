@@ -53,7 +53,7 @@ def unnamed_values(unnamed: Sequence[str], sample: Rows, joined: Rows | None, op
 
 
 def numeric_columns(rows: Rows, taken: Collection[str] = ()) -> list[str]:
-    """The columns that could hold values. Not pandas' row number, nor the ids that `convert` writes."""
+    """The columns that could hold values. Pandas' row number and the ids that `convert` writes are left out."""
     return [
         name
         for name, column in rows.columns.items()
@@ -104,7 +104,7 @@ def find(wanted: str, names: Sequence[str]) -> int | None:
 class Link(Frozen):
     """How a table is joined to the lines."""
 
-    flag: str  # that asked for it, as messages say it
+    flag: str  # the flag that asked for it, as messages show it
     table: int  # its position among the joins of the options
     on: tuple[str, ...]  # the columns of the lines that make the key
     keys: tuple[str, ...]  # the table's columns that hold the same values
@@ -118,11 +118,14 @@ class Link(Frozen):
 
 
 class Headings:
-    """A joined column is `KEY.COLUMN`, and also just `COLUMN` if the input and the other tables lack that."""
+    """The column names of the input and of its joined tables.
+
+    A joined column is `KEY.COLUMN`, and also just `COLUMN` if the input and the other tables lack that name.
+    """
 
     def __init__(self, sample: Rows, tables: Sequence[Rows], joins: Sequence[Join], item: str) -> None:
         self.sample = sample
-        self.cells = dict(sample.columns)  # the first ones of each column
+        self.cells = dict(sample.columns)  # the first cells of each column
         self.untyped = set(sample.untyped)
         self.periods: dict[str, None] = {}  # the columns such as "Time:month" that were asked for
         self.links: list[Link] = []
@@ -221,7 +224,7 @@ _ROW_NUMBERS = ("index", "unnamed: 0")
 
 
 def item_columns(names: Sequence[str], options: Options, source: str) -> list[str]:
-    """All but the row numbers, the ignored columns, and those that another option names."""
+    """The columns that hold items: all but the row numbers, the ignored ones, and those that another option names."""
     known = set(map(folded, names))
     known |= {name[:at] for name in known for at, letter in enumerate(name) if letter == "."}  # whole structs
     if unknown := [name for name in options.ignore if folded(name) not in known]:

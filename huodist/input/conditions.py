@@ -36,7 +36,7 @@ from huodist.model.arrays import Flags, is_number, is_text, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The conditions of `--where` and `--focus`.
+# Testing rows against a condition.
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -213,7 +213,7 @@ class Condition(Frozen):
 
 
 def _integers(array: pa.Array, kind: pa.DataType) -> np.ndarray | None:
-    """The cells, if they are whole numbers that floats would round: ids above 2^53 must stay apart."""
+    """The cells as integers if they are whole numbers, or else None. As floats, ids above 2^53 could become equal."""
     if pa.types.is_integer(kind):
         return to_numpy(decoded(array))
     if pa.types.is_decimal(kind):
@@ -227,7 +227,7 @@ def _integers(array: pa.Array, kind: pa.DataType) -> np.ndarray | None:
 
 
 class Expression(Frozen, eq=False):
-    """It answers the calls that a `Condition` does."""
+    """A condition that is an Arrow expression. It has the same `holds`, `flag` and `opposite` as a `Condition`."""
 
     expression: pc.Expression
     flag: str = "--where"
@@ -252,7 +252,7 @@ class Expression(Frozen, eq=False):
             ) from None
 
     def columns_among(self, names: Iterable[str]) -> list[str]:
-        """At least the columns that it uses. Arrow has no call that lists them."""
+        """The names that the expression may use, found in its text, since Arrow has no call that lists them."""
         return [name for name in names if name in str(self.expression)]
 
     def _apply(self, cells: dict[str, pa.Array], count: int) -> Flags:

@@ -81,7 +81,7 @@ def in_windows(data: Transactions, length: int, runner: Runner) -> Transactions:
 
 
 def _number(period: Period, label: object) -> int:
-    """Neighbouring periods have neighbouring numbers. The first day of the year 1 was a Monday."""
+    """The period's number in the calendar, so that neighbours differ by 1. The first day of the year 1 was a Monday."""
     first = period.bounds(label)[0]
     if period.days:
         return (first.toordinal() - 1) // period.days
@@ -132,7 +132,7 @@ def _names_all(options: Options, origin: Origin) -> bool:
 
 
 def check_columns(given: Any, options: Options) -> None:
-    """Raise what `read_advised` would about missing columns, from a sample alone."""
+    """Raise the error for missing columns that `read_advised` would, from a sample alone."""
     with _advising(given, options):
         plan_reading(open_sources(given, options, threads=1)[0], options)
 
@@ -192,7 +192,7 @@ class Input(Frozen):
 
     @staticmethod
     def of(given: Any, **reading: Any) -> "Input":
-        """From the first argument of a public function, and the keywords of `huodist.read`."""
+        """Make the input from the first argument of a public function, and the keywords of `huodist.read`."""
         if isinstance(given, CommandLine):
             return Input(given.paths, Options.of(given.words, **reading), given.shows_rows)
         if not isinstance(given, Transactions):

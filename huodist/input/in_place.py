@@ -48,7 +48,8 @@ from huodist.runtime.threads import Threads
 # ----------------------------------------------------------------------------------------------------------------------
 # Cutting the files into pieces.
 
-# Only these can be read in place. The others need the whole input to settle something, or later passes regroup it.
+# Only these roles and options can be read in place. The others need the whole input to settle something, or later
+# passes regroup it.
 _ROLES = {"transaction", "item", "name", "utility", "quantity", "price", "level"}
 _OPTIONS = {
     *("where", "antecedent_in", "consequent_in", "products", "join", "returns", "format", "ignore", "item_separator"),
@@ -66,7 +67,8 @@ class Piece(Frozen):
     sources: SourceBatch
     is_first: bool
     following: SourceBatch  # the first source of the next piece, if there is one
-    files: tuple[tuple[Location, Any], ...]  # that it reads, each with the fingerprint that it had on the driver
+    # The files that it reads, each with the fingerprint that it had on the driver.
+    files: tuple[tuple[Location, Any], ...]
 
     def blocks(self, plan: ReadPlan) -> Iterator[tuple[Lines, Survey]]:
         assert plan.layout is not None
@@ -165,7 +167,7 @@ class Report(Frozen):
 
     number: int
     edges: tuple[tuple[Any, ...], ...]  # its lowest and its highest id, by column, or none if it is empty
-    types: tuple[pa.DataType, pa.DataType]  # of its transactions' ids and its items' ids
+    types: tuple[pa.DataType, pa.DataType]  # the types of its transactions' ids and of its items' ids
     items: int  # how many different ones it has
     lines: int
     summary: Summary
@@ -177,11 +179,11 @@ class Pieces(Frozen):
 
     reports: list[Report]
     survey: Survey
-    value: Any  # of the run's work
+    value: Any  # the value of the run's `PartWork`
 
     @staticmethod
     def join(work: PartWork, parts: Sequence["Pieces"]) -> "Pieces | None":
-        """Their sum, unless two of them disagree, or could share a transaction."""
+        """Combine the parts, or return None if two of their pieces disagree or could share a transaction."""
         reports = [report for part in parts for report in part.reports]
         filled = [report for report in reports if report.edges]
         if len({(report.types, report.assembled.decimals is None) for report in filled}) > 1:
@@ -199,8 +201,8 @@ class FirstReading(Frozen):
 
     plan: ReadPlan
     work: PartWork
-    count: int  # of the pieces
-    least: int  # lines of the whole input. With fewer, it is better read into memory.
+    count: int  # the number of pieces
+    least: int  # with fewer lines than this, the whole input is better read into memory
     room: int  # the bytes that a task may use
     for_job: bool
 
@@ -208,7 +210,7 @@ class FirstReading(Frozen):
         try:
             with watching(Watcher()):
                 return self._read(*task, stop)
-        except InputError:  # it is either no error of the whole input, or one that the usual reading words better
+        except InputError:  # either the whole input has no such error, or the usual reading words it better
             return None
 
     def _read(self, number: int, piece: Piece, share: float, stop: Stop) -> Pieces | None:

@@ -29,7 +29,7 @@ class ItemList(Frozen):
 
     @staticmethod
     def of(given: Any) -> "ItemList":
-        """From a path, a data frame, or the items themselves."""
+        """Make the list from a path, a data frame, or the items themselves."""
         if not (isinstance(given, str | PathLike) or hasattr(given, "columns")):
             return ItemList((("", strings(as_texts(given.to_pylist() if hasattr(given, "to_pylist") else given))),))
         if isinstance(given, str | PathLike) and str(given).lower().endswith(".txt"):  # a name can hold a comma
@@ -59,7 +59,7 @@ class ItemList(Frozen):
 
 
 def _listed(cells: pa.Array, ids: pa.Array, names: pa.Array | None) -> Flags:
-    """A cell that is an id stands for that item alone. Any other stands for all with that name, in any case."""
+    """Flag the listed items. A cell that is an id stands for that item alone, and any other for all with that name."""
     cells, ids = pc.utf8_trim_whitespace(cells.drop_null()), ids.cast(pa.string())
     others = pc.utf8_lower(cells.filter(pc.invert(pc.is_in(cells, ids))))
     labels = pc.utf8_lower(pc.utf8_trim_whitespace(ids if names is None else names.cast(pa.string())))

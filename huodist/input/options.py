@@ -77,7 +77,7 @@ class Use(Frozen):
 class Options(Frozen):
     """The keywords of `huodist.read`, checked."""
 
-    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the roles that the user named
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the columns of each role that the user named
     where: tuple[Condition | Expression, ...] = ()
     focus: tuple[Condition | Expression, ...] = ()
     antecedent_in: tuple[Condition | Expression, ...] = ()
@@ -104,7 +104,7 @@ class Options(Frozen):
     timezone: str | None = None
     sheet: tuple[str, ...] = ()
     command: tuple[str, ...] = ()  # the user's command without its column flags; empty in Python
-    scratch: Any = None  # the run's, for copies of input that can't be read where it is
+    scratch: Any = None  # the run's scratch, for copies of input that can't be read where it is
     use: Use = field(default_factory=Use)
 
     @classmethod
@@ -156,7 +156,7 @@ class Options(Frozen):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        """Those that were given, but for the columns of the roles, by keyword and as plain values."""
+        """The options that were given, by keyword and as plain values. The columns of the roles are not among them."""
         given = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
         chosen = {
             name: list(map(_as_typed, value)) if isinstance(value, tuple) else value for name, value in given.items()

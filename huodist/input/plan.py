@@ -37,7 +37,7 @@ from huodist.model.spelling import joined_id
 class JoinedTable(Frozen):
     """A table with a hash index of its keys. It is flat arrays, built once and sent once to each worker."""
 
-    flag: str  # that asked for it, as messages say it
+    flag: str  # the flag that asked for it, as messages show it
     on: tuple[str, ...]  # the columns of the lines that make the key
     keys: pa.Array  # as text, which every type of id can be compared as
     whole: bool  # whether 123.0 is the key 123
@@ -99,7 +99,7 @@ def _repeated(values: pa.Array, positions: pa.Array) -> pa.Array:
 
 
 def _refuse_conflicts(ids: pa.Array, rows: Rows, repeats: np.ndarray, firsts: np.ndarray) -> None:
-    """An item can be listed twice only if both rows say the same."""
+    """Refuse an item that is listed twice, unless both rows say the same."""
     for name, column in rows.columns.items():
         first, again = (decoded(column).take(to_arrow(positions)) for positions in (firsts, repeats))
         same = ~(present(first) | present(again))
@@ -111,7 +111,7 @@ def _refuse_conflicts(ids: pa.Array, rows: Rows, repeats: np.ndarray, firsts: np
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What each task is told: which columns to read, and how.
+# The plan of a read.
 
 
 class ReadPlan(Frozen):
@@ -167,7 +167,7 @@ class ReadPlan(Frozen):
         return rows, {flag: count for flag, count in unmatched.items() if count}
 
     def derive(self, rows: Rows, *names: str | None) -> Rows:
-        """The rows with those of these columns that are made from others: periods, and several levels as one."""
+        """The rows with these columns added, where they are made from others: periods, and several levels as one."""
         derived = self.layout.derived if self.layout else {}
         for name in names:
             if name not in derived or name in rows.columns:
@@ -190,7 +190,7 @@ class ReadPlan(Frozen):
 
 @lru_cache(maxsize=16)
 def _whole_columns(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[tuple[str, int | None], ...]:
-    """It is cached, since thousands of files can have the same names."""
+    """The position of each wanted column. It is cached, since thousands of files can have the same names."""
     return tuple(_whole_column(name, names) for name in wanted)
 
 

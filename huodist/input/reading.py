@@ -321,7 +321,7 @@ _MOST_PACKED = 8  # times as many lines as the size of a file suggests
 
 
 def read_transactions(given: Any, options: Options, runner: Runner, work: PartWork | None = None) -> Transactions:
-    """The `work` is done on the way if the input can be read in place. Its files must then stay as they are."""
+    """Read the input. If it is read in place, `work` is done on the way, and its files must not change afterwards."""
     with phase("read"), ExitStack() as cleanup:
         sources, paths = open_sources(given, options, runner.local.cores)
         cleanup.callback((buffer := LineBuffer(sources, options, runner)).close)
@@ -355,7 +355,7 @@ def read_transactions(given: Any, options: Options, runner: Runner, work: PartWo
             buffer.space.once("transactions", lambda: replace(data, scratch=None))
             cleanup.pop_all()
         if survey.lines > _MANY_LINES:
-            release_memory()  # of the lines, in pieces that the lists could not use
+            release_memory()  # the lines were freed in pieces that the lists could not reuse
         return data
 
 
@@ -401,14 +401,14 @@ def _nothing(origin: Origin) -> Transactions:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Cells that were read as an item, and that the first baskets show to be none.
+# Refusing words that were read as items, and that the first baskets show are not items.
 
 _LOOKED_AT = 200  # transactions
-_LEAST = 3  # baskets that show it
+_LEAST = 3  # the fewest baskets that must show it
 
 
 class Impostor(InputError):
-    """The condition leaves it out."""
+    """A word such as `Total` would be mined as an item. `condition` is the --where that leaves it out."""
 
     def __init__(self, message: str, condition: str = "") -> None:
         super().__init__(message)
@@ -422,7 +422,7 @@ def first_of(data: Transactions) -> Partition:
 
 
 def refuse_impostors(data: Transactions, first: Partition, options: Options) -> None:
-    """`Total` as the item of each order's last line, and `NA` or `nan` where rows of items end early."""
+    """Refuse `Total` as the item of each order's last line, and `NA` or `nan` where rows of items end early."""
     owners = np.repeat(np.arange(len(first)), first.lengths)
     totals = np.bincount(owners, first.values, len(first))[owners]
     word = _mostly(data, first, np.isclose(2 * first.values, totals) & (first.values != data.unit))
@@ -435,7 +435,7 @@ def refuse_impostors(data: Transactions, first: Partition, options: Options) -> 
 
 
 def _mostly(data: Transactions, first: Partition, entries: np.ndarray, share: float = 0.9) -> str | None:
-    """The item that most of these entries have, if they are this share of its own."""
+    """The item that most of the flagged entries have, if they are at least this share of all its entries."""
     items, counts = np.unique(first.items[entries], return_counts=True)
     if counts.max(initial=0) < _LEAST:
         return None

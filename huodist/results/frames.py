@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     import pandas
 
 
-# ----------------------------------------------------------------------------------------------------------------------
-# The long form of a result: a row for each item, which is what BI tools and pivot tables take.
-
 _NUMBERS = {"patterns": "pattern", "rules": "rule"}  # other kinds have several rows for a pattern, and get "row"
 
 
@@ -57,9 +54,6 @@ def _lengthened(batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
     others = [name for name in batch.schema.names if name not in (*lists["item"], *lists["name"])]
     return pa.record_batch(columns | {name: batch[name].take(to_arrow(rows)) for name in others})
 
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Results as pandas frames: our own columns, and mlxtend's.
 
 RECORD, ROWS = "huodist", "huodist_rows"  # in a frame's `attrs`: what its rows answer, and how many there were
 

@@ -7,9 +7,6 @@ from typing import Any, TypeVar
 
 from huodist.runtime.progress import current_watcher
 
-# ----------------------------------------------------------------------------------------------------------------------
-# What the rest of the package needs from the place where tasks run.
-
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -79,9 +76,6 @@ class Runner(ABC):
 def _apply(function: Callable[[Task], Value], task: tuple[int, Task], stop: Stop) -> Value:
     return function(task[1])
 
-
-# ----------------------------------------------------------------------------------------------------------------------
-# Running a function over many parts without holding all their values: combined, or a few at a time.
 
 _TASKS_PER_CORE = 4
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import huodist
-from huodist.analyses.hints import Tally
+from huodist.analyses.hints import PatternCount
 
 databases = st.lists(st.dictionaries(st.integers(0, 6), st.integers(1, 9), min_size=1), min_size=2, max_size=20)
 questions = st.one_of(
@@ -62,10 +62,10 @@ def test_included_items_that_never_meet_are_named_as_the_cause():
 @pytest.mark.parametrize(
     ("tally", "text"),
     [
-        (Tally(1234), "1,234"),
-        (Tally(1_000_001, False), "more than 1,000,000"),
-        (Tally(4500, False), "more than 4,400"),
-        (Tally(0, False), "unknown"),
+        (PatternCount(1234), "1,234"),
+        (PatternCount(1_000_001, False), "more than 1,000,000"),
+        (PatternCount(4500, False), "more than 4,400"),
+        (PatternCount(0, False), "unknown"),
     ],
 )
 def test_a_count_that_was_cut_off_shows_a_round_number_below_it(tally, text):

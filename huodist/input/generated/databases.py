@@ -49,7 +49,7 @@ class Seed(Frozen):
         return -np.log1p(-self.uniform(count))
 
     def normal(self, count: int) -> Floats:
-        """By Box and Muller's transform."""
+        """Draws from the standard normal distribution, by Box and Muller's transform."""
         radii = np.sqrt(2 * (self / "radius").exponential(count))
         return radii * np.cos(2 * np.pi * (self / "angle").uniform(count))
 

@@ -38,7 +38,7 @@ _CELLS = 2**22  # the most cells in a block
 
 
 class _OpenFile(pq.ParquetFile):
-    """It converts its schema only once. Arrow gives up the GIL for that, which is costly where files are small."""
+    """A file that converts its schema only once. Arrow gives up the GIL for that, which is slow on many small files."""
 
     @cached_property
     def schema_arrow(self) -> pa.Schema:

@@ -83,7 +83,7 @@ class BestRows:
         return places[np.argsort(to_numpy(self.table[_POSITION])[places])] if self._result.ordered else places
 
     def distinct(self, places: Counts, limit: int, across_segments: bool = False) -> Counts:
-        """Those of the places that `--max-overlap` would keep: in each segment, or as if all were in one."""
+        """The places that `--max-overlap` would keep: in each segment, or as if all were in one."""
         if not len(places):
             return places
         offsets, codes = _item_sets(self.table.take(to_arrow(places)), across_segments)

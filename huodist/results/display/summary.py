@@ -60,7 +60,7 @@ def _focus(origin: Origin) -> str:
 
 
 def period(origin: Origin) -> str:
-    """From the first day to the last."""
+    """The days that the data covers, from the first to the last, as text."""
     return " to ".join(dict.fromkeys(moment.partition(" ")[0] for moment in origin.period or ()))
 
 

@@ -249,7 +249,7 @@ def _is_new(change: _Change, kept: list[_Change]) -> bool:
 
 
 def _is_near_copy(change: _Change, other: _Change) -> bool:
-    """Of two patterns that share an item. A bundle that has drawn together or apart can tell another story."""
+    """Whether two patterns that share an item tell the same story. One that has drawn together or apart may not."""
     if not change.why or change.why.startswith(FOLLOWS) or change.verdict == other.verdict:
         return True
     return 2 * len(change.items & other.items) > max(min(len(change.items), len(other.items)), 2)

@@ -153,7 +153,7 @@ def wording(rows: Sequence[Row], about: About, brief: bool = False) -> Words:
 
 
 def for_a_report(words: Words, about: About) -> Words:
-    """Without the p-value, for which a card has a caution in words, and with only one lift."""
+    """The words for a report: without the p-value, for which a card has a caution, and with only one lift."""
     asked = about.by == "lift" or about.given("min_lift") or "earlier_lift" in words
     spared = ("p_value", "lift") if "adjusted_lift" in words and not asked else ("p_value",)
     return {name: word for name, word in words.items() if name not in spared}

@@ -144,7 +144,7 @@ def _may_be_in_a_table(file: Location) -> bool:
 
 
 def _one_of_each_folder(files: Iterable[Location]) -> Iterable[Location]:
-    """With each file that is a link, since it leads to another folder than its neighbours."""
+    """One file of each folder, and every link, since a link leads to another folder than its neighbours."""
     return {
         file.path if file.is_local and os.path.islink(file.path) else file.path.rpartition("/")[0]: file  # noqa: PTH114
         for file in files
