@@ -22,7 +22,8 @@ from huodist import cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-REFERENCE = ROOT / "docs" / "reference" / "commands.md"
+COMMANDS_PAGE = ROOT / "docs" / "reference" / "commands.md"
+REFERENCE = [*COMMANDS_PAGE.parent.glob("*.md"), ROOT / "docs" / "research" / "generating.md"]
 FUNCTIONS = [name for name in huodist.__all__ if inspect.isfunction(getattr(huodist, name))]
 BLOCK_OR_HEADING = re.compile(r"^```(\w*)\n((?s:.*?))^```|^#+ (.*)", re.MULTILINE)
 ENVIRONMENT = {
@@ -147,11 +148,12 @@ def test_each_command_has_examples_and_its_flags_are_in_the_reference(name):
     command = cli.huodist.get_command(None, name)
     assert f"huodist {name}" in command.help
     flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
-    assert flags - set(re.findall(r"--[a-z-]+", REFERENCE.read_text())) == set()
+    assert f"| `{name}" in COMMANDS_PAGE.read_text()
+    assert flags - {flag for page in REFERENCE for flag in re.findall(r"--[a-z-]+", page.read_text())} == set()
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_function_is_in_the_reference_and_says_what_it_returns_and_raises(name):
-    assert f"`{name}`" in REFERENCE.read_text()
+    assert f"`{name}`" in COMMANDS_PAGE.read_text()
     sections = re.findall(r"^(\w+)\n-+$", inspect.getdoc(getattr(huodist, name)), re.MULTILINE)
     assert {"Returns", "Raises", "Examples"} <= set(sections)
