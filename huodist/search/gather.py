@@ -141,6 +141,7 @@ class Accumulator:
 
 _RANGE_KEYS = 1 << 16  # the keys that are sorted at once, few enough to stay in the processor's cache
 _MOST_RANGES = 256
+_STEP_BITS = 18  # of the number of steps in the table of ranges
 _SAMPLE = 16  # the keys that are sampled for each range, to choose the ranges' bounds
 
 
@@ -193,7 +194,7 @@ def _sorted(blocks: list[np.ndarray], threads: Runner) -> np.ndarray:
         np.concatenate(blocks, out=keys)
         starts = np.array([0, count])
     else:
-        starts = _deal([blocks[task :: len(tasks)] for task in tasks], _bounds(blocks, count, ranges), keys, threads)
+        starts = _deal([blocks[task :: len(tasks)] for task in tasks], ranges, keys, threads)
     blocks.clear()
 
     def sort(task: int) -> None:
@@ -205,23 +206,25 @@ def _sorted(blocks: list[np.ndarray], threads: Runner) -> np.ndarray:
     return keys
 
 
-def _bounds(blocks: list[np.ndarray], count: int, ranges: int) -> np.ndarray:
-    sample = np.sort(np.concatenate([block[:: count // (ranges * _SAMPLE), 0] for block in blocks]))
-    return sample[np.arange(ranges) * len(sample) // ranges]
+def _deal(shares: list[list[np.ndarray]], ranges: int, keys: np.ndarray, threads: Runner) -> Counts:
+    """Copy each share of the blocks to its own stretch of each range of `keys`. Gives where the ranges start.
 
+    A table has the range for each of many equal steps between a sample's lowest and highest first word.
+    """
+    every = len(keys) // (ranges * _SAMPLE)
+    sample = np.sort(np.concatenate([block[::every, 0] for block in chain(*shares)]))
+    lowest, shift = int(sample[0]), max(int(sample[-1] - sample[0]).bit_length() - _STEP_BITS, 0)
+    firsts = (sample[np.arange(ranges) * len(sample) // ranges] - sample[0]) >> np.uint64(shift)
+    table = np.repeat(np.arange(ranges, dtype=np.uint8), np.diff(firsts.astype(np.int64), append=1 << _STEP_BITS))
 
-def _deal(shares: list[list[np.ndarray]], bounds: np.ndarray, keys: np.ndarray, threads: Runner) -> Counts:
-    """Copy each thread's blocks to its own stretch of each range of `keys`. Returns where the ranges start."""
-    counts, tasks = np.zeros((len(shares), len(bounds)), np.int64), range(len(shares))
-    found = threads.map("sort", lambda at: [kernel.find_ranges(each, bounds, counts[at]) for each in shares[at]], tasks)
+    def deal(cursors: Counts, out: np.ndarray | None, share: int) -> None:
+        for block in shares[share]:
+            kernel.deal(block, lowest, shift, table, cursors[share], out)
+
+    counts, tasks = np.zeros((len(shares), ranges), np.int64), range(len(shares))
+    threads.map("sort", partial(deal, counts, None), tasks)
     starts = offsets_of(counts.sum(axis=0))
-
-    def deal(at: int) -> None:
-        cursors = starts[:-1] + counts[:at].sum(axis=0)
-        for block, ranges in zip(shares[at], found[at], strict=True):
-            kernel.deal(block, ranges, cursors, keys)
-
-    threads.map("sort", deal, tasks)
+    threads.map("sort", partial(deal, starts[:-1] + counts.cumsum(axis=0) - counts, keys), tasks)
     return starts
 
 

@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport INFINITY, lgamma, log
 from libc.stdint cimport int32_t, int64_t
 
-from ..common.intrinsics cimport flag_t
+from ..common.intrinsics cimport bit, flag_t
 from ..common.sorting cimport sort_records
 from .customer_filter cimport CustomerFilter
 from .family cimport Family, heaviest_first
@@ -188,6 +188,10 @@ cdef class Enumerator:
         cdef int32_t more, kept = -1
         cdef double score, found = 0
         cdef bint all_pass = not counting and not self.threshold.top and _all_pass(subsets, family.weight)
+        if all_pass and self._writer.write_all(family):
+            self._found += bit(subsets.count)
+            self.work += STEP_WORK * bit(subsets.count)
+            return bit(subsets.count)
         while not self.stop[0] and found <= most:
             self.work += STEP_WORK
             if choice.next < subsets.count and (all_pass or can_grow(subsets, choice)):

@@ -12,7 +12,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from ..common.intrinsics cimport bit, bit_length
+from ..common.intrinsics cimport bit, bit_length, lowest_bit
 from ..common.sorting cimport FourWords, ThreeWords, TwoWords, descending, number_of, sort_records
 from .family cimport Family
 from .writers cimport Writer
@@ -21,6 +21,7 @@ cdef enum:
     WORDS = 4  # at most
     BLOCK_KEYS = 1 << 17
     CHUNK = 128  # keys that go through each step together, so that the processor overlaps them
+    MOST_AT_ONCE = 22  # perfect items whose subsets are written with no look at whether the search was stopped
 
 MOST_WORDS = WORDS
 
@@ -81,17 +82,42 @@ cdef class KeyWriter(Writer):
         cdef FourWords key
         cdef int32_t at
         if kept < 0:
-            key = self._empty(family.support)
-            for at in range(family.length):
-                _add(&key, &self.steps[self.ranks[family.prefix[at]]])
-            self.partial[0], kept = key, 0
+            self.partial[0], kept = self._of_prefix(family), 0
         key = self.partial[kept]
         for at in range(kept, size):
             _add(&key, &self.steps[self.ranks[family.perfect[taken[at]].value]])
             self.partial[at + 1] = key
-        memcpy(self.next, &key, sizeof(key))
         if self.format.scored:
-            self.next[0] = descending(score)
+            key.words[0] = descending(score)
+        return self._put(&key)
+
+    cdef bint write_all(self, const Family* family) except -1 nogil:
+        """The subsets count down in binary, which takes one addition each. Those of one length come out sorted."""
+        cdef int32_t at, word, count = family.perfect_count
+        if self.format.scored or count > MOST_AT_ONCE:
+            return False
+        cdef uint64_t ranks[MOST_AT_ONCE]
+        cdef uint64_t spare[MOST_AT_ONCE]
+        cdef FourWords changes[MOST_AT_ONCE]  # by bit: its item goes, and those of the lower bits come back
+        cdef FourWords lower = FourWords([0, 0, 0, 0]), key = self._of_prefix(family)
+        for at in range(count):
+            ranks[at] = self.ranks[family.perfect[at].value]
+        sort_records(ranks, spare, count)
+        for at in range(count):
+            for word in range(WORDS):
+                changes[at].words[word] = lower.words[word] - self.steps[ranks[count - 1 - at]].words[word]
+            _add(&lower, &self.steps[ranks[count - 1 - at]])
+        _add(&key, &lower)
+        cdef uint64_t subset = bit(count) - 1
+        while subset:
+            self._put(&key)
+            _add(&key, &changes[lowest_bit(subset)])
+            subset -= 1
+        self._put(&key)
+        return True
+
+    cdef inline int _put(self, const FourWords* key) except -1 nogil:
+        memcpy(self.next, key, sizeof(FourWords))
         self.next += self.format.words
         self.count += 1
         if self.count == BLOCK_KEYS:
@@ -100,12 +126,14 @@ cdef class KeyWriter(Writer):
                 self._renew()
         return 0
 
-    cdef inline FourWords _empty(self, int64_t support) noexcept nogil:
+    cdef inline FourWords _of_prefix(self, const Family* family) noexcept nogil:
         cdef FourWords key
-        cdef uint64_t head = <uint64_t> (self.format.most_support - support) << self.format.support_shift
-        cdef int word
+        cdef uint64_t head = <uint64_t> (self.format.most_support - family.support) << self.format.support_shift
+        cdef int word, at
         for word in range(WORDS):
             key.words[word] = head | (bit(self.format.length_shift) - 1) if word == self.format.scored else ~0ULL
+        for at in range(family.length):
+            _add(&key, &self.steps[self.ranks[family.prefix[at]]])
         return key
 
 
@@ -115,42 +143,25 @@ cdef inline void _add(FourWords* key, const FourWords* step) noexcept nogil:
         key.words[word] += step.words[word]
 
 
-def find_ranges(const uint64_t[:, ::1] keys, const uint64_t[::1] bounds, int64_t[::1] counts):
-    """The range of each key, which also adds to its count.
+def deal(
+    const uint64_t[:, ::1] keys, uint64_t lowest, int shift, const uint8_t[::1] ranges, int64_t[::1] cursors,
+    uint64_t[:, ::1] out=None,
+):
+    """Move on the cursor of each key's range, and copy the key to that place of `out` unless it is None.
 
-    A range has the keys whose first word is from its bound up to the next. There are 2, 4 or up to 256 of them.
+    The first word of a key, less `lowest` and shifted right, is its place in `ranges`, or else the nearest end is.
     """
-    result = pool.empty(keys.shape[0], np.uint8)
-    cdef uint8_t[::1] ranges = result
-    cdef uint64_t firsts[CHUNK]
-    cdef size_t found[CHUNK]
-    cdef size_t at, step, size, start = 0
-    with nogil:
-        while start < <size_t> ranges.shape[0]:
-            size = min(<size_t> CHUNK, ranges.shape[0] - start)
-            for at in range(size):
-                firsts[at], found[at] = keys[start + at, 0], 0
-            step = bounds.shape[0]
-            while step > 1:
-                step //= 2
-                for at in range(size):
-                    found[at] += step & -<size_t> (firsts[at] >= bounds[found[at] + step])
-            for at in range(size):
-                ranges[start + at] = found[at]
-                counts[found[at]] += 1
-            start += size
-    return result
-
-
-def deal(const uint64_t[:, ::1] keys, const uint8_t[::1] ranges, int64_t[::1] cursors, uint64_t[:, ::1] out):
-    """Copy each key to the cursor of its range, and move that on."""
     cdef Py_ssize_t at, word, place, words = keys.shape[1]
+    cdef uint64_t last = ranges.shape[0] - 1
+    cdef int64_t* cursor
+    cdef bint copies = out is not None
     with nogil:
         for at in range(keys.shape[0]):
-            place = cursors[ranges[at]]
-            cursors[ranges[at]] = place + 1
+            cursor = &cursors[ranges[min((max(keys[at, 0], lowest) - lowest) >> shift, last)]]
+            place = cursor[0]
+            cursor[0] = place + 1
             for word in range(WORDS):
-                if word < words:
+                if copies and word < words:
                     out[place, word] = keys[at, word]
 
 

@@ -9,3 +9,5 @@ cdef class Writer:
     cdef int write(
         self, const Family* family, const int32_t* taken, int32_t size, int32_t kept, double score
     ) except -1 nogil
+    # Writes the prefix with every subset of the perfect items, or returns False if that is left to `write`.
+    cdef bint write_all(self, const Family* family) except -1 nogil

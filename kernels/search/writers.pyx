@@ -17,6 +17,9 @@ cdef class Writer:
     ) except -1 nogil:
         raise NotImplementedError
 
+    cdef bint write_all(self, const Family* family) except -1 nogil:
+        return False
+
 
 @cython.final
 cdef class ItemWriter(Writer):
