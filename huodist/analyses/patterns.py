@@ -61,7 +61,7 @@ _PATIENCE = 6
 _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
 # Utility says little about excess, so one large band is listed, and only as much of it is measured as it takes.
-EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 512, 4
+EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 2048, 4
 _WHOLE = 0.8  # of a pattern's excess, with which a pattern of one more item takes its place
 _EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
