@@ -128,6 +128,34 @@ def test_the_design_effect_of_customers_equals_its_definition():
     assert math.log(allowed / 2) == pytest.approx(math.log(plain / 2) / effect)
 
 
+@pytest.mark.parametrize("shared", [0, 30, 60])
+def test_the_design_effect_of_days_equals_its_definition(shared):
+    """The second store is open on 60 days, of which it shares some with the first, which is open on 100."""
+    random = np.random.default_rng(shared)
+    stores = (random.random(8000) < 0.4).astype(int)
+    days = np.where(stores, 100 - shared + random.integers(60, size=8000), random.integers(100, size=8000))
+    holds = random.random(len(days)) < 0.15 * stores + 0.4 * random.random((2, 160))[stores, days]
+    lines = sales(np.column_stack([holds, ~holds]), store=stores, day=START + days)
+    plain, allowed = (
+        math.log(next(iter(huodist.compare(lines, per="store", patterns=[[0]], time=time)))["p_value"] / 2)
+        for time in (None, "day")
+    )
+    sizes, held = (
+        np.array([np.bincount(days, own * (stores == side), 160) for side in (0, 1)]) for own in (1.0, holds)
+    )
+    n, rates = sizes.sum(axis=1), held.sum(axis=1) / sizes.sum(axis=1)
+    residuals = held - rates[:, None] * sizes
+    squares, unrelated = (residuals**2 / (1 - sizes / n[:, None])).sum(axis=1), n * rates * (1 - rates)
+    freedom = 100 + 60 - 2
+    variance = (squares / n**2).sum() - 2 * residuals[0] @ residuals[1] / n.prod()  # of the rates' difference
+    measured = variance / (unrelated / n**2).sum() - 1 - math.sqrt(2 / freedom)
+    smoothed = (held.sum(axis=1) + 0.5) / (n + 1)
+    borrowed = (squares[0] / unrelated[0] - 1 - math.sqrt(2 / freedom)) * sizes[1, 100:].sum() / n[1]
+    added = max(measured, borrowed * (1 + (math.sqrt(smoothed[1] / smoothed[0]) - 1) / 60**2))
+    assert added > 1
+    assert allowed == pytest.approx(plain / (1 + added * math.sqrt(1 - 2 * plain / (1 + added) / freedom)))
+
+
 @pytest.mark.parametrize("per", ["day:week", "store"])
 def test_the_allowances_give_the_same_bits_in_every_layout(per, cluster_client):
     held, customers, days = habits(0)
@@ -161,6 +189,16 @@ def test_recent_tests_only_the_last_periods():
     assert [found[f"{name} 1", f"{name} 2"]["verdict"] for name in ("new", "gone")] == ["new", "gone"]
     last = verdicts(huodist.compare(planted_sales(0), per="day:week", recent=2, min_support="5%"))
     assert last.keys().isdisjoint([("peak 1",), ("peak 1", "peak 2")])
+
+
+def test_recent_leaves_out_what_changed_long_ago():
+    random = np.random.default_rng(0)
+    days = random.integers(364, size=30_000)
+    seasons = np.column_stack([days < 250, days >= 250, days < 350, days >= 350])
+    held = seasons & (random.integers(6, size=(len(days), 1)) == np.arange(4))
+    lines = sales(np.column_stack([held, ~held.any(axis=1)]), day=START + days)
+    found = verdicts(huodist.compare(lines, per="day:week", recent=2, patterns=[[item] for item in range(4)]))
+    assert [found[item,]["verdict"] for item in range(4)] == ["steady", "steady", "gone", "new"]
 
 
 def test_with_no_threshold_it_chooses_options_that_give_the_same_rows():

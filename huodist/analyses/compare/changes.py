@@ -138,6 +138,17 @@ class Series:
         )
         return Evidence(found, inside, outside, own.where(up, others).log_p_above(others.where(up, own)))
 
+    def is_old_news(self, supports: np.ndarray) -> Flags:
+        """By row, with `recent`: whether as many periods just before had already made over half of the change."""
+        if not self._recent:
+            return np.zeros(len(supports), np.bool_)
+        first = len(self) - self._recent
+        earlier, just_before, now = (
+            supports[:, own].sum(axis=1) / self.sizes[own].sum()
+            for own in (slice(first), slice(max(first - self._recent, 0), first), slice(first, None))
+        )
+        return abs(now - earlier) > 2 * (now - just_before) * np.sign(now - earlier)
+
     def rates(self, table: np.ndarray, stretches: Stretches, rows: Counts | None = None) -> Rates:
         """Of each row of the table, or of these, in a stretch of its own."""
         before = np.zeros((len(table), len(self) + 1), np.int64)

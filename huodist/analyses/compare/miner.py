@@ -291,7 +291,7 @@ class _Test(Frozen, eq=False):
         return log_p, totals
 
     def _plain(self, supports: np.ndarray) -> Floats:
-        return self.series.strongest(supports, self.series.tried).log_p
+        return np.where(self.series.is_old_news(supports), 0, self.series.strongest(supports, self.series.tried).log_p)
 
 
 def _chosen(
