@@ -113,7 +113,10 @@ def _add_hierarchy(added: _Added, hierarchy: dict[str, pa.DictionaryArray], in_f
         values = cells.take(to_arrow(examples)).to_pylist()
         uses = Counter(values)
         for code, (value, parent) in enumerate(zip(values, parents[examples].tolist(), strict=True), count):
-            shown = value if parent < 0 else f"{value} ({labels[parent]})"
+            # A parent beyond the next column is named with its column, since the two columns can share a value.
+            skips = parent >= 0 and added.heights[parent - len(in_focus)] > height + 1
+            above = added.ids[parent - len(in_focus)] if skips else labels.get(parent)
+            shown = value if above is None else f"{value} ({above})"
             labels[code] = value if uses[value] == 1 else shown
             added.add(f"{column}={labels[code]}", f"any {shown}", parent, height)
         added.values.extend(values)

@@ -218,6 +218,13 @@ def test_a_type_in_two_categories_is_an_item_in_each_and_a_missing_parent_is_non
     }
 
 
+def test_a_type_can_stand_under_a_category_and_under_a_department_of_the_same_name():
+    lines = {"transaction": [1, 2], "item": ["fern", "ivy"], "type": ["pot"] * 2, "category": ["garden", None]}
+    data = huodist.read(lines | {"department": ["garden"] * 2}, hierarchy=["type", "category", "department"])
+    types = [item for item in data.item_ids.to_pylist() if item.startswith("type=")]
+    assert types == ["type=pot (department=garden)", "type=pot (garden)"]
+
+
 @pytest.mark.parametrize("focus", ["item != orzo", "quantity < 3"])
 def test_a_line_out_of_focus_counts_for_no_level(focus):
     lines = lines_of([*BASKETS, {"orzo": (2, 1), "bag": (1, 1)}])
