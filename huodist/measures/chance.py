@@ -106,8 +106,8 @@ def of_rules(
 
     A rule has only one split, into its own two sides.
     """
-    runs = [antecedents, consequents]
-    if strata_of(scanner.scope.data):
+    runs, has_levels = [antecedents, consequents], scanner.scope.data.items.depth > 1
+    if has_levels or strata_of(scanner.scope.data):  # these need the two sides as one set
         ends = np.repeat(antecedents[0][1:], np.diff(consequents[0]))
         runs.append((antecedents[0] + consequents[0], np.insert(antecedents[1], ends, consequents[1])))
     runs = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in runs]
@@ -119,7 +119,8 @@ def of_rules(
         ]
 
     lengths, members = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.scope.members.of_runs(*antecedents)
-    return _Model(scanner, split, support, lengths, members, True, wanted).columns(np.full(len(lengths), 3), runner)
+    model = _Model(scanner, split, support, lengths, members, True, wanted, runs[2] if has_levels else None)
+    return model.columns(np.full(len(lengths), 3), runner)
 
 
 class _Alike(Frozen, eq=False):

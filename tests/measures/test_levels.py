@@ -49,6 +49,15 @@ def test_each_planted_bundle_is_said_once_at_its_level(seed):
     assert found(lines) == {"category=0 + category=1", "type=6 + type=9", "36 + 45", "54 + category=7"}
 
 
+def test_a_rule_beats_chance_only_at_the_level_where_it_is_true():
+    lines, asked = shop(CATEGORIES, PRODUCTS), {"min_support": 10, "max_length": 2, "min_adjusted_lift": 1.5}
+    rules = huodist.rules(lines, **LEVELS, **asked, min_confidence=0.01, significance=0.05, details=True)
+    lifts = {frozenset([*row["antecedent"], *row["consequent"]]): row["adjusted_lift"] for row in rules}
+    assert lifts.keys() == {frozenset(["category=0", "category=1"]), frozenset(["36", "45"])}
+    pairs = huodist.evaluate(lines, list(map(list, lifts)), **LEVELS)
+    assert [row["adjusted_lift"] for row in pairs] == pytest.approx(list(lifts.values()))
+
+
 def test_two_products_are_listed_beside_their_categories_if_they_are_more_than_those_predict():
     assert found(shop((900, category(0), category(1)), (120, [0], [9]))) == {"category=0 + category=1", "0 + 9"}
 
@@ -79,7 +88,8 @@ def test_two_flavours_of_a_type_are_no_bundle_and_mine_gives_the_same_rows():
 
 
 def test_an_empty_result_says_that_only_different_types_were_tried():
-    assert "no products that differ in type and share" in huodist.bundles(shop((500, [0], [1])), **LEVELS).about.hint
+    hint = huodist.bundles(shop((500, [0], [1])), **LEVELS).about.hint
+    assert "no products that differ in type and share" in hint and "within one type, leave out --hierarchy" in hint
 
 
 def test_the_levels_of_a_charge_and_a_placeholder_are_left_out():

@@ -125,6 +125,19 @@ def test_a_resumed_job_runs_only_what_is_left(sales, expected, folder, tmp_path)
     assert before and before.items() < files_in(tmp_path).items()
 
 
+def test_a_job_with_levels_resumes_only_with_the_same_levels(lines, folder):
+    kinds = lines["item"].to_numpy() // 5
+    lines = lines.append_column("kind", pa.array(kinds)).append_column("aisle", pa.array(kinds % 7))
+    levels, asked = {"hierarchy": "kind", "across": "aisle", "max_length": 3}, ASKED | {"threads": 1}
+    interrupt(lines, folder, 5, **levels)
+    for change in ({"across": None}, {"hierarchy": "aisle"}, {"hierarchy": ["kind", "aisle"]}):
+        with pytest.raises(InputError, match="in the input"):
+            huodist.mine(lines, **asked, **levels | change, output=folder, resume=True)
+    found = huodist.mine(lines, **asked, **levels, output=folder, resume=True)
+    assert same_rows(found, huodist.mine(lines, **asked, **levels))
+    assert any(item.startswith("kind=") for row in found for item in row["items"])
+
+
 @pytest.fixture
 def stored(tmp_path):
     """An unfinished job in version 1, two finished ones, and their input."""
