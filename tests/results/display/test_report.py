@@ -218,10 +218,10 @@ def test_a_card_of_a_segment_gives_the_part_of_its_baskets(visit, tmp_path):
     expect(visit(huodist.load(tmp_path / "found")).locator(".reach")).to_have_text("In 50.0% of its 4 baskets")
 
 
-def a_year_of_sales(**options):
+def a_year_of_sales(*more_kits, **options):
     """Gin sells with tonic until March, and with lime all year, as tea does with cups. Every line is worth 2."""
     kits = [(["gin", "tonic"], 60, 1), (["gin", "lime"], 40, 9), (["tea", "cup"], 50, 7), (["cup", "jam"], 5, 70)]
-    baskets = [(kit, step * number) for kit, count, step in kits for number in range(count)]
+    baskets = [(kit, step * number) for kit, count, step in [*kits, *more_kits] for number in range(count)]
     baskets += [([f"x{number % 37}", f"y{number % 41}"], number % 365) for number in range(1500)]
     lines = [
         {"transaction": at, "item": item, "price": 2, "quantity": 1, "day": date(2025, 1, 1) + timedelta(day)}
@@ -255,6 +255,7 @@ def test_rows_without_a_utility_open_with_the_sales_too(visit):
 
 
 def test_a_product_and_its_category_never_both_count_in_the_value_above_chance(visit):
-    found = huodist.evaluate(a_year_of_sales(hierarchy="kind"), [["gin", "tonic"], ["kind=drinks", "cup"]])
+    sales = a_year_of_sales((["gin", "ice"], 60, 6), (["tea", "ice"], 30, 12), hierarchy="kind")
+    found = huodist.evaluate(sales, [["gin", "tonic"], ["kind=drinks", "ice"]])
     assert all(row["p_value"] < 0.05 for row in found)
     expect(visit(found).locator("#worth b").last).to_have_text(f"{max(row['excess'] for row in found):,.0f}")
