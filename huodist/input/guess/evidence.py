@@ -26,8 +26,9 @@ from huodist.model.arrays import Counts, Flags, Floats, is_list, to_arrow, to_nu
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import joined_id
 
-MOST_CHOICES = 3  # that are offered for one role
 MOST_COLUMNS = 12  # that are weighed against each other for one role
+MOST, NEARLY_ALL, STRAYS = 0.8, 0.9, 0.02  # parts of the rows or ids, since no rule holds in all of a real file
+ENOUGH = 30  # rows, in which ids and items come again
 
 # ----------------------------------------------------------------------------------------------------------------------
 # What a column's name says about its role. Names only propose: the rows decide.
@@ -80,7 +81,7 @@ _PATTERNS = {
     "sale": (f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$",),  # as against a day of shipping
     "place": (
         f"(store|shop|branch|outlet|filiale)({_ID}|name|location)?$",
-        f"^(till|register|terminal|pos|kasse)({_ID}|name)?$",
+        f"^(till|register|terminal|pos(?=id)|kasse)({_ID}|name)?$",
     ),
     "cancelled": ("^(is|was)?(cancell?ed|void(ed)?|storniert)$",),
     "id": (f"{_ID}$|^(index|unnamed|row|)$|^indexlevel$",),
@@ -120,9 +121,9 @@ _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
 _PACKED_DAY = r"(19|20)\d\d[01]\d[0-3]\d"
 _UNKNOWN = r"^\?$"
 _HUGE = 1e100  # below it, nothing that is worked out here overflows
+_FIRSTS = (0, 1, 10, 100, 1000, 10000)  # the numbers that an order's first line may have
 _FEW = 6  # distinct cells
 _MOST_FORMS = 4  # of the dates in one column
-_MOST = 0.9  # of a column's cells, which decide its kind
 
 
 class Field(Frozen, eq=False):
@@ -173,6 +174,11 @@ class Field(Frozen, eq=False):
     def repeats(self) -> bool:
         return bool(self.counts.max(initial=0) > 1)
 
+    @property
+    def varies(self) -> bool:
+        """Whether no one cell, and no blank, is in half of the rows."""
+        return self.filled > 0.5 and bool(self.counts.max() < self.counts.sum() / 2)
+
     def share(self, pattern: str) -> float:
         """The part of the filled cells that match."""
         return self._share(_of_few(_matches, self._few, pattern) if self._few else _matches(self.texts, pattern))
@@ -200,9 +206,9 @@ class Field(Frozen, eq=False):
             return "empty"
         times = [("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)]
         for kind, pattern in times + [("day", _PACKED_DAY), ("moment", r"1\d{9}")] * bool(self.says("time")):
-            if self.share(f"^{pattern}$") >= _MOST * known:
+            if self.share(f"^{pattern}$") >= NEARLY_ALL * known:
                 return kind
-        if self._share(finite := np.isfinite(self._numbers)) < _MOST * known:
+        if self._share(finite := np.isfinite(self._numbers)) < NEARLY_ALL * known:
             return "text"
         return "amount" if (self._numbers[finite] % 1).any() or self.share(r"[.,]\d\d$|\p{Sc}") > 0.5 else "whole"
 
@@ -225,7 +231,7 @@ class Field(Frozen, eq=False):
     @cached_property
     def is_code(self) -> bool:
         """Whether its cells look like ids, and not like words."""
-        return self.share(r"^\S*\d\S*$") >= 0.8
+        return self.share(r"^\S*\d\S*$") >= MOST
 
     @cached_property
     def is_count(self) -> bool:
@@ -245,12 +251,12 @@ class Field(Frozen, eq=False):
     def in_runs(self) -> bool:
         """Whether equal cells stand together, as the lines of a transaction mostly do."""
         cells = int(self.counts.sum())
-        return cells - self.runs >= 0.8 * (cells - self.distinct) > 0
+        return cells - self.runs >= MOST * (cells - self.distinct) > 0
 
     @property
     def comes_back(self) -> bool:
         """Whether some cells come again after others have stood between."""
-        return self.runs > 1.02 * self.distinct
+        return self.runs > (1 + STRAYS) * self.distinct
 
     @cached_property
     def _followers(self) -> tuple[Counts, Counts]:
@@ -259,17 +265,18 @@ class Field(Frozen, eq=False):
         same = (np.diff(self.codes[order]) == 0) & self.there[order[1:]]
         return order[1:][same], order[:-1][same]
 
-    def fixes(self, other: "Field") -> float:
-        """How often two rows that agree here agree there too, or NaN if no two agree here. A blank agrees."""
-        later, earlier = (other.codes[rows] for rows in self._followers)
-        return float(((later == earlier) | (later < 0) | (earlier < 0)).mean()) if len(later) else np.nan
+    def fixes(self, other: "Field", part: float = NEARLY_ALL) -> bool:
+        """Whether rows that agree here nearly all agree there too, as an item has one name. A blank agrees."""
+        return bool(len(self._clashes(other)) <= (1 - part) * len(self._followers[0]))
 
     def holds(self, other: "Field") -> bool:
-        """Whether the other column is constant within nearly every id here, as a transaction has one customer."""
-        later, earlier = self._followers
-        cells = other.codes[later], other.codes[earlier]
-        mixed = np.bincount(self.codes[later[(cells[0] != cells[1]) & (np.minimum(*cells) >= 0)]])
-        return bool(np.count_nonzero(mixed) <= 0.02 * np.count_nonzero(self.counts > 1))
+        """Whether the other column is constant within all but a few stray ids here, as a basket has one customer."""
+        return bool(len(np.unique(self._clashes(other))) <= STRAYS * np.count_nonzero(self.counts > 1))
+
+    def _clashes(self, other: "Field") -> Counts:
+        """The codes here of the rows whose cell in the other column differs from that of the last such row."""
+        later, earlier = (other.codes[rows] for rows in self._followers)
+        return self.codes[self._followers[0][(later != earlier) & (np.minimum(later, earlier) >= 0)]]
 
     def steadies(self, numbers: Floats, despite: np.ndarray) -> float:
         """How often two rows that agree here have the same number, though they differ in `despite`; or NaN."""
@@ -282,19 +289,10 @@ class Field(Frozen, eq=False):
         """Whether the other column counts the rows of each id here: 1, 2, 3, or 10, 20, 30."""
         if other.kind != "whole" or not self.repeats or not other.filled:
             return False
-        later, earlier = (other.numbers[rows] for rows in self._followers)
-        lowest = np.full(self.distinct + 1, np.inf)
-        np.fmin.at(lowest, self.codes, other.numbers)
-        start = np.nanmin(other.numbers)
-        if (
-            start not in (0, 1, 10, 100, 1000, 10000)
-            or (lowest[:-1] == start).mean() < _MOST
-            or (later == earlier).mean() > 0.1
-        ):
-            return False
-        highest = np.zeros(self.distinct + 1)
-        np.fmax.at(highest, self.codes, other.numbers)
-        return bool((highest[:-1] == start + max(start, 1) * (self.counts - 1)).mean() >= _MOST)
+        ranks = np.unique(other.numbers, return_inverse=True)[1]  # so 10, 20, 30 become 0, 1, 2
+        sums = np.bincount(self.codes[self.there], ranks[self.there], self.distinct)
+        counted = sums == self.counts * (self.counts - 1) // 2
+        return bool(counted.mean() >= NEARLY_ALL and np.nanmin(other.numbers) in _FIRSTS)
 
     def paired(self, other: "Field") -> "Field":
         """The id that the two columns make together."""

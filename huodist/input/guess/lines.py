@@ -1,7 +1,12 @@
 """What must be true of a table with a row for each item sold.
 
+1. A transaction's id is filled and repeats, and a basket's shop, customer and day are constant within it.
+2. The item differs between the lines of a transaction, and is no amount, time or number of a line.
+3. An item has one name, and one of each group.
+4. Lines that are marked as viewed or cancelled are no sales.
+
 Names propose columns, and the rows confirm or refute them. Each role gets a list of choices, the likeliest first.
-The rows settle a role if it has one choice, and that has no doubt.
+The rows settle a role if it has one choice, and that has no doubt. Anything else becomes a question.
 """
 
 import re
@@ -14,8 +19,10 @@ import pyarrow.compute as pc
 
 from huodist.input.cells.times import period_of, timestamp_of
 from huodist.input.guess.evidence import (
-    MOST_CHOICES,
+    ENOUGH,
+    MOST,
     MOST_COLUMNS,
+    NEARLY_ALL,
     PERHAPS,
     PROBABLY,
     SURELY,
@@ -32,9 +39,9 @@ from huodist.model.frozen import Frozen
 from huodist.model.options import Keywords
 
 LINES = "a row for each item sold"
+MOST_READINGS = 4  # that a question offers
 
 _TOO_FEW = 3  # rows, in which nothing needs to repeat
-_ENOUGH = 30  # rows, in which an item comes again
 
 
 class Guess(Frozen):
@@ -50,12 +57,12 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
     """The likeliest guess and those that differ from it in one role, and whether the rows are plainly lines."""
     pairs = [(key, doubt, items) for key, doubt in _keys(sample) if (items := items_in(key, sample))]
     guesses: list[Guess] = []
-    for key, key_doubt, items in pairs[:MOST_CHOICES]:
-        for item, item_doubt in items[: 1 if guesses else MOST_CHOICES]:
+    for key, key_doubt, items in pairs:
+        for item, item_doubt in items[: 1 if guesses else MOST_READINGS]:
             keywords: Keywords = {"transaction": key.names, "item": item.name, "item_separator": item_separator(item)}
             keywords |= {"fill_down": key.filled > sample.column(*key.names).filled}
             keywords |= about_item(sample, key, item) | about_basket(sample, key)
-            for values, doubt in values_of(sample, key, item)[: 1 if guesses else MOST_CHOICES]:
+            for values, doubt in values_of(sample, key, item)[: 1 if guesses else None]:
                 guesses.append(Guess(LINES, keywords | values, key_doubt or item_doubt or doubt))
     if not pairs:
         return [], False
@@ -67,37 +74,41 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
 # ----------------------------------------------------------------------------------------------------------------------
 # The transaction: it is filled and repeats, and what describes a basket is constant within it.
 
-Guesses = list[tuple[Field, str]]  # columns, each with its doubt
+Candidates = list[tuple[Field, str]]  # columns, each with its doubt
 
 
-def _keys(sample: Sample) -> Guesses:
+def _keys(sample: Sample) -> Candidates:
     if key := sample.named("transaction"):
         key = key.filled_down() if sample.options.fill_down or _is_on_first_lines(key) else key
         return [(key, "")] if "transaction" in sample.options.columns else _made_whole(key, sample)
     fields = [field for field in sample.free if not sample.is_joined(field) and _could_be_id(field)]
+    others = [field for field in fields if field.says("transaction") < PROBABLY and _makes_baskets(field)]
+    others = [field for field in others if sample.size <= ENOUGH or field.distinct**2 >= sample.size]  # and no kinds
+    plain = [field for field in others if _is_plain_id(field, sample)]
     named = [field for field in fields if field.says("transaction") >= PROBABLY]
-    named = [field for field in named if field.filled >= 0.8 and not is_kind(field) and _repeats(field, sample)] or [
+    named = [field for field in named if field.filled >= MOST and not is_kind(field) and _repeats(field, sample)] or [
         field.filled_down() for field in named if _is_on_first_lines(field)
     ]
-    others = [field for field in fields if field.filled >= 0.8 and field.repeats and field.says("transaction") < 2]
     if not named:
-        return _unnamed_keys(others, sample)
+        return _different([(key, "") for key in plain] or _stand_ins(others, sample))
     named = [key for key in named if not _is_torn(key, sample)] or named
     surest = max(key.says("transaction") for key in named)
     keys = [choice for key in named if key.says("transaction") == surest for choice in _made_whole(key, sample)]
-    if keys[0][0].comes_back or not any(key.in_runs for key in named):  # then another id may fit the rows better
-        keys += [(key, "") for key in others if _is_plain_id(key, sample) and not key.comes_back]
-    return _different(keys)
+    # If the lines stand together by another id and not by this one, the name may mislead.
+    return _different(keys + [(key, "") for key in plain if keys[0][0].comes_back and not key.comes_back])
 
 
 def _could_be_id(field: Field) -> bool:
-    if field.kind not in ("whole", "text") or field.says("item") == SURELY:
+    if field.kind not in ("whole", "text") or field.says("item") == SURELY or field.says("place"):
         return False
     if field.is_flag:
         return field.says("transaction") == SURELY and field.kind == "whole" and field.distinct == 1
-    if field.is_number and not field.says("id"):
-        return not any(map(field.says, (*VALUE_ROLES, "aside")))
-    return True
+    return not _is_amount(field)
+
+
+def _is_amount(field: Field) -> bool:
+    """Whether it is named like a value, a tax or the like, and has no words."""
+    return not field.says("id") and any(map(field.says, (*VALUE_ROLES, "aside"))) and field.share(r"^\PL*$") >= MOST
 
 
 def is_kind(field: Field) -> bool:
@@ -112,94 +123,80 @@ def _repeats(key: Field, sample: Sample) -> bool:
 
 
 def _is_on_first_lines(key: Field) -> bool:
-    return bool(0 < key.filled < 0.95 and key.there[0] and not key.repeats)
+    return bool(0 < key.filled < 1 and key.there[0] and not key.repeats)
 
 
-def _unnamed_keys(fields: Sequence[Field], sample: Sample) -> Guesses:
-    """An id that the rows show, a customer's day, or a till's moment. Without one, any column of ids might serve."""
-    fields = [field for field in fields if _has_many(field, sample) and not field.says("place")]
-    ids = [choice for key in fields if _is_plain_id(key, sample) for choice in _made_whole(key, sample)[:1]]
-    customer, date, clock = best(sample.fields, "customer"), _date(sample.fields), _clock(sample)
-    visits = [customer.paired(when) for when in (date, date.by_day)] if customer and date else []
-    times = [visit for visit in visits if visit.distinct <= 0.9 * visit.counts.sum()][:1]
-    if date and (clock or date.kind == "moment"):
-        times.append(_with_places(date.paired(clock) if clock else date, sample))
-    keys = sorted(ids, key=lambda choice: -choice[0].distinct)
-    for time in times:
-        if time.filled >= 0.8 and time.repeats and not any(key.holds(time) for key, _ in keys):
-            fine = time.distinct <= 0.9 * sample.size and _has_many(time, sample) and _has_times_of_day(clock or date)
-            sure = (time in visits or fine) and not _is_torn(time, sample)
-            keys.append((time, "" if sure else _no_id(time)))
-    if keys:
-        return _different(keys)
-    people = [field for field in fields if field.says("customer") or field.in_runs or field.is_code]
-    people = [field for field in people if field.says("customer") or field.in_runs or field.distinct >= 20]
-    people.sort(key=lambda field: (not field.says("customer"), not field.in_runs))
-    days = [person.paired(date.by_day) for person in people[:1] if date and not person.holds(date.by_day)]
-    days = [key for key in days if key.distinct <= 0.9 * sample.size]
-    return [(key, _no_id(key)) for key in (days + people[:2] or ([date] if date and date.repeats else []))]
-
-
-def _no_id(key: Field) -> str:
-    return f"No column is plainly a transaction's id, and {' with '.join(key.names)} may be none."
-
-
-def _has_many(key: Field, sample: Sample) -> bool:
-    """Whether it parts the rows into many baskets, and not into a few kinds."""
-    many = key.distinct**2 >= sample.size and key.counts.max() <= sample.size / 4
-    return key.distinct > 1 and (sample.size <= _ENOUGH or many)
+def _makes_baskets(key: Field) -> bool:
+    return key.filled >= MOST and 1 < key.distinct <= NEARLY_ALL * key.counts.sum()
 
 
 def _is_plain_id(key: Field, sample: Sample) -> bool:
-    """Whether the rows alone show an id: it has one day, or else its lines stand together."""
-    if not key.is_code or key.says("customer") or key.says("place") or not _has_many(key, sample):
+    """Whether the rows alone show an id: it has one time, or where there is no time, its lines stand together."""
+    if not key.is_code or key.says("customer") or _is_torn(key, sample):
         return False
-    days = [field.by_day for field in sample.fields if field.is_date and field.by_day.distinct > 1]
-    return key.distinct <= 0.95 * sample.size and (any(map(key.holds, days)) if days else key.in_runs)
+    return key.holds(moment) if (moment := _moment(sample)) and moment.distinct > 1 else key.in_runs
+
+
+def _stand_ins(fields: Sequence[Field], sample: Sample) -> Candidates:
+    """With no id, a customer's visit is a basket. A till's moment or another column may be one, which is a question."""
+    customer, date, moment = best(sample.fields, "customer"), _date(sample.fields), _moment(sample)
+    visits = [customer.paired(when) for when in (moment, date.by_day)] if customer and date and moment else []
+    for visit in visits:
+        if _makes_baskets(visit) and not _is_torn(visit, sample):
+            return [(visit, "")]
+    fields = [field for field in fields if field.says("customer") or field.in_runs or field.is_code]
+    fields.sort(key=lambda field: (not field.says("customer"), not field.in_runs))
+    keys = [key for field in fields[:2] for key, _ in _made_whole(field, sample)]
+    if date and moment and moment.repeats:  # a time of day tells baskets apart better than a day does
+        keys.insert(0 if moment.distinct > date.by_day.distinct else len(keys), _with_places(moment, sample))
+    doubt = "No column is plainly a transaction's id, and {} may be none."
+    return [(key, doubt.format(" with ".join(key.names))) for key in keys]
 
 
 def _is_torn(key: Field, sample: Sample) -> bool:
     """Whether one id stands for several baskets, as where the numbers start again in each shop or on each day."""
-    others = [field for field in sample.fields if field.name not in key.names and field.distinct > 1]
-    times = [field for field in others if field.is_time]
-    people = [field for field in others if field.says("customer") and not field.is_flag]
-    marks = [field for field in times + people if field.counts.max() < field.counts.sum() / 2 and field.filled > 0.5]
-    if any(key.holds(field) and not (field.kind == "day" and len(key.names) > 1) for field in marks):
+    fields = [field for field in sample.fields if field.name not in key.names]
+    # Several baskets would hardly have one customer, or one time of day.
+    marks = [field for field in fields if field.says("customer") or field.kind in ("moment", "clock")]
+    if not key.repeats or any(field.varies and key.holds(field) for field in marks):
         return False
-    if not all(key.holds(field) for field in others if field.says("place") or field in people):
-        return True
-    if key.comes_back:
-        return key.runs <= 0.8 * sample.size or (bool(times) and not all(map(key.holds, times)))
-    return any(field.says("sale") and not key.fixes(field.by_day) >= 0.9 for field in times if field.is_date)
+    constants = [field for field in fields if field.says("place") or field.says("customer")]
+    if key.comes_back:  # either the lines are not sorted by it, or a later basket has the id again
+        constants += [field for field in fields if field.is_time]
+    else:
+        constants += [field.by_day for field in fields if field.is_date and field.says("sale")]
+    return not all(map(key.holds, constants)) or (key.comes_back and key.runs <= MOST * sample.size)
 
 
-def _made_whole(key: Field, sample: Sample) -> Guesses:
-    """The id, with the shop or the day that tells its baskets apart if it needs them."""
-    if not key.repeats or not _is_torn(key, sample):
+def _made_whole(key: Field, sample: Sample) -> Candidates:
+    """The id, with what tells its baskets apart. That is a question, unless a shop or a day starts the ids again."""
+    if not _is_torn(key, sample):
         return [(key, "")]
-    placed, date = _with_places(key, sample), _date(sample.fields)
-    dated = [placed.paired(date.by_day)] if date and not placed.holds(date.by_day) else []
-    doubt = f"The same {key.name} seems to stand for several baskets."
-    for whole in (placed, *dated):
-        if whole.repeats and not _is_torn(whole, sample):
-            return [(whole, "")] if whole is placed or key.comes_back else [(whole, doubt), (key, doubt)]
-    fields = [field for field in sample.free if field.filled == 1 and 1 < field.distinct <= key.distinct]
-    fields = [field for field in fields if _could_be_id(field) or field.is_flag]
-    pairs = [base.paired(field) for base in (placed, *dated) for field in fields[:MOST_COLUMNS] if field is not key]
-    pairs = [pair for pair in pairs if pair.distinct <= 0.9 * sample.size and not _is_torn(pair, sample)]
-    return [(each, doubt) for each in (*sorted(pairs, key=lambda pair: pair.distinct)[:1], key)]
+    placed = _with_places(key, sample)
+    usual = [placed, placed.paired(date.by_day)] if (date := _date(sample.fields)) else [placed]
+    fields = [field for field in sample.free if field.filled == 1 and 1 < field.distinct < key.distinct]
+    pairs = [base.paired(field) for base in usual for field in fields[:MOST_COLUMNS] if field.kind != "amount"]
+    pairs = usual + sorted(pairs, key=lambda pair: pair.distinct)
+    whole = next((pair for pair in pairs if _makes_baskets(pair) and not _is_torn(pair, sample)), key)
+    if whole is not key and whole in usual and key.comes_back:
+        firsts = np.unique(whole.codes, return_index=True)[1]
+        busiest = np.bincount(sample.column(*whole.names[len(key.names) :]).codes[firsts] + 1).max()
+        if busiest >= MOST * key.distinct:  # if the ids start again, the busiest shop or day has most of them
+            return [(whole, "")]
+    keys = dict.fromkeys([whole, key] if key.comes_back else [key, whole])
+    return [(each, f"The same {key.name} seems to stand for several baskets.") for each in keys]
 
 
 def _with_places(key: Field, sample: Sample) -> Field:
     for place in sorted(sample.fields, key=lambda field: -field.says("place")):
-        if place.says("place") and place.filled >= key.filled and key.fixes(place) != 1:
-            key = key.paired(place) if key.repeats else key
+        if place.says("place") and place.filled >= key.filled and key.paired(place).distinct > key.distinct:
+            key = key.paired(place)
     return key
 
 
-def _different(keys: Guesses) -> Guesses:
+def _different(keys: Candidates) -> Candidates:
     """The choices without those that make the same baskets as an earlier one."""
-    kept: Guesses = []
+    kept: Candidates = []
     for key, doubt in keys:
         if not any(key.holds(other) and other.holds(key) for other, _ in kept):
             kept.append((key, doubt))
@@ -211,18 +208,16 @@ def _date(fields: Sequence[Field]) -> Field | None:
     return max(dates, key=lambda date: (date.says("sale"), date.filled, date.kind == "moment"), default=None)
 
 
-def _clock(sample: Sample) -> Field | None:
-    return next((field for field in sample.fields if field.kind == "clock"), None)
-
-
-def _has_times_of_day(time: Field | None) -> bool:
-    return time is not None and time.share(r"(^| |T)00:00(:00)?\b") < 0.5
+def _moment(sample: Sample) -> Field | None:
+    """The date, with the time of day if that has a column of its own."""
+    date, clock = _date(sample.fields), next((field for field in sample.fields if field.kind == "clock"), None)
+    return date.paired(clock) if date and clock else date
 
 
 def why_no_key(sample: Sample) -> str:
     """Why the column that is named like a transaction's id is none, if there is one."""
     key = best(filter(_could_be_id, sample.free), "transaction", PROBABLY)
-    if key and key.filled < 0.8:
+    if key and key.filled < MOST:
         return (
             f"{key.name} is blank in {1 - key.filled:.0%} of them. If those go with the line above, give --fill-down."
         )
@@ -237,36 +232,26 @@ _WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to
 MOST_CELLS = 5000  # that are searched for items
 
 
-def items_in(key: Field, sample: Sample) -> Guesses:
-    """What could be the item in these transactions. Of two columns where one groups the other, the finer is."""
+def items_in(key: Field, sample: Sample) -> Candidates:
+    """What could be the item in these transactions. A column that tells more than the likeliest is its rival."""
     if item := sample.named("item"):
         given = sample.named("transaction") or not item.distinct or key.says("transaction") >= PROBABLY
-        return [(item, "")] if given or _variety(key, item) >= 0.1 else []
+        return [(item, "")] if given or _variety(key, item) >= 1 - NEARLY_ALL else []
     fields = [field for field in sample.free if field.name not in key.names and _could_be_item(field, sample)]
     fields = sorted(fields, key=lambda field: -field.says("item"))[:MOST_COLUMNS]
     fields = [field for field in fields if not key.is_numbered_by(field)] or [
         field for field in fields if field.says("item") == SURELY
     ]
-    fitting = [field for field in fields if _variety(key, field) >= (0.1 if _rank(field) else 0.6)]
-    if not key.repeats:
-        fitting = list(filter(_rank, fitting))
-    if not fitting:
+    fitting = [field for field in fields if _variety(key, field) > (1 - NEARLY_ALL if _rank(field) else 0.5)]
+    if not (fitting := [field for field in fitting if key.repeats or _rank(field)]):
         named = [field for field in fields if field.says("item") and key.says("transaction") >= PROBABLY]
         return [(field, f"{field.name} seldom differs between the lines of a transaction.") for field in named[:1]]
     # An id is better than a name, unless the shop leaves it blank for some products.
     fitting = [field for field in fitting if field.repeats or _rank(field)] or fitting
     fitting.sort(key=lambda it: (not _rank(it), -it.filled, -_rank(it), not _is_id(it), it.is_number, -it.distinct))
-    item = fitting[0]
-    fuller = [field for field in fitting if field.filled > item.filled and not field.is_number]
-    item = next((field for field in fuller if item.holds(field) and field.holds(item)), item)
-    if not _rank(item) and not _is_id(item):
-        item = next((field for field in fitting if not field.is_number and _is_finer(field, item)), item)
-    rivals = [
-        field
-        for field in fitting
-        if _is_finer(field, item) or (_rank(field) >= _rank(item) and item.fixes(field) < 0.9)
-    ]
-    plain = _rank(item) or ((_is_id(item) or not item.is_number) and (item.distinct >= 5 or sample.size <= _ENOUGH))
+    item, *others = fitting
+    rivals = [it for it in others if _tells_more(it, item) or (_rank(it) >= _rank(item) and not item.fixes(it))]
+    plain = _rank(item) or ((_is_id(item) or not item.is_number) and not (is_kind(item) and sample.size > ENOUGH))
     doubt = "" if plain else f"No column is plainly the item, and {item.name} may be none."
     return [(field, doubt) for field in (item, *rivals)]
 
@@ -279,22 +264,20 @@ def _is_id(field: Field) -> bool:
     return field.is_code and bool(_rank(field) or field.says("id") or not field.is_number)
 
 
-def _is_finer(field: Field, other: Field) -> bool:
-    return field.distinct <= field.counts.sum() / 2 and field.fixes(other) >= 0.95 and other.fixes(field) < 0.8
+def _tells_more(field: Field, item: Field) -> bool:
+    """Whether each of its cells belongs to one item, and it is finer or fuller."""
+    recurs = field.distinct <= field.counts.sum() / 2
+    return recurs and field.fixes(item) and (not item.fixes(field) or item.filled < NEARLY_ALL * field.filled)
 
 
 def _could_be_item(field: Field, sample: Sample) -> bool:
-    if sample.is_joined(field) or field.kind not in ("whole", "text") or field.filled < 0.5:
+    """A column that isn't named like the item must not look like anything else."""
+    if sample.is_joined(field) or field.kind not in ("whole", "text") or field.filled < 0.5 or _is_amount(field):
         return False
-    if field.is_row_number and sample.size > (_ENOUGH if _rank(field) else _TOO_FEW):
+    if field.is_row_number and sample.size > (ENOUGH if _rank(field) else _TOO_FEW):
         return False
-    has_digits = field.share(r"^\PL*\d\PL*$") >= 0.8
-    if has_digits and not field.says("id") and any(map(field.says, (*VALUE_ROLES, "aside"))):
-        return bool(_rank(field)) and not any(field.says(role) >= PROBABLY for role in VALUE_ROLES)
-    if not field.repeats and sample.size > _ENOUGH:
-        return field.says("item") == SURELY or (
-            bool(field.says("id")) and not (field.says("transaction") or re.search("(?i)line|row|detail", field.name))
-        )
+    if not field.repeats and sample.size > ENOUGH and field.says("item") < SURELY:
+        return bool(field.says("id")) and not (field.says("transaction") or re.search("(?i)line|row", field.name))
     other_role = any(map(field.says, ("customer", "place", "time"))) or field.says("transaction") >= PROBABLY
     return bool(_rank(field)) or not (
         other_role or field.is_flag or _marks(field) or (field.is_count and not field.says("id"))
@@ -343,15 +326,15 @@ def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
     An item has one of each. Few items share a name, and a sentence is none.
     """
     texts = [field for field in sample.free if field.kind == "text" and field.filled >= 0.5 and field is not item]
-    texts = [field for field in texts if not (field.is_code or field.says("customer") or item.fixes(field) < 0.8)]
+    texts = [field for field in texts if item.fixes(field, MOST) and not (field.is_code or field.says("customer"))]
     texts = [field for field in texts if field.name not in key.names and field.share(r"(?s)\w \w+[.!]$|^.{150}") < 0.5]
     groups: list[Field] = []
     for field in sorted(texts, key=lambda field: field.distinct):
-        fits = field.says("group") and item.repeats and 1 < field.distinct < 0.8 * item.distinct
-        if fits and (not groups or (field.fixes(groups[0]) >= 0.9 and field.distinct > groups[0].distinct)):
+        fits = field.says("group") and item.repeats and 1 < field.distinct < MOST * item.distinct
+        if fits and (not groups or (field.fixes(groups[0]) and field.distinct > groups[0].distinct)):
             groups.insert(0, field)
     is_id = item.is_code and (item.repeats or item.says("id"))
-    telling = [field for field in texts if field.distinct >= item.distinct * (0.5 if field.says("name") else 0.9)]
+    telling = [field for field in texts if field.distinct >= item.distinct * (0.5 if field.says("name") else MOST)]
     telling = [field for field in telling if item.repeats or field.says("name") or sample.is_joined(field)]
     name = best(telling, "name", 0 if is_id else PERHAPS if item.is_code else PROBABLY)
     names = (name.name,) if name else _name_in_parts([field for field in texts if is_id and sample.is_joined(field)])
@@ -362,7 +345,7 @@ def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
 
 def _name_in_parts(fields: Sequence[Field]) -> tuple[str, ...]:
     """The most telling column of words, and each further one that tells many more products apart."""
-    words = [field for field in fields if field.share(r"^\d") < 0.5 and field.filled >= 0.9]
+    words = [field for field in fields if field.share(r"^\d") < 0.5 and field.filled >= MOST]
     name = max(words, key=lambda field: field.distinct, default=None)
     while name and len(name.names) < 3:
         longer = max(map(name.paired, fields), key=lambda pair: pair.distinct)
@@ -386,14 +369,14 @@ def about_basket(sample: Sample, key: Field) -> Keywords:
     customer = best((field for field in ids if field.says("customer") and key.holds(field)), "customer")
     shops = [field for field in ids if field.says("place") == SURELY and field.repeats and not field.is_flag]
     shop = next((field for field in shops if key.holds(field) and field.distinct < key.distinct), None)
-    time = _date([field for field in sample.fields if field.is_date and not key.fixes(field.by_day) < 0.9])
+    time = _date([field for field in sample.fields if field.is_date and key.fixes(field.by_day)])
     found = {"customer": customer, "time": time, "within": shop}
     return {role: field.name for role, field in found.items() if field} | {"where": tuple(_sales_only(sample))}
 
 
 def _marks(field: Field) -> tuple[str, list[str]] | None:
     """The test and the cells of a condition that keeps the sales, if the column marks some lines as none."""
-    if not 1 < field.distinct <= 20 or field.filled < 0.9:
+    if field.distinct > 20 or field.counts.max(initial=0) == len(field.codes):
         return None
     cells = sorted(field.texts.to_pylist())
     if field.is_flag and field.says("cancelled"):
@@ -411,28 +394,16 @@ def _sales_only(sample: Sample) -> Iterator[str]:
             yield f"{field.name} {test} {','.join(cells)}"
 
 
-def with_date_formats(guess: Guess, sample: Sample) -> tuple[list[Guess], str]:
-    """The guess with each format that reads its dates, and a note if the time had to be left out.
-
-    A time that only describes the baskets is not worth a question. One that makes baskets or periods is.
-    """
+def with_date_formats(guess: Guess, sample: Sample) -> list[Guess]:
+    """The guess with each format that reads its dates. If no format does, it does without the time."""
     options, keywords = sample.options, guess.keywords
     names = [*options.mentioned, *keywords.get("transaction", ())]
-    needed = [timestamp_of(name) for name in names if period_of(name)] + list(options.columns.get("time", ()))
+    names = [timestamp_of(name) for name in names if period_of(name)] + list(options.columns.get("time", ()))
     time = None if "time" in options.columns else keywords.get("time")
-
-    def formats_of(*columns: str) -> list[tuple[str, ...]]:
-        texts = [field.texts for field in map(sample.column, columns) if field.distinct]
-        found = date_formats(pa.concat_arrays(texts)) if texts else [()]
-        return [form for form in found if not options.date_format or set(form) <= set(options.date_format)]
-
-    formats, note = formats_of(*needed, *filter(None, [time])), ""
-    if time and len(formats) != 1 and not (formats and needed):
-        example = sample.column(time).texts[0].as_py()
-        fix = " or ".join(" ".join(f"--date-format {each!r}" for each in form) for form in formats)
-        cause = "may have the day or the month first" if formats else "have no one form"
-        note = f"{time} is not taken as the time, since dates such as {example!r} {cause}. "
-        note += f"Give --time {time!r} with {fix or '--date-format'}."
-        keywords, formats = keywords | {"time": None}, formats_of(*needed)
+    texts = [field.texts for field in map(sample.column, filter(None, [*names, time])) if field.distinct]
+    formats = date_formats(pa.concat_arrays(texts)) if texts else [()]
+    formats = [form for form in formats if not options.date_format or set(form) <= set(options.date_format)]
+    if time and not formats:
+        return with_date_formats(replace(guess, keywords=keywords | {"time": None}), sample)
     doubt = guess.doubt or "The dates may have the day or the month first." * (len(formats) > 1)
-    return [replace(guess, keywords=keywords | {"date_format": form}, doubt=doubt) for form in formats or [()]], note
+    return [replace(guess, keywords=keywords | {"date_format": form}, doubt=doubt) for form in formats or [()]]

@@ -1,6 +1,7 @@
 """From the input and the user's options to the readings that its first rows bear out, and the advice in errors."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,9 +12,10 @@ from typing import Any
 from huodist.database.transactions import Transactions, first_baskets
 from huodist.errors import InputError
 from huodist.input.columns import MissingColumns, folded
-from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, Field, Head, Sample, is_known, says
+from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, STRAYS, Field, Head, Sample, is_known, says
 from huodist.input.guess.lines import (
     LINES,
+    MOST_READINGS,
     Guess,
     is_kind,
     item_separator,
@@ -30,7 +32,7 @@ from huodist.input.reading import Impostor, first_of, plan_reading, read_transac
 from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import Keywords, flag_of
-from huodist.model.text import listed, shell_line, shortened
+from huodist.model.text import listed, shell_line, shell_word, shortened
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads
 
@@ -49,7 +51,7 @@ class Reading(Frozen):
     shape: str = ""  # in words, such as "a basket on each line"
     basket: tuple[str, ...] = ()  # the items of the first
     doubt: str = ""  # what the rows leave open
-    note: str = ""  # why a column of dates is not the time
+    note: str = ""  # on a column of dates that is not the time
     shop: str | None = None  # a column for --within
     groups: tuple[str, ...] = ()  # columns for --hierarchy, from narrow to broad
 
@@ -114,8 +116,6 @@ def _completed(options: Options, found: Keywords) -> Options:
 # ----------------------------------------------------------------------------------------------------------------------
 # From the first rows to guesses, and the trial that a guess must pass to become a reading.
 
-_MOST_READINGS = 4
-_FEW_INVALID = 0.02  # of the lines
 _PACKED = rf"{VALUED_ITEM}|^[^(]*\)|\([^)]*$"  # also the halves of (7,2)
 
 
@@ -124,6 +124,8 @@ def _guesses(sample: Sample) -> list[Guess]:
     lines, plain = line_guesses(sample)
     if plain or not (rows := row_guesses(sample)):
         return lines
+    if rows[0].shape == ATTRIBUTES and rows[0].doubt:  # any table can be read so
+        return lines[: MOST_READINGS - 1] + rows
     if rows[0].doubt or rows[0].shape == ATTRIBUTES:
         return rows + lines
     # Where rows of several items have no id, the rows of one customer could be one basket too.
@@ -135,10 +137,9 @@ def _guesses(sample: Sample) -> list[Guess]:
 
 def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> tuple[list[Reading], str]:
     """The guesses that read the first rows, or else why the likeliest doesn't. A less likely one can't stand in."""
-    dated = [with_date_formats(guess, sample) for guess in guesses[:_MOST_READINGS]]
-    choices = [(guess, note) for forms, note in dated for guess in forms][:_MOST_READINGS]
+    choices = [it for guess in guesses[:MOST_READINGS] for it in with_date_formats(guess, sample)][:MOST_READINGS]
     readings: list[Reading] = []
-    for guess, note in choices:
+    for guess in choices:
         keywords: Keywords = {"no_header": sample.options.no_header and guess.shape != BASKETS} | guess.keywords
         shop, groups = keywords.pop("within", None), keywords.pop("groups", ())
         found = _new_in(keywords, options)
@@ -151,8 +152,18 @@ def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess
                 return [], str(error)
             continue
         completed = _completed(options, found)
+        note = "" if "time" in completed.columns else _unread_time(sample)
         readings.append(Reading(given, completed, found, guess.shape, basket, guess.doubt, note, shop, groups))
     return readings, ""
+
+
+def _unread_time(sample: Sample) -> str:
+    """The note for a reading without a time, if some column holds dates or is named like the time of the sale."""
+    for field in sample.free:
+        if field.is_date or (field.says("time") and field.says("sale") and field.kind != "clock"):
+            fix = f"give --time {shell_word(field.name)}, with a --date-format for {field.texts[0].as_py()!r:.40}"
+            return f"{field.name} is not taken as the time. If it is that, {fix}."
+    return ""
 
 
 def _trial(
@@ -168,10 +179,7 @@ def _trial(
         data = _first_rows(given, options, sample, found)
     except InputError as error:
         data = _first_rows(given, options, sample, found := found | {"skip_invalid": True})
-        if (
-            sum(part.count for part in data.origin.left_out if "number" in part.reason)
-            > _FEW_INVALID * data.origin.lines
-        ):
+        if sum(part.count for part in data.origin.left_out if "number" in part.reason) > STRAYS * data.origin.lines:
             raise error from None
     is_cut = found.get("format") in ("baskets", "wide") or "item_separator" in found
     if is_cut and (items := Field.of("", data.item_ids.take(to_arrow(first_of(data).items)))).share(_PACKED) > 0.3:
@@ -364,6 +372,8 @@ def complete(given: Any, options: Options, within: bool = False) -> Reading:
     reading, *rivals = readings(given, options)
     if rivals or reading.doubt:
         raise InputError(f"The input doesn't make clear how it is to be read.\n{advice([reading, *rivals])}")
+    if reading.note and not options.command:  # a command prints it in its summary
+        warnings.warn(reading.note, stacklevel=2)
     if not within or not reading.shop or folded(reading.shop) in map(folded, options.columns.get("per", ())):
         return reading
     found = _in_order(reading.found | _new_in({"within": reading.shop}, options))

@@ -1,4 +1,9 @@
-"""What must be true of a line's value: it differs between the lines of a transaction, and no total contradicts it."""
+"""What must be true of a line's value.
+
+1. It differs between the lines of a transaction. What is the same on all of them is the order's total.
+2. A name or a sum speaks for it, and no total contradicts it.
+3. Among the lines of one item, a unit's price stays the same, and a line's total grows with the quantity.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,11 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from huodist.input.columns import folded
-from huodist.input.guess.evidence import MOST_CHOICES, MOST_COLUMNS, PROBABLY, SURELY, Field, Sample, best
+from huodist.input.guess.evidence import MOST, MOST_COLUMNS, NEARLY_ALL, PROBABLY, SURELY, Field, Sample, best
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import Floats
 from huodist.model.frozen import Frozen
 from huodist.model.options import Keywords
+
+_BY_HALF = 0.5  # A discount or a tax can part a total from quantity times price, but not by this much.
 
 
 class _Value(Frozen, eq=False):
@@ -38,73 +45,66 @@ class _Value(Frozen, eq=False):
 def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, str]]:
     """The choices of the quantity with the price or the utility, each with its doubt."""
     numbers = [field for field in sample.free if _could_be_amount(field, key, item, sample)]
-    totals = [field for field in numbers if is_total(field, key, item) or (field.filled < 0.9 and key.holds(field))]
-    amounts = [field for field in numbers if field not in totals and field.filled >= 0.9 * item.filled]
+    totals = [field for field in numbers if is_total(field, key, item) or (field.filled < MOST and key.holds(field))]
+    amounts = [field for field in numbers if field not in totals and field.filled >= MOST * item.filled]
     # A number that each item keeps, such as a count of its photos, is no quantity.
-    counts = [it for it in amounts if it.says("quantity") == SURELY or item.fixes(it) != 1 or it.distinct == 1]
+    kept = [field for field in amounts if item.repeats and item.paired(field).distinct <= item.distinct]
+    counts = [field for field in amounts if field not in kept or field.says("quantity") == SURELY or field.is_flag]
     quantity = sample.named("quantity") or best(counts, "quantity", PROBABLY)
     if sample.options.no_values or {"utility", "price"} & sample.options.columns.keys():
         return [({"quantity": not sample.options.no_values and quantity and quantity.name}, "")]
     assumed = sample.named("utility") or sample.named("price")
     if assumed and not is_total(assumed, key, item, least=10):
         return [(_Value(quantity, assumed, _roles(quantity, assumed, item)[0]).keywords, "")]
+
     amounts = [field for field in amounts if field is not quantity and field.says("quantity") < PROBABLY]
     amounts = sorted(amounts, key=lambda field: -max(field.says("utility"), field.says("price")))[:MOST_COLUMNS]
-    counts = [quantity] if quantity else [it for it in counts if it.is_count and it in amounts and not it.says("price")]
+    counts = [it for it in amounts if it in counts and it.is_count and not it.says("price")]
+    counts = [field for field in counts if not quantity and field.says("utility") < SURELY]
     ways = [
         _Value(count, amount, role)
-        for count in counts[:MOST_CHOICES] + [None] * (not quantity)
-        for amount in amounts
-        if amount is not count
+        for count in (*counts, quantity)
+        for amount in [field for field in amounts if field not in counts] or amounts
         for role in _roles(count, amount, item)
+        if amount is not count
     ]
+    # With no amount, a line is worth its quantity, or else 1.
+    others = [field for field in sample.free if field.name not in (*key.names, item.name)]
+    plain: Keywords = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in others)}
+    if quantity:
+        unasked = ways or sample.spelled("price") or sample.spelled("utility")
+        plain = {"quantity": quantity.name, "utility": unasked and quantity.name}
+    if not ways:
+        return [(plain, "")]
+
     proven = [way for way in ways if _is_proven(way, ways, totals, key)]
     # A count that no name and no sum speaks for matters only beside a price.
     ways = [way for way in ways if way in proven or way.role == "price" or way.quantity is quantity]
-    named = [way for way in ways if any(way.rank) and not (way.amount in counts and len(amounts) > 1)]
-    if likely := named or proven:
-        return _among_values(likely, proven, [total for total in totals if total.says("utility")], key)
-    unasked = sample.spelled("price") or sample.spelled("utility")
-    if quantity:
-        plain: Keywords = {"quantity": quantity.name, "utility": (unasked or ways) and quantity.name}
-    else:
-        others = [field for field in sample.free if field.name not in (*key.names, item.name)]
-        plain = {"no_values": any(field.is_number or folded(field.name) in VALUE_ROLES for field in others)}
-    if not ways:
-        return [(plain, "")]
-    money = {way.amount: way.keywords for way in ways[::-1] if way.amount.kind == "amount"}
-    choices = [*money.values()][::-1] or [plain, {"quantity": quantity and quantity.name, "utility": amounts[0].name}]
-    return [(each, "No column is plainly a line's value. With --no-values each line counts as 1.") for each in choices]
-
-
-def _among_values(
-    likely: list[_Value], proven: list[_Value], totals: list[Field], key: Field
-) -> list[tuple[Keywords, str]]:
-    """The likeliest way, and those that are as likely and give other values."""
-    value, *others = sorted(likely, key=lambda way: (way.rank, way in proven), reverse=True)
-    if value in proven:
-        others = [way for way in others if way in proven and way.rank == value.rank]
-        return [
-            (way.keywords, "") for way in (value, *(way for way in others if not _agree(way.numbers, value.numbers)))
-        ]
-    # A discount or a tax can part a total from quantity times price, but not by half.
-    rivals = [
-        way for way in others if way.rank == value.rank and (way.amount, way.quantity) != (value.amount, value.quantity)
-    ]
-    priced = [
-        way for way in others if way.quantity and way.amount.says("price") == SURELY and way.amount is not value.amount
-    ]
-    rivals += [way for way in proven + priced[:1] if not _agree(way.numbers, value.numbers, 0.5)]
-    rivals = [way for way in dict.fromkeys(rivals) if not _agree(way.numbers, value.numbers)]
-    if value.quantity and value.quantity.says("quantity"):
-        rivals = [way for way in rivals if way.quantity is value.quantity]
-    contradicted = totals and not any(_adds_up(value, total, key, 0.5) for total in totals)
-    doubt = f"The values from {value.amount.name} don't add up to {totals[0].name}." if contradicted else ""
+    ways.sort(key=lambda way: (way.rank, way in proven, way.amount.kind == "amount"), reverse=True)
+    value, stated = ways[0], [total for total in totals if total.says("utility")]
+    rivals = [way for way in ways if _is_rival(way, value, proven)]
     # With no quantity a price is the line's value. Named as that, it gets none when the command is run.
-    return [
-        (way.keywords if way.quantity or not rivals else {"utility": way.amount.name}, doubt)
-        for way in (value, *rivals)
-    ]
+    choices = [it.keywords if it.quantity or not rivals else {"utility": it.amount.name} for it in (value, *rivals)]
+    doubt = ""
+    if value not in proven and not any(value.rank):
+        choices = choices if value.amount.kind == "amount" else [plain, *choices]
+        doubt = "No column is plainly a line's value. With --no-values each line counts as 1."
+    elif value not in proven and stated and not any(_adds_up(value, total, key, _BY_HALF) for total in stated):
+        doubt = f"The values from {value.amount.name} don't add up to {stated[0].name}."
+    return [(each, doubt) for each in choices]
+
+
+def _is_rival(way: _Value, value: _Value, proven: Sequence[_Value]) -> bool:
+    """Whether it gives other values than the likeliest way, and as much speaks for it."""
+    if way is value or _agree(way.numbers, value.numbers):
+        return False
+    if value in proven:
+        return way in proven and way.rank == value.rank
+    if way not in proven and way.amount is value.amount:
+        return any(value.rank) and way.quantity is not value.quantity
+    priced = way.quantity and way.role == "price" and way.amount.says("price") == SURELY
+    contradicts = (way in proven or priced) and not _agree(way.numbers, value.numbers, _BY_HALF)
+    return bool(contradicts) or (way.rank == value.rank and (any(way.rank) or way.amount.kind == "amount"))
 
 
 def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> bool:
@@ -121,12 +121,16 @@ def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> b
 
 
 def is_total(amount: Field, key: Field, item: Field, least: int = 1) -> bool:
-    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that."""
+    """An order's total is the same on all its lines, whatever their items. It takes `least` orders to show that.
+
+    In a column of mostly 1s any two lines are alike, so the lines of one order must be far more so.
+    """
     alike = key.steadies(amount.numbers, item.codes)
     if np.isnan(alike):
         return least == 1 and "order" in amount.name.casefold() and not amount.says("quantity")
-    of_line = (amount.says("price") and item.fixes(amount) >= 0.9) or amount.says("quantity") >= PROBABLY
-    return alike >= 0.9 and amount.distinct > 1 and not of_line and int((key.counts > 1).sum()) >= least
+    by_chance = ((amount.counts / amount.counts.sum()) ** 2).sum()
+    of_line = (amount.says("price") and item.repeats and item.fixes(amount)) or amount.says("quantity") >= PROBABLY
+    return bool(1 - alike < (1 - NEARLY_ALL) * (1 - by_chance) and not of_line and (key.counts > 1).sum() >= least)
 
 
 def _roles(quantity: Field | None, amount: Field, item: Field) -> list[str]:
@@ -159,4 +163,4 @@ def _adds_up(value: _Value, total: Field, key: Field, slack: float = 0.01) -> bo
 
 def _agree(numbers: Floats, others: Floats, slack: float = 0.01) -> bool:
     close = np.abs(numbers - others) <= slack * np.maximum(np.abs(numbers), np.abs(others))
-    return bool(close.mean() >= (0.95 if slack < 0.1 else 0.7))
+    return bool(close.mean() >= NEARLY_ALL)

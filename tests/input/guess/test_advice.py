@@ -172,7 +172,9 @@ def test_completed_options_have_the_customer_and_the_time(write, kind, context):
 
 def test_a_day_that_could_be_a_month_is_not_guessed(write):
     path = write("sales.csv", "bill,sku,date\n1,tea,01/02/2024\n1,mug,01/02/2024\n2,tea,03/02/2024\n")
-    assert "time" not in complete(path, Options()).found
+    with pytest.raises(InputError, match=r"(?s)day or the month first.*'%d/%m/%Y'.*'%m/%d/%Y'"):
+        huodist.bundles(path)
+    assert complete(path, Options.of(date_format="%m/%d/%Y")).found["time"] == "date"
 
 
 def test_the_first_rows_of_lines_sorted_by_item_need_not_repeat_an_id():

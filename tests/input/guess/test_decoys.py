@@ -2,8 +2,10 @@
 
 import os
 import random
+from functools import partial
 
 import exports
+import pandas as pd
 import pytest
 from contents import baskets_of
 from exports import LINES, ORDERS, as_text, table
@@ -62,8 +64,8 @@ SALES = {"order_id": lambda it: it.order, "product": lambda it: it.name, "amount
 
 def test_views_and_cancelled_lines_are_no_sales(write):
     header, *rows = table(SALES)
-    for sold, other in (("purchase", "view"), ("Shipped", "Cancelled")):
-        marked = [[*header, "state"], *([*row, mark] for row in rows for mark in (other, sold))]
+    for name, sold, other in (("event", "purchase", "view"), ("state", "Shipped", "Cancelled"), ("voided", "", "Y")):
+        marked = [[*header, name], *([*row, mark] for row in rows for mark in (other, sold))]
         assert contents(write("marked.csv", as_text(marked))) == contents(write("a.csv", as_text([header, *rows])))
 
 
@@ -82,11 +84,33 @@ def test_products_with_the_key_id_give_a_name_in_several_columns(write):
     assert complete(path, Options.of(products=products)).found["name"] == ["kind", "size"]
 
 
-def test_a_time_is_left_out_with_a_note_and_a_period_is_a_question(write):
-    path = write("a.csv", "bill,sku,date\n1,tea,01/02/2024\n1,mug,01/02/2024\n2,tea,03/02/2024\n")
-    assert "'%d/%m/%Y' or --date-format '%m/%d/%Y'" in complete(path, Options()).note
-    with pytest.raises(InputError, match="Two readings"):
-        complete(path, Options.of(per="date:month"))
+@pytest.mark.parametrize("cell", [lambda it: f"{it.time:%G-W%V}", lambda it: f"{it.time:%d}/{it.order % 40}/2024"])
+def test_a_time_that_cannot_be_read_is_left_out_with_a_warning(write, cell):
+    with pytest.warns(UserWarning, match="date is not taken as the time"):
+        huodist.bundles(write("a.csv", as_text(table(SALES | {"date": cell}))))
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_an_order_from_several_shops_is_not_cut_without_a_question(write, shuffled):
+    header, *rows = table(SALES | {"shop_id": lambda it: f"s{it.code % 5}"})
+    rows = random.Random(0).sample(rows, len(rows)) if shuffled else rows
+    with pytest.raises(InputError, match="transaction='order_id'"):
+        complete(write("a.csv", as_text([header, *rows])), Options())
+
+
+@pytest.mark.parametrize("key", ["order_id", "transaction"])
+def test_a_utility_of_mostly_ones_is_no_total(write, key):
+    values = [1 + (at % 40 == 0) for at in range(len(LINES))]
+    rows = [[key, "item", "utility"], *([it.order, it.name, value] for it, value in zip(LINES, values, strict=True))]
+    assert sum(map(sum, contents(write("a.csv", as_text(rows))))) == sum(values)
+
+
+@pytest.mark.parametrize("form", ["xlsx", "json", "parquet"])
+def test_an_id_on_first_lines_is_filled_down_in_other_formats(tmp_path, form):
+    header, *rows = table(SALES | {"order_id": lambda it: it.order if it.position == 1 else None})
+    frame, path = pd.DataFrame(rows, columns=header), tmp_path / f"a.{form}"
+    {"xlsx": frame.to_excel, "json": partial(frame.to_json, orient="records"), "parquet": frame.to_parquet}[form](path)
+    assert contents(path) == sorted(sorted(it.value for it in order) for order in ORDERS)
 
 
 def test_a_saved_reading_serves_as_a_config(write, tmp_path):
