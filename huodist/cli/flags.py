@@ -16,6 +16,7 @@ from huodist.errors import InputError, MissingThreshold
 from huodist.input.given import CommandLine, check_columns
 from huodist.input.options import ROLES
 from huodist.model.options import GROUPS, OPTIONS, Option, flag_of
+from huodist.runtime.memory import keeping_within
 from huodist.runtime.progress import watching
 from huodist.runtime.storage.urls import argument_without_secrets
 
@@ -76,7 +77,8 @@ class Command(click.Command):
                 shows_rows = "output" not in keywords and sys.stdout.isatty()
                 arguments = [CommandLine(arguments[0], typed_command(), shows_rows)]
             try:
-                self.callback(*arguments, **keywords)
+                with keeping_within(keywords.get("memory")):
+                    self.callback(*arguments, **keywords)
             except MissingThreshold as missing:
                 # If the columns need flags too, their error comes first, with a command that mends both faults.
                 source = Call.of({"transactions": arguments[0], **keywords}).source

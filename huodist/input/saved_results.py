@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
 
 from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
@@ -32,6 +33,7 @@ from huodist.results.frames import RECORD, ROWS, is_long
 from huodist.results.parquet import overlapped, read_parquet
 from huodist.results.result import Result
 from huodist.results.text_formats import bytes_of, concatenated
+from huodist.runtime.memory import require_memory
 from huodist.runtime.storage.location import Location
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -211,6 +213,8 @@ def _is_array(text: str) -> bool:
 
 _NUMBERS = [name for name, measure in MEASURES.items() if is_number(measure.type)]
 _FIX = "Give a file that huodist wrote with -o."
+_FEWER = "Give fewer, such as the best from --top."
+_BYTES_A_ROW, _BYTES_A_BYTE = 100, 3  # of memory, for a row of Parquet and for a byte of text
 
 
 def read_result(location: Location) -> Result:
@@ -226,8 +230,10 @@ def read_result(location: Location) -> Result:
     with location.open() as file:
         try:
             if ending == ".parquet":
+                require_memory(pq.read_metadata(file).num_rows * _BYTES_A_ROW, f"The rows of {location}", _FEWER)
                 table, about = read_parquet(file, location)
             else:
+                require_memory(file.size() * _BYTES_A_BYTE, f"The rows of {location}", _FEWER)
                 table, about = (read_csv if ending == ".csv" else read_jsonl)(file.read_buffer()), None
         except InputError:
             raise

@@ -22,7 +22,8 @@ from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS_IN_FOLDER
 from huodist.pipeline.miner import Emit, Miner, RunTask, SearchMiner, Segments, TaskSet, slices
 from huodist.results.folder import JOB, RECEIPTS, record_in, start_again, write_record
-from huodist.results.parquet import PartFile, PartWriter
+from huodist.results.parquet import PART_BYTES, PartFile, PartWriter
+from huodist.runtime.memory import FIXED_MEMORY
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.storage.location import Location
@@ -32,6 +33,7 @@ from huodist.search.grouped import LEFT
 from huodist.search.lists import Sizes
 
 _SIZES = "sizes"  # the file in the folder of receipts that records the `Sizes` that the job began with
+_LEAST_PART_BYTES = 2**22
 
 
 class Receipt(Frozen):
@@ -50,6 +52,7 @@ class _Files(Frozen, eq=False):
     name: str
     schema: pa.Schema
     about: About
+    part_bytes: int  # of the rows that a task holds until it writes them as a part
 
     def series(self, task: str | None) -> str:
         """The name that a task's part files and receipt share. With None, it is the name of the plan's receipt."""
@@ -77,7 +80,7 @@ class _Ledger:
         Returns the followers that have yet to run.
         """
         if not self.started:  # not sooner, so that a job that is refused at once leaves its folder free
-            write_record(files.folder / RECEIPTS / _SIZES, asdict(self.sizes))
+            write_record(files.folder / RECEIPTS / _SIZES, asdict(self.sizes) | {"part_bytes": files.part_bytes})
             self.started = True
         receipts, left = [receipt], []
         while receipts:
@@ -102,10 +105,11 @@ def write_parts(
     Returns all its parts and their schema.
     """
     require_shared_folder(runner, folder)
-    limit, sizes = miner.max_rows or MOST_PATTERNS_IN_FOLDER, _sizes(folder, miner.sizes(data, runner))
+    limit = miner.max_rows or MOST_PATTERNS_IN_FOLDER
+    sizes, part_bytes = _sizes(folder, miner.sizes(data, runner), runner)
     earlier = _earlier_receipts(folder, runner.local)
     ledger, schema = _Ledger(earlier, miner, limit, sizes, bool(earlier)), miner.schema(next(scopes(data, runner, [0])))
-    of_groups = _Files(folder, "groups", schema, about)
+    of_groups = _Files(folder, "groups", schema, about, part_bytes)
 
     def alone(scope: Scope) -> Receipt | None:
         for tasks in miner.tasks(scope, limit, runner, sizes):
@@ -177,7 +181,7 @@ def _written(files: _Files, task: str, find: Callable[[Emit], Receipt], stop: St
     """Write the rows that `find` emits as the task's parts, and then the task's receipt."""
     if not (files.folder / JOB).exists:  # a worker that joined late hasn't proved that it sees the folder
         raise unshared(files.folder, "A worker")
-    writer = PartWriter.of_result(files.folder, files.series(task), files.schema, files.about)
+    writer = PartWriter.of_result(files.folder, files.series(task), files.schema, files.about, files.part_bytes)
 
     def emit(batch: pa.RecordBatch) -> None:
         if not stop[0]:  # a block that was cut short must not reach a part
@@ -190,18 +194,19 @@ def _written(files: _Files, task: str, find: Callable[[Emit], Receipt], stop: St
     return receipt
 
 
-def _sizes(folder: Location, limits: Sizes) -> Sizes:
-    """The `Sizes` that the job began with.
+def _sizes(folder: Location, limits: Sizes, runner: Runner) -> tuple[Sizes, int]:
+    """The `Sizes` that the job began with, and the bytes of a part's rows.
 
     If they need more memory than there is now, the job's search starts again.
     """
     if (folder / RECEIPTS / _SIZES).info.size:
         with record_in(folder / RECEIPTS / _SIZES) as record:
             sizes = Sizes(**{name: int(record[name]) for name in vars(limits)})
+            part_bytes = int(record.get("part_bytes", PART_BYTES))
         if sizes.fit(limits):
-            return sizes
+            return sizes, part_bytes
     start_again(folder)
-    return limits
+    return limits, min(max((runner.memory - FIXED_MEMORY) // runner.threads // 4, _LEAST_PART_BYTES), PART_BYTES)
 
 
 def _write_receipt(file: Location, receipt: Receipt) -> None:

@@ -155,7 +155,7 @@ def read_parquet(file: pa.NativeFile, source: object) -> tuple[pa.Table, About |
 # ----------------------------------------------------------------------------------------------------------------------
 # Folders of Parquet files, each small enough to build in memory: the parts of a result, and datasets of lines.
 
-PART_BYTES = 2**26  # a part is written once its rows take this much memory
+PART_BYTES = 2**26  # a part is written once its rows take this much memory, at the latest
 
 _NAME = re.compile(r"part-[0-9a-f]+-\d+\.parquet")
 _DATASET_NAME = re.compile(r"part-\d+(-\d+)?\.parquet")
@@ -185,25 +185,28 @@ def is_part(name: str) -> bool:
 class PartWriter:
     """Writes rows as a series of parts. Every folder of Parquet files is written through it.
 
-    The same rows always make the same series, so a part that is there already is kept.
+    The same rows and `size` always make the same series, so a part that is there already is kept.
     """
 
-    def __init__(self, folder: Location, name: Callable[[int], str], encode: Encoder) -> None:
+    def __init__(self, folder: Location, name: Callable[[int], str], encode: Encoder, size: int = PART_BYTES) -> None:
         """`name` takes a part's number in the series, and gives the NAME in part-NAME.parquet."""
-        self._folder, self._name, self._encode = folder, name, encode
+        self._folder, self._name, self._encode, self._size = folder, name, encode, min(size, PART_BYTES)
         self._written: list[tuple[Location, int]] = []  # each part, with its number of rows
         self._held: list[pa.RecordBatch | pa.Table] = []
         self._bytes = 0
 
     @classmethod
-    def of_result(cls, folder: Location, series: str, schema: pa.Schema, about: About) -> "PartWriter":
-        return cls(folder, f"{series}-{{:05}}".format, lambda stream, rows: write_parquet(stream, schema, rows, about))
+    def of_result(
+        cls, folder: Location, series: str, schema: pa.Schema, about: About, size: int = PART_BYTES
+    ) -> "PartWriter":
+        name = f"{series}-{{:05}}".format
+        return cls(folder, name, lambda stream, rows: write_parquet(stream, schema, rows, about), size)
 
     def add(self, batch: pa.RecordBatch) -> None:
         if len(batch):
             self._held.append(batch)
             self._bytes += batch.nbytes
-        if self._bytes >= PART_BYTES:
+        if self._bytes >= self._size:
             self.write_part()
 
     def finish(self) -> list[PartFile]:

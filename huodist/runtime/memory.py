@@ -114,20 +114,27 @@ def keeping_within(memory: int | str | None) -> Iterator[None]:
         _given.reset(token)
 
 
+def memory_room() -> int:
+    """The bytes that one thing may take: what the run's --memory leaves, or else all that the process can have."""
+    given, limit = _given.get(), memory_limit()
+    return given - FIXED_MEMORY if given and given < limit else limit
+
+
 def require_memory(size: int, what: str, fix: str) -> None:
-    """Refuse to go on if `what` needs more bytes than the process can have, or than the run's --memory leaves.
+    """Refuse to go on if `what` needs more bytes than there is room for.
 
     The --memory that the message names has as much room again for the lines, which take their share of any budget.
     """
+    if size <= (room := memory_room()):
+        return
     needs = f"{what} would take about {math.ceil(size / 10**6):,} MB of memory"
     if size > (limit := memory_limit()):
         raise RunError(f"{needs}, and this process can use {limit // 10**6:,} MB. {fix}")
-    if (given := _given.get()) and given < limit and size > given - FIXED_MEMORY:
-        enough = 100 * math.ceil((FIXED_MEMORY + 2 * size) / 10**8)
-        raise RunError(
-            f"{needs}, and --memory {given // 10**6}MB leaves {(given - FIXED_MEMORY) // 10**6:,} MB for that. "
-            f"{fix} Or give --memory {enough}MB."
-        )
+    enough = 100 * math.ceil((FIXED_MEMORY + 2 * size) / 10**8)
+    raise RunError(
+        f"{needs}, and --memory {(FIXED_MEMORY + room) // 10**6}MB leaves {room // 10**6:,} MB for that. "
+        f"{fix} Or give --memory {enough}MB."
+    )
 
 
 def release_memory() -> None:

@@ -15,7 +15,7 @@ from huodist.errors import TooManyPatterns
 from huodist.model.arrays import Codes, Counts, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS, By, Condensed, Patterns
-from huodist.runtime.memory import format_bytes, memory_limit
+from huodist.runtime.memory import memory_room
 from huodist.runtime.runner import Runner, Stop
 from huodist.search.lists import IndexedLists
 from huodist.search.pair_table import frequent_pairs
@@ -399,8 +399,8 @@ def _list_keys(packing: Packing, search: Search, task: SearchTask, stop: Stop) -
 
 
 def _require_room(size: int) -> None:
-    if size > (most := memory_limit() // _COPIES):
-        raise TooManyPatterns(f"The patterns take over {format_bytes(most)}, too much for memory.")
+    if size > (most := memory_room() // _COPIES):
+        raise TooManyPatterns(f"Over {most // 10**6:,} MB of patterns are too much for memory, or for this --memory.")
 
 
 def _condensed_rows(patterns: Patterns, kind: Condensed, runner: Runner) -> Counts:

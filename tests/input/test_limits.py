@@ -3,11 +3,13 @@
 import gzip
 import json
 import re
+from functools import partial
 
 import pytest
 import xlsxwriter
 
 import huodist
+from huodist.cli.commands import command
 from huodist.input.readers import json as json_reader
 from huodist.runtime import memory
 
@@ -105,3 +107,59 @@ def test_a_sheet_that_reaches_too_far_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 10**10)
     with pytest.raises(huodist.RunError, match=r"column XFD and row 1,048,576, .* can use 10,000 MB\. Delete"):
         supports(workbook(path, "Sales", "XFD1048576", "stray"))
+
+
+def test_too_many_customers_are_refused(write, monkeypatch):
+    monkeypatch.setattr("huodist.input.lines.block._BYTES_AN_ID", 10**6)
+    path = write("a.csv", "transaction,item,buyer\n" + "".join(f"{at},tea,c{at}\n" for at in range(200)))
+    assert supports(path, memory="300MB") == {("tea",): 200}
+    found = refused_until_raised(partial(supports, path, customer="buyer", min_customers=2), "customers and segments")
+    assert found == {("tea",): 200}
+
+
+def test_a_transaction_beyond_the_memory_is_refused(write):
+    path = write("a.csv.gz", gzip.compress(b"transaction,item\n" + b"1,tea\n1,mug\n" * 2_000_000, 1))
+    assert refused_until_raised(partial(supports, path), "transaction of up to 4,000,000") == dict.fromkeys(SUPPORTS, 1)
+
+
+def test_thousands_of_columns_are_read(write):
+    rows = [
+        [f"c{at}" for at in range(3000)],
+        *(["1" if at in (7, row) else "0" for at in range(3000)] for row in range(99)),
+    ]
+    found = supports(write("a.csv", "\n".join(map(",".join, rows))), format="onehot", max_length=1, memory="300MB")
+    assert found == {(f"c{at}",): 1 for at in range(99)} | {("c7",): 99}
+
+
+def test_rows_keep_their_numbers_after_many_empty_lines(write, monkeypatch):
+    monkeypatch.setattr("huodist.input.readers.text._MOST_LINES", 100)
+    monkeypatch.setattr("huodist.input.readers.text._STRIDE", 1)
+    with pytest.raises(huodist.InputError, match="row 1003"):
+        huodist.read(write("a.csv", "transaction,item,utility\n1,tea,2\n" + "\n" * 1000 + "2,tea,much\n"))
+
+
+@pytest.mark.parametrize("name", ["found.parquet", "found.csv"])
+def test_a_saved_result_beyond_the_memory_is_refused(tmp_path, monkeypatch, name):
+    huodist.mine([["tea", "mug"]], min_support=1, output=tmp_path / name)
+    monkeypatch.setattr("huodist.input.saved_results._BYTES_A_ROW", 10**8)
+    monkeypatch.setattr("huodist.input.saved_results._BYTES_A_BYTE", 2 * 10**6)
+    assert len(refused_until_raised(partial(huodist.evaluate, [["tea"]], patterns=tmp_path / name), "The rows of")) == 3
+
+
+def test_the_command_line_holds_a_comparison_to_its_memory(write, monkeypatch):
+    monkeypatch.setattr("huodist.analyses.compare.miner._ROW_BYTES", 10**8)
+    path = write("a.csv", "transaction,item,shop\n1,tea,a\n2,tea,b\n")
+    words = ["compare", str(path), "--per", "shop", "--min-support", "1", "--significance", "1", "--memory", "300MB"]
+    monkeypatch.setattr("sys.argv", ["huodist", *words])
+    with pytest.raises(huodist.RunError, match=r"The 2 rows would take about 200 MB .* Or give --memory 600MB"):
+        command("compare").main(words[1:], standalone_mode=False)
+
+
+def test_patterns_beyond_the_memory_go_to_a_folder_in_smaller_parts(tmp_path):
+    with pytest.raises(huodist.TooManyPatterns, match="Over 0 MB of patterns"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memory, "FIXED_MEMORY", 300 * 10**6 - 1000)
+        huodist.mine([range(10)], min_support=1, memory="300MB")
+    for name, size in (("small", "300MB"), ("large", "3GB")):
+        found = huodist.mine([range(19)], min_support=1, memory=size, threads=2, output=f"{tmp_path / name}/")
+        assert len(found) == 2**19 - 1
+    assert len(list(tmp_path.glob("small/*.parquet"))) > len(list(tmp_path.glob("large/*.parquet")))

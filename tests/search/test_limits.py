@@ -103,7 +103,7 @@ def test_a_failed_allocation_in_the_walk_is_a_memory_error():
 
 
 def test_patterns_too_large_for_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(gather, "memory_limit", lambda: 100_000)
+    monkeypatch.setattr(gather, "memory_room", lambda: 100_000)
     with pytest.raises(huodist.TooManyPatterns, match="too much for memory"):
         huodist.mine([range(14)], min_support=1)
 

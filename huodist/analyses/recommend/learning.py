@@ -76,7 +76,7 @@ class Learner:
         supports, weights = data.supports(runner), sum_by_item(data, _weights, runner)
         most = _PAGES_KEPT * self._page
         ranking = Ranking(most + _MOST_FULL, offerable / np.maximum(supports, 1) ** _POPULARITY, _DISCOUNT)
-        pairs = best_partners(data, _weights, ranking, runner)
+        pairs = best_partners(data, _weights, ranking, runner, most)
 
         # The items that sell most choose their pages first, since theirs are seen most.
         choosers = np.flatnonzero(self._usable & (np.diff(pairs.offsets) > 0))

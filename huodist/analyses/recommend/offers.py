@@ -30,6 +30,7 @@ from huodist.model.text import counted
 from huodist.pipeline.miner import Analysis
 from huodist.pipeline.run import Destination
 from huodist.results.result import Result
+from huodist.runtime.memory import release_memory_above
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -78,8 +79,12 @@ class RuleIndex(Frozen, eq=False):
         counts = np.searchsorted(self.rules, rules, side="right") - starts
         owners = np.repeat(np.arange(len(rules)), counts)
         offers = np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]
+        whole = Trie.of(offsets, paths, item_count, owners, offers)
+        if len(paths) == len(rules):  # each has one item on its left, as all learnt rules do
+            return whole
         # Most rules of a long itemset repeat an offer of a shorter rule, and the trie is far smaller without them.
-        useful = useful_offers(Trie.of(offsets, paths, item_count, owners, offers), self.offered)[offers]
+        useful = useful_offers(whole, self.offered)[offers]
+        del whole
         kept, owners = np.unique(owners[useful], return_inverse=True)
         return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
 
@@ -147,6 +152,7 @@ class Recommender(Applier):
         if self.given is None:
             learner = self.learner(data)
             self._rules = learner.learn_all(runner)
+            release_memory_above(runner.local.memory // 2)
             if self._save:
                 self._save.check(data.origin.sources)
                 self._save.deliver(as_result(self._rules), runner)

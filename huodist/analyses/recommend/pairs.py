@@ -21,7 +21,8 @@ PIECE_ENTRIES = 1 << 20  # the entries of one task that sums something by item
 
 _PHASE = "pairs"
 _BYTES_A_PAIR = 160  # 20 in each of a task's three matrices, and room for those that are on their way to the driver
-_BYTES_A_KEPT_PAIR = 50  # 20 in its range's matrix, 20 in the joined one, and its score
+_BYTES_A_KEPT_PAIR = 30  # 20 in a matrix, and 8 for the column that is being joined
+_BYTES_A_RULE = 130  # with its measures and its place in the index
 _RANGES_A_CORE = 2
 
 
@@ -39,9 +40,10 @@ class Pairs(Frozen, eq=False):
 
     @staticmethod
     def join(blocks: list["Pairs"]) -> "Pairs":
-        """The rows of one matrix after those of another."""
+        """The rows of one matrix after those of another. The list is emptied, so that no two copies are held."""
         lengths, *columns = zip(*((np.diff(b.offsets), b.items, b.supports, b.weights) for b in blocks), strict=True)
-        return Pairs(offsets_of(np.concatenate(lengths)), *map(np.concatenate, columns))
+        blocks.clear()
+        return Pairs(offsets_of(np.concatenate(lengths)), *(np.concatenate(columns.pop(0)) for _ in range(3)))
 
 
 class Ranking(Frozen, eq=False):
@@ -56,16 +58,17 @@ class Ranking(Frozen, eq=False):
         return pairs.weights * (1 - self.discount / pairs.supports) * self.factors[pairs.items]
 
 
-def best_partners(data: Transactions, weigh: Weigh, ranking: Ranking, runner: Runner) -> Pairs:
+def best_partners(data: Transactions, weigh: Weigh, ranking: Ranking, runner: Runner, rules_each: int = 0) -> Pairs:
     """A row for each item, best first. Items that conflict, by --hierarchy, --bulk or --across, are no partners.
 
     The rows are counted for one range of items at a time, so all the pairs are never in memory together. How the
-    ranges are cut has no effect on the result.
+    ranges are cut has no effect on the result. There must be room for `rules_each` rules of each item afterwards.
     """
     item_count, extents = len(data.item_ids), data.items.extents
     steps = sum_by_item(data, _lengths, runner)  # by item: the work of counting its row
     kept = int(np.minimum(steps, min(ranking.most, item_count)).sum())
-    require_memory(kept * _BYTES_A_KEPT_PAIR, "The best pairs of all items", "Lower --top, or use --focus or --level.")
+    size = max(kept * _BYTES_A_KEPT_PAIR, int(np.minimum(steps, rules_each).sum()) * _BYTES_A_RULE)
+    require_memory(size, "The best pairs of all items", "Lower --top, or use --focus or --level.")
     if (partition := data.shared_partition) is not None:
         return _in_memory(partition, weigh(partition), extents, ranking, steps, runner.local)
     # A pair's rank is known only once the counts of all partitions are added, so a range's pairs have to fit whole.
@@ -99,7 +102,7 @@ def _in_memory(
         return []
 
     threads.unfold(_PHASE, count, None, ranges, collect)
-    return Pairs.join([blocks[items] for items in ranges])
+    return Pairs.join([blocks.pop(items) for items in ranges])
 
 
 def _ranges(costs: Counts, count: int) -> list[tuple[int, int]]:

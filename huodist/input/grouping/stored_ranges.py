@@ -29,7 +29,7 @@ from huodist.input.grouping.spilling import (
 from huodist.input.lines.block import Lines, Packed, positions_in
 from huodist.model.arrays import Codes, Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
-from huodist.runtime.memory import release_memory, release_memory_above
+from huodist.runtime.memory import release_memory, release_memory_above, require_memory
 from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop, Value
 from huodist.runtime.storage.scratch import Scratch
@@ -185,6 +185,8 @@ def _widened(section: Lines, item_codes: np.ndarray) -> Lines:
 # ----------------------------------------------------------------------------------------------------------------------
 # Ranges of lines in scratch space, each of which is a task on a thread or a worker.
 
+_BYTES_A_GROUPED_LINE = 40
+
 
 class StoredDraft(Frozen):
     stored: Stored
@@ -224,6 +226,13 @@ class StoredRanges(Ranges):
         release_memory()
         self._place(chunks, pieces, spans, size)
         self.most_lines = int(self._lines.max())
+        # A range is counted with the whole of the two chunks at its ends. Only a huge transaction makes it larger yet.
+        if self.most_lines > 2 * (size + max(chunk.stats.size for chunk in chunks)):
+            require_memory(
+                self.most_lines * _BYTES_A_GROUPED_LINE,
+                f"A transaction of up to {self.most_lines:,} lines",
+                "Check --transaction, or leave that one out with --where.",
+            )
 
     def once(self, name: str, function: Callable[[], Value]) -> Value:
         return self._space.once(name, function)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import field, replace
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from huodist.model.about import LeftOut, added_up
 from huodist.model.arrays import Codes, Counts, Floats, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import unguarded
-from huodist.runtime.memory import release_memory
+from huodist.runtime.memory import memory_room, release_memory, require_memory
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The summary's words for why a line was left out, or is worth a mention although it was kept.
@@ -211,6 +212,7 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _FEW_IDS = 2**19
+_BYTES_AN_ID, _COPIES_OF_AN_ID = 40, 3  # while they are joined: its slots in the hash table, and its text
 
 
 class IdPairs(Frozen):
@@ -277,6 +279,12 @@ class Survey(Frozen):
         pairs = sum(len(part.counts) for parts in self.pairs.values() for part in parts)
         return pairs + sum(len(part) for parts in self.ids.values() for part in parts)
 
+    @property
+    def bytes_needed(self) -> int:
+        """What its ids add to the peak of a run."""
+        columns = [*chain(*self.ids.values()), *(part.right for part in chain(*self.pairs.values()))]
+        return sum(_BYTES_AN_ID * len(ids) + _COPIES_OF_AN_ID * ids.nbytes for ids in columns)
+
     @classmethod
     def join(cls, surveys: Sequence["Survey"]) -> "Survey":
         ids = _grouped(((role, part.type), part) for it in surveys for role in it.ids for part in it.ids[role])
@@ -320,7 +328,8 @@ class SurveySum:
     def add(self, place: BlockPlace, survey: Survey) -> None:
         self._waiting.append((place, survey))
         self._size += survey.size
-        if self._size > max(self._total.size, _FEW_IDS):
+        crowded = 2 * self._total.bytes_needed > memory_room()  # then twice as many would be noticed too late
+        if self._size > (self._total.size // 4 if crowded else max(self._total.size, _FEW_IDS)):
             release_memory()  # the table of ids comes on top of what parsing has left
             self.total()
 
@@ -329,6 +338,11 @@ class SurveySum:
             return self._total
         surveys = [survey for _, survey in sorted(self._waiting, key=lambda pair: pair[0])]
         self._total, self._waiting, self._size = Survey.join([self._total, *surveys]), [], 0
+        require_memory(
+            self._total.bytes_needed,
+            "The different items, names, customers and segments that have been read so far",
+            "Choose a part of the data with --where, or broader items with --level.",
+        )
         return self._total
 
 

@@ -207,6 +207,7 @@ _COMMENTS = rb"\A(?:[\r\n]*#[ #][^\r\n]*)+"  # only at the top, and "#1 mug" is 
 _TITLE_ROWS = 6
 _HEAD_CELLS = 50_000  # the header is looked for among so many cells
 _SMALL = 2**15  # bytes, below which starting Arrow's reader takes longer than the parsing
+_MOST_RESERVED = 2**29  # bytes. Arrow's reader reserves the size of the whole text for each column that it reads.
 
 
 class TableFile(TextFile):
@@ -240,7 +241,7 @@ class TableFile(TextFile):
         if header and plan.layout and starts_a_line(text, header):  # files that were joined end to end
             text = re.sub(rb"(?m)^(?:\xef\xbb\xbf)?%s(?=\r?$)" % re.escape(header), b"", text)
         positions, columns = sorted(set(picked.values())), None
-        if len(text) > _SMALL and not part.padded:
+        if _SMALL < len(text) < _MOST_RESERVED // len(positions) and not part.padded:
             with suppress(pa.ArrowInvalid):
                 columns = _regular(text, separator, positions, width)
         if columns is None:
@@ -284,7 +285,7 @@ class TableFile(TextFile):
 
 
 def _ragged(lists: pa.Array, positions: list[int]) -> dict[int, pa.Array]:
-    """The columns of rows that Arrow's reader refuses: those of unequal length, or with spaces before a quote."""
+    """The columns without Arrow's reader, which refuses rows of unequal length, and spaces before a quote."""
     offsets, cells = to_numpy(lists.offsets), lists.values
     starts, lengths = offsets[:-1], np.diff(offsets)
     return {at: cells.take(to_arrow(starts + at, lengths > at)) for at in positions}
