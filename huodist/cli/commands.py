@@ -50,8 +50,9 @@ def bundles(source: CommandLine, count: bool = False, **options: Any) -> None:
     if count:
         show_count(call.count(miner))
     else:
-        _show(call.store(miner), options)
-    if reading.groups and not {"hierarchy", "level"} & options.keys():
+        _show(result := call.store(miner), options)
+    # An empty result has a hint of its own.
+    if reading.groups and not count and len(result) and not {"hierarchy", "level"} & options.keys():
         flags = shell_line([word for name in reading.groups for word in ("--hierarchy", name)])
         apart = f"Products that have the same {reading.groups[0]} are then no bundle."
         show_fact("Hint", f"To look across kinds of products instead, add {flags}. {apart}")

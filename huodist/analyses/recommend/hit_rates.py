@@ -86,6 +86,7 @@ class HitRates(Frozen):
         for method, (hits, offered, items) in self.scores.items():
             rates = f"{hits / self.baskets:8.1%}  {hits:9,}  {offered / self.baskets:13.1%}"
             lines.append(f"  {method:11}  {rates}  {items:13,}")
+        lines.append(f"Cosine keeps the {_neighbours(self.top)} nearest of each item. With all pairs it may find more.")
         return "\n".join(filter(None, [*lines, self.caution]))
 
 
@@ -156,7 +157,6 @@ def _tally(each_item: bool, finder: OfferFinder, usual: "_UsualMethods", partiti
 # ----------------------------------------------------------------------------------------------------------------------
 # The usual methods that the rules are compared with. They may offer the same items as the rules.
 
-_NEIGHBOURS = 20  # of each item, for five offers
 _COSINE_UNIT = 1 << 40
 
 
@@ -171,7 +171,7 @@ class _UsualMethods(Frozen, eq=False):
     def of(known: Transactions, offerable: Flags, top: int, runner: Runner) -> "_UsualMethods":
         supports = known.supports(runner)
         roots = np.sqrt(np.maximum(supports, 1))
-        ranking = Ranking(max(_NEIGHBOURS, _NEIGHBOURS * top // 5), offerable / roots)
+        ranking = Ranking(_neighbours(top), offerable / roots)
         pairs = best_partners(known, _evenly, ranking, runner)
         cosines = np.ceil(_COSINE_UNIT * ranking.scores(pairs) / roots[owners_of(pairs.offsets)]).astype(np.int64)
         items = np.flatnonzero(offerable & (supports > 0))
@@ -198,6 +198,11 @@ class _UsualMethods(Frozen, eq=False):
         reaching = len(shown) - np.cumsum(np.bincount(ends, minlength=count))[:count]
         offered[self.by_sales] = reaching > np.bincount(held[passed], minlength=count)
         return int((ranks[hidden] < ends).sum()), int((ends > passes).sum()), offered
+
+
+def _neighbours(top: int) -> int:
+    """How many of them cosine keeps for an item. All the pairs of a large shop would not fit in memory."""
+    return max(20, 4 * top)
 
 
 def _evenly(partition: Partition) -> Counts:

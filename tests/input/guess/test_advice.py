@@ -233,3 +233,9 @@ def test_describe_notices_reused_numbers_and_totals_under_the_default_names(writ
     rows = table(columns | {"quantity": lambda it: it.quantity, "price": lambda it: it.value})
     profile = huodist.describe(write("sales.csv", as_text(rows)), by="support")
     assert (profile.transactions, profile.value) == (len(ORDERS), pytest.approx(sum(it.value for it in LINES)))
+
+
+def test_a_search_that_finds_no_bundle_gives_one_hint(write):
+    rows = table({"order_id": ORDER, "product": NAME, "category": lambda it: ["Food", "Drink"][it.code % 2]})
+    said = CliRunner().invoke(command, ["bundles", str(write("sales.csv", as_text(rows)))]).stderr
+    assert (said.count("Hint"), "No bundle beats chance" in said) == (1, True)
