@@ -89,10 +89,12 @@ def _profile(items: int, customers: int, segments: int, partition: Partition) ->
     lengths, totals = partition.sizes, partition.totals()
     worthless = np.flatnonzero((totals == 0) & (lengths > 0))
     unlisted = Amounts() if partition.unlisted is None else Amounts.of(partition.unlisted)
+    values = np.zeros(items)
+    np.add.at(values, partition.items, partition.values)  # `bincount` would first copy the codes
     return Profile(
         supports=count_items(partition.items, items),
         alone=count_items(partition.items[partition.offsets[:-1][lengths == 1]], items),
-        values=np.bincount(partition.items, partition.values, items).astype(np.float64),
+        values=values,
         lengths=Histogram.of(lengths),
         totals=Histogram.of(_coarse(totals)),
         value=partition.amounts.total + unlisted.total,
