@@ -85,6 +85,20 @@ def test_counts_past_the_limit_are_cut_off():
     assert "more than 10,000,000" in repr(huodist.describe([range(70)] * 3))
 
 
+@pytest.mark.parametrize("limit", [3, 40, 300])
+def test_only_the_counts_past_the_limit_are_cut_off(monkeypatch, limit):
+    monkeypatch.setattr(grid, "_MOST_COUNTED", limit)
+    monkeypatch.setattr(grid, "_LINES_A_PATTERN", 0)  # so that it goes on taking several supports at once
+    draw = random.Random(1)
+    baskets = [{item: draw.randint(1, 9) for item in draw.sample(range(10), draw.randint(3, 8))} for _ in range(40)]
+    found = huodist.describe(baskets, threads=1).grid
+    assert not found.rows[-1].counts[0].whole
+    for row in found.rows:
+        for score, tally in zip(found.scores, row.counts, strict=True):
+            expected = len(oracle.mine(baskets, min_support=row.transactions, min_occupancy=float(score)))
+            assert (tally.found, tally.whole) == (min(expected, limit + 1), expected <= limit)
+
+
 def test_counts_past_the_deadline_are_cut_off(monkeypatch):
     monkeypatch.setattr(grid, "_MOST_COUNTED", 10**30)
     monkeypatch.setattr(grid, "_SECONDS", 0.1)
