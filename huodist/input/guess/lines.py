@@ -123,7 +123,7 @@ def _repeats(key: Field, sample: Sample) -> bool:
 
 
 def _is_on_first_lines(key: Field) -> bool:
-    return bool(0 < key.filled < 1 and key.there[0] and not key.repeats)
+    return bool(0 < key.filled < NEARLY_ALL and key.there[0] and not key.repeats)
 
 
 def _makes_baskets(key: Field) -> bool:

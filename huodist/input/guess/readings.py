@@ -411,18 +411,16 @@ def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
     """The error, with the calls that would work. A column that the user named is only ever spelled anew."""
     if options.format not in (None, "lines") or not error.roles.issubset(ROLES):
         return InputError(str(error))
-    if named := error.roles & options.columns.keys():
-        sample = _assuming(given, replace(options, columns={}), (), _FEW_ROWS)
-        names = [*sample.lists, *(field.name for field in sample.fields)] if sample else []
-        spelled = {role: tuple(_respelled(name, names) for name in options.columns[role]) for role in named}
-        if any(spelled[role] == options.columns[role] for role in named):
-            return InputError(str(error))
+    if not (named := error.roles & options.columns.keys()):
+        return InputError(f"{error}\n{advice(*_from_scratch(given, options))}")
+    sample = _assuming(given, replace(options, columns={}), (), _FEW_ROWS)
+    names = [*sample.lists, *(field.name for field in sample.fields)] if sample else []
+    spelled = {role: tuple(_respelled(name, names) for name in options.columns[role]) for role in named}
+    if all(spelled[role] != options.columns[role] for role in named):
         with suppress(InputError):
-            return InputError(
-                f"{error}\n{advice(readings(given, replace(options, columns=options.columns | spelled)))}"
-            )
-        return InputError(str(error))
-    return InputError(f"{error}\n{advice(*_from_scratch(given, options))}")
+            found = readings(given, replace(options, columns=options.columns | spelled))
+            return InputError(f"{error}\n{advice(found)}")
+    return InputError(str(error))
 
 
 def _respelled(typed: str, names: Sequence[str]) -> str:

@@ -59,11 +59,15 @@ def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, s
 
     amounts = [field for field in amounts if field is not quantity and field.says("quantity") < PROBABLY]
     amounts = sorted(amounts, key=lambda field: -max(field.says("utility"), field.says("price")))[:MOST_COLUMNS]
-    counts = [it for it in amounts if it in counts and it.is_count and not it.says("price")]
-    counts = [field for field in counts if not quantity and field.says("utility") < SURELY]
+    if quantity:  # another with as good a name is its rival, as qty_sold is that of stock_qty
+        counts = [it for it in counts if it.says("quantity") == quantity.says("quantity")]
+        counts = [quantity] if sample.named("quantity") else counts
+    else:
+        counts = [it for it in amounts if it in counts and it.is_count and not it.says("price")]
+        counts = [field for field in counts if field.says("utility") < SURELY]
     ways = [
         _Value(count, amount, role)
-        for count in (*counts, quantity)
+        for count in (counts if quantity else [*counts, None])
         for amount in [field for field in amounts if field not in counts] or amounts
         for role in _roles(count, amount, item)
         if amount is not count

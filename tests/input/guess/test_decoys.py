@@ -3,6 +3,7 @@
 import os
 import random
 from functools import partial
+from operator import attrgetter
 
 import exports
 import pandas as pd
@@ -12,7 +13,7 @@ from exports import LINES, ORDERS, as_text, table
 
 import huodist
 from huodist import InputError
-from huodist.input.guess.readings import complete
+from huodist.input.guess.readings import complete, readings
 from huodist.input.options import Options
 
 KINDS = ["shopify", "woocommerce", "marketplace", "two_shops", "daily_numbers", "unknown_words", "bakery", "members"]
@@ -30,11 +31,13 @@ DECOYS = {  # from a source of chance and the line's item
 }
 
 
-def contents(path):
+def values_in(data):
     """The values in each basket. They don't depend on whether the item's id or its name is taken."""
-    reading = complete(path, Options())
-    baskets = baskets_of(huodist.read(path, **reading.found))
-    return sorted(sorted(round(value, 2) for value in basket.values()) for basket in baskets)
+    return sorted(sorted(round(value, 2) for value in basket.values()) for basket in baskets_of(data))
+
+
+def contents(path):
+    return values_in(huodist.read(path, **complete(path, Options()).found))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -60,6 +63,27 @@ def test_a_disguised_export_is_read_the_same_or_not_at_all(write, kind):
 
 
 SALES = {"order_id": lambda it: it.order, "product": lambda it: it.name, "amount": lambda it: it.value}
+
+
+UNSEEN = {  # a column's cell is a field of the line, or a function of it
+    "accounts": {"InvoiceNumber": "order", "Total": "total", "Description": "name", "LineAmount": "value"},
+    "codes": {"VBELN": "order", "POSNR": lambda it: 10 * it.position, "MATNR": "code", "NETWR": "value"},
+    "crafts": {"Transaction ID": LINES.index, "Order ID": "order", "Item": "name", "Total": "value"},
+    "kitchen": {"Check": "order", "Table": lambda it: it.order % 12, "Menu Item": "name", "Gross Price": "value"},
+    "loyalty": {"card": "customer", "date": lambda it: it.time.date(), "item": "name", "spend": "value"},
+    "other script": {"伝票": "order", "商品": "name", "数量": "quantity", "単価": "price", "金額": "value"},
+    "reused": {"date": lambda it: it.time.date(), "bill": lambda it: it.order % 50, "sku": "code", "net": "value"},
+    "shifts": {"shift": lambda it: f"S{it.time:%j}", "when": "time", "what": "name", "amount": "value"},
+    "stock": {"bill": "order", "sku": "code", "stock_qty": LINES.index, "qty_sold": "quantity", "price": "price"},
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", UNSEEN)
+def test_the_right_reading_is_the_only_one_or_among_those_of_a_question(write, kind):
+    columns = {name: attrgetter(cell) if isinstance(cell, str) else cell for name, cell in UNSEEN[kind].items()}
+    path = write("a.csv", as_text(table(columns)))
+    offered = [values_in(huodist.read(path, **reading.found)) for reading in readings(path, Options())]
+    assert sorted(sorted(it.value for it in order) for order in ORDERS) in offered
 
 
 def test_views_and_cancelled_lines_are_no_sales(write):
