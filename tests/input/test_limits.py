@@ -5,12 +5,15 @@ import json
 import re
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
 import huodist
 from huodist.cli.commands import command
 from huodist.input.readers import json as json_reader
+from huodist.input.readers import parquet
 from huodist.runtime import memory
 
 LINES = [(1, "tea"), (1, "mug"), (2, "tea")]
@@ -163,3 +166,18 @@ def test_patterns_beyond_the_memory_go_to_a_folder_in_smaller_parts(tmp_path):
         found = huodist.mine([range(19)], min_support=1, memory=size, threads=2, output=f"{tmp_path / name}/")
         assert len(found) == 2**19 - 1
     assert len(list(tmp_path.glob("small/*.parquet"))) > len(list(tmp_path.glob("large/*.parquet")))
+
+
+def test_text_that_seldom_repeats_is_not_read_as_a_dictionary(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_MUCH_TEXT", 0)
+    lines = pa.table({"item": ["tea", "mug"] * 2500, "customer": [f"customer {at}" for at in range(5000)]})
+    pq.write_table(lines, tmp_path / "a.parquet")
+    assert parquet.text_leaves(pq.ParquetFile(tmp_path / "a.parquet"), but=()) == ["item"]
+
+
+def test_an_ignored_json_field_is_no_attribute_whatever_it_holds(write):
+    records = [
+        {"drink": "tea", "Meta": {f"k{at}": [[at]]}, "cup": {"size": "big"}, "o": {"p": 1}} for at in range(3000)
+    ]
+    found = supports(write("a.json", json.dumps(records)), format="attributes", ignore=["meta", "o"], memory="300MB")
+    assert found == dict.fromkeys([("cup.size=big",), ("drink=tea",), ("cup.size=big", "drink=tea")], 3000)

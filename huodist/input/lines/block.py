@@ -323,13 +323,15 @@ class SurveySum:
 
     def __init__(self) -> None:
         self._total, self._size = Survey(), 0
+        self._bytes = 0  # that the ids need if all those that wait are new
         self._waiting: list[tuple[BlockPlace, Survey]] = []
 
     def add(self, place: BlockPlace, survey: Survey) -> None:
         self._waiting.append((place, survey))
         self._size += survey.size
-        crowded = 2 * self._total.bytes_needed > memory_room()  # then twice as many would be noticed too late
-        if self._size > (self._total.size // 4 if crowded else max(self._total.size, _FEW_IDS)):
+        self._bytes += survey.bytes_needed
+        may_not_fit = self._bytes > memory_room() and self._size > self._total.size // 8
+        if may_not_fit or self._size > max(self._total.size, _FEW_IDS):
             release_memory()  # the table of ids comes on top of what parsing has left
             self.total()
 
@@ -338,8 +340,9 @@ class SurveySum:
             return self._total
         surveys = [survey for _, survey in sorted(self._waiting, key=lambda pair: pair[0])]
         self._total, self._waiting, self._size = Survey.join([self._total, *surveys]), [], 0
+        self._bytes = self._total.bytes_needed
         require_memory(
-            self._total.bytes_needed,
+            self._bytes,
             "The different items, names, customers and segments that have been read so far",
             "Choose a part of the data with --where, or broader items with --level.",
         )

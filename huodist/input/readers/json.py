@@ -33,6 +33,7 @@ _BYTES_A_BYTE = 14  # of memory, for the text of a record's used fields
 _BYTES_A_CELL = 16  # of memory, for each field of each record, even if the record lacks it
 _SAMPLE_CELLS = 2**21  # a sample has as many fields as make so many cells, within the next bounds
 _FEWEST_FIELDS, _MOST_FIELDS = 100, 2000
+_IGNORED_FIELDS = 20  # that stay within an object of --ignore
 _LIST_OF_OBJECTS = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:\s*\[(?=\s*\{)')
 _ARRAY_OF_RECORDS = re.compile(rb"\s*\[(?=\s*(?:[{\[]|\]\s*$))")
 _BEYOND_INT64 = re.compile(rb"[:,\[]\s*\d{19}")  # Arrow would round such a number
@@ -212,21 +213,26 @@ def _whole_members(record: bytearray, plan: ReadPlan) -> range | None:
 def _used_fields(part: _Records, plan: ReadPlan) -> tuple[_Records, int, int]:
     """The records with spaces in place of the unused fields, the number of those spaces, and that of the fields left.
 
-    A sample keeps the fields that the options name, and as many others as are cheap, to guess from and to suggest.
+    Some spare fields can stay. A sample has as many as are cheap, to guess from and to suggest. Where all fields are
+    items, a few show that the object which --ignore names is there.
     """
     text, options, fields = bytearray(part.text), plan.options, 0
-    spare = 0 if plan.layout else min(max(_SAMPLE_CELLS // (text.count(b"{") or 1), _FEWEST_FIELDS), _MOST_FIELDS)
-    named = map(folded, [*options.mentioned, *options.ignore] if plan.layout is None else plan.layout.own)
-    ignored = tuple(f"{folded(name)}." for name in options.ignore)
-    needed = {
-        name[:at] for name in named for at, letter in enumerate(f"{name}.") if letter == "."
-    }  # with their parents
+    if plan.layout:
+        named, spare = plan.layout.own, 0
+    else:
+        named = (*options.mentioned, *options.ignore)
+        spare = min(max(_SAMPLE_CELLS // (text.count(b"{") or 1), _FEWEST_FIELDS), _MOST_FIELDS)
+    needed = {name[:at] for name in map(folded, named) for at, letter in enumerate(f"{name}.") if letter == "."}
+    ignored = dict.fromkeys((f"{folded(name)}." for name in options.ignore), 0)  # and the fields met within each
 
     def keeps(path: tuple[bytes, ...]) -> bool:
-        nonlocal fields
+        nonlocal fields, spare
         name = ".".join(map(_name, path))
-        kept = fields < spare or name in needed or (options.spread and not name.startswith(ignored))
-        fields += kept
+        if within := next(filter(name.startswith, ignored), None):
+            ignored[within] += 1
+        used = name in needed or (options.spread and (not within or ignored[within] <= _IGNORED_FIELDS))
+        spare -= not used
+        fields += (kept := used or spare >= 0)
         return kept
 
     blanked = blank_fields(text, keeps)

@@ -34,6 +34,7 @@ from huodist.runtime.storage.location import Location
 # ----------------------------------------------------------------------------------------------------------------------
 # Which of the columns that a Parquet file stores to decode, and how many rows at a time.
 
+_MUCH_TEXT = 2**23  # bytes of one column in a row group
 _CELLS = 2**22  # the most cells in a block
 
 
@@ -75,10 +76,16 @@ def leaves_to_read(file: _OpenFile, plan: ReadPlan, columns: Collection[str]) ->
 
 
 def text_leaves(file: pq.ParquetFile, but: Collection[str]) -> list[str]:
-    """The paths of the stored columns of text, `but` for those with these dotted names."""
+    """The paths of the stored columns of repeated text, `but` for those with these dotted names.
+
+    Text that takes many megabytes in a row group seldom repeats, and its dictionary would grow with each block.
+    """
     leaves = [leaf for field in file.schema_arrow for leaf in _leaves(field.name, field.type)]
-    wanted = [at for at, (name, kind) in enumerate(leaves) if is_text(kind) and name not in but]
-    return [file.schema.column(at).path for at in wanted] if len(leaves) == file.metadata.num_columns else []
+    if len(leaves) != file.metadata.num_columns:
+        return []
+    group = file.metadata.row_group(0)
+    texts = (group.column(at) for at, (name, kind) in enumerate(leaves) if is_text(kind) and name not in but)
+    return [it.path_in_schema for it in texts if it.total_uncompressed_size < max(_MUCH_TEXT, 4 * it.num_values)]
 
 
 def with_added_fields(
