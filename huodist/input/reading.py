@@ -146,6 +146,7 @@ class LineBuffer:
         self._lock = threading.Lock()
         self.space: ReadSpace | None = None
         self.spills = False
+        self.known_rows = 0  # of the sources that know their size before they are read
         self.clear()
 
     def clear(self) -> None:
@@ -153,7 +154,7 @@ class LineBuffer:
         self.lines = self._needed = 0
         self._blocks: dict[BlockPlace, Lines] = {}
         self._chunks: dict[BlockPlace, Chunk] = {}
-        self._surveys = SurveySum()
+        self._surveys = SurveySum(lambda: self.known_rows or spilling.lines_by_size(self._sources))
         if self.space:
             self.space.remove("lines")
 
@@ -227,7 +228,7 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, ru
     The threads of a job then read as workers do, in tasks that a resumed job doesn't repeat.
     """
     batches = batches_of(sources, plan, runner.cores)
-    rows = known_rows(batches)
+    rows = buffer.known_rows = known_rows(batches)
     _spill_if_large(sources, rows, plan, buffer, runner)
     on_workers, on_driver = {}, {}
     for number, batch in enumerate(batches):

@@ -120,17 +120,18 @@ def memory_room() -> int:
     return given - FIXED_MEMORY if given and given < limit else limit
 
 
-def require_memory(size: int, what: str, fix: str) -> None:
+def require_memory(size: int, what: str, fix: str, growth: float = 1) -> None:
     """Refuse to go on if `what` needs more bytes than there is room for.
 
     The --memory that the message names has as much room again for the lines, which take their share of any budget.
+    It also allows for the size to become `growth` times as large, where only a part of the input has been read.
     """
     if size <= (room := memory_room()):
         return
     needs = f"{what} would take about {math.ceil(size / 10**6):,} MB of memory"
     if size > (limit := memory_limit()):
         raise RunError(f"{needs}, and this process can use {limit // 10**6:,} MB. {fix}")
-    enough = 100 * math.ceil((FIXED_MEMORY + 2 * size) / 10**8)
+    enough = 100 * math.ceil(min(FIXED_MEMORY + 2 * size * max(growth, 1), limit) / 10**8)
     raise RunError(
         f"{needs}, and --memory {(FIXED_MEMORY + room) // 10**6}MB leaves {room // 10**6:,} MB for that. "
         f"{fix} Or give --memory {enough}MB."

@@ -120,6 +120,13 @@ def test_too_many_customers_are_refused(write, monkeypatch):
     assert found == {("tea",): 200}
 
 
+def test_the_memory_that_is_named_has_room_for_the_ids_that_are_yet_to_come(tmp_path, monkeypatch):
+    monkeypatch.setattr("huodist.input.lines.block._BYTES_AN_ID", 10**6)
+    monkeypatch.setattr(parquet, "BLOCK_ROWS", 50)
+    pq.write_table(pa.table({"transaction": range(600), "item": range(600)}), tmp_path / "a.parquet", row_group_size=50)
+    assert len(refused_until_raised(partial(supports, tmp_path / "a.parquet", threads=1), "read so far")) == 600
+
+
 def test_a_transaction_beyond_the_memory_is_refused(write):
     path = write("a.csv.gz", gzip.compress(b"transaction,item\n" + b"1,tea\n1,mug\n" * 2_000_000, 1))
     assert refused_until_raised(partial(supports, path), "transaction of up to 4,000,000") == dict.fromkeys(SUPPORTS, 1)

@@ -1,6 +1,6 @@
 """A block of encoded lines, and the small survey of the whole input that its blocks add up to."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import field, replace
 from itertools import chain
 from typing import TypeVar
@@ -321,8 +321,9 @@ class Survey(Frozen):
 class SurveySum:
     """Adds up surveys as they arrive, with few in memory at once, and looks at each id only about twice."""
 
-    def __init__(self) -> None:
-        self._total, self._size = Survey(), 0
+    def __init__(self, expected: Callable[[], int] = lambda: 0) -> None:
+        """`expected` guesses the lines of the whole input. It is called only if the ids don't fit in memory."""
+        self._total, self._size, self._expected = Survey(), 0, expected
         self._bytes = 0  # that the ids need if all those that wait are new
         self._waiting: list[tuple[BlockPlace, Survey]] = []
 
@@ -341,11 +342,13 @@ class SurveySum:
         surveys = [survey for _, survey in sorted(self._waiting, key=lambda pair: pair[0])]
         self._total, self._waiting, self._size = Survey.join([self._total, *surveys]), [], 0
         self._bytes = self._total.bytes_needed
-        require_memory(
-            self._bytes,
-            "The different items, names, customers and segments that have been read so far",
-            "Choose a part of the data with --where, or broader items with --level.",
-        )
+        if self._bytes > memory_room():
+            require_memory(
+                self._bytes,
+                "The different items, names, customers and segments that have been read so far",
+                "Choose a part of the data with --where, or broader items with --level.",
+                growth=self._expected() / max(self._total.lines_read, 1),
+            )
         return self._total
 
 
