@@ -62,7 +62,7 @@ _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
 # Utility says little about excess, so one large band is listed, and only as much of it is measured as it takes.
 EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 2048, 4
-_WHOLE = 0.8  # of a pattern's excess, with which a pattern of one more item takes its place
+_WHOLE = 0.8  # a pattern with one more item takes a pattern's place if it has this part of its excess
 _EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
 
@@ -196,7 +196,7 @@ def passing(request: Request, evaluator: Evaluator, patterns: Patterns, runner: 
 
 
 def with_excess(filters: Filters, evaluator: Evaluator, patterns: Patterns, runner: Runner) -> Patterns:
-    """Those of the patterns that have an excess and pass the filters of chance. It replaces their utility as score."""
+    """The patterns that have an excess and pass the filters of chance, with the excess as their score."""
     if not len(patterns):
         return patterns
     filters = filters.of_chance(True)
@@ -374,7 +374,7 @@ class PatternMiner(SearchMiner):
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "PatternMiner":
-        """From the keywords of `huodist.mine` that shape the rows."""
+        """Make the miner from the keywords of `huodist.mine` that shape the rows."""
         return PatternMiner(Request.of(**options), details)
 
     @property
@@ -434,7 +434,10 @@ class PatternMiner(SearchMiner):
         return count_in_group(group, self.request, thread)
 
     def streams(self, data: Transactions) -> bool:
-        """Each task would need a pass over stored transactions to measure its rows."""
+        """Whether tasks can write their own rows.
+
+        They can't if each would need a pass over stored data to measure them.
+        """
         return not (self.request.compares_rows or data.first_pass or (self.measures_rows and data.entries_to_load))
 
     def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
@@ -473,7 +476,7 @@ class PatternMiner(SearchMiner):
 
 
 def _run_task(search: Search, make: PatternRowMaker, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
-    """Budgets double, so that the work spreads quickly and a long search has few parts."""
+    """Run one task of a job. Budgets double, so that the work spreads quickly and a long search has few parts."""
     task, thread = SearchTask.from_json(text), Threads(1)
     walked = walk(search, task, stop, lambda block: None if stop[0] else emit(make(block, thread)))
     longest = _LONGEST * walked.work // max(walked.work + _WORK_PER_ROW * walked.found, 1)

@@ -29,7 +29,7 @@ def usable_cores() -> int:
 
 @cache
 def usable_memory() -> int:
-    """In bytes. It is read once, since every search asks, and --per can make thousands."""
+    """The bytes that this process may use. It is cached, since every search asks, and --per can make thousands."""
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *memory_quotas(Path("/"))])
 
 

@@ -21,8 +21,8 @@ from huodist.model.measures import CLOSER, FOLLOWS, FOLLOWS_ALL, LOOSER, VERDICT
 # promising stretch is tested, and its p-value is multiplied by the number that there were, in both directions.
 
 _GROWTH = 1.5  # from one width of stretch to the next
-_FEW = 60  # periods, up to which every stretch is tried
-_SCRAP = 10  # times smaller than the average period
+_FEW = 60  # with up to this many periods, every stretch is tried
+_SCRAP = 10  # a scrap of a period is this many times smaller than the average period
 
 
 class Stretches(NamedTuple):
@@ -49,12 +49,12 @@ class Rates(NamedTuple):
         return Rates(np.where(chosen, self.counts, other.counts), np.where(chosen, self.sizes, other.sizes))
 
     def over(self, other: "Rates") -> Floats:
-        """Infinite if only the other's rate is 0, and NaN if both are or if it has no transaction."""
+        """The ratio of the rates. It is infinite if only the other is 0, and NaN if both are or a size is 0."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.counts / self.sizes / (other.counts / other.sizes)
 
     def log_p_above(self, other: "Rates") -> Floats:
-        """How likely chance is to put these so far above the others."""
+        """The logarithm of the probability that chance puts these rates this far above the others."""
         return contrasts.log_tail(*map(np.ascontiguousarray, (*self, *other)))
 
 
@@ -64,7 +64,7 @@ class Evidence(NamedTuple):
     stretches: Stretches
     inside: Rates
     outside: Rates
-    log_p: Floats  # of that stretch and direction alone, and of what the mix of baskets leaves unexplained
+    log_p: Floats  # the log p-value of that stretch and direction alone, for what the mix of baskets leaves unexplained
 
     def take(self, rows: Counts) -> "Evidence":
         inside, outside = (Rates(side.counts[rows], side.sizes[rows]) for side in (self.inside, self.outside))
@@ -74,7 +74,7 @@ class Evidence(NamedTuple):
 class Series:
     """The segments that have transactions, of which there are at least two. A table has a column for each.
 
-    With `recent`, only so many last periods are set against the others.
+    With `recent`, only the stretch of that many last periods is set against the others.
     """
 
     def __init__(self, sizes: Counts, in_time: bool, recent: int | None = None) -> None:
@@ -89,13 +89,13 @@ class Series:
 
     @cached_property
     def tails(self) -> Stretches:
-        """From each period but the first to the last."""
+        """The stretches that run to the last period, from each period but the first."""
         firsts = np.array([len(self) - self._recent]) if self._recent else np.arange(1, len(self))
         return Stretches(firsts, np.full(len(firsts), len(self)))
 
     @cached_property
     def inner(self) -> Stretches:
-        """Those with a period before and after them. Among many periods, wide ones come in steps."""
+        """The stretches with a period before and after them. Among many periods, only some widths are tried."""
         firsts, ends, width, few = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 1, len(self) <= _FEW
         while width <= len(self) - 2 and not self._recent:
             firsts.append(np.arange(1, len(self) - width, 1 if few else ceil(width / 4)))
@@ -124,7 +124,10 @@ class Series:
     def strongest(
         self, supports: np.ndarray, among: Stretches, expected: Floats | None = None, high: bool = False
     ) -> Evidence:
-        """Each row's most telling stretch, or that of the `high` ones. `expected` comes from `Allowances`."""
+        """The stretch of each row that differs most, or with `high` that is highest.
+
+        `expected` is from `Allowances`.
+        """
         expected = np.empty((len(supports), 0, len(self))) if expected is None else expected
         table, everything = np.ascontiguousarray(supports, np.uint32), self._before[-1]
         chosen, counts, total, worth = contrasts.strongest(table, self.sizes, *among, high, expected)
@@ -150,7 +153,7 @@ class Series:
         return abs(now - earlier) > 2 * (now - just_before) * np.sign(now - earlier)
 
     def rates(self, table: np.ndarray, stretches: Stretches, rows: Counts | None = None) -> Rates:
-        """Of each row of the table, or of these, in a stretch of its own."""
+        """The rate of each row of the table, or of each of these `rows`, in its own stretch."""
         before = np.zeros((len(table), len(self) + 1), np.int64)
         np.cumsum(table, axis=1, out=before[:, 1:])
         rows, (firsts, ends) = np.arange(len(table)) if rows is None else rows, stretches
@@ -177,7 +180,7 @@ class Shapes(NamedTuple):
 
 
 def shapes_of(supports: np.ndarray, expected: Floats, series: Series) -> Shapes:
-    """Of each row of the table, if its change is real."""
+    """The shape of each row's change, assuming that the change is real."""
     if not series.in_time:  # of two segments, the higher one is named
         found = series.strongest(supports, series.singles, expected, high=len(series) == 2)
         return Shapes(np.full(len(supports), DIFFERS), *found)
@@ -200,7 +203,7 @@ def clearly_above(high: Rates, low: Rates) -> Flags:
 
 
 def _trend(supports: np.ndarray, expected: Floats, series: Series) -> Shapes:
-    """By the split into earlier and later periods that tells most."""
+    """The shapes as trends, judged by the split into earlier and later periods that differs most."""
     found = series.strongest(supports, series.tails, expected)
     up = found.inside.values > found.outside.values
     high, low = found.inside.where(up, found.outside), found.outside.where(up, found.inside)
@@ -232,7 +235,10 @@ _LIKELY = log(0.05)
 
 
 def reasons_for(patterns: Matched, shapes: Shapes, items: Counts, rows: Counts, series: Series) -> pa.Array:
-    """Null for a single item. `items` is a table of supports, and `rows` has its row for each of the entries."""
+    """The reason for each pattern's change, or null for a single item.
+
+    `items` is a table of the items' supports, and `rows` has its row for each entry of the patterns.
+    """
     starts, lengths = patterns.offsets[:-1], np.diff(patterns.offsets)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     inside = series.rates(items, Stretches(*(ends[owners] for ends in shapes.standouts)), rows)
@@ -276,5 +282,5 @@ def _closer(bundle: tuple[Rates, Rates], each: tuple[Rates, Rates], starts: Coun
 
 
 def _log_change(high: Rates, low: Rates) -> Floats:
-    """Half a transaction on each side keeps it finite."""
+    """The logarithm of the ratio of the rates. Half a transaction is added on each side, to keep it finite."""
     return np.log((high.counts + 0.5) / high.sizes) - np.log((low.counts + 0.5) / low.sizes)

@@ -94,7 +94,10 @@ class ComparedRows(Frozen, eq=False):
 
 
 class ComparedRowMaker:
-    """The rows are of the windows, if there are any. A verdict is of the periods, which share no transaction."""
+    """Makes the rows of the chosen patterns.
+
+    With --window, a row describes a window. A verdict always describes the periods, which share no transaction.
+    """
 
     def __init__(self, scanner: Scanner, sizes: Counts, series: Series, allowances: Allowances, level: float) -> None:
         data = scanner.scope.database
@@ -110,7 +113,7 @@ class ComparedRowMaker:
 
     @property
     def width(self) -> int:
-        """The rows of a pattern."""
+        """The number of rows that each pattern has."""
         return len(self._sizes)
 
     def rows(self, patterns: Matched, p_values: Floats, runner: Runner) -> ComparedRows:
@@ -224,7 +227,7 @@ class Comparison(Analysis):
 
 
 def _passes(count: int, bytes_each: int, runner: Runner) -> Iterator[Counts]:
-    """So many patterns, in runs whose tables fit in memory. There is at least one run."""
+    """Cut `count` patterns into runs whose tables fit in memory. There is at least one run."""
     room = min(runner.memory // runner.threads, runner.local.memory) // _PART_OF_MEMORY
     step = max(min(room, _MOST_BYTES) // (bytes_each + 100), 1)
     return (np.arange(start, min(start + step, count)) for start in range(0, max(count, 1), step))

@@ -399,7 +399,7 @@ class Head(Source):
 
 
 def _first(rows: Rows, most: int) -> Rows:
-    """As if the source ended there."""
+    """The first `most` rows, as if the source ended there."""
     columns = {name: cells[:most] for name, cells in rows.columns.items()}
     return replace(rows, columns=columns, spans=(replace(rows.spans[0], count=min(most, len(rows))),))
 
@@ -508,7 +508,7 @@ class Sample(Frozen):
         return [each for each in self.fields if each.name not in named and each.distinct]
 
     def first_id(self, options: Options) -> str | None:
-        """Of the transaction that the first row is in."""
+        """The id of the transaction that the first row is in."""
         keys = [self.column(name) for name in options.asked("transaction")]
         if not all(self.size and key.there[0] for key in keys):
             return None
