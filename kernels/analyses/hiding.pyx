@@ -31,7 +31,7 @@ cdef struct Found:  # an itemset, and the transactions of the batch that hold it
 
 
 def least_supports(int64_t transactions, int64_t min_support, Ratio min_confidence):
-    """By an antecedent's support: the least support of a rule that reaches both thresholds."""
+    """For each support of an antecedent, the least support of a rule that reaches both thresholds."""
     result = np.empty(transactions + 2, np.int64)
     cdef int64_t[::1] needed = result
     cdef int64_t antecedent, support = min_support
@@ -44,10 +44,10 @@ def least_supports(int64_t transactions, int64_t min_support, Ratio min_confiden
 
 @cython.final
 cdef class Editor:
-    """One attempt. `holds` says by transaction whether it has the item now."""
+    """One attempt to hide the item. `holds` flags the transactions that have the item now."""
 
     cdef readonly object holds
-    cdef readonly int64_t in_hand  # removed, and not put anywhere
+    cdef readonly int64_t in_hand  # how many times the item has been removed and not yet added elsewhere
 
     cdef const int64_t[::1] basket_offsets, holder_offsets, offsets, supports, child_offsets, needed
     cdef const int32_t[::1] basket_items, holders, items, subsets, children, child_items, singles
@@ -57,7 +57,7 @@ cdef class Editor:
     cdef int32_t[::1] gains  # by transaction: the offenders in it when it was last looked at
     cdef int32_t[::1] sources, targets
     cdef uint64_t[::1] in_baskets  # by item, during a walk
-    cdef Found[::1] found  # by the last walk
+    cdef Found[::1] found  # the itemsets that the last walk found
     cdef int64_t found_count
     cdef bint moves
 
@@ -90,7 +90,7 @@ cdef class Editor:
                 at += BATCH
 
     def hide(self, const int64_t[::1] rows, const int64_t[::1] baskets):
-        """Mend each of these itemsets that offends, in turn. Whether there was any."""
+        """Mend each of these itemsets that offends, in turn. Returns whether any did."""
         cdef Py_ssize_t at
         cdef bint offended = False
         with nogil:
@@ -101,7 +101,7 @@ cdef class Editor:
         return offended
 
     def place(self, const int64_t[::1] baskets):
-        """Put what is in hand into those of the transactions where it is safe. Whether there was any."""
+        """Add the removed items to those of these transactions where that is safe. Returns whether any was added."""
         cdef const int32_t[::1] lacking = np.asarray(baskets, np.int32)[~self.holds[baskets]]
         cdef int64_t at = 0, before = self.in_hand
         cdef uint64_t safe
@@ -115,9 +115,9 @@ cdef class Editor:
         return self.in_hand < before
 
     cdef void _mend(self, int64_t row, const int64_t[::1] baskets) noexcept nogil:
-        """Take the item from the transactions with the most offenders, among those that hold this one.
+        """Remove the item from the transactions that hold this itemset, starting with those that have most offenders.
 
-        They have another item, so none is emptied. Gains mostly fall, so a stale one serves as a bound.
+        Those transactions have another item, so none is emptied. Gains mostly fall, so a stale gain serves as a bound.
         """
         cdef int32_t batch[BATCH]
         cdef int32_t best, bar
@@ -141,7 +141,7 @@ cdef class Editor:
                     self._remove_if_worth(row, batch, size, bar)
 
     cdef void _remove_if_worth(self, int64_t row, const int32_t* batch, int64_t size, int32_t bar) noexcept nogil:
-        """Take the item from those that reach the bar, but from no more than this itemset needs."""
+        """Remove the item from the transactions whose gain reaches `bar`, but from no more than this itemset needs."""
         cdef int64_t at
         cdef uint64_t removed = 0
         cdef bint worth
@@ -155,7 +155,7 @@ cdef class Editor:
         self._count(removed, -1)
 
     cdef void _find_gains(self, const int32_t* batch, int64_t size) noexcept nogil:
-        cdef uint64_t counters[8]  # of a byte each, so that eight additions count for all the batch
+        cdef uint64_t counters[8]  # each has eight counters of one byte, so eight additions count the whole batch
         cdef uint64_t baskets
         cdef int64_t at, lane, start = 1
         self._walk(batch, size, False)
@@ -172,9 +172,9 @@ cdef class Editor:
             start += 255
 
     cdef int64_t _dilute(self, int64_t row, int64_t left, const int64_t[::1] baskets) noexcept nogil:
-        """Add what is in hand where it gives the strongest rule its antecedent without its consequent.
+        """Add removed items where they give the strongest rule its antecedent without its consequent.
 
-        `left` is how many of the targets are untried, or -1 before they are listed. It is returned.
+        `left` is the number of untried targets, or -1 before they are listed. Its new value is returned.
         """
         cdef int64_t antecedent = self._weakest_subset(row)
         cdef int32_t basket
@@ -200,7 +200,7 @@ cdef class Editor:
             self.in_hand -= 1
 
     cdef inline bint _offends(self, int64_t row, int32_t added) noexcept nogil:
-        """Whether it would, if the item were added to so many transactions that hold the itemset."""
+        """Whether the itemset would offend if the item were added to `added` more transactions that hold it."""
         cdef int64_t at, joint = self.joint[row] + added
         if joint < self.needed[0]:
             return False
@@ -212,7 +212,7 @@ cdef class Editor:
         return False
 
     cdef inline int64_t _weakest_subset(self, int64_t row) noexcept nogil:
-        """Of the itemsets with one item less, the rarest together with the sensitive item."""
+        """The subset with one item less that occurs least often together with the sensitive item."""
         cdef int64_t at, weakest = self.subsets[self.offsets[row]]
         for at in range(self.offsets[row] + 1, self.offsets[row + 1]):
             weakest = self.subsets[at] if self.joint[self.subsets[at]] < self.joint[weakest] else weakest
@@ -250,7 +250,7 @@ cdef class Editor:
         return left
 
     cdef inline void _count(self, uint64_t baskets, int32_t change) noexcept nogil:
-        """These transactions of the last walk have gained or lost the item."""
+        """Update the joint supports after these transactions of the last walk have gained or lost the item."""
         cdef int64_t at
         for at in range(self.found_count if baskets else 0):
             self.joint[self.found[at].row] += change * <int32_t> ones(self.found[at].baskets & baskets)

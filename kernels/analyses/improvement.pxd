@@ -6,9 +6,9 @@ from ..common.intrinsics cimport flag_t, lowest_bit
 from ..common.ratios cimport Ratio, reaches
 from .lattice cimport Index, find
 
-cdef struct Contender:  # the rule, and how to look up the simpler ones
+cdef struct Contender:  # a rule, and what is needed to look up the simpler ones
     int64_t both, left  # the supports of its itemset and of its antecedent
-    uint64_t consequent  # its key
+    uint64_t consequent  # the key of the consequent
     Ratio least
     const Index* index
     const uint64_t* item_keys  # by position in the itemset
@@ -16,9 +16,9 @@ cdef struct Contender:  # the rule, and how to look up the simpler ones
 
 
 cdef inline bint improves(const Contender* rule, uint64_t key, uint64_t removable) noexcept nogil:
-    """On each part of the set with this key that lacks some of these positions.
+    """Whether the rule improves on each subset of the set with this key that lacks some `removable` positions.
 
-    The largest parts come first, since they are the most likely to be as good.
+    The largest subsets come first, since they are the most likely to be as good.
     """
     cdef uint64_t part, rest = removable
     cdef int64_t support, together

@@ -15,13 +15,13 @@ cdef struct Index:
     const uint64_t* item_keys
 
 
-# The arrays of an `association.lattice.Lattice`. Lookups need `fill` to have run on them, and change nothing.
+# The arrays of a `Lattice` of `analyses/rules/derivation.py`. Lookups need `fill` to have run, and change nothing.
 cdef class Itemsets:
     cdef const int64_t[::1] offsets, supports
     cdef const int32_t[::1] items
     cdef const uint64_t[::1] keys, item_keys
     cdef const Bucket[::1] slots
-    cdef Index index  # it points into those, so it lasts as long as this does
+    cdef Index index  # it points into the arrays above, so it is valid as long as this object lives
 
 
 cdef inline uint64_t key_of(const Index* index, const int32_t* items, size_t length) noexcept nogil:

@@ -112,7 +112,7 @@ def invert(const int64_t[::1] offsets, const int32_t[::1] values, const int64_t[
 
 
 cdef inline int _heed_signals(size_t step) except -1 nogil:
-    """These loops run on the caller's thread, and can take seconds."""
+    """Check for Ctrl-C now and then, since these loops run on the caller's thread and can take seconds."""
     if step % PATIENCE == PATIENCE - 1:
         with gil:
             PyErr_CheckSignals()

@@ -33,7 +33,10 @@ cdef class Matcher:
         self.missing = index.missing
 
     def find(self, int64_t first, int64_t enough):
-        """Each match's transaction and pattern, from `first` on until there are enough; and where to go on."""
+        """Find matches from transaction `first` on, until there are enough.
+
+        Returns each match's transaction and pattern, and the transaction to go on from.
+        """
         cdef uint64_t[:, ::1] own = np.empty((2, self.pattern_offsets.shape[0]), np.uint64)
         found = np.empty((2, enough + own.shape[1]), np.int32)
         cdef int32_t[:, ::1] out = found
@@ -90,7 +93,10 @@ cdef class Matcher:
         return count
 
     cdef inline bint _nearly_held(self, int32_t pattern, int32_t through) noexcept nogil:
-        """A pattern is reached through several items, and counts for the rarest that is held."""
+        """Whether the basket nearly holds the pattern, and `through` is the rarest of its items that it holds.
+
+        The index reaches a pattern through several items, and this counts it only once.
+        """
         cdef int64_t at, first = self.pattern_offsets[pattern], lacking = 0
         while not self.walk.held[self.rarest_first[first + lacking]]:
             lacking += 1

@@ -13,13 +13,13 @@ from .trie cimport TrieWalk, descend, hold, next_node, release, walk_of
 
 
 def useful_offers(trie, const int32_t[::1] offered):
-    """By offer: whether it is the best of its item in its node and those above, without which it is never made."""
+    """Flag each offer that is the best for its item in its node and the nodes above. No other is ever made."""
     cdef const int32_t[:, ::1] nodes = trie.nodes
     cdef const int32_t[::1] values = trie.values
     result = np.zeros(offered.shape[0], np.uint8)
     cdef uint8_t[::1] useful = result
     cdef int32_t[::1] best = np.full(trie.roots, INT32_MAX, np.int32)  # by item, on the path to the node
-    cdef int32_t[::1] before = np.empty(values.shape[0], np.int32)  # in step with the values: what that was
+    cdef int32_t[::1] before = np.empty(values.shape[0], np.int32)  # in step with the values: what `best` was
     cdef int32_t[::1] pending = np.arange(2 * nodes.shape[0], dtype=np.int32)  # ~node is the way back from it
     cdef int32_t at, node, count = trie.roots
     with nogil:
@@ -58,7 +58,10 @@ def first_offers(const int64_t[::1] pages, const int32_t[::1] items, int64_t ite
 
 @cython.final
 cdef class Offerer:
-    """The trie has the antecedents, with their offers as its values. `offered` has each offer's item."""
+    """Finds a basket's best offers.
+
+    The trie has the antecedents, with their offers as its values. `offered` has each offer's item.
+    """
 
     cdef tuple arrays
     cdef TrieWalk walk
@@ -75,7 +78,7 @@ cdef class Offerer:
         self.best, self.best_by_item = np.full((2, trie.roots + 1), INT32_MAX, np.int32)
 
     def for_basket(self, list items, int64_t top):
-        """The offers for some items. It keeps the GIL, so threads can share it."""
+        """The best offers for a basket of these items. It keeps the GIL, so threads can share one offerer."""
         for item in items:
             hold(&self.walk, item)
         self._choose(top)
@@ -84,9 +87,10 @@ cdef class Offerer:
         return [self.best[at] for at in range(self.count)]
 
     def for_baskets(self, partition, const int32_t[::1] codes, int64_t first, int64_t top, int64_t enough):
-        """Each offer's transaction and the offers, from `first` on until there are enough; and where to go on.
+        """Find offers from transaction `first` on, until there are enough. Also returns where to go on.
 
-        `codes` has the trie's code for each of the partition's, or -1.
+        The first two values are each offer's transaction, and the offers. `codes` has the trie's code for each of the
+        partition's, or -1.
         """
         cdef const int64_t[::1] offsets = partition.offsets
         cdef const int32_t[::1] items = partition.items
@@ -123,7 +127,7 @@ cdef class Offerer:
             self.best_by_item[self.offered[self.best[at]]] = INT32_MAX
 
     cdef inline void _admit(self, int32_t offer) noexcept nogil:
-        """It takes the place of a worse offer of its item, or else of the worst one if there is no room."""
+        """Put the offer among the best, in place of a worse offer of its item, or of the worst if there is no room."""
         cdef int32_t worse = self.best_by_item[self.offered[offer]]
         cdef int64_t at = self.count - 1
         if worse != INT32_MAX:

@@ -57,7 +57,7 @@ cdef class _Rows:
         self.supports, self.weights = np.empty(room, np.int64), np.empty(room, np.int64)
 
     cdef inline int64_t add(self, int64_t count, int32_t item, int64_t support, int64_t weight) noexcept nogil:
-        """`count` is how many items the open row has, and the new number is returned."""
+        """Add to an item's sums in the open row, which has `count` items. Returns the new count."""
         self.touched[count] = item
         count += self.sums[item].support == 0
         self.sums[item].support += support
@@ -125,7 +125,7 @@ def count_pairs(
 ):
     """The rows of the items from `first` up to `end`. `weights` is by basket, and the ranking can be None.
 
-    So can the `extents` of the table of items. With them, two items that conflict make no pair.
+    `extents` is `ItemTable.extents`, or None. With extents, two items that conflict make no pair.
     """
     cdef const Extent* covers = NULL
     if extents is not None:

@@ -157,7 +157,10 @@ cdef class Deriver:
         return out
 
     cdef bint _all_covered(self) noexcept nogil:
-        """An item that comes with the itemset every time can join any consequent, at no loss of any measure."""
+        """Whether a superset with the same support covers all the itemset's rules.
+
+        An item that always comes with the itemset can join any consequent, at no loss in any measure.
+        """
         cdef int64_t first = self.superset_offsets[self.row]
         if self.length > self.max_consequent or first == self.superset_offsets[self.row + 1]:
             return False
@@ -244,7 +247,7 @@ cdef class Deriver:
         return find(&self.index, self.keys[self.row] ^ side.key).support if self.by in (BY_LIFT, BY_LEVERAGE) else 0
 
     cdef inline double _score(self, int64_t left, int64_t right) noexcept nogil:
-        """As `measures/evaluator.py` has it, bit for bit."""
+        """The rule's score, bit for bit as `of_supports` in `measures/evaluator.py` computes it."""
         cdef int64_t total = self.transactions
         if self.by == BY_CONFIDENCE:
             return <double> self.support / left
@@ -255,7 +258,10 @@ cdef class Deriver:
         return self.support
 
     cdef inline bint _can_rank(self, int64_t left) noexcept nogil:
-        """For this antecedent and its parts. No consequent is rarer than the itemset, and no score rises with it."""
+        """Whether a rule with this antecedent's support, or with a subset of the antecedent, can be in the top.
+
+        No consequent is rarer than the itemset, and no score rises with the consequent's support.
+        """
         return not self.last[SUPPORT] or self._ranks(self._score(left, self.support))
 
     cdef inline bint _ranks(self, double score) noexcept nogil:

@@ -12,11 +12,11 @@ cdef struct TrieWalk:
     const int32_t* values
     uint8_t* held  # by item, from -1 on
     int32_t* pending  # nodes whose items the basket holds, with room for all and one more
-    int64_t count  # of those
+    int64_t count  # the number of pending nodes
 
 
 cdef inline TrieWalk walk_of(trie, uint8_t[::1] held, int32_t[::1] pending):
-    """It points into these arrays, so it lasts as long as they do."""
+    """A walk of the trie. It points into these arrays, so it is valid only as long as they live."""
     cdef const int32_t[:, ::1] nodes = trie.nodes
     cdef const int32_t[::1] items = trie.items, values = trie.values
     return TrieWalk(<const TrieNode*> &nodes[0, 0], &items[0], &values[0], &held[1], &pending[0], 0)
@@ -34,7 +34,7 @@ cdef inline void release(TrieWalk* walk, int32_t item) noexcept nogil:
 
 
 cdef inline int32_t next_node(TrieWalk* walk) noexcept nogil:
-    """Needs a pending node."""
+    """Take the next pending node. There must be one."""
     walk.count -= 1
     return walk.pending[walk.count]
 

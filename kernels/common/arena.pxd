@@ -10,20 +10,20 @@ cdef enum:
     SMALLEST_SLAB = 1 << 20
     HUGE_SLAB = 1 << 22
 
-cdef struct Slab:  # followed by its bytes
+cdef struct Slab:  # the header of a block of memory, which its bytes follow
     Slab* next
     size_t size
     int64_t* budget  # the bytes that are left of a `Budget`
 
-cdef struct Arena:  # a copy is a mark: assigning it back frees all that was taken since
+cdef struct Arena:  # a copy of an arena is a mark: assigning it back frees all that was taken since
     Slab* slab
     size_t used
 
 
 cdef inline void* take(Arena* arena, size_t size) except NULL nogil:
-    """Memory that stays where it is, with SLACK after it that later arrays may share.
+    """Take `size` bytes that never move, with SLACK after them that later arrays may share.
 
-    It holds anything, and raises MemoryError once the budget is spent.
+    The bytes are not initialised. It raises MemoryError once the budget is spent.
     """
     size = (size + 31) & ~(<size_t> 31)
     if expect(SANITIZED or arena.used + size > arena.slab.size, False):
@@ -53,7 +53,7 @@ cdef inline int _next_slab(Arena* arena, size_t size) except -1 nogil:
     cdef Slab* last = arena.slab
     if SANITIZED or not last.next or last.next.size < size:
         free_slabs(last.next)
-        if not SANITIZED:  # which sees an overrun only if each array is an allocation of its own
+        if not SANITIZED:  # a sanitizer sees an overrun only if each array is an allocation of its own
             size = max(size + size // 4, <size_t> SMALLEST_SLAB)
         last.next = NULL
         if add_atomically(last.budget, -size) >= 0:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 
-# It must outlast the slabs that it has paid for.
+# The bytes that arenas may still take. A budget must outlive the slabs that were taken from it.
 cdef class Budget:
     cdef int64_t size
     cdef int64_t left  # any thread may change it, through `add_atomically`

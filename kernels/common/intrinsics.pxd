@@ -14,8 +14,8 @@ cdef extern from "intrinsics.h" nogil:
     int leading_zeros "__builtin_clzll"(uint64_t mask)
     int bit_count "__builtin_popcountll"(uint64_t mask)
     bint has_avx2()
-    int64_t add_atomically(int64_t* total, int64_t more)  # and return the new total
-    void ask_for_huge_pages(void* start, size_t size)  # which are far quicker to touch first, where the system has them
+    int64_t add_atomically(int64_t* total, int64_t more)  # returns the new total
+    void ask_for_huge_pages(void* start, size_t size)  # huge pages are far quicker to touch for the first time
 
     # Copies whole 64-byte lines, so that most copies take the same branches.
     void copy_lines(void* target, const void* source, size_t size)

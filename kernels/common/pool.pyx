@@ -5,13 +5,13 @@ import pyarrow as pa
 
 
 def empty(Py_ssize_t count, kind):
-    """As `np.empty`."""
+    """Like `np.empty`, with memory from Arrow's pool."""
     kind = np.dtype(kind)
     return np.frombuffer(pa.allocate_buffer(count * kind.itemsize), kind)
 
 
 def first(array, Py_ssize_t count):
-    """The start of an array, without holding on to much more memory than it needs."""
+    """The first `count` elements of an array. They are copied if a view would keep much unused memory alive."""
     if 4 * count >= 3 * len(array):
         return array[:count]
     copy = empty(count, array.dtype)

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 cdef extern from *:
     ctypedef long long wide_t "__int128"
 
-cdef struct Ratio:  # as `association.request.Ratio`
+cdef struct Ratio:  # the fields of `Ratio` in `analyses/rules/request.py`
     int64_t numerator
     int64_t denominator
     bint strict

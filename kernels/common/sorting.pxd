@@ -14,7 +14,7 @@ cdef struct Pair:
     uint64_t key
     int64_t value
 
-cdef struct TwoWords:  # all of which are the key, the first one leading
+cdef struct TwoWords:  # the key is all the words, with the first as the most significant
     uint64_t words[2]
 
 cdef struct ThreeWords:
@@ -32,7 +32,7 @@ ctypedef fused record_t:
 
 
 cdef inline void sort_records(record_t* records, record_t* spare, size_t count) noexcept nogil:
-    """By ascending key. It needs fewer than 2^32 records, and spoils as many spare ones."""
+    """Sort by ascending key. There must be fewer than 2^32 records, and as many `spare` ones to overwrite."""
     if count <= FEW_RECORDS:
         _insert(records, records, count)
     else:
@@ -72,7 +72,7 @@ cdef inline double number_of(uint64_t key) noexcept nogil:
 
 
 cdef inline void _sort_from(record_t* given, record_t* other, size_t count, int word, bint stay) noexcept nogil:
-    """Sort records that are equal before this word. They end up where they are, or else in `other`."""
+    """Sort records that are equal before this word. They end up in `given` if `stay` is set, and else in `other`."""
     cdef uint64_t varying = 0
     cdef size_t at, digit, start = 0, small_start = 0
     while word < _key_words(given):

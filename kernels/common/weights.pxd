@@ -9,7 +9,7 @@ cdef enum:
 
 
 cdef inline double total_of(const double* values, int64_t count, double unlisted) noexcept nogil:
-    """What a transaction's values are shares of."""
+    """A transaction's total, which its values are shares of."""
     cdef double total = unlisted
     cdef int64_t at
     for at in range(count):
@@ -18,12 +18,12 @@ cdef inline double total_of(const double* values, int64_t count, double unlisted
 
 
 cdef inline double divisor_of(double total) noexcept nogil:
-    """For a caller that sums a transaction itself, in the order of `total_of`."""
+    """The divisor for a total that the caller has summed itself, in the same order as `total_of`."""
     return total if total > 0 else 1  # then every share is 0
 
 
 cdef inline int64_t share_weight(double value, double total) noexcept nogil:
-    """Rounded up, so that a pattern that is exactly on the threshold is never lost."""
+    """A value's share of the total as a weight. It is rounded up, so a pattern exactly on the threshold is kept."""
     cdef double share = value / total * <double> (<int64_t> 1 << SHARE_BITS)
     return <int64_t> share + (<int64_t> share < share)
 

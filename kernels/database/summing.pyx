@@ -10,17 +10,17 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from ..common.hashes cimport hash_of, mixed
 
 cdef enum:
-    EXPONENTS = 2048  # of a double. With the sign they make its top 12 bits.
-    HALF = 26  # of its other 52 bits, so that 2^36 halves add up in 64 bits
+    EXPONENTS = 2048  # the exponents that a double can have. With the sign they make its top 12 bits.
+    HALF = 26  # half of its other 52 bits, so that 2^36 halves add up in 64 bits
     CHUNK = 2048  # values that are first tried as small whole numbers
 
 cdef struct Wholes:
     int64_t total, negative
-    int32_t smallest, largest  # sizes; the smallest is of those that aren't 0, less 1
+    int32_t smallest, largest  # absolute values. `smallest` is the least that isn't 0, minus 1.
 
 
 cdef inline bint add_wholes(const double* values, Py_ssize_t count, Wholes* sums) noexcept nogil:
-    """Add the values to the sums, unless one is no whole number below 2^30. The compiler does several at once."""
+    """Add the values to the sums, or return False if one is not a whole number below 2^30. The loop is vectorised."""
     cdef Wholes new = sums[0]
     cdef double shifted, shift = 6755399441055744.0  # 1.5 × 2^52, where the low bits are the nearest whole number
     cdef double error

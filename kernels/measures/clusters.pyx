@@ -13,7 +13,7 @@ from .table cimport HeadWalker, HolderTable, take
 
 
 cdef class _Lister(HeadWalker):
-    """Gives `count` the transactions that hold each of some patterns of ascending labels."""
+    """Lists the transactions that hold each of some patterns of ascending labels, and passes them to `count`."""
 
     cdef const int64_t[::1] offsets, firsts, ends
     cdef const int32_t[::1] labels, segments, codes
@@ -30,7 +30,7 @@ cdef class _Lister(HeadWalker):
         cdef uint64_t word
         with nogil:
             table.set_columns(&self.offsets[0], &self.labels[0], &patterns[0], patterns.shape[0])
-            if table.width == 2:  # the item alone, whose transactions need no look
+            if table.width == 2:  # the patterns are the item alone, so no table is needed
                 for at in range(patterns.shape[0]):
                     self.count(patterns[at], &transactions[0], transactions.shape[0])
         if table.width == 2:
@@ -59,7 +59,7 @@ cdef class _Lister(HeadWalker):
 
 
 cdef class CodeCounter(_Lister):
-    """`out` is by pattern, side and code. Side 0 has the holders outside the stretch, and side 1 those inside."""
+    """Counts each pattern's holders by side and code, into `out`. Side 0 is outside the stretch, and side 1 inside."""
 
     cdef uint32_t[:, :, ::1] out
 

@@ -10,7 +10,7 @@ from .logarithms cimport EXACT_FACTORIALS, exact_factorial, exp_of, log_of, stir
 cdef enum:
     TABLED = 1 << 14  # counts whose x ln x is looked up
 
-cdef double NEGLIGIBLE = 1e-17  # beside 1
+cdef double NEGLIGIBLE = 1e-17  # a term of this size, relative to the sum, no longer changes it
 
 cdef struct Stretch:
     int64_t first, end
@@ -107,7 +107,10 @@ def log_tail(const int64_t[::1] counts, const int64_t[::1] sizes, const int64_t[
 
 
 cdef double _log_tail(int64_t a, int64_t b, int64_t c, int64_t d) noexcept nogil:
-    """Of the table [[a, b], [c, d]]. The terms fall away from the mean, so the side that lacks it is summed."""
+    """The log of Fisher's upper tail for the table [[a, b], [c, d]].
+
+    The terms shrink away from the mean, so it sums the side that doesn't hold the mean.
+    """
     if not a or not d:
         return 0
     if <double> a * d > <double> b * c:

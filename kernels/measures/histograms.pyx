@@ -4,8 +4,8 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from ..common.intrinsics cimport flag_t, lowest_bit
-from ..common.rowsets cimport count_common
+from ..common.intrinsics cimport flag_t
+from ..common.rowsets cimport count_by_group
 from .table cimport HeadWalker, HolderTable, take
 
 
@@ -73,7 +73,7 @@ cdef class SizeCounter(HeadWalker):
         cdef int64_t at, row, start
         with nogil:
             table.set_columns(&self.offsets[0], &self.labels[0], &sets[0], sets.shape[0])
-            if table.width == 2:  # the item alone, whose transactions need no look
+            if table.width == 2:  # the sets are the item alone, so no table is needed
                 for at in range(sets.shape[0]):
                     for row in range(transactions.shape[0]):
                         self.out[sets[at], self.classes[transactions[row]]] += 1
@@ -93,22 +93,5 @@ cdef class SizeCounter(HeadWalker):
                 if not stopped[0]:
                     start = self.offsets[sets[at]]
                     common = table.holding(&self.labels[start], self.offsets[sets[at] + 1] - start, rows)
-                    self._count(common, classes, &self.out[sets[at], 0])
+                    count_by_group(common, table.height, classes, &self.out[sets[at], 0])
         return 0
-
-    cdef void _count(self, const uint64_t* rows, const uint8_t* classes, uint32_t* counts) noexcept nogil:
-        cdef int64_t end, at = 0, words = self.table.words, height = self.table.height
-        cdef uint64_t word
-        while at < words:
-            end = at
-            while words > 1 and end < words and classes[min(64 * end + 64, height) - 1] == classes[64 * at]:
-                end += 1
-            if end > at:
-                counts[classes[64 * at]] += count_common(rows + at, rows + at, end - at)
-                at = end
-                continue
-            word = rows[at]
-            while word:
-                counts[classes[64 * at + lowest_bit(word)]] += 1
-                word &= word - 1
-            at += 1

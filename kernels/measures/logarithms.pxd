@@ -5,11 +5,11 @@ from libc.math cimport M_LN2, M_LOG2E, M_SQRT1_2, frexp, ldexp
 from libc.stdint cimport int64_t
 
 cdef enum:
-    EXACT_FACTORIALS = 18  # a double holds them up to this one
+    EXACT_FACTORIALS = 18  # a double holds the factorials exactly up to this one
 
 
 cdef inline double log_of(double value) noexcept nogil:
-    """Of a positive value, by the series of the inverse hyperbolic tangent."""
+    """The natural logarithm of a positive value, by the series of the inverse hyperbolic tangent."""
     cdef int exponent, step
     cdef double fraction = frexp(value, &exponent), total = 0
     if fraction < M_SQRT1_2:
@@ -40,6 +40,6 @@ cdef inline double exact_factorial(int64_t count) noexcept nogil:
 
 
 cdef inline double stirling_rest(double size) noexcept nogil:
-    """What Stirling's formula lacks of the logarithm of a factorial past the exact ones."""
+    """The correction to Stirling's formula for the logarithm of a factorial above `EXACT_FACTORIALS`."""
     cdef double square = size * size
     return (1.0 / 12 - (1.0 / 360 - (1.0 / 1260 - 1.0 / 1680 / square) / square) / square) / size

@@ -17,13 +17,13 @@ from .table cimport END, HeadWalker, HolderTable, Largest, Sums, Weights, take
 
 cdef enum:
     AHEAD = 8  # patterns between asking for one and reading it
-    MANY = 16  # patterns, from which it pays to merge equal rows
+    MANY = 16  # from this many patterns on, it pays to merge equal rows
 
-cdef struct Prefix:  # a prefix
-    int64_t column  # of its last item
+cdef struct Prefix:  # one level of the walk
+    int64_t column  # the column of its last item
     int64_t support
-    uint64_t* rows  # that hold all its items
-    uint64_t* near  # that lack exactly one
+    uint64_t* rows  # the rows that hold all its items
+    uint64_t* near  # the rows that lack exactly one of its items
     Weights total
     # An item that is in all the rows changes little. Such a level shares the rows of its owner,
     # the last level that lost some, and leaves the weight of each row to be added when needed.
@@ -118,7 +118,10 @@ cdef class Measurer(HeadWalker):
             cursors[at].end = end
 
     cdef int _start(self, list held, int64_t depths) except -1:
-        """The empty prefix. Every row holds the first item, whose column so serves as the set of all."""
+        """Set up the empty prefix.
+
+        Every row holds the first item, so that item's column serves as the set of all rows.
+        """
         cdef HolderTable table = self.table
         self.columns = <Column*> take(held, table.width, sizeof(Column))
         self.levels = <Prefix*> take(held, depths, sizeof(Prefix))
@@ -198,7 +201,7 @@ cdef class Measurer(HeadWalker):
             _lose(parent, holders, level.near, self.table.words)
         if known.stamp != parent.stamp:
             level.support = intersect(parent.rows, holders, rows, self.table.words)
-            if level.support < parent.support or self.largest.shape[0]:  # which needs each row's weight
+            if level.support < parent.support or self.largest.shape[0]:  # `largest` needs each row's weight
                 self._own(depth + 1, rows)
                 return
             known.stamp = parent.stamp
@@ -239,7 +242,7 @@ cdef class Measurer(HeadWalker):
                 self.largest[cursors[at].pattern] = largest
 
     cdef void _count_rests(self, int64_t depth, int64_t* rests) noexcept nogil:
-        """The rest of a pattern is in its rows, and in those that lack only the one item."""
+        """Write the support of the pattern without each item: its own rows, and those that lack only that item."""
         cdef const Prefix* level = &self.levels[depth]
         cdef int64_t near = count_common(level.near, level.near, self.table.words), unplaced = near
         cdef int64_t at, lacking

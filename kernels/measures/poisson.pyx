@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from .logarithms cimport EXACT_FACTORIALS, exact_factorial, exp_of, log_of, stirling_rest
 
-cdef double NEGLIGIBLE = 1e-17  # beside 1
+cdef double NEGLIGIBLE = 1e-17  # a term of this size, relative to the sum, no longer changes it
 
 
 def log_upper_tail(const int64_t[::1] counts, const double[::1] means):
@@ -22,7 +22,7 @@ def log_upper_tail(const int64_t[::1] counts, const double[::1] means):
 
 
 def exp(const double[::1] powers):
-    """Of powers that are at most 0."""
+    """The exponential of each power, which must be at most 0."""
     result = np.empty(powers.shape[0])
     cdef double[::1] out = result
     cdef int64_t at
@@ -33,7 +33,7 @@ def exp(const double[::1] powers):
 
 
 cdef double _log_upper_tail(int64_t count, double mean) noexcept nogil:
-    """The terms fall away from the mean, so the side of the count that lacks the mean is summed."""
+    """The log of the upper tail. The terms shrink away from the mean, so it sums the side without the mean."""
     cdef double term = 1, total = 1
     cdef int64_t at = count
     if mean != mean:
@@ -54,7 +54,7 @@ cdef double _log_upper_tail(int64_t count, double mean) noexcept nogil:
 
 
 cdef double _log_mass(int64_t count, double mean) noexcept nogil:
-    """Of exactly this count. Stirling's series stands in for a large factorial."""
+    """The logarithm of the probability of exactly this count. Stirling's series stands in for a large factorial."""
     cdef double size = count
     if count <= EXACT_FACTORIALS:
         return size * log_of(mean) - mean - log_of(exact_factorial(count))

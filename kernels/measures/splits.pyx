@@ -29,7 +29,7 @@ cdef class Sides:
         self._slots = np.zeros(2 << int(count).bit_length(), np.int32)
 
     def sets(self):
-        """Their offsets and their labels."""
+        """The offsets and the labels of the distinct sets so far."""
         return np.asarray(self._offsets)[: self._count + 1], np.asarray(self._labels)[: self._offsets[self._count]]
 
     def add(self, const int64_t[::1] starts, const int32_t[::1] labels, const uint64_t[:, :] masks):
@@ -168,7 +168,10 @@ cdef class BySize:
         return result
 
     cdef double _independent(self, int64_t left, int64_t right, int64_t member) noexcept nogil:
-        """With all the room. Each term is rounded as in `_expected`, which so can never be higher."""
+        """The expectation if neither side took places from the other.
+
+        Each term is rounded as in `_expected`, so that `_expected` is never higher.
+        """
         cdef double total = 0
         cdef int64_t kind
         for kind in range(self.shares.shape[1]):

@@ -1,4 +1,4 @@
-"""How many transactions of each stratum hold some sets of items, and how often two sets would meet by that."""
+"""How many transactions of each stratum hold some sets of items, and how often two sets would meet by chance."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .table cimport HeadWalker, HolderTable, take
 cdef struct Tally:
     uint32_t stratum, count
 
-cdef struct Span:  # of one set's tallies
+cdef struct Span:  # where one set's tallies are
     int64_t start, end
 
 
@@ -42,7 +42,7 @@ cdef class StratumCounter(HeadWalker):
         free(self.tallies)
 
     def until(self, stop):
-        """The counter itself, which will give up once this byte is set."""
+        """Make the counter give up once the byte `stop` is set, and return the counter."""
         self.stop = stop
         return self
 

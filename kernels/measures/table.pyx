@@ -25,7 +25,7 @@ cdef enum:
 
 
 cdef void* take(list held, int64_t count, size_t size) except NULL:
-    """Room for one more than so many values, which lasts as long as the list."""
+    """Allocate room for `count + 1` values of this size. The memory lasts as long as the list `held`."""
     if (count + 1) * size < SMALL:  # sparse data has thousands of tables, and NumPy is slow to make an array
         held.append(PyBytes_FromStringAndSize(NULL, (count + 2) * size))
         return PyBytes_AS_STRING(held[len(held) - 1])
@@ -95,7 +95,7 @@ cdef class HolderTable:
                 self.column(labels[entry])
 
     cdef int fill(self, const uint32_t[::1] transactions, bint merges, flag_t* stopped) except -1:
-        """Unless it `merges`, each row has its own weights."""
+        """Fill a row for each transaction. Unless it `merges`, each row has its own weights."""
         cdef int64_t at, first, count, hits, height = transactions.shape[0], top = 0, bottom = height
         cdef Row rows[CHUNK]
         merges = merges and self.weighs and self.width <= 64

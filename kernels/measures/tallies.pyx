@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ..common.intrinsics cimport flag_t, lowest_bit
-from ..common.rowsets cimport count_common, ones
+from ..common.rowsets cimport count_by_group, ones
 from .table cimport HeadWalker, HolderTable, Sums, Weights, take
 
 
@@ -39,7 +39,7 @@ cdef class SegmentCounter(HeadWalker):
         cdef const uint64_t* rows
         with nogil:
             table.set_columns(&self.offsets[0], &self.labels[0], &patterns[0], patterns.shape[0])
-        if table.width == 2 and not table.weighs:  # the item alone, whose transactions need no look
+        if table.width == 2 and not table.weighs:  # the patterns are the item alone, so no table is needed
             with nogil:
                 for at in range(patterns.shape[0]):
                     for row in range(transactions.shape[0]):
@@ -61,27 +61,8 @@ cdef class SegmentCounter(HeadWalker):
                 if table.weighs:
                     self._weigh(rows, &self.labels[start], length, &self.sums[patterns[at], 0])
                 else:
-                    self._count(rows, &self.supports[patterns[at], 0])
+                    count_by_group(rows, table.height, self.owners, &self.supports[patterns[at], 0])
         return 0
-
-    cdef void _count(self, const uint64_t* rows, uint32_t* supports) noexcept nogil:
-        """Whole words of one segment are counted at once."""
-        cdef int64_t end, at = 0, words = self.table.words, height = self.table.height
-        cdef const int32_t* owners = self.owners
-        cdef uint64_t word
-        while at < words:
-            end = at
-            while end < words and owners[min(64 * end + 64, height) - 1] == owners[64 * at]:
-                end += 1
-            if end > at:
-                supports[owners[64 * at]] += count_common(rows + at, rows + at, end - at)
-                at = end
-                continue
-            word = rows[at]
-            while word:
-                supports[owners[64 * at + lowest_bit(word)]] += 1
-                word &= word - 1
-            at += 1
 
     cdef void _weigh(self, const uint64_t* rows, const int32_t* labels, int64_t length, Sums* sums) noexcept nogil:
         cdef int64_t at, entry, row, words = self.table.words
@@ -105,7 +86,7 @@ cdef class SegmentCounter(HeadWalker):
 
 
 cdef inline uint64_t _of_segment(uint64_t word, const int32_t* owners, int64_t count) noexcept nogil:
-    """Those of a word's rows that are in the segment of its first."""
+    """The bits of a word whose rows are in the same segment as its first row."""
     cdef int32_t segment = owners[lowest_bit(word)]
     cdef uint64_t rest = word
     if owners[count - 1] == segment:

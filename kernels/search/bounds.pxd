@@ -6,11 +6,11 @@ from .threshold cimport OCCUPANCY, UTILITY
 from .levels cimport Walk
 
 cdef enum:
-    CUTS = 4  # that are tried before a subtree gets the benefit of the doubt
+    CUTS = 4  # the cuts that are tried before a subtree is assumed to be promising
 
 
 cdef inline bint promising(const Walk* walk, const int64_t* reach, const int32_t* counts, size_t rows) noexcept nogil:
-    """Row r stands for counts[r] transactions, or for one if `counts` is NULL."""
+    """Whether any pattern of these rows can pass. Row r stands for counts[r] transactions, or 1 if `counts` is NULL."""
     cdef int64_t total = 0
     cdef size_t row
     if walk.measure == UTILITY:

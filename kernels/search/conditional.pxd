@@ -11,7 +11,7 @@ from .levels cimport Walk
 cdef enum:
     AHEAD = 24  # entries between asking for a row and copying it; the lists end in as many spare ones
 
-# Its cells lie beside it, in an array of their own type and without their rows' base cells.
+# The tails of one child. Their cells are in a separate array of their own type, without the rows' base cells.
 cdef struct Conditional:
     size_t count  # of cells
     uint32_t* rows  # by cell: its row, which is the place of the row's entry in the child's list
@@ -23,7 +23,10 @@ cdef struct Conditional:
 cdef inline cell_t* copy_tails(
     Walk* walk, const cell_t* cells, const Entry* entries, Conditional* tails
 ) except NULL nogil:
-    """Needs the family's support, and sets its weight. Returns the cells, which are in the scratch arena."""
+    """Copy the child's tails to the scratch arena, and return their cells.
+
+    It needs the family's support, and sets the family's weight.
+    """
     cdef size_t row, count = 0, support = walk.family.support
     for row in range(support):
         count += entries[row].tail - 1
@@ -67,7 +70,7 @@ cdef inline int64_t prefix_weight(const cell_t* cells, const Entry* entries, siz
 
 
 cdef inline int keep_cells(Walk* walk, const cell_t* cells, Conditional* tails, int32_t least) except -1 nogil:
-    """Keep the cells whose labels have at least this in `walk.supports`."""
+    """List in `tails.kept` the cells whose labels have at least this support in `walk.supports`."""
     cdef uint32_t* kept = <uint32_t*> take(&walk.scratch, (tails.count + 1) * sizeof(uint32_t))
     cdef const int32_t* supports = walk.supports
     cdef size_t at, count = 0

@@ -20,7 +20,7 @@ cdef inline bint conflict(Extent one, Extent other) noexcept nogil:
 cdef inline uint64_t conflicting_bits(
     const Extent* extents, int32_t item, const int32_t* items, uint64_t bits
 ) noexcept nogil:
-    """Those of the bits whose items conflict with this one. Bit b stands for `items[b]`."""
+    """The subset of `bits` whose items conflict with this item. Bit b stands for `items[b]`."""
     cdef uint64_t found = 0
     while bits:
         found |= <uint64_t> conflict(extents[item], extents[items[lowest_bit(bits)]]) << lowest_bit(bits)
@@ -31,7 +31,7 @@ cdef inline uint64_t conflicting_bits(
 cdef inline uint64_t contested_bits(
     const Extent* extents, const int32_t* items, uint64_t bits, uint64_t others
 ) noexcept nogil:
-    """Those of the bits whose items conflict with another item, of these bits or of the others."""
+    """The subset of `bits` whose items conflict with another item of `bits` or of `others`."""
     cdef uint64_t found = 0
     cdef int position
     others |= bits

@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 cdef struct Holding:  # the first transactions that hold a prefix
     uint32_t* rows
     int64_t count, room
-    int64_t read  # of the rows of the prefix without its last item
-    const uint32_t* next  # in that item's list
+    int64_t read  # how many rows of the prefix without its last item have been read
+    const uint32_t* next  # the next transaction in the last item's list
     const uint32_t* end
     int64_t customers
     int32_t item

@@ -62,7 +62,7 @@ cdef class CustomerFilter:
 
 
 cdef inline const uint32_t* _first_from(const uint32_t* rows, const uint32_t* end, uint32_t row) noexcept nogil:
-    """The first that is no lower than `row`, by galloping."""
+    """The first element that is no lower than `row`, found by galloping search."""
     cdef int64_t step = 1
     while step <= end - rows and rows[step - 1] < row:
         rows, step = rows + step, 2 * step

@@ -13,8 +13,8 @@ from .levels cimport Level, Walk, add_perfect, worth_walking
 from .survivors cimport Survivors
 
 cdef enum:
-    CUT_EIGHTHS = 5  # of the least occupancy
-    LONG_ROW = 16  # times the items that a pattern can still take
+    CUT_EIGHTHS = 5  # the cut of `Sparse`, in eighths of the least occupancy
+    LONG_ROW = 16  # a row is long if it has this many times the items that a pattern can still take
 
 
 cdef inline int index_child(
@@ -120,7 +120,10 @@ cdef inline void _sum_perfect(
 
 
 cdef inline int _put_perfect_last(Walk* walk, const cell_t* cells, Conditional* tails, int32_t first) except -1 nogil:
-    """Then they are in the tail of every candidate, where each child finds them perfect again."""
+    """Move each row's perfect items to its end.
+
+    They are then in the tail of every candidate, where each child finds them perfect again.
+    """
     cdef uint32_t* perfect = <uint32_t*> take(&walk.scratch, first * sizeof(uint32_t))
     cdef uint32_t* kept = tails.kept
     cdef size_t at = 0, out = 0, held, place

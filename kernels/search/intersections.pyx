@@ -14,11 +14,11 @@ cdef enum:
     DEEPEST = 12  # baskets in a set
 
 cdef struct Shared:  # an item that all the baskets of a set hold
-    int64_t next, end  # its holders after those baskets
-    int64_t weight  # in them
+    int64_t next, end  # the item's holders that come after those baskets
+    int64_t weight  # the item's weight in those baskets
 
 cdef struct Reach:  # of the items that a set shares with one more basket
-    int64_t exact, bound  # in those baskets; and in the later ones too
+    int64_t exact, bound  # their weight in those baskets, and with the later baskets too
 
 
 def shared_may_reach(
@@ -26,7 +26,7 @@ def shared_may_reach(
     const int32_t[::1] items, int32_t first, int32_t baskets, int64_t least, int64_t steps,
     const unsigned char[::1] stop,
 ):
-    """False if no pattern of `items` reaches `least` in basket `first` and some after it. True is no proof.
+    """False if no pattern of `items` reaches `least` in basket `first` and later ones. True proves nothing.
 
     Each item has a list of ascending `holders`, with its `weights` there, and their sums in the `later` holders.
     """

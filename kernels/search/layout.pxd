@@ -30,7 +30,7 @@ ctypedef fused cell_t:
     PlainCell
 
 cdef struct Entry:
-    uint32_t position  # of the item's cell
+    uint32_t position  # the position of the item's cell
     uint32_t tail  # how many cells follow in its row, the base included
 
 
@@ -98,7 +98,7 @@ cdef inline size_t reach_of_rows(const cell_t* cells, size_t count, int64_t* rea
 cdef inline size_t reach_within(
     const cell_t* cells, size_t count, int32_t room, int64_t* best, int64_t* reach
 ) noexcept nogil:
-    """As `reach_of_rows`, where a pattern can take only `room` more items. `best` is as many zeros."""
+    """Like `reach_of_rows`, where a pattern can take only `room` more items. `best` must be `room` zeros."""
     cdef size_t at, row = 0
     cdef int32_t place
     cdef int64_t gain

@@ -16,7 +16,7 @@ from .threshold cimport Floor, Measure
 cdef enum:
     MASK_BITS = 64
 
-cdef struct Techniques:  # as `search.techniques.Techniques`
+cdef struct Techniques:  # the fields of `Techniques` in `search/tasks.py` that the walk uses
     bint merged_rows, perfect_items, lubuo, ubuo, dropping_infrequent, uncopied_leaves
 
 cdef struct Sparse:
@@ -57,14 +57,14 @@ cdef struct Walk:
     int32_t min_length, max_length
     const Extent* extents  # by item code, or NULL if no items conflict
     int64_t work
-    Family family  # of the child that was last looked at
+    Family family  # the family of the child that was last looked at
     Arena lists  # for the levels
     Arena scratch  # for one child, while it is looked at
     # By label in the child's parent. The first two are all 0 between two children.
     int32_t* supports
     int64_t* sums
-    int32_t* new_labels  # of the survivors alone
-    uint64_t* bits  # of the survivors alone: in the masks of merged rows, or 0 for a perfect one
+    int32_t* new_labels  # set only for the survivors
+    uint64_t* bits  # set only for the survivors: their bit in the masks of merged rows, or 0 if perfect
     int32_t* frequent  # room for a list of labels
 
 

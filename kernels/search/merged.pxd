@@ -91,7 +91,7 @@ cdef inline int _make_rows(Walk* walk, Picked* rows, size_t most) except -1 nogi
 
 
 cdef inline int _pick(Walk* walk, Level* level, int position, Picked* rows) except -1 nogil:
-    """Take the rows that have this candidate, move its weight into their base, and pass it."""
+    """Pick the rows that have this candidate, move its weight into their base, and mark it as passed."""
     cdef Merged parent = level.merged
     cdef uint64_t skipped = parent.candidates & ~(bit(position) | (bit(position) - 1))
     cdef const int64_t* column

@@ -8,7 +8,7 @@ from .levels cimport Level, Merged, Walk
 from .threshold cimport SUPPORT
 
 cdef enum:
-    TABLE_BITS = 22  # of the largest table of hashes
+    TABLE_BITS = 22  # the largest hash table has 2 to this power slots
 
 
 cdef inline uint32_t* merge_rows(

@@ -20,7 +20,7 @@ cdef struct Sorting:
     const int64_t* support
     const double* score
     int item_bits
-    const Pair* last  # of all. Ties are often short, so rows are fetched ahead into the next ones.
+    const Pair* last  # the last of all the rows. Ties are often short, so prefetching reads on into the next ones.
 
 
 def order(
@@ -69,7 +69,7 @@ cdef void _sort_from(const Sorting* sorting, Pair* keyed, Pair* spare, size_t co
 
 
 cdef bint _load_keys(const Sorting* sorting, Pair* keyed, size_t count, int64_t part) noexcept nogil:
-    """False if the rows have no such part."""
+    """Set each row's key to this part of its sort key. Returns False if the rows have no such part."""
     cdef size_t at
     cdef uint64_t key
     cdef int64_t item, start, row = keyed[0].value, per_key = 64 // sorting.item_bits

@@ -21,31 +21,31 @@ from ..common.sorting cimport Pair, sort_records
 from ..common.rowsets cimport ones
 
 cdef enum:
-    LEAF = 64  # rows, from which a leaf is split if some bit parts them evenly enough
+    LEAF = 64  # a leaf with this many rows is split, if some bit divides them evenly enough
     PATIENCE = 1 << 20  # steps between two looks for Ctrl-C
 
 # Files (`Posting`) and nodes (`Branch`) are known by their places in the pool, where 0 is none.
 cdef struct Branch:
-    uint64_t some, every  # the bits of some of its rows, and of every one
+    uint64_t some, every  # the bits that some of its rows have, and those that all of them have
     uint64_t split  # the bit that sends a row to the second child
     int64_t children  # two nodes side by side
     int64_t rows, count  # of a leaf: its list of `Filed`, with room up to the next power of 2
 
 cdef struct Posting:
     Branch root  # first, so that the file's place is also its root's
-    int64_t next  # of the same item
+    int64_t next  # the next file of the same item
     int64_t length, following  # the items of each row, and those after this file's item
 
 cdef struct Filed:
     uint64_t signature
     int64_t row
 
-cdef struct Likeness:  # what a near-copy in some file has
+cdef struct Likeness:  # what a near-copy in one file must have
     uint64_t signature
     int64_t shared, foreign  # at least so many of these bits, and at most so many others
     int64_t allowed
 
-cdef int64_t NODE = sizeof(Branch) // 8  # places
+cdef int64_t NODE = sizeof(Branch) // 8  # the places in the pool that a node takes
 
 
 def distinct(offsets, items, numerator, denominator, limit, repeats=None):
@@ -126,7 +126,7 @@ cdef class _Kept:
         self._look_for_interrupt()
         for at in range(self.length):
             place, following = self.files[self.ranked[at].value], self.length - 1 - at
-            hidden = following - <int64_t> ones(self.signatures[at])  # behind another item's bit
+            hidden = following - <int64_t> ones(self.signatures[at])  # the items that share their bit with another item
             while place:
                 file = <Posting*> &self.pool[place]
                 allowed = self.allowed[min(self.length, file.length)]
@@ -236,7 +236,7 @@ cdef class _Kept:
         return <Branch*> &self.pool[place]
 
     cdef int64_t _take(self, size_t size) except -1:
-        """A place for so many bytes. The pool can move, which ends every pointer into it."""
+        """Take a place for this many bytes. The pool can move, which invalidates every pointer into it."""
         cdef int64_t place = self.used
         self.used += size // 8
         if self.used > self.pool.shape[0]:

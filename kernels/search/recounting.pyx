@@ -32,7 +32,10 @@ cdef enum:
 
 @cython.final
 cdef class Recounter:
-    """Each pattern has descending labels, as a row has. The patterns are distinct, and sorted as words are."""
+    """Counts given patterns in revised transactions.
+
+    Each pattern has descending labels, as a row has. The patterns are distinct, and in lexicographic order.
+    """
 
     cdef const int64_t[::1] offsets
     cdef const int32_t[::1] labels

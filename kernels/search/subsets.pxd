@@ -31,7 +31,10 @@ cdef inline bint can_grow(const Subsets* subsets, Choice choice) noexcept nogil:
 
 
 cdef inline int32_t deciding_size(const Subsets* subsets, Choice choice) noexcept nogil:
-    """How many more items make a choice that can grow pass, whichever they are; 0 if that depends."""
+    """How many more items, whichever they are, make a choice pass, or 0 if that depends on the items.
+
+    The choice must be one that `can_grow`.
+    """
     cdef const int64_t* sums = subsets.sums
     cdef int64_t base = choice.weight - sums[choice.next]
     cdef int32_t end = choice.next + max(1, subsets.fewest - choice.size), more, worst, step

@@ -11,8 +11,8 @@ from .layout cimport UtilityCell, cell_t, gain_of
 from .levels cimport MASK_BITS, Level, Walk, least_support, perfect_support
 
 cdef enum:
-    ALWAYS_MERGED = 12  # candidates
-    MERGED_FILL = 8  # more candidates are merged if a row has one in this many of them
+    ALWAYS_MERGED = 12  # a child with at most this many candidates is always merged
+    MERGED_FILL = 8  # with more candidates, it is merged if the average row has one in this many of them
     LABELS_PER_CELL = 12  # up to here, a pass over all the labels is quicker than one over the cells
 
 cdef struct Survivors:
@@ -26,7 +26,7 @@ cdef inline int choose_survivors(
 ) except -1 nogil:
     """Order the labels below `end` that are frequent and don't conflict with it. `items` has each label's item.
 
-    They alone reach `least_support` in `walk.supports`, which stays spoilt until `forget_supports`.
+    Only those labels reach `least_support` in `walk.supports`, which must be reset with `forget_supports`.
     """
     cdef int32_t found = _count(walk, cells, tails.count, end, least_support(walk))
     if walk.extents:

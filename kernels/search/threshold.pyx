@@ -76,7 +76,7 @@ cdef class RisingThreshold:
         return True
 
     cdef void raise_to(self, Rank rank) noexcept nogil:
-        """`top` patterns are known to rank no lower than this."""
+        """Raise the threshold, given that `top` patterns are known to rank no lower than this."""
         if _better(rank, self.last):
             self.last, self.floor = rank, self.floor_at(rank.score)
 

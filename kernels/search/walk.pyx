@@ -26,7 +26,7 @@ cdef enum:
     REPLAYS = 8
     WORTH_SHARING = 100_000  # steps of work in the levels that no `Stack` holds yet
 
-ctypedef (int32_t, double, int32_t, int32_t, int32_t, int32_t) FrameFields  # as `search.plan.Frame`
+ctypedef (int32_t, double, int32_t, int32_t, int32_t, int32_t) FrameFields  # the fields of `Frame` in `search/tasks.py`
 
 
 @cython.final
@@ -44,7 +44,7 @@ cdef class Walker:
     cdef int depth
     cdef int borrowed  # the levels down to this depth are those of the task's `Stack`
     cdef bint frequent_first
-    cdef const int64_t* root_reach  # of a merged first level, before any walk has lowered it
+    cdef const int64_t* root_reach  # the reach of a merged first level, before any walk has lowered it
     cdef list arrays  # what the pointers above point into
 
     def __init__(
@@ -168,7 +168,7 @@ cdef class Walker:
         return len(frames) > 0
 
     cdef int _borrow(self, const Level* lent, bint walked) except -1:
-        """Walking a level changes nothing of its rows but the reach of merged ones, so only that is copied."""
+        """Take over a level of a `Stack`. A walk changes only the reach of merged rows, so only that is copied."""
         cdef Level* level = &self.levels[self.depth + 1]
         cdef Arena arena = self.levels[self.depth].mark
         cdef size_t size = lent.merged.count * sizeof(int64_t)
@@ -208,7 +208,7 @@ cdef class Walker:
         return 0
 
     cdef bint _is_ruled_out(self, const Level* parent) except -1 nogil:
-        """The filters are asked only about a child that the bounds have left."""
+        """Whether the filters rule out the child. They are asked only if the bounds have not done so already."""
         cdef bint matters = &self.levels[self.depth] != parent or can_pass(&self.walk)
         return matters and not self.enumerator.allows(&self.walk.family)
 
