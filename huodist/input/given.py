@@ -19,7 +19,7 @@ from huodist.input.columns import MissingColumns, folded
 from huodist.input.grouping.assembly import Renumbering
 from huodist.input.options import Options, Use
 from huodist.input.readers.choice import open_sources, reusable
-from huodist.input.reading import first_of, plan_reading, read_transactions, refuse_impostors
+from huodist.input.reading import first_of, plan_reading, read_transactions, refuse_non_items
 from huodist.model.about import Origin
 from huodist.model.arrays import Counts, is_text
 from huodist.model.frozen import Frozen
@@ -112,7 +112,7 @@ def read_advised(given: Any, options: Options, runner: Runner, work: PartWork | 
             data = None
         if data is None:  # not in the handler, whose exception keeps the parts' values in memory
             data = replace(read_transactions(given, options, runner), uneven=True)
-    refuse_impostors(data, first := first_of(data), options)
+    refuse_non_items(data, first := first_of(data), options)
     by_name = not options.spread and "transaction" in data.origin.columns and not _names_all(options, data.origin)
     if by_name and _looks_misread(first):
         from huodist.input.guess.readings import refuse_misleading_names

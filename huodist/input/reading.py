@@ -408,7 +408,7 @@ _LOOKED_AT = 200  # transactions
 _LEAST = 3  # the fewest baskets that must show it
 
 
-class Impostor(InputError):
+class NotAnItem(InputError):
     """A word such as `Total` would be mined as an item. `condition` is the --where that leaves it out."""
 
     def __init__(self, message: str, condition: str = "") -> None:
@@ -422,17 +422,17 @@ def first_of(data: Transactions) -> Partition:
     return first if data.items.depth == 1 else first.keep(data.items.heights[first.items] == PRODUCT)
 
 
-def refuse_impostors(data: Transactions, first: Partition, options: Options) -> None:
+def refuse_non_items(data: Transactions, first: Partition, options: Options) -> None:
     """Refuse `Total` as the item of each order's last line, and `NA` or `nan` where rows of items end early."""
     owners = np.repeat(np.arange(len(first)), first.lengths)
     totals = np.bincount(owners, first.values, len(first))[owners]
     word = _mostly(data, first, np.isclose(2 * first.values, totals) & (first.values != data.unit))
     if word and TOTAL.fullmatch(word) and "level" not in options.columns:
-        raise _impostor(word, "is worth as much as the rest of its basket, so it is a subtotal", data)
+        raise _not_an_item(word, "is worth as much as the rest of its basket, so it is a subtotal", data)
     if options.format in ("wide", "baskets") and not {"price", "utility"} & data.origin.columns.keys():
         word = _mostly(data, first, first.values > 1, share=0.5)
         if word and not known(strings([word]))[0]:
-            raise _impostor(word, "fills the empty cells of its rows", data)
+            raise _not_an_item(word, "fills the empty cells of its rows", data)
 
 
 def _mostly(data: Transactions, first: Partition, entries: np.ndarray, share: float = 0.9) -> str | None:
@@ -445,7 +445,7 @@ def _mostly(data: Transactions, first: Partition, entries: np.ndarray, share: fl
     return str(data.item_ids.take(to_arrow(item))[0].as_py()) if mostly else None
 
 
-def _impostor(word: str, evidence: str, data: Transactions) -> Impostor:
+def _not_an_item(word: str, evidence: str, data: Transactions) -> NotAnItem:
     condition = f"{data.origin.columns['item']} != {word}"
     advice = f"Leave it out with --where {shell_word(condition)}."
-    return Impostor(f"{word!r} {evidence}, and would be mined as an item. {advice}", condition)
+    return NotAnItem(f"{word!r} {evidence}, and would be mined as an item. {advice}", condition)

@@ -28,7 +28,7 @@ from huodist.input.guess.values import is_total
 from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable
-from huodist.input.reading import Impostor, first_of, plan_reading, read_transactions, refuse_impostors
+from huodist.input.reading import NotAnItem, first_of, plan_reading, read_transactions, refuse_non_items
 from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import Keywords, flag_of
@@ -174,7 +174,7 @@ def _trial(
         raise InputError(guess.objection)
     try:
         data = _first_rows(given, options, sample, found)
-    except Impostor as error:
+    except NotAnItem as error:
         found = found | _new_in({"where": (*guess.keywords.get("where", ()), error.condition)}, options)
         data = _first_rows(given, options, sample, found)
     except InputError as error:
@@ -197,7 +197,7 @@ def _first_rows(given: Any, options: Options, sample: Sample, found: Keywords) -
     options = _completed(replace(options, **choices, min_basket_items=None), found)
     with watching(Watcher()):
         data = read_transactions(sample.source(given, options), options, Threads(1, scratch=options.scratch))
-    refuse_impostors(data, first_of(data), options)
+    refuse_non_items(data, first_of(data), options)
     return data
 
 

@@ -112,7 +112,7 @@ def _is_rival(way: _Value, value: _Value, proven: Sequence[_Value]) -> bool:
 
 
 def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> bool:
-    """Of a joined table's columns, only one that is plainly called a price is."""
+    """Whether the column could hold amounts. A joined table's column can only if it is plainly called a price."""
     if not field.is_number or field.name in (*key.names, item.name) or field.says("aside"):
         return False
     if sample.is_joined(field):
