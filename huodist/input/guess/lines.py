@@ -74,10 +74,10 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
 # ----------------------------------------------------------------------------------------------------------------------
 # The transaction: it is filled and repeats, and what describes a basket is constant within it.
 
-Candidates = list[tuple[Field, str]]  # columns, each with its doubt
+PossibleColumns = list[tuple[Field, str]]  # columns, each with its doubt
 
 
-def _keys(sample: Sample) -> Candidates:
+def _keys(sample: Sample) -> PossibleColumns:
     if key := sample.named("transaction"):
         key = key.filled_down() if sample.options.fill_down or _is_on_first_lines(key) else key
         return [(key, "")] if "transaction" in sample.options.columns else _made_whole(key, sample)
@@ -137,7 +137,7 @@ def _is_plain_id(key: Field, sample: Sample) -> bool:
     return key.holds(moment) if (moment := _moment(sample)) and moment.distinct > 1 else key.in_runs
 
 
-def _stand_ins(fields: Sequence[Field], sample: Sample) -> Candidates:
+def _stand_ins(fields: Sequence[Field], sample: Sample) -> PossibleColumns:
     """With no id, a customer's visit is a basket. A till's moment or another column may be one, which is a question."""
     customer, date, moment = best(sample.fields, "customer"), _date(sample.fields), _moment(sample)
     visits = [customer.paired(when) for when in (moment, date.by_day)] if customer and date and moment else []
@@ -168,7 +168,7 @@ def _is_torn(key: Field, sample: Sample) -> bool:
     return not all(map(key.holds, constants)) or (key.comes_back and key.runs <= MOST * sample.size)
 
 
-def _made_whole(key: Field, sample: Sample) -> Candidates:
+def _made_whole(key: Field, sample: Sample) -> PossibleColumns:
     """The id, with what tells its baskets apart. That is a question, unless a shop or a day starts the ids again."""
     if not _is_torn(key, sample):
         return [(key, "")]
@@ -194,9 +194,9 @@ def _with_places(key: Field, sample: Sample) -> Field:
     return key
 
 
-def _different(keys: Candidates) -> Candidates:
+def _different(keys: PossibleColumns) -> PossibleColumns:
     """The choices without those that make the same baskets as an earlier one."""
-    kept: Candidates = []
+    kept: PossibleColumns = []
     for key, doubt in keys:
         if not any(key.holds(other) and other.holds(key) for other, _ in kept):
             kept.append((key, doubt))
@@ -232,7 +232,7 @@ _WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to
 MOST_CELLS = 5000  # that are searched for items
 
 
-def items_in(key: Field, sample: Sample) -> Candidates:
+def items_in(key: Field, sample: Sample) -> PossibleColumns:
     """What could be the item in these transactions. A column that tells more than the likeliest is its rival."""
     if item := sample.named("item"):
         given = sample.named("transaction") or not item.distinct or key.says("transaction") >= PROBABLY
