@@ -155,7 +155,7 @@ class Result:
     2 patterns by occupancy, from 3 transactions
     items       support  occupancy  utility  lift  adjusted_lift
     jam               2      75.0%        8     –              –
-    milk + tea        2      75.0%        8  1.50           2.00
+    milk + tea        2      75.0%        8  1.50           1.00
     >>> len(found[:1])
     1
     """

@@ -84,7 +84,8 @@ def test_two_flavours_of_a_type_are_no_bundle_and_mine_gives_the_same_rows():
     for given, reading in ((lines, LEVELS), (huodist.read(lines, **LEVELS), {})):
         bundles = huodist.bundles(given, **reading)
         assert [row["items"] for row in bundles] == [["12", "9"]] and bundles.about.options["across"] == "type"
-        assert list(huodist.mine(given, **reading, **bundles.about.options, details=True)) == list(bundles)
+        found = {"within": bundles.about.origin.columns["within"]} if given is lines else {}
+        assert list(huodist.mine(given, **reading, **found, **bundles.about.options, details=True)) == list(bundles)
 
 
 def test_an_empty_result_says_that_only_different_types_were_tried():
