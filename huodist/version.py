@@ -1,3 +1,3 @@
 """The version, read by the build and compared between the driver and its workers."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
