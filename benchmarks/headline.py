@@ -25,8 +25,8 @@ def count(bench: Bench) -> None:
 
 
 def whole_command(bench: Bench) -> None:
-    """From Parquet to Parquet on 2 threads, against HUOMIL in memory. Targets: 18× and 20×."""
-    targets = {_sparse(bench): 18, Case(standard("mushroom", bench.data), 30 if bench.quick else 5, 0.3): 20}
+    """From Parquet to Parquet on 2 threads, against HUOMIL in memory. Targets: 24× and 20×."""
+    targets = {_sparse(bench): 24, Case(standard("mushroom", bench.data), 30 if bench.quick else 5, 0.3): 20}
     rows = (
         {**case.columns, **miners.compared(bench, _mine(bench, case), HUOMIL=_huomil(bench, case)), "target": target}
         for case, target in targets.items()

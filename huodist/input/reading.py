@@ -146,7 +146,6 @@ class LineBuffer:
         self._lock = threading.Lock()
         self.space: ReadSpace | None = None
         self.spills = False
-        self.known_rows = 0  # of the sources that know their size before they are read
         self.clear()
 
     def clear(self) -> None:
@@ -154,9 +153,13 @@ class LineBuffer:
         self.lines = self._needed = 0
         self._blocks: dict[BlockPlace, Lines] = {}
         self._chunks: dict[BlockPlace, Chunk] = {}
-        self._surveys = SurveySum(lambda: self.known_rows or spilling.lines_by_size(self._sources))
+        self._surveys = SurveySum(partial(spilling.lines_by_size, self._sources))
         if self.space:
             self.space.remove("lines")
+
+    def expect(self, rows: int) -> None:
+        """Take this number of rows in place of the guess from the files' sizes."""
+        self._surveys.expected = lambda: rows
 
     def open(self, required: bool = True) -> "ReadSpace | None":
         """Open the scratch space. If a worker doesn't see the default one, and it isn't required, give None."""
@@ -228,7 +231,8 @@ def read_lines(sources: Sequence[Source], plan: ReadPlan, buffer: LineBuffer, ru
     The threads of a job then read as workers do, in tasks that a resumed job doesn't repeat.
     """
     batches = batches_of(sources, plan, runner.cores)
-    rows = buffer.known_rows = known_rows(batches)
+    if rows := known_rows(batches):
+        buffer.expect(rows)
     _spill_if_large(sources, rows, plan, buffer, runner)
     on_workers, on_driver = {}, {}
     for number, batch in enumerate(batches):

@@ -147,6 +147,9 @@ def release_memory() -> None:
 
 def release_memory_above(size: int) -> None:
     """Release freed memory only if the process holds more bytes than this, since getting pages back costs time."""
+    if 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss <= size:
+        return  # it has never held that much, so a small run saves the import
+
     import psutil
 
     if psutil.Process().memory_info().rss > size:

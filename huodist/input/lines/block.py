@@ -323,7 +323,7 @@ class SurveySum:
 
     def __init__(self, expected: Callable[[], int] = lambda: 0) -> None:
         """`expected` guesses the lines of the whole input. It is called only if the ids don't fit in memory."""
-        self._total, self._size, self._expected = Survey(), 0, expected
+        self._total, self._size, self.expected = Survey(), 0, expected
         self._bytes = 0  # that the ids need if all those that wait are new
         self._waiting: list[tuple[BlockPlace, Survey]] = []
 
@@ -347,7 +347,7 @@ class SurveySum:
                 self._bytes,
                 "The different items, names, customers and segments that have been read so far",
                 "Choose a part of the data with --where, or broader items with --level.",
-                growth=self._expected() / max(self._total.lines_read, 1),
+                growth=self.expected() / max(self._total.lines_read, 1),
             )
         return self._total
 
