@@ -54,7 +54,7 @@ BENCHMARKS := $(filter-out __%,$(basename $(notdir $(wildcard benchmarks/*.py)))
 bench-quick: .venv/installed .venv/extra-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks $$name --quick || exit; done
 
-# Clusters of real processes. docs/reference/clusters.md says what each check needs.
+# Clusters of real processes. docs/contributing.md says what each check needs.
 cluster-checks: endurance-check network-check seaweedfs-check scale-check deploy-check
 
 deploy-check: .venv/extra-deploy
