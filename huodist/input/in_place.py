@@ -29,7 +29,7 @@ from huodist.input.grouping.assembly import Assembled, assemble, labelled
 from huodist.input.grouping.codes import Codebook, TransactionIndex
 from huodist.input.grouping.drafts import OneRange
 from huodist.input.lines.block import Lines, Precision, Survey
-from huodist.input.lines.encoding import SourceBatch, run_starts, to_lines, with_position
+from huodist.input.lines.encoding import SourceBatch, rows_of, run_starts, to_lines
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.parquet import ParquetFile
 from huodist.input.readers.source import Source
@@ -78,17 +78,13 @@ class Piece(Frozen):
                     f"{file} changed after it was first read, or a worker that joined later doesn't see it. "
                     "Run again when nothing writes to it, or read a copy."
                 )
-        opening = _rows_of(self.sources[:1], plan)
+        opening = rows_of(self.sources[:1], plan)
         for rows in islice(opening, int(not self.is_first)):
             yield to_lines(plan, rows.take(np.arange(_first_run(rows, plan.layout), len(rows))))
-        yield from (to_lines(plan, rows) for rows in merged(chain(opening, _rows_of(self.sources[1:], plan))))
-        for rows in islice(_rows_of(self.following, plan), 1):
+        yield from (to_lines(plan, rows) for rows in merged(chain(opening, rows_of(self.sources[1:], plan))))
+        for rows in islice(rows_of(self.following, plan), 1):
             if end := _first_run(rows, plan.layout):
                 yield to_lines(plan, rows.take(np.arange(end)))
-
-
-def _rows_of(sources: SourceBatch, plan: ReadPlan) -> Iterator[Rows]:
-    return (with_position(block(), position) for position, source in sources for block in source.blocks(plan))
 
 
 def _first_run(rows: Rows, layout: Layout) -> int:

@@ -370,3 +370,20 @@ def test_reading_files_imports_no_pandas(tmp_path, write):
     call = f"huodist.read({str(tmp_path)!r}, where=['at > 2020-01-01', 'name = c'], per='at:date')"
     code = f"import huodist, sys; assert len({call}) == 2; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_small_files_that_differ_from_their_neighbours_are_read_as_each_is_alone(tmp_path, large):
+    changes = [
+        lambda lines: lines.select(lines.column_names[::-1]),
+        lambda lines: lines.set_column(2, "quantity", lines["quantity"].cast(pa.float64())),
+        lambda lines: lines.set_column(1, "item", lines["item"].dictionary_encode()),
+        lambda lines: lines.append_column("notes", [[[1]] * len(lines)]),
+    ]
+    for number in range(400):
+        change = changes[number // 7 % len(changes)] if number % 7 in (0, 1) else pa.table
+        pq.write_table(change(large.slice(7 * number, 7)), tmp_path / f"{number:03}.parquet")
+    pq.write_table(large[:0], tmp_path / "003b.parquet")
+    assert bits_of(huodist.read(tmp_path, threads=1)) == bits_of(huodist.read(large[:2800]))
+    (tmp_path / "004.parquet").write_bytes(b"PAR1 and no more")
+    with pytest.raises(InputError, match=r"004\.parquet as Parquet"):
+        huodist.read(tmp_path, threads=1)

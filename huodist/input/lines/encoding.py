@@ -53,6 +53,7 @@ from huodist.input.lines.focus import cuts_baskets, judge
 from huodist.input.lines.shapes import from_lists, reshape
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan, combined
+from huodist.input.readers.parquet import with_small_files_joined
 from huodist.input.readers.source import Source
 from huodist.model.about import LeftOut
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow, to_numpy
@@ -509,9 +510,13 @@ def known_rows(batches: Sequence[SourceBatch]) -> int:
 
 
 def read_batch(plan: ReadPlan, batch: SourceBatch, stop: Stop | None = None) -> Iterator[tuple[Lines, Survey]]:
-    blocks = ((position, block) for position, source in batch for block in source.blocks(plan))
-    wanted = takewhile(lambda _: not (stop and stop[0]), blocks)
-    return (to_lines(plan, rows) for rows in merged(with_position(block(), position) for position, block in wanted))
+    wanted = takewhile(lambda _: not (stop and stop[0]), rows_of(batch, plan))
+    return (to_lines(plan, rows) for rows in merged(wanted))
+
+
+def rows_of(batch: SourceBatch, plan: ReadPlan) -> Iterator[Rows]:
+    sources = with_small_files_joined(batch, plan)
+    return (with_position(block(), position) for position, source in sources for block in source.blocks(plan))
 
 
 def with_position(rows: Rows, position: int) -> Rows:

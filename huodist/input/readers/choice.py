@@ -252,5 +252,5 @@ def _identity(file: Location) -> Hashable:
     if not file.is_local:
         return str(file), frozenset(file.secrets)
     with file.reading():
-        status = Path(file.path).stat()
+        status = os.stat(file.path)  # noqa: PTH116  A Path takes longer to make than this call.
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file.path)

@@ -3,13 +3,14 @@
 import math
 import operator
 from ast import literal_eval
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property, partial, reduce
-from itertools import groupby
+from itertools import groupby, islice
+from posixpath import dirname
 from typing import Any
 
 import pyarrow as pa
@@ -453,3 +454,48 @@ class _Loaded(Source):
     def blocks(self, plan: ReadPlan) -> Iterator[RowLoader]:
         while self._blocks:
             yield self._blocks.pop()
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Many small files. Each call to Arrow hands the GIL to another thread, which costs more than decoding such a file.
+
+
+def with_small_files_joined(batch: Iterable[tuple[int, Source]], plan: ReadPlan) -> Iterator[tuple[int, Source]]:
+    """The numbered sources, with one source for neighbouring small files that share their folder and their schema."""
+
+    def folder_of(source: Source) -> tuple[str, str] | None:
+        file = source.location
+        if type(source) is ParquetFile and not source.size and type(file) is Location and file.is_local:
+            return dirname(file.path), dirname(file.shown)
+        return None
+
+    for folder, group in groupby(batch, lambda pair: folder_of(pair[1])):
+        files: list[Any] = list(group)
+        joins = folder and len(files) > 1 and not (plan.options.where or plan.options.spread)
+        yield from _joined(files, plan) if joins else files
+
+
+def _joined(files: list[tuple[int, ParquetFile]], plan: ReadPlan) -> Iterator[tuple[int, Source]]:
+    """Read each small file that has the first one's flat columns in two calls, and pass the others on."""
+    first = files[0][1]
+    with first._open() as model:
+        if flat := model and not model.nested and len(set(names := model.schema_arrow.names)) == len(names):
+            columns = first._columns(plan, model)
+            leaves = sorted(set(map(names.index, columns.values())))
+
+    def table_of(file: ParquetFile) -> pa.Table | None:
+        with suppress(pa.ArrowException, OSError):  # the usual reading words the error
+            (reader := pq.ParquetReader()).open(file.location.path, coerce_int96_timestamp_unit="us")
+            footer = reader.metadata
+            if 0 < footer.num_rows <= _SMALL and footer.schema.equals(model.metadata.schema):
+                return reader.read_all(leaves, use_threads=False)
+        return None
+
+    def rows_of(read: list[tuple[int, ParquetFile, pa.Table]]) -> Rows:
+        rows = first._rows(plan, columns, pa.concat_tables([table for _, _, table in read]), 1)
+        return replace(rows, spans=tuple(Span(str(file.location), 1, len(table), at) for at, file, table in read))
+
+    tables = ((at, file, table_of(file) if flat else None) for at, file in files)
+    for schema, alike in groupby(tables, lambda it: it[2] and it[2].schema):
+        while some := list(islice(alike, BLOCK_ROWS // _SMALL)):
+            yield from [(0, _Loaded([partial(rows_of, some)]))] if schema else ((at, file) for at, file, _ in some)
