@@ -10,7 +10,7 @@ _MOST_PARTS = 8  # in a task on a cluster, where receiving its value costs the d
 FAN_IN = 8  # the most values that are joined at once
 _MANY_TASKS = 32  # with more, the workers join the values, if they share a scratch folder to hand them over in
 
-_JOIN = -1  # stands for the number of a task whose parts are values to join
+_JOIN = -1  # stands for the number of a task that has values to join, in place of the positions of parts
 
 
 class _InVain(Exception):
@@ -39,7 +39,7 @@ def add_up(
     size = min(-(-len(parts) // (2 * runner.cores)), _MOST_PARTS) if runner.client else 1
     size = records.once(record, lambda: size) if records else size
     order = sorted(range(len(parts)), key=lambda at: f"{at:032b}"[::-1])  # the first, the middle, the quarters...
-    tasks = [(start, [parts[at] for at in order[start : start + size]]) for start in range(0, len(parts), size)]
+    tasks = [(start, order[start : start + size]) for start in range(0, len(parts), size)]
     shared = Scratch.open_if_shared(runner) if runner.client and len(tasks) > _MANY_TASKS else None
     values: list[Any] = []
     watcher, done = current_watcher(), 0
@@ -66,7 +66,7 @@ def add_up(
         for task in tasks:
             earlier = records.recall(f"{record} {task[0]}") if records else None
             left += collect(task, earlier[0]) if earlier else [task]
-        runner.unfold(name, _run, (function, join, shared), left, collect)
+        runner.unfold(name, _run, (function, join, shared, parts), left, collect)  # a worker gets the parts once
         with phase("sum"):
             return _joined(join, values)
     except _InVain:
@@ -84,11 +84,11 @@ def _joined(join: Callable[[list[Any]], Any], values: list[Any]) -> Any:
     return total
 
 
-def _run(shared: tuple[Callable, Callable, Any], task: tuple[int, list[Any]], stop: Stop) -> Any:
-    (function, join, scratch), (number, parts) = shared, task
-    values = parts if number == _JOIN else []
-    for part in () if number == _JOIN else parts:
-        if stop[0] or (value := function(part, stop)) is None:
+def _run(shared: tuple[Callable, Callable, Any, Sequence[Any]], task: tuple[int, list[Any]], stop: Stop) -> Any:
+    (function, join, scratch, parts), (number, own) = shared, task
+    values = own if number == _JOIN else []
+    for at in () if number == _JOIN else own:
+        if stop[0] or (value := function(parts[at], stop)) is None:
             return None
         values.append(value)
     try:
