@@ -339,13 +339,11 @@ def sums_of(by: By, item_count: int, offsets: Counts, items: Codes, partitions: 
     owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     descending = (-np.sort((owners << 32) - labels[items])).astype(np.int32)
     buffers = [None, pa.py_buffer(4 * offsets), pa.py_buffer(descending.astype(">i4").view(np.uint8))]
-    order = to_numpy(pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))).view(
-        np.int64
-    )
+    spelled = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+    order = to_numpy(pc.sort_indices(spelled)).view(np.int64)
     counter = Recounter(*ragged.take(offsets, descending, order), len(codes) + 1)
     for stretch in (each for whole in partitions for each in whole.cut(1 + whole.entries // _STRETCH) if len(each)):
-        starts = offsets_of(labels[stretch.items] > 0)[stretch.offsets] + np.arange(len(stretch) + 1)
-        cells, _ = allocate(by, int(starts[-1]), 0)
+        cells, _ = allocate(by, stretch.entries + len(stretch), 0)
         scan_of(stretch, 1.0).revise(by, labels, len(codes) + 1, cells)
-        counter.add(by, cells, starts[:-1])
+        counter.add(by, cells, len(stretch))
     return counter.totals()[:, np.argsort(order)]

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 
 from ..common.intrinsics cimport prefetch
-from .layout cimport PlainCell, ShareCell, UtilityCell, cell_t, weight_of
+from .layout cimport BASE, PlainCell, ShareCell, UtilityCell, cell_t, weight_of
 
 cdef struct Row:
     int64_t tail  # the position of the first cell after the prefix
@@ -50,14 +50,19 @@ cdef class Recounter:
         """The supports and the weights in all the rows so far."""
         return np.asarray(self.sums)
 
-    def add(self, by, cells, const int64_t[::1] starts):
-        """Count the rows that start at these cells."""
+    def add(self, by, cells, int64_t count):
+        """Count this many rows, which lie end to end at the start of the cells."""
         cdef const unsigned char[::1] source = cells.view(np.uint8)
-        cdef int64_t[:, ::1] room = np.column_stack([starts, np.zeros_like(starts)])
-        cdef const Row* rows = <const Row*> &room[0, 0]
-        cdef int64_t end = self.offsets.shape[0] - 1, count = starts.shape[0]
+        cdef const int32_t[:] labels = cells["label"]
+        cdef int64_t[:, ::1] room = np.zeros((count + 1, 2), np.int64)
+        cdef Row* rows = <Row*> &room[0, 0]
+        cdef int64_t at = 0, row = 1, end = self.offsets.shape[0] - 1
         cdef bint shares = by == "occupancy", utilities = by == "utility", done
         with nogil:
+            while row < count:  # each row ends with its base
+                rows[row].tail = at + 1
+                row += labels[at] == BASE
+                at += 1
             if shares:
                 done = _extend(self, <const ShareCell*> &source[0], rows, count, 0, end, 0)
             elif utilities:

@@ -177,6 +177,8 @@ def shown(array: pa.Array, position: int) -> str:
 # ----------------------------------------------------------------------------------------------------------------------
 # Cells of one type, as positions in their distinct values.
 
+_GLANCE = 256  # cells, which show that most shuffled columns are not in order
+
 
 class Coded(Frozen):
     """Cells as positions in `values`. Every value occurs in some cell, and one of the values can be null."""
@@ -195,8 +197,8 @@ def distinct(*parts: pa.Array) -> Coded:
 
 def rank(*parts: pa.Array) -> tuple[pa.Array, Codes]:
     """The distinct values, ascending, and each cell's position in them. Null is -1."""
-    if dense := _dense(parts):
-        return dense.values, dense.positions
+    if in_order := _dense(parts) or _ascending(parts):
+        return in_order.values, in_order.positions
     coded = _hashed(parts)
     order = _order(coded.values)
     ranks = np.full(len(coded.values), -1, np.int32)
@@ -234,6 +236,20 @@ def _dense(parts: Sequence[pa.Array]) -> Coded | None:
     values = np.flatnonzero(occurs)
     values += lowest
     return Coded(positions, to_arrow(values.astype(kind, copy=False)))
+
+
+def _ascending(parts: Sequence[pa.Array]) -> Coded | None:
+    """Number texts that are in order already, as the ids of receipts often are. None if they are not."""
+
+    def ascend(cells: pa.Array) -> bool:
+        return len(cells) > 1 and bool(flags(pc.less_equal(cells[:-1], cells[1:])).all())
+
+    if not is_text(parts[0].type) or not ascend(max(parts, key=len)[:_GLANCE]):
+        return None
+    if not ascend(cells := pa.concat_arrays([part.cast(TEXT) for part in parts])):
+        return None
+    changes = flags(pc.not_equal(cells[:-1], cells[1:]))
+    return Coded(offsets_of(changes).astype(np.int32), cells.take(to_arrow(np.flatnonzero(np.append(True, changes)))))
 
 
 def _hashed(parts: Sequence[pa.Array]) -> Coded:

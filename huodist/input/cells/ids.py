@@ -62,15 +62,19 @@ def clean(array: pa.Array, untyped: bool) -> pa.Array:
     return array
 
 
-def unify(parts: Sequence[pa.Array], column: str) -> tuple[pa.Array, Codes]:
-    """The distinct ids of all the parts, ascending, and each cell's position in them. Null is -1."""
-    kinds = {part.type for part in parts if part.null_count < len(part)}
-    kind = _common_type(kinds, parts, column)
+def unify(parts: Sequence[pa.Array], column: str, examples: Sequence[pa.Array] = ()) -> tuple[pa.Array, Codes]:
+    """The distinct ids of all the parts, ascending, and each cell's position in them. Null is -1.
+
+    `examples` are ids from elsewhere in the column, which only help to settle the type.
+    """
+    kinds = {part.type for part in (*parts, *examples) if part.null_count < len(part)}
+    kind = _common_type(kinds, [*parts, *examples], column)
     alike = [part.cast(kind) if part.null_count < len(part) else pa.nulls(len(part), kind) for part in parts]
     ids, codes = rank(pa.nulls(0, kind), *alike)
-    whole = _whole(ids)
-    if (len(kinds) > 1 or whole is not ids) and (whole := _integers_if_all(whole)) is not ids:
-        ids, ranks = rank(whole)
+    known = pa.concat_arrays([ids, *(part.cast(ids.type) for part in examples)]) if examples else ids
+    whole = _whole(known)
+    if (len(kinds) > 1 or whole is not known) and (whole := _integers_if_all(whole)) is not known:
+        ids, ranks = rank(whole[: len(ids)])
         codes = np.append(ranks, np.int32(-1))[codes]
     if ids.type == TEXT and ids.nbytes < 2**31:
         ids = ids.cast(pa.string())

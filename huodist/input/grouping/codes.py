@@ -206,10 +206,10 @@ class TransactionIndex(Frozen):
         `id_examples` has, by column, a few ids of other ranges, so that the ids get the type that they have everywhere.
         """
         sizes = [block.runs for block in blocks]
-        columns = []
-        for at, name in enumerate(names or ["of row numbers"]):
-            ids, codes = unify([*(block.keys[at] for block in blocks), *(id_examples[at] if id_examples else ())], name)
-            columns.append((ids, codes[: sum(sizes)]))
+        columns = [
+            unify([block.keys[at] for block in blocks], name, id_examples[at] if id_examples else ())
+            for at, name in enumerate(names or ["of row numbers"])
+        ]
         segment = [rank(*(to_arrow(block.tags["per"]) for block in blocks))] if "per" in blocks[0].tags else []
         (distinct, runs), *others = segment + columns
         parts = [to_arrow(np.arange(len(distinct), dtype=np.int32))] if others else []

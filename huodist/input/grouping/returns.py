@@ -86,7 +86,7 @@ class Trades(ArrayTable, Frozen):
     @classmethod
     def of(cls, draft: Draft, entries: Counts, matching: ReturnMatching) -> "Trades":
         partition, products = draft.partition, matching.products
-        owners = np.repeat(np.arange(len(partition)), np.diff(np.searchsorted(entries, partition.offsets)))
+        owners = partition.offsets.searchsorted(entries, "right") - 1
         branches = np.zeros(len(owners), np.uint64)
         for at in matching.apart:
             mix_in(branches, draft.branches[at][owners])
@@ -329,14 +329,20 @@ def _waves(
     codes, most = ranges.codebook.entry_codes, ranges.most_trades
     for wave in _Wave().split(min(-(-2 * count // most), codes)):
         returns = Trades.join(ranges.of_drafts(partial(wave.returns_in, matching), drafts))
-        smaller = [wave]
-        if ranges.lines > most:
-            sales = sum(ranges.of_drafts(partial(_count, WantedSales.of(returns, matching)), drafts))
-            smaller = wave.split(min(sales // most + 1, codes))
-        for part in smaller:
-            own = part.of(returns)
+        share = 2 * most // len(drafts)
+        found = ranges.of_drafts(partial(_sales, WantedSales.of(returns, matching), share), drafts)
+        sizes, parts = [size for size, _ in found], [sales for _, sales in found if sales is not None]
+        del found
+        if sum(sizes) <= most and max(sizes) <= share:
+            yield returns, parts
+            continue
+        parts.clear()
+        for smaller in wave.split(min(sum(sizes) // most + 1, codes)):
+            own = smaller.of(returns)
             yield own, ranges.of_drafts(WantedSales.of(own, matching).sales_in, drafts)
 
 
-def _count(wanted: WantedSales, draft: Draft) -> int:
-    return len(wanted.sales_in(draft))
+def _sales(wanted: WantedSales, most: int, draft: Draft) -> tuple[int, Trades | None]:
+    """How many of the draft's sales are wanted, and those sales unless they are too many to send to the driver."""
+    sales = wanted.sales_in(draft)
+    return len(sales), sales if len(sales) <= most else None

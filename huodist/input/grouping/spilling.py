@@ -45,7 +45,8 @@ MANY_LINES = 2**24  # from this size on, workers group the lines sooner than the
 
 _BYTES_A_RUN = 24  # the memory to find the transaction of a run of lines, beside its keys and tags
 _BYTES_IN_A_TASK = 150  # for each line of a range, if they are shuffled and have text for ids
-_RANGE_LINES = (2**17, 2**21)  # the fewest and the most. Larger ranges only miss the caches more often.
+# The fewest and the most. Larger ranges miss the caches more often, and their arrays are too large for malloc to reuse.
+_RANGE_LINES = (2**17, 1_750_000)
 _TASKS_A_CORE, _MOST_RANGES = 4, 16
 _COMPRESSED_BYTES = 5  # the bytes that a line takes in a compressed file
 _FILES_SIZED = 32  # the most files whose sizes are asked for
@@ -326,7 +327,7 @@ def _by_series(block: Lines, space: ReadSpace) -> Iterator[Lines]:
         yield block
         return
     for letter in letters:
-        part = block.take(np.flatnonzero(initials == letter))
+        part = block.where(initials == letter)
         yield _with_own_ids(part, space.in_focus) if 2 * part.runs < block.runs else part
 
 

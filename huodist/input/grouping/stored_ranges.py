@@ -130,9 +130,7 @@ class RangeSorter(Frozen):
     def lines_of(self, number: int, pieces: Sequence[RangePiece]) -> list[Lines]:
         blocks = self._loaded(pieces)
         for at in (at for at, piece in enumerate(pieces) if piece.shared):
-            runs = np.flatnonzero(self._ranges_of(blocks[at]) == number)
-            together = len(runs) and runs[-1] - runs[0] < len(runs)
-            blocks[at] = blocks[at].between(runs[0], runs[-1] + 1) if together else blocks[at].take(runs)
+            blocks[at] = blocks[at].where(self._ranges_of(blocks[at]) == number)
         return blocks
 
     def _loaded(self, pieces: Sequence[RangePiece]) -> list[Lines]:

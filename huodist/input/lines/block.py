@@ -14,10 +14,10 @@ from huodist.input.cells.amounts import Spelling
 from huodist.input.cells.arrow import TEXT, Coded, decoded, distinct, strings, text_buffers
 from huodist.input.cells.ids import encode, unify
 from huodist.model.about import LeftOut, added_up
-from huodist.model.arrays import Codes, Counts, Floats, offsets_of, short_offsets, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import unguarded
-from huodist.runtime.memory import memory_room, release_memory, require_memory
+from huodist.runtime.memory import memory_room, release_memory_above, require_memory
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The summary's words for why a line was left out, or is worth a mention although it was kept.
@@ -155,6 +155,11 @@ class Lines(Frozen):
         starts = self.starts[first : end + 1]
         keys = tuple(column[first:end] for column in self.keys)
         return self._only(starts - starts[0], keys, slice(first, end), slice(starts[0], starts[-1]))
+
+    def where(self, chosen: Flags) -> "Lines":
+        """The chosen runs, which are not copied if they are neighbours."""
+        runs = np.flatnonzero(chosen)
+        return self.between(runs[0], runs[-1] + 1) if len(runs) and runs[-1] - runs[0] < len(runs) else self.take(runs)
 
     def take(self, runs: Counts) -> "Lines":
         """A copy of these runs, in this order."""
@@ -333,7 +338,7 @@ class SurveySum:
         self._bytes += survey.bytes_needed
         may_not_fit = self._bytes > memory_room() and self._size > self._total.size // 8
         if may_not_fit or self._size > max(self._total.size, _FEW_IDS):
-            release_memory()  # the table of ids comes on top of what parsing has left
+            release_memory_above(memory_room() - self._bytes)  # the table of ids comes on top of what parsing has left
             self.total()
 
     def total(self) -> Survey:
