@@ -57,7 +57,7 @@ def test_an_id_with_two_customers_is_refused_until_a_second_column_tells_them_ap
 
 @pytest.mark.parametrize("lines", ["1,a,1\n1,b,1\n,b,1\n,c,1\n,d,1\n", "1,a,1\n,b,1\n2,a,1\n3,a,1\n4,a,1\n,c,1\n"])
 def test_merged_cells_are_named_as_the_cause(read_text, lines):
-    with pytest.raises(InputError, match=r"merged cells.*--where 'transaction is not null'"):
+    with pytest.raises(InputError, match=r"merged cells.*--fill-down.*--where 'transaction is not null'"):
         read_text(HEADER + lines)
     assert len(read_text(HEADER + lines, where="transaction is not null"))
 

@@ -224,7 +224,7 @@ def _merged_cells(survey: Survey, layout: Layout) -> InputError:
     return InputError(
         f"{survey.unplaced:,} of the {survey.unplaced + survey.lines:,} lines have no {' or no '.join(layout.keys)}. "
         "That happens when a spreadsheet has merged cells, so that only a transaction's first line has its id. "
-        f"Unmerge them, and fill each id down. If those lines belong to no transaction, add {conditions}."
+        f"If those lines go with the one above, add --fill-down. If they belong to no transaction, add {conditions}."
     )
 
 
