@@ -1,7 +1,7 @@
 """`bundles`: the miner of patterns, with options that it chooses once it sees the data."""
 
 from bisect import bisect
-from dataclasses import replace
+from dataclasses import field, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import product
@@ -75,6 +75,7 @@ class Thresholds(Frozen):
     data: Transactions
     segments: Segments
     runner: Runner
+    _tried: dict[tuple[Any, int], bool] = field(default_factory=dict)  # whether each support and length fits
 
     def chosen(self) -> Keywords:
         """The keywords of `mine` that were asked for, with those that were chosen."""
@@ -109,10 +110,16 @@ class Thresholds(Frozen):
 
     def _last_fitting(self, supports: list[Any], lengths: list[int]) -> tuple[Any, int]:
         """The lowest support or the greatest length at which the patterns are few enough, or else the first."""
+
+        def too_many(step: tuple[Any, int]) -> bool:
+            if step not in self._tried:
+                self._tried[step] = self._fits(self._options(*step))
+            return not self._tried[step]
+
         steps = list(product(supports, lengths))
-        if len(steps) == 1 or self._fits(self._options(*steps[-1])):
+        if len(steps) == 1 or not too_many(steps[-1]):
             return steps[-1]
-        return steps[bisect(steps, False, 1, len(steps) - 1, key=lambda step: not self._fits(self._options(*step))) - 1]
+        return steps[bisect(steps, False, 1, len(steps) - 1, key=too_many) - 1]
 
     @property
     def _most(self) -> int:

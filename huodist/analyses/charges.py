@@ -8,11 +8,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from huodist.database.items import PRODUCT
 from huodist.database.lookup import find_items
 from huodist.database.transactions import Transactions
-from huodist.model.arrays import Counts, Flags, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Flags, is_number, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # A name that ends in one of these is a charge.
@@ -83,6 +84,6 @@ class Charges(Frozen, eq=False):
 
 
 def _matching(labels: pa.Array, pattern: str) -> Flags:
-    import pyarrow.compute as pc
-
+    if is_number(labels.type):  # no number is a charge, and compiling a pattern takes milliseconds
+        return np.zeros(len(labels), np.bool_)
     return to_numpy(pc.match_substring_regex(labels.cast(pa.string()), pattern, ignore_case=True).cast(pa.int8())) > 0

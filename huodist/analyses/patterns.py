@@ -15,7 +15,7 @@ from huodist.database.transactions import Transactions
 from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters, Measured, excess_of
 from huodist.model.about import About
-from huodist.model.arrays import Counts, Flags, to_arrow
+from huodist.model.arrays import Counts, Flags, occurring, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
@@ -31,6 +31,7 @@ from huodist.search.gather import (
     all_in_order,
     all_patterns,
     bands,
+    best,
     condense,
     count_all,
     result_order,
@@ -61,7 +62,8 @@ _PATIENCE = 6
 _ENTRIES_A_PATTERN = 32
 _ALWAYS_SIFTED = 1 << 16  # patterns
 # Utility says little about excess, so one large band is listed, and only as much of it is measured as it takes.
-EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 2048, 4
+_EXCESS_BAND, _FIRST_PORTION, _PORTION_GROWTH = 200_000, 2048, 4
+_START_OF_BAND = 8192  # patterns, among which a shop's best pairs nearly always are
 _WHOLE = 0.8  # a pattern with one more item takes a pattern's place if it has this part of its excess
 _EQUAL_BANDS = 3  # so many pruned bands have the same size, and each later one is twice as large
 
@@ -95,15 +97,16 @@ class FilteredSearch:
 
     def best(self, top: int, first_band_only: bool = False) -> OrderedPatterns:
         request = self._request
-        size = max(top, EXCESS_BAND if request.by_excess else _FILTERED_BAND * request.narrows)
+        size = max(top, _EXCESS_BAND if request.by_excess else _FILTERED_BAND * request.narrows)
         least = sure_utility(self._scope, self._search.question, size, self._runner)
+        every_band = bands(self._search, size, self._runner, least, partial(self._pruned, top))
         try:
-            for band in bands(self._search, size, self._runner, least, partial(self._pruned, top)):
+            for band in self._first_band(size, least) if first_band_only else every_band:
                 if request.by_excess:
                     self._add_by_excess(band, top)
                 else:
                     self._add(passing(request, self._evaluator, band, self._runner), top)
-                if len(self._kept) >= top or first_band_only:
+                if len(self._kept) >= top:
                     break
                 self._seen += len(band)
                 if self._limit is not None and self._seen > self._limit:
@@ -113,6 +116,14 @@ class FilteredSearch:
         if request.by_excess:
             self._add_waiting(-np.inf, top)
         return self._kept
+
+    def _first_band(self, size: int, least: float) -> Iterator[Patterns]:
+        """The best `size` patterns, in parts. A search for fewer is faster, and the first part is often enough."""
+        left, start = size, min(size, _START_OF_BAND)
+        for part in bands(self._search, start, self._runner, least, lambda search: replace(search, top=left)):
+            yield best(part, left, by_length=True)[0]
+            if (left := left - len(part)) <= 0:
+                return
 
     def _add_by_excess(self, band: Patterns, top: int) -> None:
         """Measure the band in growing portions, from the highest utility down, until the rows are certain."""
@@ -223,7 +234,7 @@ def _are_parts(patterns: Patterns) -> Flags:
     out the whole set as a near-copy, and the set's other parts would fill the list.
     """
     parts, lengths = np.zeros(len(patterns), np.bool_), patterns.lengths
-    for length in np.intersect1d(lengths, lengths - 1).tolist():
+    for length in set(occurring(lengths)).intersection(occurring(lengths - 1)):
         short, long = (np.flatnonzero(lengths == each) for each in (length, length + 1))
         own, wholes = (
             np.sort(patterns.items[patterns.offsets[rows, None] + np.arange(lengths[rows[0]])])

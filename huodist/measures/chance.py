@@ -27,7 +27,7 @@ from huodist.database.transactions import Transactions
 from huodist.measures.levels import LevelTests
 from huodist.measures.meetings import Splits, meetings, meetings_in_all
 from huodist.measures.scanner import Scanner
-from huodist.model.arrays import Codes, Counts, Flags, Floats, Runs, offsets_of
+from huodist.model.arrays import Codes, Counts, Flags, Floats, Runs, occurring, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner
@@ -49,13 +49,14 @@ _BROADER, _NARROWER = ("broader",), ("narrower",)
 _MOST_BYTES = 1 << 28  # for the sides of one pass
 _PART_OF_MEMORY = 12  # a few passes' counts exist at once, while those of the partitions are added up
 _ALL = np.uint64(2**64 - 1)
+_ROUNDED_DOWN, _NEXT_TO_NOTHING = 1 - 1e-9, 1e-200  # so that a lower bound stays one, and can be divided by
 
 
 class Wanted(Frozen):
     """What a caller needs of the model. Each step only weakens a row, so a row that fails can skip the later steps."""
 
     p_value: bool = True
-    # Flags the rows that pass. The measures of the other rows are only upper bounds.
+    # Flags the rows that pass. The measures of the other rows are only upper bounds, or NaN.
     keeps: Callable[[Mapping[str, Floats]], Flags] | None = None
 
 
@@ -85,7 +86,7 @@ def of_patterns(
     lengths = np.diff(offsets)
 
     def split(rows: Counts, runner: Runner) -> list[_Alike]:
-        groups = {length: rows[lengths[rows] == length] for length in np.unique(lengths[rows]).tolist()}
+        groups = {length: rows[lengths[rows] == length] for length in occurring(lengths[rows])}
         starts, alike = {length: offsets[group] for length, group in groups.items()}, []
         for length, masks in _splits(scanner, starts, labels, runner).items():
             whole, own = _ALL >> np.uint64(64 - length), starts[length]
@@ -95,8 +96,7 @@ def of_patterns(
 
     members = scanner.scope.members.of_items(scanner.items(runner)[labels[offsets[:-1]]])
     sides = np.where(lengths <= SHORT, 2 ** np.minimum(lengths, SHORT), lengths * np.maximum(4, lengths // 2))
-    with_levels = (offsets, labels) if scanner.scope.data.items.depth > 1 else None
-    return _Model(scanner, split, support, lengths, members, False, wanted, with_levels).columns(sides, runner)
+    return _Model(scanner, split, support, lengths, members, False, wanted, (offsets, labels)).columns(sides, runner)
 
 
 def of_rules(
@@ -106,8 +106,8 @@ def of_rules(
 
     A rule has only one split, into its own two sides.
     """
-    runs, has_levels = [antecedents, consequents], scanner.scope.data.items.depth > 1
-    if has_levels or strata_of(scanner.scope.data):  # these need the two sides as one set
+    runs, data = [antecedents, consequents], scanner.scope.data
+    if data.items.depth > 1 or strata_of(data):  # these need the two sides as one set
         ends = np.repeat(antecedents[0][1:], np.diff(consequents[0]))
         runs.append((antecedents[0] + consequents[0], np.insert(antecedents[1], ends, consequents[1])))
     runs = [(offsets, scanner.labels(offsets, codes, runner)) for offsets, codes in runs]
@@ -119,7 +119,7 @@ def of_rules(
         ]
 
     lengths, members = np.diff(antecedents[0]) + np.diff(consequents[0]), scanner.scope.members.of_runs(*antecedents)
-    model = _Model(scanner, split, support, lengths, members, True, wanted, runs[2] if has_levels else None)
+    model = _Model(scanner, split, support, lengths, members, True, wanted, runs[2] if runs[2:] else None)
     return model.columns(np.full(len(lengths), 3), runner)
 
 
@@ -142,7 +142,7 @@ class _Model(Frozen, eq=False):
     members: Counts
     of_rules: bool
     wanted: Wanted
-    patterns: Runs | None = None  # as labels. They are given only if they are also compared with their other levels.
+    patterns: Runs | None  # the items of each row, as labels. Rules need them only to be compared with other levels.
 
     def columns(self, sides: Counts, runner: Runner) -> Columns:
         """Measure the rows, in batches that fit in memory even if no two rows share a side. `sides` counts a row's.
@@ -171,8 +171,11 @@ class _Model(Frozen, eq=False):
 
     def _fill(self, columns: Columns, batch: Counts, room: int, runner: Runner) -> None:
         """Take the rows through the steps of the model. After each, only those that can still be wanted go on."""
+        if not len(batch := self._screened(batch, runner)):
+            return
         scanner, data, alike = self.scanner, self.scanner.scope.data, self.split(batch, runner)
-        steps = [_BROADER, _NARROWER, *strata_of(data)] if self.patterns else strata_of(data)
+        has_levels = data.items.depth > 1
+        steps = [_BROADER, _NARROWER, *strata_of(data)] if has_levels else strata_of(data)
         tastes = self.wanted.p_value and data.customer_ids is not None
         rows = np.concatenate([each.rows for each in alike])
         splits, by_size = self._counted(alike, rows, runner)
@@ -194,7 +197,7 @@ class _Model(Frozen, eq=False):
                 within, overall = met(step)
                 factors = np.maximum(factors, np.divide(within, overall, out=factors.copy(), where=overall > 0))
             last = done == len(steps)
-            if not (last or self.wanted.keeps or self.patterns):
+            if not (last or self.wanted.keeps or has_levels):
                 continue
             plain = highest(np.zeros(len(factors)))
             expected = np.maximum(plain + owned, predicted)
@@ -217,6 +220,24 @@ class _Model(Frozen, eq=False):
         by_taste = np.fmax(np.maximum.reduceat(within, splits.starts[:-1]), highest(within - overall))
         tails = poisson.exp(poisson.log_upper_tail(self.support[rows], np.maximum(expected, by_taste)))
         columns["p_value"][rows] = np.clip(_TASTE_TESTS * tails, columns["p_value"][rows], 1)
+
+    def _screened(self, batch: Counts, runner: Runner) -> Counts:
+        """The batch without the patterns that fail already when their commonest item is set against the rest.
+
+        Most frequent patterns are a shorter one with a bestseller added, so this spares most of the other splits.
+        It takes one more pass, which pays only in memory.
+        """
+        long, keeps = self.lengths[batch] > 2, self.wanted.keeps
+        if self.of_rules or not (self.patterns and keeps and long.any()) or self.scanner.scope.data.entries_to_load:
+            return batch
+        (offsets, labels), rows = self.patterns, batch[long]
+        last = _bits(self.lengths[rows] - 1)[:, None]  # labels ascend by support
+        alike = _Alike(rows, (offsets[rows], labels, last - np.uint64(1)), (offsets[rows], labels, last))
+        splits, by_size = self._counted([alike], rows, runner)
+        least = by_size.at_least(splits.lefts, splits.rights, splits.members)
+        going = ~long
+        going[long] = keeps(self._measures(rows, np.maximum(least * _ROUNDED_DOWN, _NEXT_TO_NOTHING), runner))
+        return batch[going]
 
     def _level_tests(self, rows: Counts, expected: Floats, runner: Runner) -> LevelTests:
         assert self.patterns is not None

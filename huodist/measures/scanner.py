@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from huodist.database.items import PRODUCT
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
 from huodist.database.strata import CUSTOMERS, Strata, StrataGroup, load, strata_groups
+from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts, Floats, offsets_of
 from huodist.model.frozen import Frozen
 from huodist.runtime.progress import Watcher, watching
@@ -239,6 +241,7 @@ class Tree:
 # The passes over a scope's transactions that measuring takes.
 
 _ENTRIES_PER_TASK = 500_000
+_classes: WeakKeyDictionary[Transactions, SizeClasses] = WeakKeyDictionary()  # a run has several scanners
 
 
 class Scanner:
@@ -250,7 +253,6 @@ class Scanner:
     def __init__(self, scope: Scope, groups: dict[Strata, list[StrataGroup]] | None = None) -> None:
         self.scope, self._groups = scope, groups or {}
         self._supports: Counts | None = None
-        self._classes: SizeClasses | None = None
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), (self.scope, self._groups)
@@ -267,9 +269,9 @@ class Scanner:
         return np.bincount(members.of_items(np.flatnonzero(self.supports(runner))), minlength=len(members.sizes))
 
     def classes(self, runner: Runner) -> SizeClasses:
-        if self._classes is None:
-            self._classes = SizeClasses.of(self.scope, runner)
-        return self._classes
+        if (data := self.scope.data) not in _classes:
+            _classes[data] = SizeClasses.of(self.scope, runner)
+        return _classes[data]
 
     def groups(self, strata: Strata, runner: Runner) -> list[StrataGroup]:
         """The transactions in groups of whole strata.

@@ -55,6 +55,11 @@ def offsets_of(lengths: np.ndarray) -> Counts:
     return offsets
 
 
+def occurring(counts: np.ndarray) -> list[int]:
+    """The distinct values among some small counts, ascending. `np.unique` would import NumPy's masked arrays."""
+    return np.flatnonzero(np.bincount(counts)).tolist()
+
+
 def lists_of(offsets: np.ndarray, members: pa.Array, valid: Flags | None = None) -> pa.Array:
     """An Arrow array of the lists that start at these offsets, null where `valid` is false."""
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))

@@ -113,12 +113,12 @@ cdef class BySize:
 
     cdef const uint32_t[:, ::1] histograms
     cdef const int64_t[::1] lengths
-    cdef const double[:, ::1] baskets, shares, variety
+    cdef const double[:, ::1] baskets, shares, sizes, variety
     cdef double[:, ::1] rates  # by side and class: the typical rate of one of its items, or 0 until it is needed
     cdef double[:, :, ::1] ways  # by member, length and class: the logarithm of the ways to place so many items
 
     def __init__(self, histograms, lengths, baskets, const double[:, ::1] sizes, variety):
-        self.histograms, self.lengths, self.variety = histograms, lengths, variety
+        self.histograms, self.lengths, self.sizes, self.variety = histograms, lengths, sizes, variety
         self.baskets, self.shares = baskets.astype(np.float64), 1 / np.maximum(baskets, 1)
         self.rates = np.zeros(histograms.shape)
         self.ways = np.zeros((sizes.shape[0], min(2 * lengths.max(initial=0), LONGEST) + 1, sizes.shape[1]))
@@ -165,6 +165,22 @@ cdef class BySize:
                         expected = self._expected(lefts[split], rights[split], members[split])
                         highest = max(highest, factors[split] * expected + addends[split])
                 out[row] = highest if highest else NAN
+        return result
+
+    def at_least(self, const int32_t[::1] lefts, const int32_t[::1] rights, const int64_t[::1] members):
+        """A lower bound on the expectation of each split whose right side is one item. It takes `room` in full."""
+        result = np.zeros(lefts.shape[0])
+        cdef double[::1] out = result
+        cdef int64_t at, kind, left, right, member
+        cdef double shared, size
+        with nogil:
+            for at in range(out.shape[0]):
+                left, right, member = lefts[at], rights[at], members[at]
+                for kind in range(self.shares.shape[1]):
+                    size = self.sizes[member, kind]
+                    if size > self.lengths[left]:
+                        shared = <double> self.histograms[left, kind] * self.histograms[right, kind]
+                        out[at] += shared * self.shares[member, kind] * (1 - self.lengths[left] / size)
         return result
 
     cdef double _independent(self, int64_t left, int64_t right, int64_t member) noexcept nogil:

@@ -188,9 +188,19 @@ def test_mining_by_excess_gives_the_best_of_all_patterns_in_portions_and_bands_o
             distinct.append(row)
     options |= {"by": "excess", "details": True}
     assert list(huodist.mine(data, max_overlap=0.5, **options)) == distinct
-    with patch.multiple(patterns, EXCESS_BAND=draw.choice([3, 40]), _FIRST_PORTION=2):
+    with patch.multiple(patterns, _EXCESS_BAND=draw.choice([3, 40]), _FIRST_PORTION=2):
         assert list(huodist.mine(data, top=7, **options)) == every[:7]
         assert list(huodist.mine(data, max_overlap=0.5, top=7, **options)) == distinct[:7]
+
+
+@pytest.mark.parametrize("band", [40, 300])
+def test_the_support_is_the_same_whatever_part_of_the_pairs_is_searched_first(many_bundles, band):
+    data, found = huodist.read(many_bundles), []
+    for start in (3, band):
+        with patch.multiple(patterns, _EXCESS_BAND=band, _START_OF_BAND=start):
+            layouts = (data, in_partitions(data, 3, stored=True))
+            found += [huodist.bundles(layout, top=1).about.options for layout in layouts]
+    assert found == found[:1] * 4
 
 
 @pytest.mark.parametrize("customer", ["who", None])

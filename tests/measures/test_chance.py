@@ -145,6 +145,17 @@ def test_the_filters_keep_the_rows_that_the_oracle_does(options):
     assert {tuple(row["items"]) for row in found} == kept
 
 
+@settings(max_examples=25)
+@given(st.integers(), st.sampled_from([5, 9, 14]), st.floats(0, 1))
+def test_a_pattern_that_just_reaches_the_adjusted_lift_is_kept(seed, width, place):
+    data = read(drawn(seed, 60, width), drawn_columns(seed, 60))
+    options = {"min_support": 3, "min_length": 3, "max_length": 8, "details": True}
+    every = [row for row in huodist.mine(data, **options) if row["adjusted_lift"]]
+    least = every[int(place * (len(every) - 1))]["adjusted_lift"] if every else 1
+    kept = [row for row in every if row["adjusted_lift"] >= least]
+    assert list(huodist.mine(data, min_adjusted_lift=least, **options)) == kept
+
+
 @pytest.mark.parametrize("layout", [(1, False, None), (3, True, None)])
 @pytest.mark.parametrize("chance", [{"significance": 0.05}, {"min_adjusted_lift": 1.2}])
 def test_rules_are_filtered_before_their_top_and_counted_and_written_alike(chance, layout, tmp_path):
