@@ -108,3 +108,12 @@ def test_a_closed_stream_leaves_the_other_as_it_is(run, tmp_path, closed, kept):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0
     assert getattr(done, kept).splitlines()[:2] == getattr(run(line), kept).splitlines()[:2] != []
+
+
+def test_the_summary_says_that_returns_need_the_customer_if_they_do(run, tmp_path):
+    (tmp_path / "sales.csv").write_text("transaction,item,quantity,customer\n1,tea,1,ann\n2,tea,1,bob\n3,tea,-1,bob\n")
+    unmatched, matched = (run(f"sales.csv --min-support 1 {flags}").stderr for flags in ("", "--customer customer"))
+    assert "1 return that can't be matched without a customer" in unmatched
+    assert "name it with --customer, and give --time." in unmatched
+    assert "1 return matched with a sale" in matched
+    assert "--customer" not in matched

@@ -17,6 +17,9 @@ _CUT = (
     "--where took items out of their baskets, so the measures are of what is left. "
     "To choose items and keep baskets whole, use --focus."
 )
+# The reason that reading gives for a return that it didn't match, and what it means if no customer is known.
+_UNMATCHED, _UNMATCHABLE = "returns with no sale to cancel", "returns that can't be matched without a customer"
+_NAME_CUSTOMER = "The sales of unmatched returns still count. If a column says who bought, name it with --customer{}."
 
 
 def what_was_read(origin: Origin, transactions: int, items: int | None) -> str:
@@ -40,6 +43,8 @@ def about_input(origin: Origin) -> list[tuple[str, str]]:
     lines += [("Where", condition) for condition in conditions(origin)]
     lines += [("Focus", _focus(origin)), ("Cut", _cut(origin)), ("Note", _CUT if origin.cut_by_item else "")]
     lines += [("Left out", part) for part in what_was_left_out(origin)]
+    if any(part.count and part.reason == _UNMATCHABLE for part in _left_out(origin)):
+        lines += [("Note", _NAME_CUSTOMER.format("" if "time" in origin.columns else ", and give --time"))]
     lines += [("Kept", part) for part in what_was_kept(origin)]
     return [line for line in lines if line[1]]
 
@@ -75,7 +80,12 @@ def conditions(origin: Origin) -> list[str]:
 
 
 def what_was_left_out(origin: Origin) -> list[str]:
-    return [_counted(part) for part in origin.left_out if part.count]
+    return [_counted(part) for part in _left_out(origin) if part.count]
+
+
+def _left_out(origin: Origin) -> list[LeftOut]:
+    reasons = {} if "customer" in origin.columns else {_UNMATCHED: _UNMATCHABLE}
+    return [replace(part, reason=reasons.get(part.reason, part.reason)) for part in origin.left_out]
 
 
 def what_was_kept(origin: Origin) -> list[str]:
