@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from dataclasses import field, replace
+from decimal import ROUND_DOWN, Context, Decimal
 from fractions import Fraction
 from functools import cached_property, partial
 from itertools import product
@@ -32,7 +33,7 @@ from huodist.search.request import Request
 from huodist.search.tasks import Search, count_patterns
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The support, the length and the customers that `bundles` asks for.
+# The support, the length, the customers and the significance that `bundles` asks for.
 #
 # A low support lets rare and valuable bundles in, but leaves room for short patterns only. Pairs are cheap to search,
 # so they are searched first, far down. The support is then one that keeps the best of them, and the patterns are as
@@ -54,6 +55,7 @@ _LEAST_IN_SEGMENT = 3  # the support that the smallest segment must need
 _MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3
 _VISITS = 3  # one customer is asked for per this many of a bundle's transactions
 _PART_OF_CUSTOMERS = 5  # where there are few customers, at most one in this many is asked for
+_SIGNIFICANCE = Decimal("0.05")  # for the whole list
 _CUSTOMER_SHARE = 0.5  # the most of a bundle's value that one customer may supply
 
 
@@ -81,11 +83,11 @@ class Thresholds(Frozen):
         """The keywords of `mine` that were asked for, with those that were chosen."""
         supports, lengths = self._supports(), self._lengths()
         usual = self._last_fitting(supports[: _USUAL + 1], lengths[:2][-1:])[0]  # higher, if the triples are too many
-        customers = self._customers(usual)
-        support = self._keeping_best_pairs(supports[supports.index(usual) :], lengths[0], customers)
-        return customers | self._options(*self._last_fitting([support], lengths))
+        filters = self._customers(usual) | self._significance(usual, lengths[0])
+        support = self._keeping_best_pairs(supports[supports.index(usual) :], lengths[0], filters)
+        return filters | self._options(*self._last_fitting([support], lengths))
 
-    def _keeping_best_pairs(self, supports: list[Any], length: int, customers: Keywords) -> Any:
+    def _keeping_best_pairs(self, supports: list[Any], length: int, filters: Keywords) -> Any:
         """The highest of these supports that keeps the best pairs. It is never so low that a segment drops out."""
         searched = self._searched(self._options(supports[0], length))
         supports = [each for each in supports if len(self._searched(self._options(each, length))) == len(searched)]
@@ -93,7 +95,7 @@ class Thresholds(Frozen):
             return supports[0]
         by = "excess" if can_give(self.data, "excess") else "support"
         ranking = {"by": by, "top": _BEST_PAIRS, "min_occupancy": None, "closed": None, "maximal": None}
-        request = Request.of(**customers | self._options(supports[-1], length) | {"max_length": length} | ranking)
+        request = Request.of(**filters | self._options(supports[-1], length) | {"max_length": length} | ranking)
         rates: list[float] = []
 
         def alone(scope: Scope) -> list[float]:
@@ -172,6 +174,11 @@ class Thresholds(Frozen):
         customers = min(customers, len(data.customer_ids) // _PART_OF_CUSTOMERS)
         return share | ({"min_customers": customers} if customers > 1 else {})
 
+    def _significance(self, support: Any, length: int) -> Keywords:
+        """A p-value allows for all that was tried in its own segment, so the segments share the level among them."""
+        searched = np.count_nonzero(self.segments.sizes[self._searched(self._options(support, length))])
+        return {"significance": float(Context(2, ROUND_DOWN).divide(_SIGNIFICANCE, max(int(searched), 1)))}
+
     def _searched(self, options: Keywords) -> Counts:
         least = check("min_segment", options.get("min_segment")) or 0
         return np.flatnonzero(self.segments.sizes >= least)
@@ -215,10 +222,9 @@ def _known(partition: Partition) -> int:
     return int(np.count_nonzero(partition.customers >= 0))
 
 
-DEFAULTS: Keywords = {
+_DEFAULTS: Keywords = {
     "min_length": 2,
     "min_adjusted_lift": 1.5,  # in large data, even a trifling tie is significant
-    "significance": 0.05,
     "max_overlap": 0.5,
     "max_repeats": 3,
     "top": 20,
@@ -238,7 +244,7 @@ class BundleMiner(PatternMiner):
         self._given = {name: value for name, value in options.items() if value is not None}
         self._given |= {name: as_texts(options.get(name)) for name in ("include", "exclude")}
         self.charges: list[str] = []  # the names of the items that it leaves out
-        self._asked = DEFAULTS | ({} if "min_occupancy" in self._given else {"by": "excess"}) | self._given
+        self._asked = _DEFAULTS | ({} if "min_occupancy" in self._given else {"by": "excess"}) | self._given
         super().__init__(at_any_support(self._asked), details=True)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:

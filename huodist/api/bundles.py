@@ -1,11 +1,14 @@
 """`huodist.bundles`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from huodist.analyses.bundles import BundleMiner
 from huodist.api.calls import Call, public
+from huodist.errors import InputError, TooManyPatterns
 from huodist.input.guess.readings import Reading
+from huodist.pipeline.run import Destination
 from huodist.results.result import Result
 
 
@@ -59,3 +62,13 @@ def prepared(transactions: Any, **options: Any) -> tuple[Call, BundleMiner, Read
     miner = BundleMiner(narrowest, **call.options)  # wrong options are refused before any reading
     call, reading = call.with_columns(within=True)
     return call, miner, reading
+
+
+def count_across(call: Call, hierarchy: tuple[str, ...]) -> int:
+    """The number of bundles that a `prepared` call would give with this hierarchy, or 0 if it would be refused."""
+    options = replace(call.source.options, hierarchy=hierarchy, across=hierarchy[:1])
+    on_threads = {name: call.execution.get(name) for name in ("threads", "memory", "scratch")}
+    trial = Call(replace(call.source, options=options), Destination(), on_threads, call.options)
+    with suppress(InputError, TooManyPatterns):
+        return trial.count(BundleMiner(hierarchy[0], **call.options)).rows
+    return 0

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import huodist
+from huodist.api.calls import Call
 from huodist.cli.flags import Command
 from huodist.cli.messages import note, show_fact
 from huodist.cli.show import show, show_choices, show_count, show_input
@@ -23,6 +24,7 @@ from huodist.runtime.storage.urls import argument_without_secrets, without_secre
 _ARGUMENTS = {"recommend": "[INPUT]...", "report": "RESULT", "generate": "NAME", "demo": None}
 _REQUIRED = {"evaluate": "patterns", "match": "patterns"}
 _REQUIRED |= dict.fromkeys(("hide", "report", "convert", "generate"), "output")
+_MOST_LINES_TRIED = 50_000
 
 
 @cache
@@ -51,12 +53,21 @@ def bundles(source: CommandLine, count: bool = False, **options: Any) -> None:
         show_count(call.count(miner))
     else:
         _show(result := call.store(miner), options)
-    # An empty result has a hint of its own.
-    if reading.groups and not count and len(result) and not {"hierarchy", "level"} & options.keys():
-        flags = shell_line([word for name in reading.groups for word in ("--hierarchy", name)])
-        apart = f"Products that have the same {reading.groups[0]} are then no bundle."
-        show_fact("Hint", f"To look across kinds of products instead, add {flags}. {apart}")
+        if reading.groups and not {"hierarchy", "level", "across"} & options.keys():
+            _suggest_hierarchy(call, reading.groups, result.about.origin.lines)
     show_choices(reading, miner.charges, "mine", miner.request.given | {"details": True})
+
+
+def _suggest_hierarchy(call: Call, columns: tuple[str, ...], lines: int) -> None:
+    """Small data often has no bundles across its categories, and is quick to try. So there it is tried first."""
+    from huodist.api.bundles import count_across
+
+    flags = shell_line([word for name in columns for word in ("--hierarchy", name)])
+    hint = f"To leave out the bundles within one {columns[0]} and find those across them, add {flags}."
+    if lines > _MOST_LINES_TRIED:
+        show_fact("Hint", hint)
+    elif found := count_across(call, columns):
+        show_fact("Hint", f"{hint} That finds {found:,}.")
 
 
 def mine(source: CommandLine, count: bool = False, **options: Any) -> None:

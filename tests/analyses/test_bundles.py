@@ -250,6 +250,27 @@ def test_segments_that_are_too_small_are_counted_and_left_out():
     assert [part.count for part in found.about.origin.left_out if "segment" in part.reason] == [1]
 
 
+@pytest.mark.parametrize(("stores", "level"), [(1, 0.05), (3, 0.016), (50, 0.001)])
+def test_the_segments_share_the_one_false_finding_in_twenty(stores, level):
+    baskets = planted([(0, 1)], 30, noise=200)
+    lines = {"item": baskets * stores, "store": [store for store in range(stores) for _ in baskets]}
+    lines = {name: [*cells, cell] for (name, cells), cell in zip(lines.items(), ([0], -1), strict=True)}  # one is tiny
+    found = huodist.bundles(lines, per="store")
+    assert (found.about.options["significance"], len(found)) == (level, stores)
+    assert huodist.bundles(lines, per="store", significance=0.05).about.options["significance"] == 0.05
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_a_hierarchy_is_suggested_only_if_it_finds_something(across, tmp_path):
+    kinds = {item: item % 8 for item in range(1000, 1040)} | {0: 0, 1: int(across)}
+    rows = [
+        f"{at},Product {item},Kind {kinds[item]}" for at, basket in enumerate(planted([(0, 1)], 60)) for item in basket
+    ]
+    (path := tmp_path / "sales.csv").write_text("\n".join(["transaction,item,category", *rows]))
+    assert ("add --hierarchy category. That finds 1." in run("bundles", str(path)).stderr) == across
+    assert len(huodist.bundles(path, hierarchy="category")) == across
+
+
 def test_charges_are_told_from_products_by_name():
     fees = ["POSTAGE", "Dotcom postage", "Next Day Carriage", "Bank Charges", "Shipping & Handling", "Discount 10%"]
     fees += ["Delivery fee", "shopping bags", "Versandkosten", "Frais de port", "Bottle deposit", "Sales tax"]
