@@ -12,7 +12,7 @@ from huodist.database.partition import AnyPartition, Loadable, Partition
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
 from huodist.model.about import About
-from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, offsets_of, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.options import flag_of
 from huodist.model.spelling import flat_ids
@@ -70,11 +70,6 @@ def rarest_first(offsets: Counts, items: Codes) -> Codes:
     by_rank = np.argsort(np.bincount(items), kind="stable").astype(np.int32)
     keys = owners_of(offsets) << 32 | np.argsort(by_rank)[items]
     return by_rank[np.sort(keys).astype(np.int32)]
-
-
-def owners_of(offsets: Counts) -> Counts:
-    """For each element of some runs, the number of the run that it is in."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 # ----------------------------------------------------------------------------------------------------------------------

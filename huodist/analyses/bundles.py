@@ -22,6 +22,7 @@ from huodist.errors import TooManyPatterns
 from huodist.measures.evaluator import Filters, can_give
 from huodist.model.arrays import Counts, Flags
 from huodist.model.frozen import Frozen
+from huodist.model.measures import LEAST_LIFT, SIGNIFICANCE
 from huodist.model.options import Keywords, check
 from huodist.pipeline.miner import Segments
 from huodist.runtime.progress import Watcher, phase, watching
@@ -55,19 +56,12 @@ _LEAST_IN_SEGMENT = 3  # the support that the smallest segment must need
 _MOST_CUSTOMERS, _FEW_CUSTOMERS = 10, 3
 _VISITS = 3  # one customer is asked for per this many of a bundle's transactions
 _PART_OF_CUSTOMERS = 5  # where there are few customers, at most one in this many is asked for
-_SIGNIFICANCE = Decimal("0.05")  # for the whole list
 _CUSTOMER_SHARE = 0.5  # the most of a bundle's value that one customer may supply
 
 
 def at_any_support(asked: Keywords) -> Request:
     """The options, checked, before a support is chosen."""
     return Request.of(**asked | {"min_support": asked.get("min_support", 1)})
-
-
-def lowest_support(options: Keywords, data: Transactions) -> int:
-    """The count that these options ask for, in the smallest segment if there are any."""
-    size = len(data) if data.segment_ids is None else Request.of(**options).min_segment or 1
-    return check("min_support", options["min_support"]).count_of(size)
 
 
 class Thresholds(Frozen):
@@ -79,8 +73,18 @@ class Thresholds(Frozen):
     runner: Runner
     _tried: dict[tuple[Any, int], bool] = field(default_factory=dict)  # whether each support and length fits
 
+    def without_charges(self) -> tuple[Keywords, list[str]]:
+        """The keywords that were asked for, with those that were chosen, and the names of the charges left out."""
+        include, exclude = (as_texts(self.asked.get(name)) for name in ("include", "exclude"))
+        with phase("thresholds"), watching(Watcher()):
+            charges = Charges.of(self.data, include, exclude)
+            options = replace(self, asked=self.asked | {"exclude": (*exclude, *charges.ids)}).chosen()
+            smallest = (Request.of(**options).min_segment or 1) if self._segmented else len(self.data)
+            least = check("min_support", options["min_support"]).count_of(smallest)
+            charges = charges.reaching(self.data.supports(self.runner), least)
+        return options | {"exclude": (*exclude, *charges.ids)}, charges.names
+
     def chosen(self) -> Keywords:
-        """The keywords of `mine` that were asked for, with those that were chosen."""
         supports, lengths = self._supports(), self._lengths()
         usual = self._last_fitting(supports[: _USUAL + 1], lengths[:2][-1:])[0]  # higher, if the triples are too many
         filters = self._customers(usual) | self._significance(usual, lengths[0])
@@ -177,7 +181,7 @@ class Thresholds(Frozen):
     def _significance(self, support: Any, length: int) -> Keywords:
         """A p-value allows for all that was tried in its own segment, so the segments share the level among them."""
         searched = np.count_nonzero(self.segments.sizes[self._searched(self._options(support, length))])
-        return {"significance": float(Context(2, ROUND_DOWN).divide(_SIGNIFICANCE, max(int(searched), 1)))}
+        return {"significance": float(Context(2, ROUND_DOWN).divide(Decimal(str(SIGNIFICANCE)), max(int(searched), 1)))}
 
     def _searched(self, options: Keywords) -> Counts:
         least = check("min_segment", options.get("min_segment")) or 0
@@ -224,7 +228,7 @@ def _known(partition: Partition) -> int:
 
 _DEFAULTS: Keywords = {
     "min_length": 2,
-    "min_adjusted_lift": 1.5,  # in large data, even a trifling tie is significant
+    "min_adjusted_lift": LEAST_LIFT,
     "max_overlap": 0.5,
     "max_repeats": 3,
     "top": 20,
@@ -249,13 +253,8 @@ class BundleMiner(PatternMiner):
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         counted = super().prepare(data, runner)
-        with phase("thresholds"), watching(Watcher()):
-            charges = Charges.of(counted, self._given["include"], self._given["exclude"])
-            asked = self._without(charges, self._asked)
-            options = Thresholds(asked, counted, Segments(counted, runner), runner).chosen()
-            charges = charges.reaching(counted.supports(runner), lowest_support(options, counted))
-        self.charges = charges.names
-        request = Request.of(**self._without(charges, options))
+        options, self.charges = Thresholds(self._asked, counted, Segments(counted, runner), runner).without_charges()
+        request = Request.of(**options)
         self.request = replace(request, given=request.given | self._across)
         return super().prepare(data, runner)
 
@@ -273,11 +272,9 @@ class BundleMiner(PatternMiner):
         broader = "" if has_categories else " Categories may go together: try --level COLUMN."
         if self._across:
             broader = f" To find bundles within one {self._across['across']}, leave out --hierarchy."
+        explains = "chance explains" if data.customer_ids is None else "chance and their buyers' tastes explain"
         differing = "".join(f" differ in {column} and" for column in data.origin.chosen.get("across", ()))
         return (
             f"No bundle beats chance: no products that{differing} share at least {shared} are together clearly "
-            f"more often than chance explains.{broader}"
+            f"more often than {explains}.{broader}"
         )
-
-    def _without(self, charges: Charges, options: Keywords) -> Keywords:
-        return options | {"exclude": (*self._given["exclude"], *charges.ids)}

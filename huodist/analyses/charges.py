@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from huodist.database.items import PRODUCT
 from huodist.database.lookup import find_items
 from huodist.database.transactions import Transactions
-from huodist.model.arrays import Counts, Flags, is_number, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Flags, flags, is_number, to_arrow
 from huodist.model.frozen import Frozen
 
 # A name that ends in one of these is a charge.
@@ -86,4 +86,4 @@ class Charges(Frozen, eq=False):
 def _matching(labels: pa.Array, pattern: str) -> Flags:
     if is_number(labels.type):  # no number is a charge, and compiling a pattern takes milliseconds
         return np.zeros(len(labels), np.bool_)
-    return to_numpy(pc.match_substring_regex(labels.cast(pa.string()), pattern, ignore_case=True).cast(pa.int8())) > 0
+    return flags(pc.match_substring_regex(labels.cast(pa.string()), pattern, ignore_case=True))

@@ -26,7 +26,8 @@ from huodist.model.numbers import Number
 from huodist.model.options import check
 from huodist.model.patterns import Patterns
 from huodist.pipeline.miner import BATCH_ROWS, Analysis, Segments
-from huodist.results.result import Explain, Result
+from huodist.results.display.wording import Explain
+from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads

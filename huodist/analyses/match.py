@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from huodist._kernels.analyses.matches import Matcher
 from huodist._kernels.common import ragged
-from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
+from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, rarest_first
 from huodist.database.partition import OWN_SUMS, Loadable, Partition
 from huodist.database.segments import Scope
 from huodist.database.signs import Negative
@@ -18,7 +18,7 @@ from huodist.errors import InputError
 from huodist.measures.evaluator import with_nulls
 from huodist.measures.given import GivenPatterns, by_segment, match, positions
 from huodist.model.about import About, LeftOut
-from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Number
 from huodist.model.options import check

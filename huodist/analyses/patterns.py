@@ -17,10 +17,8 @@ from huodist.measures.evaluator import DETAILS, EXPLAINED, Evaluator, Filters, M
 from huodist.model.about import About
 from huodist.model.arrays import Counts, Flags, occurring, to_arrow
 from huodist.model.frozen import Frozen
-from huodist.model.options import flag_of
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
 from huodist.model.rows import Catalog, pattern_batch
-from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, slices
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
@@ -472,8 +470,7 @@ class PatternMiner(SearchMiner):
 
         question = self.request.question(scope)
         if self.request.filters and len(next(bands(Search.of(scope, question, runner), 1, runner))):
-            flags = [flag_of(name) for name in self.request.filters]
-            return f"There are patterns, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
+            return self.request.filters.none_pass("patterns")
         if self.request.by_excess and question.max_length < 2:
             return "A single item has no excess. Raise --max-length, or leave out --by excess."
         return hints.for_empty(scope, question, runner)

@@ -254,8 +254,8 @@ def hide(source: CommandLine, output: str, **options: Any) -> None:
 def report(result: str, output: str, **options: Any) -> None:
     """Turn a stored result into one page that works offline.
 
-    RESULT is what `mine` or `rules` wrote: Parquet, CSV, JSONL, or a folder of parts. Mine with
-    --details to have every measure on the page.
+    RESULT holds patterns, rules or a comparison: Parquet, CSV, JSONL, or a folder of parts. The page
+    has the measures that were stored, so give `mine` and `rules` --details to have them all.
 
     \b
     Examples:

@@ -18,7 +18,7 @@ from huodist.database.items import BULK, PRODUCT, ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
-from huodist.model.arrays import Codes, Counts, Flags, offsets_of, strings, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, present, strings, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.runtime.runner import Runner
 
@@ -126,7 +126,7 @@ def _add_hierarchy(added: _Added, hierarchy: dict[str, pa.DictionaryArray], in_f
 
 def _codes(cells: pa.DictionaryArray) -> Counts:
     """A number for each distinct value, and -1 for null."""
-    return np.where(to_numpy(cells.is_valid().cast(pa.int8())), to_numpy(cells.indices), np.int64(-1))
+    return np.where(present(cells), to_numpy(cells.indices), np.int64(-1))
 
 
 def _add_bulk(added: _Added, products: ItemTable, bulk: tuple[int, ...], reached: Counts) -> Counts:

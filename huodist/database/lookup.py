@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from huodist.database.items import conflict
 from huodist.database.transactions import Transactions
@@ -32,8 +33,6 @@ def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesake
     """
     if not wanted:
         return ()
-    import pyarrow.compute as pc
-
     texts, asked = data.item_ids.cast(pa.string()), strings(wanted)
     exact = pc.indices_nonzero(pc.is_in(texts, asked))
     if len(exact) == len(set(wanted)):  # each segment asks anew, and a long catalog is slow in Python

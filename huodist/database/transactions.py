@@ -295,8 +295,7 @@ def first_baskets(data: Transactions, count: int, start: str | None = None) -> l
     rows = np.flatnonzero(np.diff(part.offsets))
     ids = [] if start is None else _as_text(part.ids.take(to_arrow(rows)))
     rows = rows[ids.index(start) if start in ids else 0 :][:count]
-    names = data.item_ids if data.names is None else data.names
-    items = (names.take(to_arrow(part.items[part.offsets[row] : part.offsets[row + 1]])) for row in rows)
+    items = (data.items.labels.take(to_arrow(part.items[part.offsets[row] : part.offsets[row + 1]])) for row in rows)
     return list(map(Basket, _as_text(part.ids.take(to_arrow(rows))), (tuple(_as_text(each)) for each in items)))
 
 

@@ -294,7 +294,12 @@ def log_tests(items: int, length: int, of_rules: bool = False) -> float:
     A length shares its part among all its patterns, or among all their splits if those are rules.
     """
     layer = 2 ** max(length - 1, 0)
-    return float(Context(30).ln(max(layer * comb(items, length) * (layer - 1 if of_rules else 1), 1)))
+    return log_of(max(layer * comb(items, length) * (layer - 1 if of_rules else 1), 1))
+
+
+def log_of(number: int) -> float:
+    """The natural logarithm, with the same bits on every machine."""
+    return float(Context(30).ln(number))
 
 
 def _splits(scanner: Scanner, starts: dict[int, Counts], labels: Codes, runner: Runner) -> dict[int, np.ndarray]:

@@ -20,6 +20,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.options import flag_of
 from huodist.model.patterns import Patterns
+from huodist.model.text import listed
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -272,6 +273,11 @@ class Filters(dict[str, Any]):
         for name in self:
             if not can_give(data, FILTERS[name].column):
                 raise InputError(f"{flag_of(name)} {FILTERS[name].lacking}")
+
+    def none_pass(self, rows: str) -> str:
+        """The hint for a result that these filters have emptied."""
+        flags = list(map(flag_of, self))
+        return f"There are {rows}, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
 
     def of_chance(self, wanted: bool) -> "Filters":
         """The filters that the model of chance decides if `wanted` is true, and else the other filters."""

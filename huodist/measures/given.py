@@ -19,7 +19,19 @@ from huodist.database.signs import Negative, first_possible
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.about import About, Origin
-from huodist.model.arrays import Codes, Counts, Flags, is_list, is_number, offsets_of, strings, to_arrow, to_numpy
+from huodist.model.arrays import (
+    Codes,
+    Counts,
+    Flags,
+    is_list,
+    is_number,
+    offsets_of,
+    owners_of,
+    present,
+    strings,
+    to_arrow,
+    to_numpy,
+)
 from huodist.model.frozen import Frozen
 from huodist.model.measures import measures_of
 from huodist.model.patterns import By, Patterns
@@ -195,7 +207,7 @@ def by_segment(
 def positions(values: pa.Array, among: pa.Array) -> Codes:
     """Where each value is among the others, as text, or -1."""
     found = pc.index_in(values.cast(pa.string()), value_set=among.cast(pa.string()))
-    return np.where(to_numpy(found.is_valid().cast(pa.int8())), to_numpy(found), -1).astype(np.int32)
+    return np.where(present(found), to_numpy(found), -1).astype(np.int32)
 
 
 def _typed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -212,8 +224,7 @@ def as_sets(offsets: Counts, entries: Codes) -> tuple[Counts, Codes]:
     rises[offsets[1:-1] - 1] = True
     if rises.all():
         return offsets, entries
-    rows = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    keys = np.sort(rows << 32 | entries)
+    keys = np.sort(owners_of(offsets) << 32 | entries)
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return offsets_of(np.bincount(keys >> 32)), keys.astype(np.int32)
 

@@ -18,11 +18,10 @@ from huodist.database.items import conflict
 from huodist.measures.scanner import Scanner
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
 from huodist.model.frozen import Frozen
+from huodist.model.measures import LEAST_LIFT, SIGNIFICANCE
 from huodist.runtime.runner import Runner
 
 _LEAST_PART = 1 / 8  # of a pattern's support. A child that is in fewer baskets can't account for much of it.
-# A pattern counts as true from these values on. They are the defaults of `bundles`.
-_LEAST_LIFT, _SIGNIFICANCE = 1.5, 0.05
 _MARGIN = 2  # on the square root of a count, which is four standard deviations
 _MOST_LINKS = 200_000  # in one pass
 
@@ -81,13 +80,13 @@ class LevelTests(Frozen, eq=False):
         for start, end in pairwise([*range(0, before[-1], _MOST_LINKS), before[-1]]):
             entries = before.searchsorted(numbers := np.arange(start, end), "right") - 1
             links = self._count(entries, children[firsts[entries] + numbers - before[entries]], upwards=False)
-            high = np.flatnonzero(links.possible & (links.narrow >= _LEAST_LIFT * links.prediction))
-            high = high[p_values(rows[entries[high]], links.narrow[high], links.prediction[high]) <= _SIGNIFICANCE]
+            high = np.flatnonzero(links.possible & (links.narrow >= LEAST_LIFT * links.prediction))
+            high = high[p_values(rows[entries[high]], links.narrow[high], links.prediction[high]) <= SIGNIFICANCE]
             np.add.at(taken, entries[high], links.narrow[high])
             np.add.at(shares, entries[high], links.share[high])
 
         support, by_chance = self.support[rows], self.expected[rows] * np.minimum(shares, 1)
-        holds = _at_least(support - taken) > _LEAST_LIFT * (self.expected[rows] - by_chance)
+        holds = _at_least(support - taken) > LEAST_LIFT * (self.expected[rows] - by_chance)
         owned = np.zeros(len(self.support))
         np.fmax.at(owned, rows, ~holds * (np.minimum(taken, support) - by_chance))
         return owned
@@ -134,7 +133,7 @@ def _prediction(narrow: Counts, broad: Counts, share: Floats, expected: Floats) 
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         odds, others = share / np.maximum(1 - share, 0), broad - narrow
-        general = _at_least(others) * odds >= _LEAST_LIFT * expected
+        general = _at_least(others) * odds >= LEAST_LIFT * expected
     return np.minimum(share * broad, np.where(general, np.inf, (np.sqrt(others) + _MARGIN) ** 2 * odds))
 
 

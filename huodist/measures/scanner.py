@@ -315,19 +315,12 @@ class Scanner:
         """
         apart = (np.diff(offsets) == 2) & scattered
         pairs = np.flatnonzero(apart)[np.argsort(labels[offsets[:-1][apart] + 1])]
-        tree, items = Tree(offsets, labels, np.flatnonzero(~apart), 0), self.items(runner)
-        if self._is_shared:
-            return tree.histograms(self.classes(runner), pairs, self.holders, runner.local)
-        return self.scope.data.total(
-            "measure", partial(_histograms_in, tree, self.classes(runner), pairs, items), runner
-        )
+        tree = Tree(offsets, labels, np.flatnonzero(~apart), 0)
+        return self._pass(partial(tree.histograms, self.classes(runner), pairs), np.add, runner)
 
     def last_times(self, offsets: Counts, labels: Codes, runner: Runner) -> np.ndarray:
         """For each set of labels: the time of the last transaction that holds it, or NaT."""
-        tree, items = Tree(offsets, labels, np.arange(len(offsets) - 1), 0), self.items(runner)
-        if self._is_shared:
-            return tree.last_times(self.holders, runner.local)
-        return self.scope.data.total("measure", partial(_last_times_in, tree, items), runner, np.fmax)
+        return self._pass(Tree(offsets, labels, np.arange(len(offsets) - 1), 0).last_times, np.fmax, runner)
 
     def by_segment(self, offsets: Counts, codes: Codes, weighs: bool, runner: Runner) -> np.ndarray:
         """A table with a row for each run of item codes, and a column for each segment without its window.
@@ -350,6 +343,13 @@ class Scanner:
             whole_numbers(table)[:, span.start : span.stop] += whole_numbers(part)
         return table
 
+    def _pass(self, walk: Callable[[Holders, Runner], np.ndarray], combine: np.ufunc, runner: Runner) -> np.ndarray:
+        """What a method of a `Tree` gives for all the transactions."""
+        items = self.items(runner)
+        if self._is_shared:
+            return walk(self.holders, runner.local)
+        return self.scope.data.total("measure", partial(_walked, walk, items), runner, combine)
+
     @property
     def _is_shared(self) -> bool:
         """Whether the data is one partition in memory, which the threads share and whose lists are kept."""
@@ -371,14 +371,13 @@ def whole_numbers(table: np.ndarray) -> np.ndarray:
     return table.view(np.int64).reshape(*table.shape, SUMS.itemsize // 8) if table.dtype == SUMS else table
 
 
+def _walked(walk: Callable[[Holders, Runner], np.ndarray], items: Counts, partition: Partition) -> np.ndarray:
+    with watching(Watcher()):
+        return walk(Holders(partition, items), Threads(1))
+
+
 def _by_segment_in(tree: Tree, scale: float | None, items: Counts, partition: Partition) -> tuple[range, np.ndarray]:
-    with watching(Watcher()):
-        return partition.segment_range, tree.by_segment(scale, Holders(partition, items), Threads(1))
-
-
-def _last_times_in(tree: Tree, items: Counts, partition: Partition) -> np.ndarray:
-    with watching(Watcher()):
-        return tree.last_times(Holders(partition, items), Threads(1))
+    return partition.segment_range, _walked(partial(tree.by_segment, scale), items, partition)
 
 
 def _sums_in(tree: Tree, extras: Extras, items: Counts, group: StrataGroup) -> PatternSums:
@@ -388,8 +387,3 @@ def _sums_in(tree: Tree, extras: Extras, items: Counts, group: StrataGroup) -> P
     if group.single:
         found.sums["customers"], found.largest["customer"] = found.sums["support"] > 0, found.largest["total"]
     return found
-
-
-def _histograms_in(tree: Tree, classes: SizeClasses, pairs: Counts, items: Counts, partition: Partition) -> np.ndarray:
-    with watching(Watcher()):
-        return tree.histograms(classes, pairs, Holders(partition, items), Threads(1))

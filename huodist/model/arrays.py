@@ -39,6 +39,20 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
+def flags(array: pa.Array) -> Flags:
+    """Where an array of booleans is true, and not null."""
+    if not len(array):
+        return np.zeros(0, np.bool_)
+    bits = np.frombuffer(array.buffers()[1], np.uint8, offset=array.offset // 8)
+    first = array.offset % 8
+    result = np.unpackbits(bits, count=first + len(array), bitorder="little")[first:].view(np.bool_)
+    return result & present(array) if array.null_count else result
+
+
+def present(array: pa.Array) -> Flags:
+    return flags(array.is_valid()) if array.null_count else np.ones(len(array), np.bool_)
+
+
 def strings(texts: Iterable[str], kind: pa.DataType = _STRING) -> pa.Array:
     """An Arrow array of these texts."""
     encoded = [text.encode(errors="replace") for text in texts]
@@ -53,6 +67,11 @@ def offsets_of(lengths: np.ndarray) -> Counts:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def owners_of(offsets: Counts) -> Counts:
+    """For each element of some runs, the number of the run that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def occurring(counts: np.ndarray) -> list[int]:

@@ -11,6 +11,10 @@ from huodist.model.frozen import Frozen
 _COUNT, _FLOAT = pa.int64(), pa.float64()
 _PATTERNS, _RULES, _BOTH = ("patterns",), ("rules",), ("patterns", "rules")
 
+# By default, a finding counts as real from this p-value down, and a bundle also needs this adjusted lift. In large
+# data, even a trifling tie is significant.
+SIGNIFICANCE, LEAST_LIFT = 0.05, 1.5
+
 
 class Measure(Frozen):
     """A column of numbers or of days: how it is stored, shown and explained."""

@@ -8,7 +8,18 @@ import pyarrow.compute as pc
 
 from huodist._kernels.common import ragged
 from huodist.model.about import Kind
-from huodist.model.arrays import Codes, Counts, is_list, is_text, offsets_of, short_offsets, strings, to_arrow, to_numpy
+from huodist.model.arrays import (
+    Codes,
+    Counts,
+    flags,
+    is_list,
+    is_text,
+    offsets_of,
+    short_offsets,
+    strings,
+    to_arrow,
+    to_numpy,
+)
 from huodist.model.frozen import Frozen
 from huodist.model.measures import MEASURES
 from huodist.model.patterns import Patterns
@@ -54,8 +65,6 @@ class Catalog(Frozen, eq=False):
 
     def cells(self, codes: Codes, columns: tuple[str, str] = ("item", "name")) -> dict[str, pa.Array]:
         """A column of the ids of these items, and a column of their names if there are any."""
-        import pyarrow.compute as pc
-
         entries = to_arrow(codes)
         # Only the items that occur enter a dictionary, because a file stores the dictionary whole.
         used = entries.dictionary_encode() if self.names is not None or is_text(self.item_ids.type) else None
@@ -70,8 +79,6 @@ class Catalog(Frozen, eq=False):
 
         An item whose place is -1 keeps its name, or takes its id as its name if it had none.
         """
-        import pyarrow.compute as pc
-
         known, own = names.take(to_arrow(places, places >= 0)), self.item_ids if self.names is None else self.names
         return Catalog(self.item_ids, pc.coalesce(known.cast(pa.string()), own.cast(pa.string())))
 
@@ -138,7 +145,7 @@ def best_first(table: pa.Table, by: str) -> Counts:
 def _measure(column: pa.ChunkedArray, missing: float) -> np.ndarray:
     """The values as floats, with `missing` for null and NaN."""
     values = to_numpy(column.cast(pa.float64(), safe=False))
-    return np.where(to_numpy(column.is_null(nan_is_null=True).cast(pa.int8())), missing, values)
+    return np.where(flags(column.is_null(nan_is_null=True).combine_chunks()), missing, values)
 
 
 def item_codes(lists: Sequence[pa.Array]) -> tuple[Counts, Codes, pa.Array]:

@@ -288,8 +288,8 @@ class Miner(Analysis):
         """Add the hint to the `About` of a result with no rows. The hint is worked out on the largest segment."""
         return replace(about, find_hint=lambda: self.hint(largest_scope(data, runner), runner.local))
 
-    def count_in(self, segments: Segments, runner: Runner, places: Counts | None = None) -> int:
-        """The number of rows in all the segments, or in those at these places."""
+    def count_all(self, data: Transactions, runner: Runner) -> int:
+        """The number of rows in all the segments."""
         limit, total = self.max_rows, 0
 
         def keep(places: Counts, count: int) -> None:
@@ -297,7 +297,7 @@ class Miner(Analysis):
             total = self._within(limit, total + count)
 
         in_group = partial(_count_in_group, self) if isinstance(self, SearchMiner) else None
-        segments.visit(lambda scope: self.count(scope, limit, runner), in_group, keep, places)
+        Segments(data, runner, self.min_support).visit(lambda scope: self.count(scope, limit, runner), in_group, keep)
         return total
 
     def result(self, data: Transactions, runner: Runner) -> Result:

@@ -15,7 +15,7 @@ from huodist.input.given import Input
 from huodist.input.options import Use
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
-from huodist.pipeline.miner import Analysis, Miner, Segments
+from huodist.pipeline.miner import Analysis, Miner
 from huodist.results.folder import check_folder, fill_folder, open_folder, seal_folder, start_again
 from huodist.results.formats import check_result_output, ending_of
 from huodist.results.result import Result, check_report_output, make_report
@@ -108,8 +108,7 @@ class Counted(NamedTuple):
 
 class Count(Sink[Miner, Counted]):
     def take(self, analysis: Miner, data: Transactions, runner: Runner) -> Counted:
-        rows = analysis.count_in(Segments(data, runner, analysis.min_support), runner)
-        return Counted(rows, analysis.about(data, runner))
+        return Counted(analysis.count_all(data, runner), analysis.about(data, runner))
 
 
 class Store(Sink[Analysis, Result], Frozen):

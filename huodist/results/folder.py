@@ -66,9 +66,10 @@ def record_in(file: Location) -> Iterator[dict[str, Any]]:
 # ----------------------------------------------------------------------------------------------------------------------
 # A result as a folder of Parquet parts. Readers of datasets pass over the names that start with `_`.
 #
-# part-SERIES-NUMBER.parquet the rows _job.json what the job was asked, which a resumed one must match
-# _tasks/SERIES.json while it runs: a receipt for each finished task _SUCCESS the marker, written last: every part,
-# and what the rows answer
+#     part-SERIES-NUMBER.parquet   the rows
+#     _job.json                    what the job was asked, which a resumed one must match
+#     _tasks/SERIES.json           while it runs: a receipt for each finished task
+#     _SUCCESS                     the marker, written last, with every part and what the rows answer
 
 JOB, RECEIPTS, MARKER = "_job.json", "_tasks", "_SUCCESS"
 
@@ -117,7 +118,7 @@ def first_lost(contents: dict[str, Any], parts: list[PartFile]) -> str | None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Writing a job folder: starting it, resuming it and sealing it. `results.finished` has its layout.
+# Writing a job folder: starting it, resuming it and sealing it.
 #
 # Until it is sealed, it also holds the files of `storage.unfinished`, which keep readers and other writers out.
 

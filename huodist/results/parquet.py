@@ -47,7 +47,7 @@ def encode_about(about: About) -> str:
 
 
 def decode_about(text: str | bytes, source: object) -> About:
-    """The record that `encode` wrote into this source."""
+    """The record that `encode_about` wrote into this source."""
     try:
         record = json.loads(text)
         if record["format_version"] <= FORMAT_VERSION:

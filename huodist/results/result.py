@@ -125,9 +125,8 @@ def _with_every_measure(table: pa.Table, result: ResultLike) -> pa.Table:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# What `mine`, `rules`, `evaluate` and `load` return.
+# What the commands that give rows return, and `load`.
 
-__all__ = ["About", "Explain", "Result"]
 
 _BATCH_ROWS = 1 << 16
 

@@ -21,7 +21,7 @@ class Watcher:
         """A task took this long, and handed back these further tasks."""
 
     def remark(self, text: str) -> None:
-        """The run will be slower than it could be, for this reason."""
+        """The user should know this at once, such as why the run will be slower than it could be."""
 
     def end(self, phase: str) -> None:
         """The phase is over, whether or not it succeeded."""

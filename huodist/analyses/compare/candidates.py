@@ -1,7 +1,6 @@
 """What a user asks of `compare`, and the patterns that it compares."""
 
 from dataclasses import replace
-from decimal import Context
 from functools import partial
 from typing import Any
 
@@ -10,16 +9,17 @@ import pyarrow as pa
 
 from huodist._kernels.common import ragged
 from huodist.analyses.bundles import Thresholds, at_any_support
-from huodist.analyses.charges import Charges
 from huodist.analyses.patterns import PatternMiner, find, find_in_group
+from huodist.database.lookup import as_texts
 from huodist.database.segments import Scope, SegmentGroup, scope_sizes
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError, TooManyPatterns
-from huodist.measures.chance import log_tests
+from huodist.measures.chance import log_of, log_tests
 from huodist.measures.evaluator import Filters
 from huodist.measures.given import GivenPatterns, Matched, match
 from huodist.model.arrays import Codes, Counts, Flags, Floats
 from huodist.model.frozen import Frozen
+from huodist.model.measures import SIGNIFICANCE
 from huodist.model.numbers import Threshold
 from huodist.model.options import check, flag_of
 from huodist.model.patterns import MOST_PATTERNS
@@ -30,8 +30,6 @@ from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.grouped import LEFT
 from huodist.search.request import Request
-
-USUAL_LEVEL = 0.05
 
 _OF_ANY_CANDIDATES = ("significance", "max_overlap", "max_repeats", "top", "min_segment", "negative", "max_patterns")
 
@@ -47,8 +45,9 @@ class CompareRequest(Frozen):
     def of(given: GivenPatterns | None, recent: Any = None, **options: Any) -> "CompareRequest":
         """The keywords are those of `huodist.compare`."""
         options = {name: value for name, value in options.items() if value is not None}
+        options |= {name: as_texts(options[name]) for name in ("include", "exclude") if name in options}
         chooses = given is None and options.keys().isdisjoint(("min_support", "min_utility"))
-        options = options if given is not None else {"significance": USUAL_LEVEL} | options
+        options = options if given is not None else {"significance": SIGNIFICANCE} | options
         request = at_any_support(options) if chooses or given is not None else Request.of(**options)
         asked = {name: value for name, value in request.given.items() if name in options}
         if given is not None and (idle := [name for name in asked if name not in _OF_ANY_CANDIDATES]):
@@ -61,17 +60,13 @@ class CompareRequest(Frozen):
     def settled(self, data: Transactions, runner: Runner) -> tuple["CompareRequest", list[str]]:
         """The request with thresholds that suit the data and with its charges excluded, and the charges' names."""
         assert self.unsettled is not None
-        charges = Charges.of(data, self.shared.include, self.shared.exclude)
-        asked = self.unsettled | {"exclude": (*self.shared.exclude, *charges.ids)}
-        options = _CandidateThresholds(asked, data, Segments(data, runner), runner).chosen()
-        charges = charges.reaching(data.supports(runner), options["min_support"])
-        options["exclude"] = (*self.shared.exclude, *charges.ids)
-        return CompareRequest.of(None, self.recent, **options), charges.names
+        options, charges = _CandidateThresholds(self.unsettled, data, Segments(data, runner), runner).without_charges()
+        return CompareRequest.of(None, self.recent, **options), charges
 
     @property
     def level(self) -> float:
         """A pattern with a higher p-value is steady."""
-        return self.significance if self.significance < 1 else USUAL_LEVEL
+        return self.significance if self.significance < 1 else SIGNIFICANCE
 
     @property
     def miner(self) -> PatternMiner:
@@ -190,11 +185,6 @@ def brought(data: Transactions, given: GivenPatterns, supports: Counts) -> Candi
         "give the --item or --level that the patterns were mined with."
     )
     return Candidates(patterns, tests, (note,) if unknown else ())
-
-
-def log_of(number: int) -> float:
-    """The natural logarithm, with the same bits on every machine."""
-    return float(Context(30).ln(number))
 
 
 def _layered(offsets: Counts, eligible: np.ndarray) -> Floats:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist._kernels.measures import contrasts
-from huodist.analyses.compare.candidates import log_of
+from huodist.measures.chance import log_of
 from huodist.measures.given import Matched
-from huodist.model.arrays import Counts, Flags, Floats, offsets_of, strings, to_arrow
+from huodist.model.arrays import Counts, Flags, Floats, offsets_of, owners_of, strings, to_arrow
 from huodist.model.measures import CLOSER, FOLLOWS, FOLLOWS_ALL, LOOSER, VERDICTS
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -239,8 +239,7 @@ def reasons_for(patterns: Matched, shapes: Shapes, items: Counts, rows: Counts, 
 
     `items` is a table of the items' supports, and `rows` has its row for each entry of the patterns.
     """
-    starts, lengths = patterns.offsets[:-1], np.diff(patterns.offsets)
-    owners = np.repeat(np.arange(len(lengths)), lengths)
+    starts, lengths, owners = patterns.offsets[:-1], np.diff(patterns.offsets), owners_of(patterns.offsets)
     inside = series.rates(items, Stretches(*(ends[owners] for ends in shapes.standouts)), rows)
     outside = Rates(items.sum(axis=1)[rows], np.full(len(rows), series.sizes.sum())).without(inside)
 

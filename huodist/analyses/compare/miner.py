@@ -32,7 +32,7 @@ from huodist.model.text import counted
 from huodist.pipeline.miner import BATCH_ROWS, Analysis
 from huodist.results.result import Result
 from huodist.runtime.memory import require_memory
-from huodist.runtime.progress import Watcher, phase, watching
+from huodist.runtime.progress import phase
 from huodist.runtime.runner import Runner
 from huodist.search.gather import result_order
 from huodist.search.request import Request
@@ -188,8 +188,7 @@ class Comparison(Analysis):
             data = request.miner.prepare(data, runner)
             if request.unsettled is not None:
                 _filled(data, segment_sizes(data, runner))
-                with phase("thresholds"), watching(Watcher()):
-                    self.request, self.charges = request.settled(data, runner)
+                self.request, self.charges = request.settled(data, runner)
             return data
         data, least = request.given.counted(data, request.shared.negative, runner), request.shared.min_segment
         return without_small_segments(data, least, runner) if least else data

@@ -24,7 +24,6 @@ from huodist.model.frozen import Frozen
 from huodist.model.options import SIDES, flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.rows import Catalog
-from huodist.model.text import listed
 from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -187,8 +186,7 @@ class RuleMiner(SearchMiner):
                 "the other options. Lower --min-support: `huodist describe` shows supports that suit the data."
             )
         if derivation.chance and deriving.count_rules(replace(derivation, chance=None), deriving.NO_LIMIT, runner):
-            flags = [flag_of(name) for name in self._rules.chance]
-            return f"There are rules, but none passes {listed(flags)}. Loosen {'them' if flags[1:] else 'it'}."
+            return self._rules.chance.none_pass("rules")
         top = Accumulator(1)
         relaxed = replace(question, min_confidence=ZERO, representative=False, by="confidence")
         deriving.add_best_rules(top, replace(derivation, question=relaxed, supersets=None, chance=None), runner)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.input.numbering import Numbering, look_up, mark, sort_keys
 from huodist.model import arrays
-from huodist.model.arrays import Codes, Counts, Flags, is_list, is_text, offsets_of, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, Flags, flags, is_list, is_text, offsets_of, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -38,20 +38,6 @@ def text_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(1, width), np.empty(0, np.uint8)
     starts = np.frombuffer(offsets, width, len(array) + 1, array.offset * width.itemsize)
     return starts, np.frombuffer(text or b"", np.uint8)
-
-
-def flags(array: pa.Array) -> Flags:
-    """Where an array of booleans is true, and not null."""
-    if not len(array):
-        return np.zeros(0, np.bool_)
-    bits = np.frombuffer(array.buffers()[1], np.uint8, offset=array.offset // 8)
-    first = array.offset % 8
-    result = np.unpackbits(bits, count=first + len(array), bitorder="little")[first:].view(np.bool_)
-    return result & present(array) if array.null_count else result
-
-
-def present(array: pa.Array) -> Flags:
-    return flags(array.is_valid()) if array.null_count else np.ones(len(array), np.bool_)
 
 
 def only_where(array: pa.Array, keep: Flags) -> pa.Array:

@@ -16,6 +16,7 @@ from huodist._kernels.search import overlap
 from huodist.model.about import About
 from huodist.model.arrays import Codes, Counts, offsets_of, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
+from huodist.model.measures import SIGNIFICANCE
 from huodist.model.rows import best_first, item_codes, list_codes, row_by_row, sides_of, value_codes
 from huodist.model.text import listed, shell_word
 from huodist.results.display.wording import ResultLike, Row, first_rows, rows_of, segment_label, with_details
@@ -158,7 +159,6 @@ def _item_sets(table: pa.Table, across_segments: bool) -> tuple[Counts, Codes]:
 # What would mislead a reader of some rows, and the option that deals with it.
 
 _FEWEST_ROWS = 5  # among fewer rows, a common item or a near-copy is not worth a caution
-SIGNIFICANCE = 0.05
 _QUIET_DAYS, _MISSED = 14, 7  # a bundle has stopped if it went unsold this long, and its pace promised so many baskets
 
 

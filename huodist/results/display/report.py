@@ -13,9 +13,9 @@ import numpy as np
 
 from huodist.model.about import About
 from huodist.model.frozen import Frozen
-from huodist.model.measures import MEANINGS, MEASURES, measures_of
+from huodist.model.measures import MEANINGS, MEASURES, SIGNIFICANCE, measures_of
 from huodist.model.text import counted, listed, printable
-from huodist.results.display.best import SIGNIFICANCE, BestRows, Room, cautions_for, choose
+from huodist.results.display.best import BestRows, Room, cautions_for, choose
 from huodist.results.display.summary import background, flags_given, scope
 from huodist.results.display.trends import Trend, Trends
 from huodist.results.display.wording import (
