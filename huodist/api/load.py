@@ -42,5 +42,5 @@ def loaded(given: Any) -> tuple[Any, tuple[str, ...]]:
     """The result in a file, with the file's name so that no output replaces it. Anything else stays as it is."""
     if not isinstance(given, str | PathLike):
         return given, ()
-    foreign = read_foreign(locate(given))
-    return load(given) if foreign is None else foreign, (str(locate(given)),)
+    foreign = read_foreign(location := locate(given))
+    return read_result(location, for_items=True) if foreign is None else foreign, (str(location),)

@@ -102,9 +102,13 @@ _COLUMNS = (*LISTS, *IDS, *TYPES)
 _HEAD_BYTES = 1 << 16
 
 
-def read_csv(text: pa.Buffer) -> pa.Table:
-    """The rows, with the types that they were written from."""
+def read_csv(text: pa.Buffer, for_items: bool = False) -> pa.Table:
+    """The rows, with the types that they were written from.
+
+    If patterns are read `for_items`, their names and measures will be worked out anew, and so can hold anything.
+    """
     separator, names, body = _below_header(text)
+    lenient = for_items and "items" in names
     types = dict.fromkeys(LISTS, pa.string()) | TYPES
     try:
         table = _cells(body, separator, names, types) if separator == "," else None
@@ -112,10 +116,17 @@ def read_csv(text: pa.Buffer) -> pa.Table:
         table = None
     if table is None:  # another program has saved it, with its own spelling of numbers and of blanks
         body = pa.py_buffer(re.sub(rb"(?m)^ +(?=\r?$)", b"", body))
-        table = _with_numbers(_cells(body, separator, names, dict.fromkeys(types, pa.string())), separator)
+        table = _with_numbers(_cells(body, separator, names, dict.fromkeys(types, pa.string())), separator, lenient)
     if all(column.null_count for column in table.columns):  # a spreadsheet saves a cleared row as separators
         table = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
-    return pa.table({name: _restored(name, table[name]) for name in table.column_names})
+    columns = {}
+    for name in table.column_names:
+        try:
+            columns[name] = _restored(name, table[name])
+        except ValueError as error:
+            if not (lenient and name == "names"):
+                raise ValueError(f"in `{name}`, {error}") from None
+    return pa.table(columns)
 
 
 def _below_header(text: pa.Buffer) -> tuple[str, list[str], pa.Buffer]:
@@ -162,7 +173,7 @@ def _quoted(body: pa.Buffer, separator: str, names: list[str], ids: list[str]) -
     return [name for name in ids if re.search(rb'(?m)^(?:%b){%d}"' % (cell, names.index(name)), head)]
 
 
-def _with_numbers(table: pa.Table, separator: str) -> pa.Table:
+def _with_numbers(table: pa.Table, separator: str, lenient: bool) -> pa.Table:
     """Parse the measures from the text that a spreadsheet saves, such as 1,234.50 or 1 234,50 or 82.6%."""
     cells = {
         name: pc.replace_substring_regex(table[name].cast(TEXT), r"[\s\p{Z}]*%", "e-2").combine_chunks()
@@ -174,7 +185,7 @@ def _with_numbers(table: pa.Table, separator: str) -> pa.Table:
     for name, texts in cells.items():
         values = read_text(texts, min(needed) if len(needed) == 1 else usual, strict=False)[0]
         values[flags(pc.match_substring_regex(texts, "^inf$"))] = np.inf
-        if len(unread := np.flatnonzero(np.isnan(values) & filled(texts))):
+        if not lenient and len(unread := np.flatnonzero(np.isnan(values) & filled(texts))):
             raise ValueError(f"{texts[unread[0]].as_py()!r:.60} in `{name}` is no number")
         numbers = to_arrow(values, ~np.isnan(values)).cast(TYPES[name])
         table = table.set_column(table.column_names.index(name), name, numbers)
@@ -217,8 +228,8 @@ _FEWER = "Give fewer, such as the best from --top."
 _BYTES_A_ROW, _BYTES_A_BYTE = 100, 3  # of memory, for a row of Parquet and for a byte of text
 
 
-def read_result(location: Location) -> Result:
-    """The result in a file, or in a folder of parts."""
+def read_result(location: Location, for_items: bool = False) -> Result:
+    """The result in a file, or in a folder of parts. `for_items` is as for `read_csv`."""
     if location.is_folder_path or location.is_folder:
         result = Result.in_folder(read_folder(location))
         check_columns(result.schema.empty_table(), location, _FIX)
@@ -234,7 +245,8 @@ def read_result(location: Location) -> Result:
                 table, about = read_parquet(file, location)
             else:
                 require_memory(file.size() * _BYTES_A_BYTE, f"The rows of {location}", _FEWER)
-                table, about = (read_csv if ending == ".csv" else read_jsonl)(file.read_buffer()), None
+                text, about = file.read_buffer(), None
+                table = read_csv(text, for_items) if ending == ".csv" else read_jsonl(text)
         except InputError:
             raise
         except (ValueError, TypeError, OSError) as error:

@@ -63,6 +63,7 @@ class GivenPatterns(Frozen, eq=False):
     # The flags of the levels that they were mined with, as `_level_flags` gives them.
     levels: dict[str, str] = field(default_factory=dict)
     names: pa.Array | None = None  # in step with the ids
+    negative: Negative | None = None  # the --negative that they were mined with
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -93,6 +94,7 @@ class GivenPatterns(Frozen, eq=False):
 
     def counted(self, data: Transactions, negative: Negative | None, runner: Runner) -> Transactions:
         """The transactions as they counted when the patterns were mined, if their signs allow it."""
+        negative = negative or self.negative
         other: By = "support" if self.by == "support" and negative is None else "utility"
         measures: tuple[By, ...] = ("occupancy", "utility") if self.by == "occupancy" else (other,)
         return first_possible(data, measures, negative, runner)[0]
@@ -234,13 +236,16 @@ def _from_result(result: Result) -> GivenPatterns:
         raise InputError(f"--patterns holds {result.about.kind}. Give a result of `mine` or `bundles`.")
     fix = "Evaluate fewer, such as the best from --top."
     require_memory(len(result) * _BYTES_PER_PATTERN, f"Evaluating {len(result):,} patterns", fix)
-    levels = _level_flags(result.about.origin)
+    mined_with: dict[str, Any] = {
+        "levels": _level_flags(result.about.origin),
+        "negative": result.about.options.get("negative"),
+    }
     if result.about.kind == "comparisons":
-        return replace(_from_comparison(result.to_arrow()), levels=levels)
+        return replace(_from_comparison(result.to_arrow()), **mined_with)
     wanted = [name for name in ("items", "names", "segment") if name in result.schema.names]
     batches = [batch.select(wanted) for batch in result.encoded_batches()]
     segments = pa.chunked_array([batch["segment"] for batch in batches]) if "segment" in wanted and batches else None
-    given = replace(from_lists([batch["items"] for batch in batches], segments, result.about.by), levels=levels)
+    given = replace(from_lists([batch["items"] for batch in batches], segments, result.about.by), **mined_with)
     return _with_names(given, [batch["names"] for batch in batches if "names" in wanted])
 
 

@@ -92,6 +92,14 @@ def test_a_pattern_that_was_mined_in_a_segment_stays_with_it():
         huodist.evaluate(huodist.read(LINES, per="transaction"), mined)
 
 
+@pytest.mark.parametrize("negative", ["drop", "zero"])
+def test_patterns_count_negative_values_as_their_search_did(negative, tmp_path):
+    baskets = [{"a": 3, "b": -1, "c": 1}, {"a": 2, "b": 2}]
+    found = huodist.mine(baskets, min_support=1, negative=negative, details=True, output=tmp_path / "found.parquet")
+    assert list(huodist.evaluate(baskets, tmp_path / "found.parquet")) == list(found)
+    assert len(huodist.match(baskets, found)) == sum(column(found, "support"))
+
+
 def test_mixed_signs_have_no_occupancy_until_negative_says_how():
     baskets = [{"a": 3, "b": -1}, {"c": 2, "a": 2}]
     assert column(huodist.evaluate(baskets, [["a"], ["c"]]), "occupancy") == [None, 0.5]
@@ -163,6 +171,7 @@ def test_evaluating_and_describing_do_not_import_pandas(files):
         'Our items,,\n,,\nnote, items ,\nold,"[7, 10]",\n,[8],\n',
         "items\tnote\n[7, 10]\t\n[8]\tnew\n",
         "items\n[7, 10]\n\n[8]",
+        "items;names;support;occupancy\n[7,10];Tea and jam;n/a;#DIV/0!\n[8];;1;0,5\n",
     ],
 )
 def test_patterns_can_be_typed_or_saved_by_a_spreadsheet(files, tmp_path, saved):
@@ -172,7 +181,7 @@ def test_patterns_can_be_typed_or_saved_by_a_spreadsheet(files, tmp_path, saved)
 
 def test_a_cell_that_is_no_list_is_named(files, tmp_path):
     (tmp_path / "saved.csv").write_text("items\n[8]\n7 + 10\n")
-    with pytest.raises(huodist.InputError, match=r"'7 \+ 10' is no JSON array"):
+    with pytest.raises(huodist.InputError, match=r"in `items`, '7 \+ 10' is no JSON array"):
         huodist.evaluate("sales.parquet", "saved.csv")
 
 
