@@ -40,6 +40,12 @@ def test_each_code_means_what_it_does_in_python(form):
     assert read_times([*cells, None, " ", "NA"], form) == [datetime.strptime(it, form) for it in cells] + [None] * 3
 
 
+@pytest.mark.parametrize("cell", ["45352", "45352.375", " 45352,5"])
+def test_a_spreadsheets_number_for_a_day_is_named_as_one(cell):
+    with pytest.raises(InputError, match=r"row 2, column at: .* a spreadsheet's number for a day"):
+        read_times([cell])
+
+
 def test_a_week_without_a_weekday_is_its_first_day():
     assert read_times(["2025-W01"], "%G-W%V") == [datetime(2024, 12, 30)]
     assert read_times(["2025 00", "2025 01"], "%Y %W") == [datetime(2025, 1, 1), datetime(2025, 1, 6)]

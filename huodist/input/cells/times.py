@@ -263,12 +263,21 @@ def _local(instants: Counts, zone: str) -> Counts:
         ) from None
 
 
+_DAY_NUMBER = r"[345]\d{4}([.,]\d+)?"  # a spreadsheet counts days from 1900, and these are from 1982 to 2064
+
+
 def _from_text(rows: Rows, column: str, clock: Clock) -> pa.Array:
     cells = rows.columns[column].dictionary_encode()
     moments, unread = _parsed(cells.dictionary, clock)
     there = present(cells)
     if unread.any() and len(bad := np.flatnonzero(unread[np.where(there, to_numpy(cells.indices), 0)] & there)):
-        raise _unreadable(f"{rows.place(bad[0], column)}: can't read {shown(cells, bad[0])}", clock)
+        cell = f"{rows.place(bad[0], column)}: can't read {shown(cells, bad[0])}"
+        if not clock.formats and re.fullmatch(_DAY_NUMBER, str(cells[bad[0]].as_py()).strip()):
+            raise InputError(
+                f"{cell} as a date. It looks like a spreadsheet's number for a day, which no --date-format reads. "
+                "Format the column as dates in the spreadsheet, and save it again."
+            )
+        raise _unreadable(cell, clock)
     return moments.take(cells.indices)
 
 
