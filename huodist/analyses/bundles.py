@@ -77,11 +77,11 @@ class Thresholds(Frozen):
         """The keywords that were asked for, with those that were chosen, and the names of the charges left out."""
         include, exclude = (as_texts(self.asked.get(name)) for name in ("include", "exclude"))
         with phase("thresholds"), watching(Watcher()):
-            charges = Charges.of(self.data, include, exclude)
+            charges = Charges.of(self.data, include, exclude, supports := self.data.supports(self.runner))
             options = replace(self, asked=self.asked | {"exclude": (*exclude, *charges.ids)}).chosen()
             smallest = (Request.of(**options).min_segment or 1) if self._segmented else len(self.data)
             least = check("min_support", options["min_support"]).count_of(smallest)
-            charges = charges.reaching(self.data.supports(self.runner), least)
+            charges = charges.reaching(supports, least)
         return options | {"exclude": (*exclude, *charges.ids)}, charges.names
 
     def chosen(self) -> Keywords:
@@ -270,6 +270,8 @@ class BundleMiner(PatternMiner):
         shared = f"{max(support, customers):,} transactions" + (f" of {customers:,} customers" if customers else "")
         has_categories = "level" in data.origin.columns or "hierarchy" in data.origin.chosen
         broader = "" if has_categories else " Categories may go together: try --level COLUMN."
+        if self.request.filters["significance"] < Fraction(str(SIGNIFICANCE)):
+            broader = " The more segments, the more evidence each needs: try fewer, or choose one with --where."
         if self._across:
             broader = f" To find bundles within one {self._across['across']}, leave out --hierarchy."
         explains = "chance explains" if data.customer_ids is None else "chance and their buyers' tastes explain"

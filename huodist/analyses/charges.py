@@ -43,6 +43,8 @@ _NOTHING = (
 )
 _PLACEHOLDER = rf"^[\s\pP]*(({_NOTHING})( (item|product|category))?[\s\pP]*)?$"
 
+_PART_OF_LEVEL = 0.25  # of a level's baskets. With more from charges, the level goes with whatever they go with.
+
 
 class Charges(Frozen, eq=False):
     """The charges and the placeholders among the items of some transactions."""
@@ -51,8 +53,13 @@ class Charges(Frozen, eq=False):
     codes: Counts
 
     @staticmethod
-    def of(data: Transactions, include: Iterable[str] = (), exclude: Iterable[str] = ()) -> "Charges":
-        """Find the charges. An item that the user names with --include or --exclude never counts as one."""
+    def of(
+        data: Transactions, include: Iterable[str] = (), exclude: Iterable[str] = (), supports: Counts | None = None
+    ) -> "Charges":
+        """Find the charges. An item that the user names with --include or --exclude never counts as one.
+
+        Given the items' `supports`, a level also counts as one if it owes many of its baskets to charges.
+        """
         names, is_product = data.items.labels, data.items.heights == PRODUCT
         found = _matching(names, _CHARGE) | _matching(data.item_ids, _PLACEHOLDER)
         unnamed = _matching(names, _PLACEHOLDER) & is_product
@@ -61,6 +68,10 @@ class Charges(Frozen, eq=False):
         found = data.items.standing_for(found)
         if (values := data.items.columns.get("value")) is not None:  # of a hierarchy
             found |= (data.items.heights > PRODUCT) & _matching(values, f"{_CHARGE}|{_PLACEHOLDER}")
+        if supports is not None:
+            under, products = np.zeros(len(found) + 1), np.flatnonzero(found & is_product)
+            np.add.at(under, data.items.lineage[products, 1:], supports[products, None])  # -1 is the spare last place
+            found |= under[:-1] > _PART_OF_LEVEL * supports
         for flag, named in (("--include", include), ("--exclude", exclude)):
             found[list(find_items(flag, tuple(named), data, namesakes=True))] = False
         return Charges(data, np.flatnonzero(found))

@@ -298,6 +298,13 @@ def test_placeholders_are_told_from_products():
         assert Charges.of(named).ids == ids
 
 
+def test_a_category_that_owes_much_to_postage_is_no_part_of_a_bundle(lines):
+    found = huodist.bundles(lines, hierarchy="category", per="date:month")
+    assert found.about.options["exclude"] == ["COU-04", "category=Counter"]
+    assert not len(found)
+    assert "choose one with --where" in huodist.bundles(lines, per="date:week").about.hint
+
+
 def test_a_charge_comes_back_if_it_is_included():
     baskets = [[str(item) for item in basket] for basket in planted([("postage", "card")], 30)]
     assert not len(huodist.bundles(baskets))
