@@ -289,12 +289,10 @@ class Basket(NamedTuple):
     items: tuple[str, ...]
 
 
-def first_baskets(data: Transactions, count: int, start: str | None = None) -> list[Basket]:
-    """The first `count` baskets that have an item, in the order of their ids. They begin at `start` if it is an id."""
+def first_baskets(data: Transactions, count: int) -> list[Basket]:
+    """The first `count` baskets that have an item, in the order of their ids."""
     part = data.partitions[0].load()
-    rows = np.flatnonzero(np.diff(part.offsets))
-    ids = [] if start is None else _as_text(part.ids.take(to_arrow(rows)))
-    rows = rows[ids.index(start) if start in ids else 0 :][:count]
+    rows = np.flatnonzero(np.diff(part.offsets))[:count]
     items = (data.items.labels.take(to_arrow(part.items[part.offsets[row] : part.offsets[row + 1]])) for row in rows)
     return list(map(Basket, _as_text(part.ids.take(to_arrow(rows))), (tuple(_as_text(each)) for each in items)))
 

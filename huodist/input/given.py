@@ -117,7 +117,7 @@ def read_advised(given: Any, options: Options, runner: Runner, work: PartWork | 
     if by_name and _looks_misread(first):
         from huodist.input.guess.readings import refuse_misleading_names
 
-        refuse_misleading_names(given, options)
+        refuse_misleading_names(given, options, data.origin.columns)
     if doubt := data.origin.unnamed_values:
         from huodist.input.guess.readings import advice_on_values
 

@@ -1,8 +1,8 @@
 """The first rows of the input, and what their names and cells show about each column."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 from unicodedata import normalize
@@ -10,6 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.types import is_struct
 
 from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
@@ -22,13 +23,14 @@ from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources
 from huodist.input.readers.source import RowLoader, Source
 from huodist.input.reading import with_joined_columns
-from huodist.model.arrays import Counts, Flags, Floats, is_list, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Floats, is_list, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
-from huodist.model.spelling import joined_id
 
-MOST_COLUMNS = 12  # that are weighed against each other for one role
-MOST, NEARLY_ALL, STRAYS = 0.8, 0.9, 0.02  # parts of the rows or ids, since no rule holds in all of a real file
-ENOUGH = 30  # rows, in which ids and items come again
+# No rule holds in all of a real file, so each is asked of a part of its rows or ids. These are the only such parts.
+STRAYS, SOME, HALF, MOST, NEARLY_ALL = 0.02, 0.1, 0.5, 0.8, 0.9
+FEW = 4  # So few rows show nothing, so few words are kinds such as cash and card, and a question has so many answers.
+ROUNDING = 0.01  # Two amounts that differ by no more than this part are the same.
+ENOUGH = 30  # In more rows than these, ids and items come again.
 
 # ----------------------------------------------------------------------------------------------------------------------
 # What a column's name says about its role. Names only propose: the rows decide.
@@ -107,9 +109,9 @@ def says(name: str, role: str) -> int:
 
 def is_known(name: str) -> bool:
     """Whether the text is one that headers have."""
-    sure = any(says(name, role) == SURELY for role in ("item", "quantity", "price", "customer"))
+    sure = any(says(name, role) == SURELY for role in ("item", "quantity", "price", "customer", "place"))
     sure = sure or any(says(name, role) >= PROBABLY for role in ("transaction", "utility"))
-    return not re.search(r"\d", name) and (sure or folded(name) in ("store", "shop", "branch"))
+    return sure and not re.search(r"\d", name)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -119,98 +121,68 @@ _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
 _PACKED_DAY = r"(19|20)\d\d[01]\d[0-3]\d"
-_UNKNOWN = r"^\?$"
 _HUGE = 1e100  # below it, nothing that is worked out here overflows
-_FIRSTS = (0, 1, 10, 100, 1000, 10000)  # the numbers that an order's first line may have
-_FEW = 6  # distinct cells
-_MOST_FORMS = 4  # of the dates in one column
 
 
-class Field(Frozen, eq=False):
+class Field:
     """A column of the sample, or several that make one id."""
 
-    names: tuple[str, ...]
-    codes: Counts  # each cell's position in `texts`, or -1 if it is blank
-    texts: pa.Array  # the distinct cells
-    mark: str = "."  # the decimal one
+    def __init__(self, names: tuple[str, ...], codes: Counts, texts: pa.Array, mark: str = ".") -> None:
+        self.names, self.name = names, names[0]
+        self.texts = texts  # the distinct cells
+        self.codes = codes  # each cell's position in `texts`, or -1 if it is blank
+        self.mark = mark  # the decimal one
+        self.there = codes >= 0
+        self.counts = np.bincount(codes[self.there], minlength=len(texts))
+        self.distinct, cells = len(texts), int(self.counts.sum())
+        self.filled = cells / (len(codes) or 1)
+        self.repeats = bool(self.counts.max(initial=0) > 1)
+        self.is_on_first_lines = bool(0 < self.filled < NEARLY_ALL and self.there[0] and not self.repeats)
+        self.is_flag = self.distinct <= FEW and all(re.search(_YES_OR_NO, cell) for cell in texts.to_pylist())
+        # Equal cells that stand together make a run, as the lines of a transaction mostly do.
+        self.runs = int(np.count_nonzero(np.diff(codes[self.there], prepend=-1)))
+        self.in_runs = cells - self.runs >= MOST * (cells - self.distinct) > 0
+        self.comes_back = self.runs > (1 + STRAYS) * self.distinct  # after other cells have stood between
 
     @classmethod
     def of(cls, name: str, cells: pa.Array, mark: str = ".") -> "Field":
         try:
             coded = without_nulls(trimmed(decoded(cells).cast(TEXT))).dictionary_encode()
         except pa.ArrowException:  # bytes, or a type that has no text
-            return cls.blank(name, len(cells))
+            return cls((name,), np.full(len(cells), -1), strings([]))
         codes = np.where(present(coded), to_numpy(coded.indices), -1).astype(np.int64)
         return cls((name,), codes, coded.dictionary, mark)
-
-    @classmethod
-    def blank(cls, name: str, size: int) -> "Field":
-        return cls((name,), np.full(size, -1), strings([]))
-
-    @property
-    def name(self) -> str:
-        return self.names[0]
 
     def says(self, role: str) -> int:
         return says(self.name, role)
 
-    @cached_property
-    def there(self) -> Flags:
-        return self.codes >= 0
-
-    @cached_property
-    def filled(self) -> float:
-        return float(self.there.mean()) if len(self.codes) else 0
-
-    @cached_property
-    def counts(self) -> Counts:
-        return np.bincount(self.codes[self.there], minlength=len(self.texts))
-
-    @property
-    def distinct(self) -> int:
-        return len(self.texts)
-
-    @property
-    def repeats(self) -> bool:
-        return bool(self.counts.max(initial=0) > 1)
-
-    @property
-    def varies(self) -> bool:
-        """Whether no one cell, and no blank, is in half of the rows."""
-        return self.filled > 0.5 and bool(self.counts.max() < self.counts.sum() / 2)
+    def is_named(self, role: str) -> bool:
+        """Whether its name proposes it for the role. A perhaps is not enough."""
+        return says(self.name, role) >= PROBABLY
 
     def share(self, pattern: str) -> float:
         """The part of the filled cells that match."""
-        return self._share(_of_few(_matches, self._few, pattern) if self._few else _matches(self.texts, pattern))
-
-    @cached_property
-    def _few(self) -> tuple[str, ...]:
-        return tuple(self.texts.to_pylist()) if self.distinct <= _FEW else ()
-
-    def _share(self, texts: Flags) -> float:
-        return float(self.counts[texts].sum() / max(self.counts.sum(), 1))
-
-    @cached_property
-    def _numbers(self) -> Floats:
-        return _of_few(_as_numbers, self._few, self.mark) if self._few else _as_numbers(self.texts, self.mark)
+        return float(self.counts[flags(pc.match_substring_regex(self.texts, pattern))].sum() / (self.there.sum() or 1))
 
     @cached_property
     def numbers(self) -> Floats:
         """Each cell's number, or NaN."""
-        return np.append(self._numbers, np.nan)[self.codes]
+        numbers = read_text(self.texts, self.mark, strict=False)[0]
+        return np.append(np.where(np.abs(numbers) < _HUGE, numbers, np.nan), np.nan)[self.codes]
 
     @cached_property
     def kind(self) -> str:
-        """One of empty, day, moment, clock, whole, amount and text."""
-        if not (known := 1 - self.share(_UNKNOWN)) or not self.distinct:
-            return "empty"
-        times = [("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)]
+        """One of day, moment, clock, whole, amount and text. A `?` stands for a cell of any kind."""
+        if self.is_flag:  # this spares the thousands of columns of a one-hot table the searches below
+            return "whole" if any(cell[0] in "01" for cell in self.texts.to_pylist()) else "text"
+        least = NEARLY_ALL * (1 - self.share(r"^\?$"))
+        times = [("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)] * (self.share(r"\d\D+\d") > 0)
         for kind, pattern in times + [("day", _PACKED_DAY), ("moment", r"1\d{9}")] * bool(self.says("time")):
-            if self.share(f"^{pattern}$") >= NEARLY_ALL * known:
+            if self.share(f"^{pattern}$") >= least:
                 return kind
-        if self._share(finite := np.isfinite(self._numbers)) < NEARLY_ALL * known:
+        if len(numbers := self.numbers[np.isfinite(self.numbers)]) < least * self.there.sum():
             return "text"
-        return "amount" if (self._numbers[finite] % 1).any() or self.share(r"[.,]\d\d$|\p{Sc}") > 0.5 else "whole"
+        return "amount" if (numbers % 1).any() or self.share(r"[.,]\d\d$|\p{Sc}") > HALF else "whole"
 
     @property
     def is_number(self) -> bool:
@@ -224,9 +196,9 @@ class Field(Frozen, eq=False):
     def is_date(self) -> bool:
         return self.kind in ("day", "moment")
 
-    @cached_property
-    def is_flag(self) -> bool:
-        return self.distinct <= 4 and (not self.distinct or self.share(_YES_OR_NO) == 1)
+    @property
+    def is_kind(self) -> bool:
+        return self.distinct <= FEW and self.share(r"^\pL{3}[\pL ]*$") == 1
 
     @cached_property
     def is_code(self) -> bool:
@@ -235,28 +207,17 @@ class Field(Frozen, eq=False):
 
     @cached_property
     def is_count(self) -> bool:
-        """Whether it holds small whole numbers, the lowest of which are the most common, as quantities are."""
+        """Whether it holds whole numbers from 1 up, which are mostly small, as quantities are."""
         numbers = self.numbers[self.numbers > 0]
-        return self.kind == "whole" and bool(len(numbers) and (numbers <= 6).mean() >= 0.5 and numbers.min() == 1)
+        return self.kind == "whole" and 1 in numbers and bool(np.median(numbers) <= 2 * FEW)
 
     @cached_property
     def is_row_number(self) -> bool:
-        return self.kind == "whole" and len(self.codes) > 2 and bool((np.diff(self.numbers) == 1).all())
-
-    @cached_property
-    def runs(self) -> int:
-        return int(np.count_nonzero(np.diff(self.codes[self.there], prepend=-1)))
+        return self.kind == "whole" and len(self.codes) >= FEW and bool((np.diff(self.numbers) == 1).all())
 
     @property
-    def in_runs(self) -> bool:
-        """Whether equal cells stand together, as the lines of a transaction mostly do."""
-        cells = int(self.counts.sum())
-        return cells - self.runs >= MOST * (cells - self.distinct) > 0
-
-    @property
-    def comes_back(self) -> bool:
-        """Whether some cells come again after others have stood between."""
-        return self.runs > (1 + STRAYS) * self.distinct
+    def first_cells(self) -> pa.Array:
+        return self.texts.take(to_arrow(self.codes[:_FEW_ROWS], self.there[:_FEW_ROWS]))
 
     @cached_property
     def _followers(self) -> tuple[Counts, Counts]:
@@ -265,70 +226,36 @@ class Field(Frozen, eq=False):
         same = (np.diff(self.codes[order]) == 0) & self.there[order[1:]]
         return order[1:][same], order[:-1][same]
 
-    def fixes(self, other: "Field", part: float = NEARLY_ALL) -> bool:
-        """Whether rows that agree here nearly all agree there too, as an item has one name. A blank agrees."""
-        return bool(len(self._clashes(other)) <= (1 - part) * len(self._followers[0]))
-
-    def holds(self, other: "Field") -> bool:
-        """Whether the other column is constant within all but a few stray ids here, as a basket has one customer."""
-        return bool(len(np.unique(self._clashes(other))) <= STRAYS * np.count_nonzero(self.counts > 1))
-
-    def _clashes(self, other: "Field") -> Counts:
-        """The codes here of the rows whose cell in the other column differs from that of the last such row."""
-        later, earlier = (other.codes[rows] for rows in self._followers)
-        return self.codes[self._followers[0][(later != earlier) & (np.minimum(later, earlier) >= 0)]]
+    def holds(self, other: "Field", strays: float = STRAYS) -> bool:
+        """Whether the other column is constant within all ids here but for this part of them. A blank agrees."""
+        later, earlier = self._followers
+        clash = (other.codes[later] != other.codes[earlier]) & other.there[later] & other.there[earlier]
+        return bool(len(np.unique(self.codes[later[clash]])) <= strays * np.count_nonzero(self.counts > 1))
 
     def steadies(self, numbers: Floats, despite: np.ndarray) -> float:
         """How often two rows that agree here have the same number, though they differ in `despite`; or NaN."""
         later, earlier = self._followers
         differ = despite[later] != despite[earlier]
-        same = np.isclose(numbers[later[differ]], numbers[earlier[differ]], rtol=0.005)
+        same = np.isclose(numbers[later[differ]], numbers[earlier[differ]], rtol=ROUNDING)
         return float(same.mean()) if len(same) else np.nan
-
-    def is_numbered_by(self, other: "Field") -> bool:
-        """Whether the other column counts the rows of each id here: 1, 2, 3, or 10, 20, 30."""
-        if other.kind != "whole" or not self.repeats or not other.filled:
-            return False
-        ranks = np.unique(other.numbers, return_inverse=True)[1]  # so 10, 20, 30 become 0, 1, 2
-        sums = np.bincount(self.codes[self.there], ranks[self.there], self.distinct)
-        counted = sums == self.counts * (self.counts - 1) // 2
-        return bool(counted.mean() >= NEARLY_ALL and np.nanmin(other.numbers) in _FIRSTS)
 
     def paired(self, other: "Field") -> "Field":
         """The id that the two columns make together."""
-        there = self.there & other.there
-        pairs = Field.of("", to_arrow(self.codes * (other.distinct + 1) + other.codes, there))
-        return replace(pairs, names=(*self.names, *other.names))
+        pairs = Field.of("", to_arrow(self.codes * (other.distinct + 1) + other.codes, self.there & other.there))
+        return Field((*self.names, *other.names), pairs.codes, pairs.texts)
 
     @cached_property
     def by_day(self) -> "Field":
         """The day of each moment, as `COLUMN:date` names it."""
-        if self.kind != "moment" or not (formats := date_formats(self.texts)):
+        if self.kind != "moment":
             return self
-        days = np.full(self.distinct + 1, -1)
-        for pattern in [*map(pattern_of, formats[0])] or [YEAR_FIRST]:
-            dates = parse_dates(self.texts, pattern, need_offsets=False)
-            days[:-1][dates.fits] = dates.moments[dates.fits] // (86_400 * 10**6)
-        return Field.of(f"{self.name}:date", to_arrow(days[self.codes], self.there))
+        days = pc.replace_substring_regex(self.texts, f"[ T,]+{_CLOCK}$", "").take(to_arrow(self.codes, self.there))
+        in_seconds = self.share(r"^\d+$") > HALF
+        return Field.of(f"{self.name}:date", to_arrow(self.numbers // 86_400, self.there) if in_seconds else days)
 
     def filled_down(self) -> "Field":
         """The column as `--fill-down` reads it."""
-        return replace(self, codes=self.codes[np.maximum.accumulate(np.arange(len(self.codes)) * self.there)])
-
-
-def _matches(texts: pa.Array, pattern: str) -> Flags:
-    return flags(pc.match_substring_regex(texts, pattern))
-
-
-def _as_numbers(texts: pa.Array, mark: str) -> Floats:
-    numbers = read_text(texts, mark, strict=False)[0]
-    return np.where(np.abs(numbers) < _HUGE, numbers, np.nan)
-
-
-@lru_cache(maxsize=1024)
-def _of_few(function: Callable[[pa.Array, str], np.ndarray], texts: tuple[str, ...], how: str) -> np.ndarray:
-    """The thousands of columns of a one-hot table have the same few cells."""
-    return function(strings(texts), how)
+        return Field(self.names, self.codes[np.maximum.accumulate(np.arange(len(self.codes)) * self.there)], self.texts)
 
 
 def best(fields: Iterable[Field], role: str, least: int = PERHAPS) -> Field | None:
@@ -343,7 +270,7 @@ def date_formats(texts: pa.Array) -> list[tuple[str, ...]]:
     found = []
     for order in ("dm", "md"):
         forms, unread = list[str](), texts
-        while len(unread) and len(forms) < _MOST_FORMS and (form := _form_of(unread[0].as_py(), order)) not in forms:
+        while len(unread) and len(forms) < FEW and (form := _form_of(unread[0].as_py(), order)) not in forms:
             try:
                 fits = parse_dates(unread, pattern_of(form), need_offsets=False).fits
             except InputError:
@@ -373,7 +300,8 @@ def _form_of(text: str, order: str) -> str:
 # ----------------------------------------------------------------------------------------------------------------------
 # The first rows of the input: as columns to judge, and as a source to try a reading on.
 
-MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
+_MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
+_FEW_ROWS = 5000  # for a brief sample, and for the search for items within cells
 _LEAST_ROWS = 200
 _MOST_CELLS = 500_000
 _MOST_FILES = 200
@@ -393,25 +321,11 @@ class Head(Source):
         for block in (block for source in self._sources for block in source.head(plan, self.most)):
             rows = block()
             self.most = min(self.most, max(_MOST_CELLS // max(len(rows.columns), 1), _LEAST_ROWS))
-            yield partial(_first, rows, self.most - count)
+            kept = min(len(rows), self.most - count)  # the rows end there, as if the source did
+            columns = {name: cells[:kept] for name, cells in rows.columns.items()}
+            yield partial(replace, rows, columns=columns, spans=(replace(rows.spans[0], count=kept),))
             if (count := count + len(rows)) >= self.most:
                 return
-
-
-def _first(rows: Rows, most: int) -> Rows:
-    """The first `most` rows, as if the source ended there."""
-    columns = {name: cells[:most] for name, cells in rows.columns.items()}
-    return replace(rows, columns=columns, spans=(replace(rows.spans[0], count=min(most, len(rows))),))
-
-
-def _wrapper(rows: Rows, options: Options) -> str | None:
-    """The list of records that is all of a file such as {"orders": [...]}. One order has an id beside its lines."""
-    lists = [name for name, cells in rows.columns.items() if is_list(cells.type)]
-    lists = [name for name in lists if pa.types.is_struct(rows.columns[name].type.value_type)]
-    is_order = "transaction" in options.columns or any(
-        says(name, "transaction") for name in set(rows.columns) - {*lists}
-    )
-    return lists[0] if len(rows) == len(lists) == 1 and not is_order and not options.joins else None
 
 
 class Held(Source):
@@ -432,20 +346,23 @@ class Sample(Frozen):
     whole: bool  # whether the input has no more rows
     fields: tuple[Field, ...]  # the columns of plain values, also joined ones, without the rows that are blank in all
     wrapped: Rows | None = None  # the one record that these rows were taken from
-    assumed: dict[str, str] = field(default_factory=dict)  # the columns that serve a role by their name alone
 
     @classmethod
-    def of(cls, given: Any, options: Options, most: int = MOST_ROWS) -> "Sample | None":
-        """None if the input has no rows."""
-        head = Head(given, options, most)
+    def of(cls, given: Any, options: Options, brief: bool = False) -> "Sample | None":
+        """None if the input has no rows. A `brief` one is for advice that may not be needed."""
+        head = Head(given, options, _FEW_ROWS if brief else _MOST_ROWS)
         rows = next(merged(block() for block in head.blocks(ReadPlan(options))), None)
         if not rows:
             return None
         sample = cls.of_rows(flattened(rows), options, len(rows) < head.most)
-        if root := _wrapper(rows, options):
-            inner = records_of(
-                sample.rows.without(name for name in sample.rows.columns if root + "." not in name), root
-            )
+        # In a file such as {"orders": [...]} the rows are those of the list. One order has an id beside its lines.
+        roots = [name for name, it in rows.columns.items() if is_list(it.type) and is_struct(it.type.value_type)]
+        is_order = "transaction" in options.columns or any(
+            says(it, "transaction") for it in rows.columns.keys() - roots
+        )
+        if len(rows) == len(roots) == 1 and not is_order and not options.joins:
+            outside = [name for name in sample.rows.columns if f"{roots[0]}." not in name]
+            inner = records_of(sample.rows.without(outside), roots[0])
             spans = (replace(inner.spans[0], count=len(inner), numbers=None),)
             return replace(cls.of_rows(replace(inner, spans=spans, picked=None), options, True), wrapped=rows)
         if not options.joins or sample.lists:
@@ -459,14 +376,13 @@ class Sample(Frozen):
         mark = options.decimal or ("," if rows.separator == ";" else ".")
         fields = [Field.of(name, cells, mark) for name, cells in rows.columns.items() if not is_list(cells.type)]
         if rows.untyped and fields and not (used := np.logical_or.reduce([each.there for each in fields])).all():
-            fields = [replace(each, codes=each.codes[used]) for each in fields]
+            fields = [Field(each.names, each.codes[used], each.texts, mark) for each in fields]
         return cls(rows, options, whole, tuple(fields))
 
     def source(self, given: Any, options: Options) -> Source:
         """The same rows for a run with these options. Only in text do they change what a reader gives."""
-        return (
-            Head(given, options, len(self.rows)) if self.rows.separator else Held(flattened(self.wrapped or self.rows))
-        )
+        rows = self.wrapped or self.rows
+        return Head(given, options, len(rows)) if rows.separator else Held(flattened(rows))
 
     @property
     def lists(self) -> list[str]:
@@ -476,25 +392,24 @@ class Sample(Frozen):
     def size(self) -> int:
         return len(self.fields[0].codes) if self.fields else len(self.rows)
 
-    @property
-    def can_lack_header(self) -> bool:
-        named = self.options.no_header or self.options.columns or self.options.where
-        return bool(self.fields) and not named and self.rows.untyped.issuperset(self.rows.columns)
-
     def spelled(self, name: str) -> str | None:
         """The name as the input has it."""
         names = [own for own in (*self.lists, *(each.name for each in self.fields)) if folded(own) == folded(name)]
         return name if name in names else next(iter(names), None)
 
     def named(self, role: str) -> Field | None:
-        """The column that the user named for the role, or the assumed one. One that isn't here is blank."""
-        names = self.options.columns.get(role) or ([self.assumed[role]] if role in self.assumed else [])
-        return self.column(*names) if names else None
+        """The column that the options name for the role. One that isn't here is blank."""
+        return self.column(*names) if (names := self.options.columns.get(role)) else None
+
+    def naming(self, columns: dict[str, str]) -> "Sample":
+        """The sample as if the user had named these columns too."""
+        more = {role: (name,) for role, name in columns.items()}
+        return replace(self, options=replace(self.options, columns={**more, **self.options.columns}))
 
     def column(self, name: str, *more: str) -> Field:
         """The column of this name, or the id that several make."""
         own = self.spelled(name) or self.spelled(name.removesuffix(":date"))
-        found = next((each for each in self.fields if each.name == own), Field.blank(own or name, self.size))
+        found = next((it for it in self.fields if it.name == own), None) or Field.of(own or name, pa.nulls(self.size))
         return reduce(Field.paired, map(self.column, more), found if self.spelled(name) else found.by_day)
 
     def is_joined(self, column: Field) -> bool:
@@ -506,11 +421,3 @@ class Sample(Frozen):
         roles = ("transaction", "item", "name", *VALUE_ROLES)
         named = {self.spelled(name) for role in roles for name in self.options.columns.get(role, ())}
         return [each for each in self.fields if each.name not in named and each.distinct]
-
-    def first_id(self, options: Options) -> str | None:
-        """The id of the transaction that the first row is in."""
-        keys = [self.column(name) for name in options.asked("transaction")]
-        if not all(self.size and key.there[0] for key in keys):
-            return None
-        parts = [key.texts.slice(key.codes[0], 1) for key in keys]
-        return (parts[0] if len(parts) == 1 else joined_id(parts))[0].as_py()

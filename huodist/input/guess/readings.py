@@ -2,36 +2,30 @@
 
 import re
 import warnings
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from huodist.database.transactions import Transactions, first_baskets
 from huodist.errors import InputError
+from huodist.input.cells.arrow import strings
+from huodist.input.cells.times import period_of, timestamp_of
 from huodist.input.columns import MissingColumns, folded
-from huodist.input.guess.evidence import MOST_ROWS, PROBABLY, STRAYS, Field, Head, Sample, is_known, says
-from huodist.input.guess.lines import (
-    LINES,
-    MOST_READINGS,
-    Guess,
-    is_kind,
-    item_separator,
-    line_guesses,
-    why_no_key,
-    with_date_formats,
-)
-from huodist.input.guess.rows import ATTRIBUTES, BASKETS, VALUED_ITEM, has_header, row_guesses
-from huodist.input.guess.values import is_total
+from huodist.input.guess import rules
+from huodist.input.guess.evidence import ENOUGH, FEW, HALF, STRAYS, Field, Sample, date_formats, is_known
+from huodist.input.guess.lines import LINES, Guess, item_separator, line_guesses, why_no_key
+from huodist.input.guess.rows import ATTRIBUTES, BASKETS, WIDE, row_guesses
 from huodist.input.options import DEFAULT_COLUMNS, ON_ITEMS, ROLES, VALUE_ROLES, Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources, reusable
 from huodist.input.reading import NotAnItem, first_of, plan_reading, read_transactions, refuse_non_items
-from huodist.model.arrays import to_arrow
 from huodist.model.frozen import Frozen
-from huodist.model.options import Keywords, flag_of
+from huodist.model.options import Keywords, check, flag_of
 from huodist.model.text import listed, shell_line, shell_word, shortened
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.threads import Threads
@@ -96,16 +90,6 @@ def _new_in(keywords: Keywords, options: Options) -> Keywords:
     return found
 
 
-def _without_defaults(found: Keywords, sample: Sample) -> Keywords:
-    """A column that is called as its role needs no flag. A quantity or a price alone could be in doubt without."""
-    default = {role for role in DEFAULT_COLUMNS if folded(str(found.get(role))) == role}
-    if not {"quantity", "price"} <= default and "utility" not in default:
-        default -= {"quantity", "price"} - sample.assumed.keys()
-    if "price" in default and sample.spelled("utility"):
-        default.remove("price")
-    return {name: value for name, value in found.items() if name not in default}
-
-
 def _completed(options: Options, found: Keywords) -> Options:
     more = Options.of(**{"format": options.format} | found)
     changes = {name: getattr(more, name) for name in found if name not in ROLES}
@@ -116,37 +100,41 @@ def _completed(options: Options, found: Keywords) -> Options:
 # ----------------------------------------------------------------------------------------------------------------------
 # From the first rows to guesses, and the trial that a guess must pass to become a reading.
 
-_PACKED = rf"{VALUED_ITEM}|^[^(]*\)|\([^)]*$"  # also the halves of (7,2)
+_WIDEST = 500  # cells of a first row, in which a header is looked for
 
 
 def _guesses(sample: Sample) -> list[Guess]:
     """Rows that are plainly lines are nothing else. Otherwise lines are the last resort, or a rival."""
+    item = sample.named("item")
+    if item and (item.name in sample.lists or sample.options.item_separator) and (rows := row_guesses(sample)):
+        return rows
     lines, plain = line_guesses(sample)
     if plain or not (rows := row_guesses(sample)):
         return lines
     if rows[0].shape == ATTRIBUTES and rows[0].doubt:  # any table can be read so
-        return lines[: MOST_READINGS - 1] + rows
-    if rows[0].doubt or rows[0].shape == ATTRIBUTES:
+        return lines[: FEW - 1] + rows
+    if rows[0].shape == ATTRIBUTES or rows[0].doubt:
         return rows + lines
     # Where rows of several items have no id, the rows of one customer could be one basket too.
-    item = "transaction" not in rows[0].keywords and rows[0].keywords.get("item")
-    return rows + [
-        it for it in lines[:1] if it.keywords["item"] == item and says(it.keywords["transaction"][0], "customer")
-    ]
+    cells = "transaction" not in rows[0].keywords and rows[0].keywords.get("item")
+    own = [it for it in lines[:1] if sample.column(*it.keywords["transaction"]).says("customer")]
+    return rows + [it for it in own if it.keywords["item"] == cells]
 
 
 def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> tuple[list[Reading], str]:
     """The guesses that read the first rows, or else why the likeliest doesn't. A less likely one can't stand in."""
-    choices = [it for guess in guesses[:MOST_READINGS] for it in with_date_formats(guess, sample)][:MOST_READINGS]
+    choices = [it for guess in guesses[:FEW] for it in _with_date_formats(guess, sample)][:FEW]
+    # A column that is called as its role needs no flag. But the answer to a question names all that it settles.
+    settled = len(choices) == 1 and not choices[0].doubt
+    unasked = ("transaction", "item", "name", *sample.options.columns) * settled
     readings: list[Reading] = []
     for guess in choices:
         keywords: Keywords = {"no_header": sample.options.no_header and guess.shape != BASKETS} | guess.keywords
         shop, groups = keywords.pop("within", None), keywords.pop("groups", ())
         found = _new_in(keywords, options)
-        if len(choices) == 1 and not guess.doubt:  # the answer to a question has to name all that it settles
-            found = _without_defaults(found, sample)
+        found = {name: it for name, it in found.items() if name not in unasked or folded(str(it)) != name}
         try:
-            found, basket = _trial(given, options, sample, guess, found)
+            found, basket = _trial(given, options, sample, found)
         except InputError as error:
             if not readings:
                 return [], str(error)
@@ -155,6 +143,21 @@ def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess
         note = "" if "time" in completed.columns else _unread_time(sample)
         readings.append(Reading(given, completed, found, guess.shape, basket, guess.doubt, note, shop, groups))
     return readings, ""
+
+
+def _with_date_formats(guess: Guess, sample: Sample) -> list[Guess]:
+    """The guess with each format that reads its dates. If no format does, it does without the time."""
+    options, keywords = sample.options, guess.keywords
+    names = [*options.mentioned, *keywords.get("transaction", ())]
+    names = [timestamp_of(name) for name in names if period_of(name)] + list(options.columns.get("time", ()))
+    time = None if "time" in options.columns else keywords.get("time")
+    texts = [field.texts for field in map(sample.column, filter(None, [*names, time])) if field.distinct]
+    formats = date_formats(pa.concat_arrays(texts)) if texts else [()]
+    formats = [form for form in formats if not options.date_format or set(form) <= set(options.date_format)]
+    if time and not formats:
+        return _with_date_formats(replace(guess, keywords=keywords | {"time": None}), sample)
+    doubt = guess.doubt or "The dates may have the day or the month first." * (len(formats) > 1)
+    return [replace(guess, keywords=keywords | {"date_format": form}, doubt=doubt) for form in formats or [()]]
 
 
 def _unread_time(sample: Sample) -> str:
@@ -166,132 +169,97 @@ def _unread_time(sample: Sample) -> str:
     return ""
 
 
-def _trial(
-    given: Any, options: Options, sample: Sample, guess: Guess, found: Keywords
-) -> tuple[Keywords, tuple[str, ...]]:
+def _trial(given: Any, options: Options, sample: Sample, found: Keywords) -> tuple[Keywords, tuple[str, ...]]:
     """The keywords with which a run reads the first rows, and the first basket. An InputError says why none do."""
-    if guess.objection:
-        raise InputError(guess.objection)
+    choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())  # the user's choice among the rows has no say
+    bare = sample.options.joins != options.joins
+
+    def read(found: Keywords) -> Transactions:
+        tried = _completed(replace(_bare(options) if bare else options, **choices, min_basket_items=None), found)
+        with watching(Watcher()):
+            data = read_transactions(sample.source(given, tried), tried, Threads(1, scratch=options.scratch))
+        refuse_non_items(data, first_of(data), tried)
+        return data
+
     try:
-        data = _first_rows(given, options, sample, found)
+        data = read(found)
     except NotAnItem as error:
-        found = found | _new_in({"where": (*guess.keywords.get("where", ()), error.condition)}, options)
-        data = _first_rows(given, options, sample, found)
+        where = (*(check("where", found.get("where")) or ()), error.condition)
+        data = read(found := found | _new_in({"where": where}, options))
     except InputError as error:
-        data = _first_rows(given, options, sample, found := found | {"skip_invalid": True})
+        data = read(found := found | {"skip_invalid": True})
         if sum(part.count for part in data.origin.left_out if "number" in part.reason) > STRAYS * data.origin.lines:
             raise error from None
-    is_cut = found.get("format") in ("baskets", "wide") or "item_separator" in found
-    if is_cut and (items := Field.of("", data.item_ids.take(to_arrow(first_of(data).items)))).share(_PACKED) > 0.3:
-        example = next(text for text in items.texts.to_pylist() if re.search(_PACKED, text))
-        raise InputError(f"{example!r:.60} packs an item with its numbers. Export a row for each item.")
-    baskets = first_baskets(data, 1, sample.first_id(_completed(options, found)))
+    baskets = first_baskets(data, ENOUGH)
     if not baskets or (sample.wrapped and len(data) == 1 < sample.size and "transaction" not in found):
         raise InputError("they give no baskets.")
+    packed = [item for basket in baskets for item in basket.items if re.search(rules.PACKED, item)]
+    if len(packed) > HALF * len(baskets) and ("item_separator" in found or found.get("format") in ("baskets", "wide")):
+        raise InputError(f"{packed[0]!r:.60} packs an item with its numbers. Export a row for each item.")
     return found, baskets[0].items
-
-
-def _first_rows(given: Any, options: Options, sample: Sample, found: Keywords) -> Transactions:
-    """The first rows as a run would read them. What the user gave to choose among the rows has no say."""
-    choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())
-    options = _completed(replace(options, **choices, min_basket_items=None), found)
-    with watching(Watcher()):
-        data = read_transactions(sample.source(given, options), options, Threads(1, scratch=options.scratch))
-    refuse_non_items(data, first_of(data), options)
-    return data
-
-
-def _table(given: Any, options: Options, rows: int = MOST_ROWS) -> Sample | None:
-    """The sample, read again if its header proves to be a row like the others."""
-    sample = Sample.of(given, options, rows)
-    if sample and sample.can_lack_header and not has_header(sample):
-        return Sample.of(given, replace(options, no_header=True), rows)
-    return sample
 
 
 def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     """The readings of input that lacks the column of the transaction or of the item, or why there are none."""
-    if not (sample := _table(given, options)):
+    sample, told = Sample.of(given, options), options.no_header or options.columns or options.where
+    is_text = sample and sample.fields and sample.rows.untyped.issuperset(sample.rows.columns)
+    if sample and is_text and not told and not rules.has_header(sample.fields[:_WIDEST]):
+        sample = Sample.of(given, replace(options, no_header=True))
+    if not sample:
         return [], ""
     numbered = all(re.search(r"\d$", name) for name in sample.rows.columns) and len(sample.rows.columns) > 1
     if numbered and len(sample.rows) == 1 and not sample.rows.untyped:  # its keys are the numbers of rows
         return [], "it is one record. Give a list of them, as pandas does with orient='records'."
-    if sample.options.no_header and sum(it.filled * it.share(VALUED_ITEM) for it in sample.fields) > 0.9:
+    if sample.options.no_header and sum(it.filled * it.share(rules.PACKED) for it in sample.fields) > HALF:
         return [], "its cells pack items with their numbers. Export a row for each item."
-    readings, objection = _tried(given, options, sample, _guesses(sample))
+    guesses, top = _guesses(sample), [field for field in sample.fields if field.there[0]]
+    *others, title = [field.first_cells[0].as_py() for field in top] or [""]
+    is_title = sample.options.no_header and is_known(title) and top[-1].counts[top[-1].codes[0]] == 1
+    if is_title and len(top) < len(sample.fields):
+        # The readers have passed over a header such as `id,items`, since the rows below it are longer.
+        if not others:
+            return [], f"its first line, {title}, is a header above baskets. Put '# ' before it."
+        guesses = [Guess(WIDE, {"format": "wide", "no_header": False, "ignore": tuple(others)})]
+    readings, objection = _tried(given, options, sample, guesses)
     return readings, objection or why_no_key(sample)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Input that a run accepts as it is. Its default names serve, unless the rows plainly say otherwise.
+# Input that a run accepts as it is. A column that is called as its role has it, unless it breaks that role's rule.
 
-_LEAST_ROWS = 4
-_FEW_ROWS = 5000  # for the checks of a run that may need no advice
-_GLANCE = 100  # lines
-_WIDEST = 500  # cells of a header
+_MAIN = ("transaction", "item", *VALUE_ROLES)
 
 
-def _assuming(given: Any, options: Options, roles: Sequence[str], rows: int = MOST_ROWS) -> Sample | None:
-    """The sample, in which a column that is called as one of these roles has it."""
+def _with_defaults(given: Any, options: Options, roles: Collection[str], brief: bool = False) -> Sample | None:
+    """The sample, in which the columns that are called as these roles have them, unless a named one does better."""
     with suppress(InputError):  # a run that has its columns isn't to fail for a column that it doesn't use
-        if sample := Sample.of(given, options, rows):
-            names = {role: sample.spelled(role) for role in roles if role not in options.columns}
-            return replace(sample, assumed={role: name for role, name in names.items() if name})
+        if sample := Sample.of(given, options, brief):
+            called = {role: name for role in _MAIN if role in roles and (name := sample.spelled(role))}
+            broken = _broken_roles(sample.naming(called)) - options.columns.keys()
+            freed = sample.naming({role: name for role, name in called.items() if role not in broken})
+            for guess in _guesses(freed)[:1] if broken else ():
+                taken = {role: guess.keywords.get(role, role) for role in broken & {"transaction", "item"}}
+                named = all(freed.column(*np.atleast_1d(names)).is_named(role) for role, names in taken.items())
+                if named and guess.keywords.get("format") in (None, "wide"):
+                    return freed
+            return sample.naming(called)
     return None
 
 
-def _around_defaults(sample: Sample) -> list[Guess]:
-    """The guesses at all that the transaction and the item leave open."""
-    if sample.lists or sample.options.item_separator:
-        return [replace(guess, keywords=guess.keywords | {"transaction": ()}) for guess in row_guesses(sample)]
-    return [replace(guess, keywords=guess.keywords | {"item_separator": None}) for guess in line_guesses(sample)[0]]
-
-
-def _against_defaults(sample: Sample) -> list[Guess]:
-    """A better guess, if the columns that are called `transaction` and `item` plainly hold something else."""
-    key, item, options = sample.named("transaction"), sample.named("item"), sample.options
-    if not key or not item or sample.lists or sample.size < _LEAST_ROWS:
-        return []
-    no_key = "transaction" in sample.assumed and (is_kind(key) or not key.repeats)
-    no_item = "item" in sample.assumed and key.is_numbered_by(item)
-    joined = "item" in sample.assumed and not options.item_separator and item_separator(item)
-    if not (no_key or no_item or joined) or not (guesses := _guesses(replace(sample, assumed={}))):
-        return []
-    better = guesses[0].keywords
-    other_key, other_item = (better.get("transaction") or key.names)[0], better.get("item", item.name)
-    mends = (
-        (no_key and other_key != key.name and says(other_key, "transaction") >= PROBABLY and "item" in better)
-        or (no_key and better.get("format") == "wide" and not options.columns)
-        or (no_item and other_item != item.name and says(other_item, "item") >= PROBABLY)
-        or (joined and other_item == item.name and better.get("item_separator"))
-    )
-    return guesses[:1] if mends else []
-
-
-def refuse_misleading_names(given: Any, options: Options) -> None:
-    """Stop a run whose default columns would give the wrong baskets or values."""
-    if not (sample := _assuming(given, _bare(options), DEFAULT_COLUMNS)):
-        return
-    key, item = sample.named("transaction"), sample.named("item")
-    role = next((role for role in ("utility", "price") if role in sample.assumed), None)
-    unnamed = not options.no_values and not {"utility", "price"} & options.columns.keys()
-    if guesses := _against_defaults(sample):
-        cause = "The columns that are called transaction and item would give the wrong baskets."
-        flags = "--transaction transaction --item item"
-    elif key and item and role and unnamed and is_total(sample.column(role), key, item, least=10):
-        cause = f"The column {role} is the same on all lines of a transaction, so it is no line's value."
-        flags, guesses = f"--{role} {role}", _around_defaults(sample)
-    if guesses and (found := _advice_for_run(given, options, sample, guesses)):
-        raise InputError(f"{cause}\n{advice(found)}\nTo go by the names all the same, give {flags}.")
-
-
-def advice_on_values(doubt: str, given: Any, options: Options) -> str:
-    """The error for a run that needs values, with a command for each likely column."""
-    sample = _assuming(given, _bare(options), ("transaction", "item"), _FEW_ROWS)
-    if not sample or not (found := _advice_for_run(given, options, sample, _around_defaults(sample))):
-        return doubt
-    lead = "No column looks like a line's value" if "no_values" in found[0].found else "This fits the first rows"
-    return "\n  ".join([f"{doubt}\n{lead}:", *(reading.call for reading in found)])
+def _broken_roles(sample: Sample) -> set[str]:
+    """The roles whose columns break a rule."""
+    key, item, quantity = map(sample.named, ("transaction", "item", "quantity"))
+    if not key or not item or sample.lists or sample.options.item_separator or sample.size < FEW:
+        return set()
+    if key.is_kind or not (key.repeats or key.is_on_first_lines):
+        return {"transaction", "item"}
+    breaks = {"transaction": not rules.is_one_purchase(key, sample.fields)}
+    breaks["item"] = bool(item_separator(item)) or rules.numbers_lines(item, key)
+    for role in ("utility", "price"):
+        if amount := sample.named(role):
+            is_total = sample.size > ENOUGH and rules.is_total(amount, key, item)
+            breaks[role] = is_total or bool(quantity and rules.role_of(amount, quantity, item) != role)
+    return {role for role in breaks if breaks[role]}
 
 
 def _bare(options: Options) -> Options:
@@ -302,52 +270,55 @@ def _bare(options: Options) -> Options:
     return options if joins == options.joins else replace(options, columns=columns, joins=joins)
 
 
-def _advice_for_run(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> list[Reading]:
-    """The readings that fit a sample of `_bare` options, with all that the user gave."""
-    readings = _tried(given, sample.options, sample, guesses)[0]
-    found = [{name: it for name, it in each.found.items() if name not in options.columns} for each in readings]
-    return [
-        replace(each, found=new, options=_completed(options, new)) for each, new in zip(readings, found, strict=True)
-    ]
+def refuse_misleading_names(given: Any, options: Options, roles: Collection[str]) -> None:
+    """Stop a run that has columns for these roles, if their default names give the wrong baskets or values."""
+    if not (sample := _with_defaults(given, _bare(options), roles)):
+        return
+    freed = [role for role in _MAIN if role in roles and sample.spelled(role) and not sample.named(role)]
+    for best in (found := _tried(given, options, sample, _guesses(sample))[0] if freed else [])[:1]:
+        taken = {folded(best.options.asked(role)[0]) for role in freed if role not in VALUE_ROLES}
+        if taken - {*freed} or best.found.keys() & {"format", "item_separator"}:
+            cause = "The columns that are called transaction and item would give the wrong baskets."
+            flags = "--transaction transaction --item item"
+        elif (role := freed[-1]) in VALUE_ROLES and role not in map(folded, map(str, best.found.values())):
+            cause = f"The column {role} is the same on all lines of a transaction, so it is no line's value."
+            flags = f"--{role} {role}"
+        else:
+            return
+        raise InputError(f"{cause}\n{advice(found)}\nTo go by the names all the same, give {flags}.")
+
+
+def advice_on_values(doubt: str, given: Any, options: Options) -> str:
+    """The error for a run that needs values, with a command for each likely column."""
+    sample = _with_defaults(given, _bare(options), ("transaction", "item"), brief=True)
+    if not sample or not (found := _tried(given, options, sample, _guesses(sample))[0]):
+        return doubt
+    lead = "No column looks like a line's value" if "no_values" in found[0].found else "This fits the first rows"
+    return "\n  ".join([f"{doubt}\n{lead}:", *(reading.call for reading in found)])
 
 
 def refuse_table_as_baskets(given: Any, options: Options) -> None:
-    """Stop a run in which `--format baskets` would take a table for baskets, header and all."""
-    if not _could_be_table(given, options):
+    """Stop a run in which `--format baskets` would take a table for baskets: one with a header, times or amounts."""
+    samples = (source.sample(ReadPlan(options)) for source in open_sources(given, options, threads=1)[0])
+    if not (rows := next(filter(None, samples), None)) or not rows.separator:
+        return
+    # Most files of baskets show at a glance: their lines differ in length, and the first names no columns.
+    first, *others = [it for it in next(iter(rows.columns.values()))[: ENOUGH + 1].to_pylist() if it] or [[]]
+    regular = {len(basket) for basket in others} == {len(first)} and len(first) < _WIDEST
+    typed = regular and any(Field.of("", strings([cell])).kind not in ("text", "whole") for cell in first)
+    if not (typed or (regular and len(others) == ENOUGH) or (others and any(map(is_known, first[:_WIDEST])))):
         return
     words = list(options.command)
     if "--format" in words:
         del words[words.index("--format") : words.index("--format") + 2]
-    options, found = replace(options, format=None, no_header=False, command=tuple(words)), list[Reading]()
+    found = list[Reading]()
     with suppress(InputError):  # then it is no table
-        sample = _table(given, options, _FEW_ROWS)
-        if sample and (guesses := _guesses(sample)) and _is_surely_table(guesses[0], sample):
-            found = _tried(given, options, sample, guesses[:1])[0]
-    if found:
+        found = _from_scratch(given, replace(options, format=None, no_header=False, command=tuple(words)))[0][:1]
+    if found and found[0].shape != BASKETS and (typed or not found[0].options.no_header):
         raise InputError(
             "This is a table, and --format baskets would take each of its cells for an item.\n"
             f"{advice(found)}\nIf each cell is an item, give --format wide --no-header."
         )
-
-
-def _could_be_table(given: Any, options: Options) -> bool:
-    """Most files of baskets show at a glance: their lines differ in length, and the first names no columns."""
-    rows = Head(given, options, 0).sample(ReadPlan(options))
-    if not rows or not rows.separator:
-        return False
-    baskets = [basket for basket in next(iter(rows.columns.values()))[:_GLANCE].to_pylist() if basket]
-    first = baskets[0] if len(baskets) > 1 and len(baskets[0]) < _WIDEST else []
-    named = any(is_known(cell) or says(cell, "item") for cell in first)
-    return named or max(Counter(map(len, baskets)).values(), default=0) >= 0.8 * len(baskets) > 1
-
-
-def _is_surely_table(guess: Guess, sample: Sample) -> bool:
-    """Rows of baskets can pass for attributes, or for lines. But they hold no times, no prices and no header."""
-    if guess.shape == BASKETS:
-        return False
-    if guess.keywords.get("no_header", sample.options.no_header):
-        return any(field.is_time or field.kind == "amount" for field in sample.fields)
-    return sample.size >= 20 or not (guess.doubt or guess.shape == ATTRIBUTES)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -357,7 +328,7 @@ _SHAPES = {
     LINES: "--transaction COLUMN --item COLUMN",
     "several items in a cell": "--item COLUMN --item-separator TEXT",
     "a column for each item": "--format onehot",
-    "items across each row": "--format wide",
+    WIDE: "--format wide",
     ATTRIBUTES: "--format attributes",
     BASKETS: "--format baskets",
 }
@@ -398,13 +369,9 @@ def readings(given: Any, options: Options) -> list[Reading]:
     as_given = [Reading(given, options, {})]
     if layout is None or options.format not in (None, "lines"):
         return as_given
-    roles = [role for role in DEFAULT_COLUMNS if role in layout.roles and not (layout.doubt and role in VALUE_ROLES)]
-    if not (sample := _assuming(given, options, roles)):
-        return as_given
-    guesses = _against_defaults(sample) or _around_defaults(sample)
-    if not layout.doubt and not {"utility", "price"} & layout.columns.keys():  # the values are counts or quantities
-        guesses = [replace(it, keywords=it.keywords | dict.fromkeys((*VALUE_ROLES, "no_values"))) for it in guesses[:1]]
-    return _tried(given, options, sample, guesses)[0] or as_given
+    roles = [role for role in layout.roles if not (layout.doubt and role in VALUE_ROLES)]
+    sample = _with_defaults(given, options, roles)
+    return (sample and _tried(given, options, sample, _guesses(sample))[0]) or as_given
 
 
 def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
@@ -413,20 +380,19 @@ def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
         return InputError(str(error))
     if not (named := error.roles & options.columns.keys()):
         return InputError(f"{error}\n{advice(*_from_scratch(given, options))}")
-    sample = _assuming(given, replace(options, columns={}), (), _FEW_ROWS)
-    names = [*sample.lists, *(field.name for field in sample.fields)] if sample else []
-    spelled = {role: tuple(_respelled(name, names) for name in options.columns[role]) for role in named}
+    sample = Sample.of(given, replace(options, columns={}), brief=True)
+    names = {folded(name): name for name in ([*sample.lists, *(it.name for it in sample.fields)] if sample else [])}
+
+    def respelled(typed: str) -> str:  # as the name that is a slip of the finger away, if there is one
+        close = get_close_matches(folded(typed), [name for name in names if name[:1] == folded(typed)[:1]], 1, 0.75)
+        return names[close[0]] if close else typed
+
+    spelled = {role: tuple(map(respelled, options.columns[role])) for role in named}
     if all(spelled[role] != options.columns[role] for role in named):
         with suppress(InputError):
             found = readings(given, replace(options, columns=options.columns | spelled))
             return InputError(f"{error}\n{advice(found)}")
     return InputError(str(error))
-
-
-def _respelled(typed: str, names: Sequence[str]) -> str:
-    """The name that is a slip of the finger away, or else the typed one."""
-    alike = {folded(name): name for name in names if folded(name)[:1] == folded(typed)[:1]}
-    return next((alike[close] for close in get_close_matches(folded(typed), alike, 1, 0.75)), typed)
 
 
 def advice(readings: Sequence[Reading], objection: str = "") -> str:
