@@ -350,6 +350,8 @@ class Description(Frozen):
         The first few transactions: the `id` of each, and the names of its `items`.
     options : dict
         The keywords of `huodist.read` that were found from the data. It is empty if none were needed.
+    settled : bool
+        False if the rows leave the reading open. Then `options` and all the figures are for a guess.
     """
 
     transactions: int
@@ -364,6 +366,7 @@ class Description(Frozen):
     options: dict[str, Any] = field(default_factory=dict)
     readings: tuple[str, ...] = ()  # in words: the one that was taken, and any other that fits too
     doubts: tuple[str, ...] = ()  # what the first rows leave open about the reading
+    settled: bool = True
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
@@ -392,8 +395,12 @@ class Description(Frozen):
             yield from (f"  {line}" for line in (*lines, *map(aside, self.notes)))
 
     def _facts(self) -> Iterator[tuple[str, str]]:
+        if not self.settled:
+            which = f"the first of {len(self.readings)} readings" if self.readings[1:] else "a guess"
+            yield "Unsure", f"All below is for {which}. Check the first baskets, then give the right reading's options."
         yield "Read", what_was_read(self.origin, self.transactions, self.items)
-        yield from (("Or as" if at else "Taken as", printable(each)) for at, each in enumerate(self.readings))
+        first = "Taken as" if self.settled else "Guessed"
+        yield from (("Or as" if at else first, printable(each)) for at, each in enumerate(self.readings))
         yield from (("Note", printable(each)) for each in self.doubts)
         yield from about_input(self.origin)
         yield "Value", "" if self.value is None else f"{amount(self.value)} in all"

@@ -51,6 +51,7 @@ def describe(
         Leave out the items with a negative utility, or count them as 0.
     save : path, optional
         A TOML file to write the reading to, for `config`: the keywords that were given, and those that were found.
+        A reading that the rows leave open is not saved.
     config, threads, workers, scheduler, client, memory, scratch
         As for `mine`. Patterns are counted on this process's threads.
     **reading
@@ -64,7 +65,8 @@ def describe(
     Raises
     ------
     InputError
-        If no way to read the table fits its rows. The message lists the columns and the shapes.
+        If no way to read the table fits its rows. The message lists the columns and the shapes. With `save`, also if
+        the rows leave the reading open. The message then has a call for each answer.
 
     Examples
     --------
@@ -89,11 +91,14 @@ def describe(
             raise InputError("These transactions are read already, so there is no reading to save. Give their source.")
         return profile(call.source)
 
-    from huodist.input.guess.readings import readings
+    from huodist.input.guess.readings import advice, readings
 
     if save is not None:
         check_output(locate(save), call.source.paths)
     best, *rivals = readings(call.source.inputs, call.source.options)
+    settled = not rivals and not best.doubt
+    if save is not None and not settled:
+        raise InputError(f"--save keeps no guess, and the input leaves its reading open.\n{advice([best, *rivals])}")
     try:
         found = profile(Input(best.source, best.options))
     except InputError as error:
@@ -103,7 +108,8 @@ def describe(
         given = {name: value for name, value in reading.items() if name not in best.found}
         _save(given | best.found | {"where": where}, locate(save))
     taken = tuple(str(each) for each in (best, *rivals) if each.found)
-    return replace(found, options=best.found, readings=taken, doubts=tuple(filter(None, (best.doubt, best.note))))
+    doubts = tuple(filter(None, (best.doubt, best.note)))
+    return replace(found, options=best.found, readings=taken, doubts=doubts, settled=settled)
 
 
 def _save(keywords: dict[str, Any], location: Location) -> None:

@@ -143,6 +143,20 @@ def test_a_saved_reading_serves_as_a_config(write, tmp_path):
     assert baskets_of(huodist.read(path, config=saved)) == baskets_of(huodist.read(path, where="Item != Tea", **found))
 
 
+@pytest.mark.parametrize("kind", ["loyalty", "reused", "stock"])
+def test_describe_says_when_it_guesses_and_saves_only_an_answer(write, tmp_path, kind):
+    columns = {name: attrgetter(cell) if isinstance(cell, str) else cell for name, cell in UNSEEN[kind].items()}
+    path, saved = write("a.csv", as_text(table(columns))), tmp_path / "a.toml"
+    guess = huodist.describe(path, by="support")
+    assert not guess.settled and repr(guess).startswith("Unsure    All below is for the first of")
+    assert values_in(huodist.read(path, **guess.options)) == sorted(sorted(it.value for it in o) for o in ORDERS)
+    with pytest.raises(InputError, match=r"(?s)keeps no guess.*readings fit"):
+        huodist.describe(path, save=saved)
+    assert not saved.exists()
+    assert huodist.describe(path, by="support", save=saved, **guess.options).settled
+    assert baskets_of(huodist.read(path, config=saved)) == baskets_of(huodist.read(path, **guess.options))
+
+
 @pytest.mark.parametrize("chunk", [100, 2**22])
 def test_lines_without_an_id_take_the_basket_above_across_blocks(write, monkeypatch, chunk):
     monkeypatch.setattr("huodist.input.readers.text._CHUNK", chunk)
