@@ -2,7 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, pairwise
 
 
 def subsets(items, sizes):
@@ -85,20 +85,34 @@ def _covers(rule, other):
 
 def learnt_rules(baskets, top=5):
     """The rules that `recommend` learns, as docs/reference/acting.md describes them."""
-    sold, weight, both, shared, page = Counter(), Counter(), Counter(), Counter(), max(top, 5)
+    support, weight, page = Counter(), Counter(), max(top, 5)
     for basket in baskets:
-        own = round(2**20 / len(basket) ** 0.5)
-        sold.update(basket)
-        weight.update(dict.fromkeys(basket, own))
-        both.update(permutations(basket, 2))
-        shared.update(dict.fromkeys(permutations(basket, 2), own))
-    score = {(a, b): shared[a, b] * (1 - 0.3 / n) * (1 / sold[b] ** 0.2) for (a, b), n in both.items()}
-    partners = {a: sorted((b for b in sold if (a, b) in both), key=lambda b: (-score[a, b], b)) for a, _ in both}
-    most_pages, pages, kept = int(max(0.19 / 5, 4 / max(len(partners), 1)) * page * len(partners)), Counter(), []
+        support.update(parts := list(map(frozenset, subsets(basket, (1, 2, 3)))))
+        weight.update(dict.fromkeys(parts, round(2**20 / len(basket) ** 0.5)))
+    sold, score = Counter(item for basket in baskets for item in basket), {}
+
+    def ranked(left):
+        """The offers of a left side, best first. It notes their scores too."""
+        own = {}
+        for b in sold.keys() - left:
+            if count := support[both := frozenset({*left, b})]:
+                own[b] = weight[both] * (1 - 0.3 / count) * (1 / sold[b] ** 0.2)
+                score[left, b] = own[b] / (weight[frozenset(left)] / 2**20 + 1) ** 0.85
+        return sorted(own, key=lambda b: (-own[b], b))
+
+    partners = {a: own for a in sold if (own := ranked((a,)))}
+    most_pages, pages, offers = int(max(0.19 / 5, 4 / max(len(partners), 1)) * page * len(partners)), Counter(), {}
     for a in sorted(partners, key=lambda a: (-sold[a], a)):
         shown = [b for b in partners[a] if pages[b] < most_pages][:page]
         pages.update(shown)
-        spare = partners[a][partners[a].index(shown[-1]) + 1 :][:page] if len(shown) == page else []
-        kept += [(a, b) for b in shown + spare]
-    kept.sort(key=lambda pair: (-score[pair] / (weight[pair[0]] + 2 * 2**20), pair[0]))
-    return [{"antecedent": [a], "consequent": [b], "support": both[a, b]} for a, b in kept]
+        offers[a] = shown + (partners[a][partners[a].index(shown[-1]) + 1 :][:page] if len(shown) == page else [])
+    kept = [((a,), b) for a in sorted(offers) for b in offers[a]]
+    joined = {frozenset({a, b}) for a in offers for b in offers[a][:10] if support[frozenset({a, b})] >= 3}
+    for left in sorted(tuple(sorted(two, key=lambda a: (sold[a], a))) for two in joined):
+        for b in ranked(left)[: 2 * page]:
+            rivals = [score[(a,), c] for a in left for c in offers[a] if c == b or [c] == offers[a][page - 1 : page]]
+            kept += [(left, b)] * (score[left, b] > max(rivals, default=0))
+    return [
+        {"antecedent": sorted(left), "consequent": [b], "support": support[frozenset({*left, b})]}
+        for left, b in sorted(kept, key=lambda rule: -score[rule])
+    ]

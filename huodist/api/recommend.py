@@ -86,7 +86,8 @@ def recommend(
     -------
     Result
         A row for each offer: `transaction`, `rank`, `item`, `because` (the antecedent), `rule` (its number,
-        from 1) and the rule's measures. If the items have names, `name` and `because_names` have them.
+        from 1) and the rule's measures. If the items have names, `name` and `because_names` have them. With
+        `each_item`, there is no `transaction` and no `rule`.
     HitRates
         With `test`: `hit_rate`, `cosine_hit_rate`, `bestseller_hit_rate`, each method's counts in `scores`,
         and a `caution` if the rules came from these baskets.

@@ -119,51 +119,81 @@ cdef class _Rows:
         return np.asarray(self.offsets), items[:size], supports[:size], weights[:size]
 
 
-def count_pairs(
-    partition, const int64_t[::1] weights, int64_t item_count, const int32_t[:, ::1] extents, int32_t first,
-    int32_t end, ranking, const uint8_t[::1] stop,
-):
-    """The rows of the items from `first` up to `end`. `weights` is by basket, and the ranking can be None.
+cdef inline bint _holds(const int32_t* items, int64_t count, int32_t item) noexcept nogil:
+    """Whether the item is among these ascending ones, of which there is at least one."""
+    while count > 1:
+        items += (count >> 1) * (items[count >> 1] <= item)
+        count -= count >> 1
+    return items[0] == item
 
-    `extents` is `ItemTable.extents`, or None. With extents, two items that conflict make no pair.
+
+def count_steps(partition, int64_t item_count, const int32_t[:, ::1] lefts):
+    """For each of `lefts`: the entries of the baskets that hold both its items. Their first items must ascend."""
+    cdef const int64_t[::1] offsets = partition.offsets
+    cdef const int32_t[::1] items = partition.items
+    cdef const int64_t[::1] starts = np.bincount(np.asarray(lefts)[:, 0] + 1, minlength=item_count + 1).cumsum()
+    cdef int64_t[::1] steps = np.zeros(lefts.shape[0], np.int64), last_basket = np.full(item_count, -1, np.int64)
+    cdef int64_t basket, at, row
+    with nogil:
+        for basket in range(offsets.shape[0] - 1):
+            for at in range(offsets[basket], offsets[basket + 1]):
+                last_basket[items[at]] = basket
+            for at in range(offsets[basket], offsets[basket + 1]):
+                for row in range(starts[items[at]], starts[items[at] + 1]):
+                    steps[row] += (last_basket[lefts[row, 1]] == basket) * (offsets[basket + 1] - offsets[basket])
+    return np.asarray(steps)
+
+
+def count_pairs(
+    partition, const int64_t[::1] weights, int64_t item_count, const int32_t[:, ::1] extents,
+    const int32_t[:, ::1] lefts, steps, ranking, const uint8_t[::1] stop,
+):
+    """A row for each of `lefts`, from the baskets that hold both its items. Their first items must ascend.
+
+    `weights` is by basket, `steps` is from `count_steps`, and the ranking can be None. `extents` is
+    `ItemTable.extents`, or None. With extents, two items that conflict make no pair.
     """
     cdef const Extent* covers = NULL
     if extents is not None:
         covers = <const Extent*> &extents[0, 0]
     cdef const int64_t[::1] offsets = partition.offsets
     cdef const int32_t[::1] items = partition.items
-    cdef int64_t[::1] starts = np.zeros(end - first + 2, np.int64), longest = np.zeros(end - first, np.int64)
+    cdef int32_t first = 0, end = 0, one, other
+    if lefts.shape[0]:
+        first, end = lefts[0, 0], lefts[lefts.shape[0] - 1, 0] + 1
+    cdef int64_t[::1] starts = np.zeros(end - first + 2, np.int64)
     cdef int64_t basket, at, place, row, count, weight
     with nogil:
         for basket in range(offsets.shape[0] - 1):
             for at in range(offsets[basket], offsets[basket + 1]):
                 if first <= items[at] < end:
                     starts[items[at] - first + 2] += 1
-                    longest[items[at] - first] += offsets[basket + 1] - offsets[basket]
     starts = np.cumsum(starts)
-    cdef int64_t[::1] holders = np.zeros(starts[end - first + 1] + 2 * AHEAD, np.int64)  # the baskets of each row
-    cdef _Rows rows = _Rows(item_count, longest, ranking)
+    cdef int64_t[::1] holders = np.zeros(starts[end - first + 1] + 2 * AHEAD, np.int64)  # the baskets of each item
+    cdef _Rows rows = _Rows(item_count, steps, ranking)
     with nogil:
         for basket in range(offsets.shape[0] - 1):
             for at in range(offsets[basket], offsets[basket + 1]):
                 if first <= items[at] < end:
                     holders[starts[items[at] - first + 1]] = basket
                     starts[items[at] - first + 1] += 1
-        for row in range(end - first):
+        for row in range(lefts.shape[0]):
             if stop[0]:
                 break
-            count = 0
-            for place in range(starts[row], starts[row + 1]):
+            one, other, count = lefts[row, 0], lefts[row, 1], 0
+            for place in range(starts[one - first], starts[one - first + 1]):
                 prefetch(&offsets[holders[place + 2 * AHEAD]])
                 prefetch(&weights[holders[place + 2 * AHEAD]])
                 prefetch(&items[offsets[holders[place + AHEAD]]])
                 basket = holders[place]
-                weight = weights[basket]
-                for at in range(offsets[basket], offsets[basket + 1]):
-                    count = rows.add(count, items[at], 1, weight)
-            rows.rule_out(first + row)
+                if one == other or _holds(&items[offsets[basket]], offsets[basket + 1] - offsets[basket], other):
+                    weight = weights[basket]
+                    for at in range(offsets[basket], offsets[basket + 1]):
+                        count = rows.add(count, items[at], 1, weight)
+            rows.rule_out(one)
+            rows.rule_out(other)
             for at in range(count if covers else 0):
-                if conflict(covers[first + row], covers[rows.touched[at]]):
+                if conflict(covers[one], covers[rows.touched[at]]) or conflict(covers[other], covers[rows.touched[at]]):
                     rows.rule_out(rows.touched[at])
             rows.close(count)
     return rows.arrays()

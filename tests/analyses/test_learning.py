@@ -45,9 +45,9 @@ def test_the_rules_equal_brute_force_on_any_layout(seed, items, top, tmp_path, m
 
 
 def test_the_rules_are_ordinary_ones_with_their_measures(tmp_path):
-    mined = huodist.rules(skewed(0), min_support=1, min_confidence=0, max_length=2)
+    mined = huodist.rules(skewed(0), min_support=1, min_confidence=0, max_length=3)
     learnt = saved(skewed(0), tmp_path)
-    assert learnt.schema == mined.schema
+    assert learnt.schema == mined.schema and {len(row["antecedent"]) for row in learnt} == {1, 2}
     assert {repr(row) for row in learnt} < {repr(row) for row in mined}
 
 
@@ -57,6 +57,16 @@ def test_saved_rules_make_the_same_offers(name, tmp_path):
     assert list(huodist.recommend(baskets, save_rules=path)) == list(huodist.recommend(baskets, path)) != []
     for asked in ({"each_item": True}, {"basket": [3, 7]}):
         assert list(huodist.recommend(baskets, **asked)) == list(huodist.recommend(rules=path, **asked)) != []
+
+
+def test_two_items_together_get_an_offer_that_neither_has_on_its_page():
+    apart = [[left, f"{left} {other}"] for left in ("gin", "tonic") for other in range(12)] * 30
+    baskets = apart + [["gin", "tonic"]] * 60 + [["gin", "tonic", "lime"]] * 20
+    assert not {"gin", "tonic"} & {
+        row["because"][0] for row in huodist.recommend(baskets, each_item=True) if row["item"] == "lime"
+    }
+    first = next(iter(huodist.recommend(baskets, basket=["tonic", "gin"])))
+    assert (first["item"], first["because"], first["confidence"]) == ("lime", ["gin", "tonic"], 0.25)
 
 
 def test_no_item_is_on_more_than_a_fifth_of_the_pages():
@@ -88,6 +98,17 @@ def test_no_rule_joins_items_that_conflict_and_only_products_are_offered(tmp_pat
         assert {(*row["antecedent"], *row["consequent"]) for row in rules} == expected
     with pytest.raises(huodist.InputError, match="would give away"):
         huodist.recommend(lines, hierarchy="aisle", test=True)
+
+
+def test_an_offer_conflicts_with_neither_of_two_items(tmp_path):
+    aisles = {"ale": "drink", "gin": "drink", "nuts": "snack", "cup": "home"}
+    baskets = [list(aisles)] * 5 + [[item] for item in aisles] * 20
+    rows = [(t, item, aisles[item]) for t, basket in enumerate(baskets) for item in basket]
+    lines = dict(zip(("transaction", "item", "aisle"), zip(*rows, strict=True), strict=True))
+    found = [{*row["antecedent"], *row["consequent"]} for row in saved(huodist.read(lines, across="aisle"), tmp_path)]
+    assert {frozenset(items) for items in found if len(items) == 3} == {
+        frozenset({drink, "nuts", "cup"}) for drink in ("ale", "gin")
+    }
 
 
 def test_an_item_that_has_stopped_selling_keeps_its_page_and_is_on_none():
@@ -147,11 +168,9 @@ def test_each_segment_learns_alone():
     rows = [(f"{shop}{t:02}", shop, i) for shop, own in shops.items() for t, basket in enumerate(own) for i in basket]
     lines = dict(zip(("transaction", "shop", "item"), zip(*rows, strict=True), strict=True))
     for asked in ({}, {"each_item": True}):
-        together = huodist.recommend(lines, per="shop", **asked).to_arrow().drop_columns("rule").to_pylist()
-        apart = {shop: huodist.recommend(lines, where=f"shop = {shop}", **asked).to_arrow() for shop in shops}
-        assert together == [
-            row | {"segment": shop} for shop, table in apart.items() for row in table.drop_columns("rule").to_pylist()
-        ]
+        together = [row | {"rule": 0} for row in huodist.recommend(lines, per="shop", **asked)]
+        apart = {shop: huodist.recommend(lines, where=f"shop = {shop}", **asked) for shop in shops}
+        assert together == [row | {"rule": 0, "segment": shop} for shop, rows in apart.items() for row in rows]
     hits = sum(huodist.recommend(baskets, test=True).hits for baskets in shops.values())
     assert huodist.recommend(lines, per="shop", test=True).hits == hits > 0
 

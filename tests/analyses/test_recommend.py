@@ -65,7 +65,7 @@ def test_offers_equal_brute_force_on_any_layout(baskets, rules, top, layout):
 def test_each_item_gets_the_offers_of_a_basket_of_it_alone(rules, top):
     expected = expected_rows([[item] for item in range(11)], range(11), rules, top)
     pages = huodist.recommend(rules=rules, each_item=True, top=top)
-    assert [{"transaction": row["because"][0], **row} for row in pages] == expected
+    assert list(pages) == [{key: row[key] for key in ("because", "rank", "item")} for row in expected]
 
 
 @settings(max_examples=40)
@@ -164,7 +164,7 @@ def scores_of(trials, rules, known, top, each_item=False):
     """The hits, the baskets with an offer and the distinct items of each method. The usual two learn from `known`."""
     sold = Counter(item for basket in known for item in basket)
     both = Counter(pair for basket in known for pair in permutations(basket, 2))
-    near = {a: {b: n * (1 / sqrt(sold[b])) for (own, b), n in both.items() if own == a} for a in sold}
+    near = {a: {b: n / sqrt(sold[b]) / sqrt(sold[a]) for (own, b), n in both.items() if own == a} for a in sold}
 
     def best(values, shown, count):
         return sorted(values.keys() - shown, key=lambda item: (-values[item], item))[:count]
@@ -172,7 +172,7 @@ def scores_of(trials, rules, known, top, each_item=False):
     def cosine(shown):
         sums = Counter()
         for a in sold.keys() & shown:
-            sums.update({b: ceil(2**40 * near[a][b] / sqrt(sold[a])) for b in best(near[a], (), 20)})
+            sums.update({b: ceil(2**40 * cosine) for b, cosine in near[a].items()})
         return best(sums, shown, top)
 
     methods = {
@@ -189,13 +189,16 @@ def scores_of(trials, rules, known, top, each_item=False):
 
 
 @pytest.mark.parametrize(("seed", "top", "each_item"), [(0, 1, False), (5, 3, False), (1, 2, True)])
-def test_hit_rates_equal_brute_force_on_any_layout(rules, seed, top, each_item):
+def test_hit_rates_equal_brute_force_on_any_layout(rules, seed, top, each_item, monkeypatch):
+    if seed:  # so that cosine takes several ranges of items, and several batches of baskets
+        monkeypatch.setattr("huodist.analyses.recommend.pairs._BYTES_A_PAIR", 10**7)
+        monkeypatch.setattr("huodist.analyses.recommend.hit_rates._BYTES_AN_OFFER", 3 * 10**6)
     baskets = shop(1)
     trials = list(trials_of(baskets, seed))
     expected = scores_of(trials, list(rules), [shown for shown, *_ in trials], top, each_item)
     for layout in [(1, False), (3, False), (4, True)]:
         data = in_partitions(huodist.read(baskets), *layout)
-        rates = huodist.recommend(data, rules, test=True, seed=seed, top=top, each_item=each_item)
+        rates = huodist.recommend(data, rules, test=True, seed=seed, top=top, each_item=each_item, memory="1GB")
         assert (rates.baskets, rates.scores, rates.caution) == (sum(len(b) > 1 for b in baskets), expected, None)
     assert rates.hit_rate > 2 * rates.bestseller_hit_rate > 0
 

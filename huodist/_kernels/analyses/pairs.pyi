@@ -4,13 +4,14 @@ import numpy as np
 
 _Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
+def count_steps(partition: Any, item_count: int, lefts: np.ndarray) -> np.ndarray: ...
 def count_pairs(
     partition: Any,
     weights: np.ndarray,
     item_count: int,
     extents: np.ndarray | None,
-    first: int,
-    end: int,
+    lefts: np.ndarray,
+    steps: np.ndarray,
     ranking: Any,
     stop: bytearray,
 ) -> _Arrays: ...

@@ -1,10 +1,11 @@
 """How good the offers are: an item of each basket is hidden, and the rules and two usual methods have to find it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import field, replace
-from functools import partial
-from operator import methodcaller
+from functools import partial, reduce
+from itertools import groupby
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from huodist.analyses.applying import owners_of, pieces_of
 from huodist.analyses.evaluate import reproduces
 from huodist.analyses.recommend.learning import DAY
 from huodist.analyses.recommend.offers import OfferFinder, Recommender, RuleIndex
-from huodist.analyses.recommend.pairs import Pairs, Ranking, best_partners
+from huodist.analyses.recommend.pairs import Pairs, Ranking, added, all_partners, each_alone
 from huodist.database.partition import Partition, Step
 from huodist.database.segments import Scope
 from huodist.database.transactions import Transactions
@@ -23,7 +24,7 @@ from huodist.errors import InputError
 from huodist.input.conditions import Condition, parse
 from huodist.measures.given import GivenRules, positions
 from huodist.model.about import About, Origin
-from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.text import counted
 from huodist.pipeline.miner import Segments
@@ -86,12 +87,11 @@ class HitRates(Frozen):
         for method, (hits, offered, items) in self.scores.items():
             rates = f"{hits / self.baskets:8.1%}  {hits:9,}  {offered / self.baskets:13.1%}"
             lines.append(f"  {method:11}  {rates}  {items:13,}")
-        lines.append(f"Cosine keeps the {_neighbours(self.top)} nearest of each item. With all pairs it may find more.")
         return "\n".join(filter(None, [*lines, self.caution]))
 
 
-# For each of the three methods: its hits and its baskets with an offer, and by item whether it was offered.
-_Tally = tuple[Counts, Flags, Flags, Flags]
+# The hits of a method and its baskets with an offer, and by item whether it was offered.
+_Tally = tuple[Counts, Flags]
 
 
 def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transactions, runner: Runner) -> HitRates:
@@ -99,7 +99,7 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
     if data.items.depth > 1:
         raise InputError("--test can't hide an item that --hierarchy or --bulk would give away. Leave these out.")
     given, top = recommender.given, recommender.top
-    learner = recommender.learner(data) if given is None else None
+    learner = recommender.learner(data, each_item) if given is None else None
     data = data if learner else recommender.prepare(data, runner)
     counts, offered = np.zeros(8, np.int64), [set[object](), set[object](), set[object]()]
 
@@ -112,11 +112,18 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
         else:  # the other two methods learn from what is not hidden
             known = tested = _hidden(scope.data, seed, runner)
             finder, offerable = recommender.finder(scope), listed
-        trial = partial(_tally, each_item, finder, _UsualMethods.of(known, offerable, top, runner))
-        sums, *flags = replace(tested, partitions=tuple(pieces_of(tested))).total(_PHASE, trial, runner, add_each)
-        catalogs = finder.index.catalog.item_ids, data.item_ids, data.item_ids
-        items = [ids.take(to_arrow(np.flatnonzero(own))) for ids, own in zip(catalogs, flags, strict=True)]
-        return np.append(sums, len(known)), items
+        shown = replace(tested, partitions=tuple(pieces_of(tested))).through(_PHASE, partial(_shown, each_item), runner)
+        supports = known.supports(runner)
+        items = np.flatnonzero(offerable & (supports > 0))
+        by_sales = items[np.argsort(-supports[items], kind="stable")]
+        tallies = (
+            shown.total(_PHASE, partial(_by_rules, finder), runner, add_each),
+            reduce(add_each, _by_cosine(known, supports, items, shown, top, runner)),
+            shown.total(_PHASE, partial(_by_sales, by_sales, len(supports), top), runner, add_each),
+        )
+        (sums, flags), catalogs = zip(*tallies, strict=True), (finder.index.catalog.item_ids, *[data.item_ids] * 2)
+        ids = [ids.take(to_arrow(np.flatnonzero(own))) for ids, own in zip(catalogs, flags, strict=True)]
+        return np.array([len(shown), *np.concatenate(sums), len(known)]), ids
 
     def keep(_: Counts, outcome: tuple[Counts, list[pa.Array]]) -> None:
         counts[:] += outcome[0]
@@ -138,71 +145,84 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
     return HitRates(top, baskets, scores, None, _caution(given, data, runner), about)
 
 
-def _tally(each_item: bool, finder: OfferFinder, usual: "_UsualMethods", partition: Partition) -> _Tally:
-    """Test the methods on one partition. The counts start with the number of baskets, and then have each method's."""
+def _shown(each_item: bool, partition: Partition) -> Partition:
+    """The baskets that have a hidden item, with the items that the methods get to see."""
     shown = partition.take(np.flatnonzero(partition.columns["hidden"] >= 0))
-    if each_item:
-        places = shown.offsets[:-1] + shown.columns["draw"] % shown.lengths
-        shown = shown.rebuilt(slice(None), np.arange(len(shown) + 1), shown.items[places], shown.values[places])
-    hidden, hits, served = shown.columns["hidden"], 0, 0
-    by_rules = np.zeros(len(finder.index.catalog.item_ids), np.bool_)
+    if not each_item:
+        return shown
+    places = shown.offsets[:-1] + shown.columns["draw"] % shown.lengths
+    return shown.rebuilt(slice(None), np.arange(len(shown) + 1), shown.items[places], shown.values[places])
+
+
+def _by_rules(finder: OfferFinder, shown: Partition) -> _Tally:
+    hits, served, offered = 0, 0, np.zeros(len(finder.index.catalog.item_ids), np.bool_)
     for baskets, offers in finder.hits(shown):
-        by_rules[items := finder.index.offered[offers]] = True
-        hits += int((items == finder.codes[hidden[baskets]]).sum())
+        offered[items := finder.index.offered[offers]] = True
+        hits += int((items == finder.codes[shown.columns["hidden"][baskets]]).sum())
         served += 1 + int((np.diff(baskets) > 0).sum())
-    (*cosine, by_cosine), (*best, by_sales) = usual.cosine(shown, hidden), usual.bestsellers(shown, hidden)
-    return np.array([len(shown), hits, served, *cosine, *best]), by_rules, by_cosine, by_sales
+    return np.array([hits, served]), offered
 
 
 # ----------------------------------------------------------------------------------------------------------------------
 # The usual methods that the rules are compared with. They may offer the same items as the rules.
 
 _COSINE_UNIT = 1 << 40
+_BYTES_AN_OFFER = 80  # 20 while it waits for a better one, and the rest for the pairs that are in memory beside it
 
 
-class _UsualMethods(Frozen, eq=False):
-    """Each method gives its hits, its baskets with an offer, and by item whether it offered it."""
-
-    top: int
-    neighbours: Pairs  # of each item, with their cosines as the weights
-    by_sales: Counts  # the items that can be offered, from the bestseller down
-
-    @staticmethod
-    def of(known: Transactions, offerable: Flags, top: int, runner: Runner) -> "_UsualMethods":
-        supports = known.supports(runner)
-        roots = np.sqrt(np.maximum(supports, 1))
-        ranking = Ranking(_neighbours(top), offerable / roots)
-        pairs = best_partners(known, _evenly, ranking, runner)
-        cosines = np.ceil(_COSINE_UNIT * ranking.scores(pairs) / roots[owners_of(pairs.offsets)]).astype(np.int64)
-        items = np.flatnonzero(offerable & (supports > 0))
-        return _UsualMethods(top, replace(pairs, weights=cosines), items[np.argsort(-supports[items], kind="stable")])
-
-    def cosine(self, shown: Partition, hidden: np.ndarray) -> tuple[int, int, Flags]:
-        """A basket is offered the items whose cosines with its own add up to most."""
-        item_count = len(self.neighbours.offsets) - 1
-        offers = Pairs(*sum_over_baskets(shown, self.neighbours, Ranking(self.top, np.ones(item_count))))
-        hits, served = offers.items == hidden[owners_of(offers.offsets)], np.diff(offers.offsets) > 0
-        return int(hits.sum()), int(served.sum()), np.bincount(offers.items, minlength=item_count) > 0
-
-    def bestsellers(self, shown: Partition, hidden: np.ndarray) -> tuple[int, int, Flags]:
-        """A basket is offered the items that it lacks among the first of `by_sales`, up to its own end."""
-        count, offered = len(self.by_sales), np.zeros(len(self.neighbours.offsets) - 1, np.bool_)
-        ranks = np.full(len(offered), count)
-        ranks[self.by_sales] = np.arange(count)
-        owners = owners_of(shown.offsets)
-        held = np.sort(owners << 32 | ranks[shown.items]).astype(np.int32)
-        lacking_before = held - (np.arange(len(held)) - shown.offsets[owners])
-        passed = (lacking_before < self.top) & (held < count)  # these push the basket's last offer further down
-        passes = np.bincount(owners[passed], minlength=len(shown))
-        ends = np.minimum(self.top + passes, count)
-        reaching = len(shown) - np.cumsum(np.bincount(ends, minlength=count))[:count]
-        offered[self.by_sales] = reaching > np.bincount(held[passed], minlength=count)
-        return int((ranks[hidden] < ends).sum()), int((ends > passes).sum()), offered
+def _by_sales(by_sales: Counts, item_count: int, top: int, shown: Partition) -> _Tally:
+    """A basket is offered the items that it lacks among the first of `by_sales`, up to its own end."""
+    count, offered = len(by_sales), np.zeros(item_count, np.bool_)
+    ranks = np.full(item_count, count)
+    ranks[by_sales] = np.arange(count)
+    owners = owners_of(shown.offsets)
+    held = np.sort(owners << 32 | ranks[shown.items]).astype(np.int32)
+    lacking_before = held - (np.arange(len(held)) - shown.offsets[owners])
+    passed = (lacking_before < top) & (held < count)  # these push the basket's last offer further down
+    passes = np.bincount(owners[passed], minlength=len(shown))
+    ends = np.minimum(top + passes, count)
+    reaching = len(shown) - np.cumsum(np.bincount(ends, minlength=count))[:count]
+    offered[by_sales] = reaching > np.bincount(held[passed], minlength=count)
+    return np.array([(ranks[shown.columns["hidden"]] < ends).sum(), (ends > passes).sum()]), offered
 
 
-def _neighbours(top: int) -> int:
-    """How many of them cosine keeps for an item. All the pairs of a large shop would not fit in memory."""
-    return max(20, 4 * top)
+def _by_cosine(
+    known: Transactions, supports: Counts, items: Counts, shown: Transactions, top: int, runner: Runner
+) -> Iterator[_Tally]:
+    """A basket is offered those of the items whose cosines with its own add up to most. Each piece gives a tally.
+
+    The cosines of all pairs need not fit in memory. They come for one range of the items at a time, and each basket
+    keeps its best offers so far. If the offers of all baskets don't fit, that is repeated for each batch of baskets.
+    """
+    ranking = Ranking(top, np.ones(item_count := len(supports)))
+    sizes = offsets_of(np.array([len(part) for part in shown.partitions])) * min(top, item_count) * _BYTES_AN_OFFER
+    for _, batch in groupby(zip(sizes // runner.local.memory, shown.partitions, strict=False), itemgetter(0)):
+        baskets, best = replace(shown, partitions=tuple(part for _, part in batch)), dict[int, Pairs]()
+        for lefts, pairs in all_partners(known, each_alone(items), _evenly, runner):
+            summing = partial(_sum_of_cosines, _cosines(lefts[:, 0], pairs, supports), ranking)
+            for at, offers in enumerate(baskets.each(_PHASE, summing, runner)):
+                best[at] = added(item_count, ranking, best[at], offers) if at in best else offers
+        for at, hidden in enumerate(baskets.each(_PHASE, _hidden_items, runner)):
+            offers = best.pop(at)
+            hits, served = offers.items == hidden[owners_of(offers.offsets)], np.diff(offers.offsets) > 0
+            yield np.array([hits.sum(), served.sum()]), np.bincount(offers.items, minlength=item_count) > 0
+
+
+def _cosines(items: Codes, pairs: Pairs, supports: Counts) -> Pairs:
+    """From the rows of some items, a row for every item, with its cosines to those as the weights."""
+    places, roots = np.sort(pairs.items.astype(np.int64) << 32 | np.arange(len(pairs.items))), np.sqrt(supports)
+    rows, places = places >> 32, places.astype(np.uint32)
+    partners, both = np.repeat(items, np.diff(pairs.offsets))[places], pairs.supports[places]
+    cosines = np.ceil(_COSINE_UNIT * (both / roots[partners] / roots[rows])).astype(np.int64)
+    return Pairs(np.searchsorted(rows, np.arange(len(supports) + 1)), partners, both, cosines)
+
+
+def _sum_of_cosines(cosines: Pairs, ranking: Ranking, shown: Partition) -> Pairs:
+    return Pairs(*sum_over_baskets(shown, cosines, ranking))
+
+
+def _hidden_items(shown: Partition) -> Codes:
+    return shown.columns["hidden"]
 
 
 def _evenly(partition: Partition) -> Counts:

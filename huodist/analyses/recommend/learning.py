@@ -1,11 +1,11 @@
-"""Learning rules with one item on each side, in the order that makes good offers, with no threshold.
+"""Learning rules with one or two items on the left, in the order that makes good offers, with no threshold.
 
-A basket weighs 1 / √size, since two items say less about each other in a full trolley. The rule a → b ranks by
+A basket weighs 1 / √size, since two items say less about each other in a full trolley. The rule A → b ranks by
 
-    weight of the baskets with both × (1 − 0.3 / their number) / ((weight of those with a + 2) × (support of b)^0.2)
+    weight of baskets with both × (1 − 0.3 / their number) / ((weight of those with A + 1)^0.85 × (support of b)^0.2)
 
-That is its confidence, lowered where few baskets stand behind it, and where b is in many baskets anyway. The constants
-were tuned on Complete Journey and Online Retail. `python -m benchmarks.acting quality` shows what they achieve.
+That is its confidence, lowered where few baskets stand behind it, and where b is in many baskets anyway.
+`python -m benchmarks acting quality` has the shops that the constants were tuned on, and shows what they achieve.
 """
 
 from functools import partial
@@ -16,7 +16,15 @@ import pyarrow as pa
 from huodist._kernels.analyses.pairs import share_out
 from huodist.analyses.applying import owners_of
 from huodist.analyses.charges import Charges
-from huodist.analyses.recommend.pairs import PIECE_ENTRIES, Ranking, best_partners, sum_by_item
+from huodist.analyses.recommend.pairs import (
+    FEWER_PAIRS,
+    PIECE_ENTRIES,
+    Pairs,
+    Ranking,
+    best_partners,
+    each_alone,
+    sum_by_item,
+)
 from huodist.database.items import PRODUCT
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
@@ -26,11 +34,12 @@ from huodist.input.lines.block import NO_TIME
 from huodist.measures.evaluator import of_supports
 from huodist.measures.given import GivenPatterns, GivenRules
 from huodist.model.about import About, LeftOut
-from huodist.model.arrays import Codes, Counts, Flags, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.rows import Catalog
 from huodist.pipeline.miner import Segments
 from huodist.results.result import Result
+from huodist.runtime.memory import require_memory
 from huodist.runtime.runner import Runner
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -39,26 +48,33 @@ from huodist.runtime.runner import Runner
 PAGE = 5  # the offers for a basket, or on a product's page, unless --top says otherwise
 
 _UNIT = 1 << 20  # the weight of a basket of one item
-_DISCOUNT, _SHRINKAGE, _POPULARITY = 0.3, 2, 0.2  # the constants of the formula, in its order
+_DISCOUNT, _SHRINKAGE, _DAMPING, _POPULARITY = 0.3, 1, 0.85, 0.2  # the constants of the formula, in its order
+# Two items make a left side if one is among so many best offers of the other, and so many baskets have both.
+_BEST_JOINED, _LEAST_JOINED = 10, 3
 # The pages of rules that are kept for each item, since a basket may hold some of the best. More change no hit rate.
 _PAGES_KEPT = 2
+_BYTES_A_RULE = 150  # with its measures and its place in the index
 _MOST_SHARE = 0.19  # of the pages of five offers that one item may be on
 _EVEN_SHARES = 4  # where there are few items to offer, one may still be on so many times its even share of the pages
 _MOST_FULL = 28  # items that can be on their limit of pages, at that share. A page may have to pass over them all.
 
 
 class LearntRules(Frozen, eq=False):
-    """The rules of one scope, best first, in the data's item codes."""
+    """Rules of one scope, in the data's item codes."""
 
-    antecedents: Codes
+    lefts: Codes  # by rule: its two items, or its one item twice
     consequents: Codes
     measures: dict[str, np.ndarray]
 
 
 class Learner:
-    """Learns from the segments of one database, or from parts of them."""
+    """Learns from the segments of one database, or from parts of them.
 
-    def __init__(self, data: Transactions, top: int, only: ItemList | None) -> None:
+    With `pages_only`, it learns just the rules that are on the products' pages, one page after another.
+    """
+
+    def __init__(self, data: Transactions, top: int, only: ItemList | None, pages_only: bool = False) -> None:
+        self._pages_only = pages_only
         self._data, self._page, self.charges = data, max(top, PAGE), Charges.of(data)
         self._usable = np.ones(len(data.item_ids), np.bool_)  # on the left of a rule
         self._usable[[*self.charges.codes, *data.out_of_focus]] = False
@@ -73,21 +89,64 @@ class Learner:
         return self._listed & ~stopped
 
     def learn(self, data: Transactions, offerable: Flags, runner: Runner) -> LearntRules:
-        supports, weights = data.supports(runner), sum_by_item(data, _weights, runner)
-        most = _PAGES_KEPT * self._page
-        ranking = Ranking(most + _MOST_FULL, offerable / np.maximum(supports, 1) ** _POPULARITY, _DISCOUNT)
-        pairs = best_partners(data, _weights, ranking, runner, most)
+        """The rules of one scope, best first."""
+        supports = data.supports(runner)
+        factors = offerable / np.maximum(supports, 1) ** _POPULARITY
+        lefts, pairs = each_alone(np.arange(len(supports))), self._of_one(data, supports, factors, runner)
+        _require_room(len(pairs.items))
+        rows, right, both, left_supports = owners_of(pairs.offsets), pairs.items, pairs.supports, supports
+        if not self._pages_only:
+            scores = _scores(pairs, factors, sum_by_item(data, _weights, runner))
+            twos, shared, more, their_scores = self._of_two(data, supports, factors, pairs, scores, runner)
+            _require_room(len(pairs.items) + len(more.items))
+            order = np.argsort(-np.concatenate([scores, their_scores]), kind="stable")
+            rows = np.concatenate([rows, len(lefts) + owners_of(more.offsets)])[order]
+            right, both = np.concatenate([right, more.items])[order], np.concatenate([both, more.supports])[order]
+            lefts, left_supports = np.concatenate([lefts, twos]), np.concatenate([supports, shared])
+        measures = of_supports(both, left_supports[rows], supports[right], len(data))
+        return LearntRules(lefts.take(rows, axis=0), right, measures)
+
+    def _of_one(self, data: Transactions, supports: Counts, factors: Floats, runner: Runner) -> Pairs:
+        """A row for each item, with the offers that it keeps, best first."""
+        most = self._page if self._pages_only else _PAGES_KEPT * self._page
+        ranking = Ranking(most + _MOST_FULL, factors, _DISCOUNT)
+        pairs = best_partners(data, each_alone(np.arange(len(supports))), _weights, ranking, runner)
 
         # The items that sell most choose their pages first, since theirs are seen most.
         choosers = np.flatnonzero(self._usable & (np.diff(pairs.offsets) > 0))
         choosers = choosers[np.argsort(-supports[choosers], kind="stable")]
-        share = max(_MOST_SHARE / PAGE, _EVEN_SHARES / (int(offerable[choosers].sum()) or 1))
-        pairs = pairs.keep(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
+        share = max(_MOST_SHARE / PAGE, _EVEN_SHARES / (np.count_nonzero(factors[choosers]) or 1))
+        return pairs.keep(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
 
-        owners = owners_of(pairs.offsets)
-        order = np.argsort(-ranking.scores(pairs) / (weights[owners] + _SHRINKAGE * _UNIT), kind="stable")
-        left, right, both = owners[order].astype(np.int32), pairs.items[order], pairs.supports[order]
-        return LearntRules(left, right, of_supports(both, supports[left], supports[right], len(data)))
+    def _of_two(
+        self, data: Transactions, supports: Counts, factors: Floats, ones: Pairs, scores: Floats, runner: Runner
+    ) -> tuple[Codes, Counts, Pairs, Floats]:
+        """The left sides of two items, their supports, a row of offers for each, and the scores of those offers.
+
+        The left sides come from the rules of one item, which have these scores. So counting takes at most
+        `_BEST_JOINED` times the steps that it took for them.
+        """
+        owners, starts = owners_of(ones.offsets), ones.offsets[:-1]
+        at = np.flatnonzero((np.arange(len(owners)) - starts[owners] < _BEST_JOINED) & (ones.supports >= _LEAST_JOINED))
+        low, high = np.minimum(owners[at], ones.items[at]), np.maximum(owners[at], ones.items[at])
+        rarer = np.where(supports[low] <= supports[high], low, high)  # its baskets are searched for the other item
+        keys, firsts = np.unique(rarer << 32 | (low + high - rarer), return_index=True)
+        lefts, at = np.column_stack([keys >> 32, keys]).astype(np.int32), at[firsts]
+        ranking = Ranking(_PAGES_KEPT * self._page, factors, _DISCOUNT)
+        pairs = best_partners(data, lefts, _weights, ranking, runner)
+        own, rows = _scores(pairs, factors, ones.weights[at]), owners_of(pairs.offsets)
+
+        # A rule is kept if it would get on the page of each of its items, and neither makes its offer sooner.
+        lengths = np.minimum(np.diff(ones.offsets), self._page)
+        last_on_page = np.append(scores, 0)[np.where(lengths == self._page, starts + lengths - 1, -1)]
+        kept = own > last_on_page[lefts].max(axis=1)[rows]
+        by_key = np.argsort(keys := owners << 32 | ones.items)
+        keys, scores = keys[by_key], scores[by_key]
+        for items in lefts.T.astype(np.int64):
+            wanted = items[rows] << 32 | pairs.items
+            found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+            kept &= (keys[found] != wanted) | (scores[found] < own)
+        return lefts, ones.supports[at], pairs.keep(kept), own[kept]
 
     def learn_all(self, runner: Runner) -> GivenRules:
         """The rules of each segment, one segment after another."""
@@ -98,20 +157,23 @@ class Learner:
 
         Segments(data, runner).visit(alone, None, lambda places, rules: found.update({int(places[0]): rules}))
         parts = [found[place] for place in sorted(found)]
-        places = np.repeat(sorted(found), [len(part.antecedents) for part in parts])
+        places = np.repeat(sorted(found), [len(part.lefts) for part in parts])
         return self.as_given(parts, None if data.segment_ids is None else data.segment_ids.take(to_arrow(places)))
 
     def as_given(self, parts: list[LearntRules], segments: pa.Array | None = None) -> GivenRules:
         """The learnt rules as `GivenRules`, which is the only form that the rest of `recommend` knows."""
         data = self._data
-        codes = np.concatenate([part.antecedents for part in parts] + [part.consequents for part in parts])
+        one, other = np.concatenate([part.lefts for part in parts]).T
+        lefts, lengths = np.column_stack([np.minimum(one, other), np.maximum(one, other)]), 1 + (one != other)
+        codes = np.concatenate([np.delete(lefts, 2 * np.flatnonzero(one == other)), *(p.consequents for p in parts)])
+        offsets = offsets_of(np.concatenate([lengths, np.ones_like(lengths)]))
         used = np.bincount(codes, minlength=len(data.item_ids)) > 0
         items, entries = data.items.keep(used), (np.cumsum(used, dtype=np.int32) - 1)[codes]
         measures = {name: to_arrow(np.concatenate([p.measures[name] for p in parts])) for name in parts[0].measures}
         about = About(
             "rules", "confidence", transactions=len(data), items=len(data.item_ids), origin=data.origin, ranked=False
         )
-        sides = GivenPatterns(np.arange(len(codes) + 1), entries, items.ids, segments)
+        sides = GivenPatterns(offsets, entries, items.ids, segments)
         return GivenRules(sides, items.names, measures, about)
 
     def noted(self, data: Transactions) -> Transactions:
@@ -124,10 +186,20 @@ class Learner:
 def as_result(rules: GivenRules) -> Result:
     """Learnt rules, with the columns that `huodist rules` gives."""
     sides, count = rules.sides, len(rules)
-    catalog, offsets = Catalog(sides.ids, rules.names), np.arange(count + 1)
-    columns = catalog.lists(offsets, sides.entries[:count], "antecedent")
-    columns |= catalog.lists(offsets, sides.entries[count:], "consequent") | rules.measures
+    catalog = Catalog(sides.ids, rules.names)
+    columns = catalog.lists(sides.offsets[: count + 1], sides.entries, "antecedent")
+    columns |= catalog.lists(sides.offsets[count:], sides.entries, "consequent") | rules.measures
     return Result.of(pa.table(columns | ({} if sides.segments is None else {"segment": sides.segments})), rules.about)
+
+
+def _require_room(rules: int) -> None:
+    require_memory(rules * _BYTES_A_RULE, f"The {rules:,} learnt rules", FEWER_PAIRS)
+
+
+def _scores(pairs: Pairs, factors: Floats, weights: Counts) -> Floats:
+    """By pair: the score of its rule. Within a row, they are in the order of the kernel's. `weights` is by row."""
+    divisors = np.repeat((weights / _UNIT + _SHRINKAGE) ** _DAMPING, np.diff(pairs.offsets))
+    return pairs.weights * (1 - _DISCOUNT / pairs.supports) * factors[pairs.items] / divisors
 
 
 def _weights(partition: Partition) -> Counts:

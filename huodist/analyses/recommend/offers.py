@@ -80,10 +80,12 @@ class RuleIndex(Frozen, eq=False):
         owners = np.repeat(np.arange(len(rules)), counts)
         offers = np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]
         whole = Trie.of(offsets, paths, item_count, owners, offers)
-        if len(paths) == len(rules):  # each has one item on its left, as all learnt rules do
+        if len(paths) == len(rules):  # each has one item on its left
             return whole
         # Most rules of a long itemset repeat an offer of a shorter rule, and the trie is far smaller without them.
         useful = useful_offers(whole, self.offered)[offers]
+        if useful.all():  # as learnt rules are
+            return whole
         del whole
         kept, owners = np.unique(owners[useful], return_inverse=True)
         return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
@@ -142,15 +144,15 @@ class Recommender(Applier):
         only = {"--only": sha256(self.index.offered.tobytes()).hexdigest()} if self.only else {}
         return super().identify(data, runner) | {"--rules": self._rules.digest} | only
 
-    def learner(self, data: Transactions) -> Learner:
-        learner = Learner(data, self.top, self.only)
+    def learner(self, data: Transactions, pages_only: bool) -> Learner:
+        learner = Learner(data, self.top, self.only, pages_only)
         self.charges = learner.charges.names
         return learner
 
-    def indexed(self, data: Transactions, runner: Runner) -> Transactions:
+    def indexed(self, data: Transactions, runner: Runner, pages_only: bool = False) -> Transactions:
         """Build `self.index`, and return the transactions with the notes that this adds to their summary."""
         if self.given is None:
-            learner = self.learner(data)
+            learner = self.learner(data, pages_only and not self._save)
             self._rules = learner.learn_all(runner)
             release_memory_above(runner.local.memory // 2)
             if self._save:
@@ -196,7 +198,7 @@ class OtherBaskets(Analysis):
         return About("offers", "rank", self._recommender.asked.options | asking)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
-        return self._recommender.indexed(data, runner)
+        return self._recommender.indexed(data, runner, pages_only=self._basket is None)
 
     def result(self, data: Transactions, runner: Runner) -> Result:
         recommender, about = self._recommender, self.about(data, runner)
@@ -241,6 +243,7 @@ def for_each_item(index: RuleIndex, top: int, items: Codes | None = None, about:
     shown = first_offers(pages, index.offered[offers], len(index.catalog.item_ids), top)
     pages, offers = pages[shown], offers[shown]
     columns = index.columns(pages, offers)
+    del columns["rule"]  # the pages are the same whether or not the other rules were learnt
     columns = {name: columns[name] for name in ("because", "because_names") if name in columns} | columns
     if index.segments is not None:
         columns["segment"] = index.segments.take(to_arrow(index.rules[offers]))

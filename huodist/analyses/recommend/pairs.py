@@ -1,12 +1,15 @@
-"""The best partners of every item, among those that share a basket with it, for data of any size."""
+"""The partners of an item, or of two, which are the items that share a basket with them, for data of any size.
 
-from collections.abc import Callable
+A row of a matrix belongs to a *left side*: two item codes, which are the same for one item alone.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from huodist._kernels.analyses.pairs import add_pairs, count_pairs
+from huodist._kernels.analyses.pairs import add_pairs, count_pairs, count_steps
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
@@ -18,12 +21,13 @@ from huodist.runtime.runner import Runner, Stop
 Weigh = Callable[[Partition], Counts]
 
 PIECE_ENTRIES = 1 << 20  # the entries of one task that sums something by item
+FEWER_PAIRS = "Lower --top, or use --focus or --level."
 
 _PHASE = "pairs"
 _BYTES_A_PAIR = 160  # 20 in each of a task's three matrices, and room for those that are on their way to the driver
 _BYTES_A_KEPT_PAIR = 30  # 20 in a matrix, and 8 for the column that is being joined
-_BYTES_A_RULE = 130  # with its measures and its place in the index
 _RANGES_A_CORE = 2
+_PAIRS_A_RANGE = 1 << 21  # for data in memory, where a pass costs little, larger ranges save no time
 
 
 class Pairs(Frozen, eq=False):
@@ -47,40 +51,58 @@ class Pairs(Frozen, eq=False):
 
 
 class Ranking(Frozen, eq=False):
-    """Keeps the `most` pairs of a row that have the highest scores above 0. Of equal ones, the lower item wins."""
+    """Keeps the `most` pairs of a row that have the highest scores above 0. Of equal ones, the lower item wins.
+
+    A pair's score is its weight × (1 − discount / its support) × the factor of its item.
+    """
 
     most: int
     factors: Floats  # by item
     discount: float = 0  # the part of one basket that a pair loses
 
-    def scores(self, pairs: Pairs) -> Floats:
-        """Each pair's score, by the same formula as in the kernel."""
-        return pairs.weights * (1 - self.discount / pairs.supports) * self.factors[pairs.items]
+
+def each_alone(items: np.ndarray) -> Codes:
+    """The left sides of these ascending items."""
+    return np.column_stack([items, items]).astype(np.int32)
 
 
-def best_partners(data: Transactions, weigh: Weigh, ranking: Ranking, runner: Runner, rules_each: int = 0) -> Pairs:
-    """A row for each item, best first. Items that conflict, by --hierarchy, --bulk or --across, are no partners.
+def best_partners(data: Transactions, lefts: Codes, weigh: Weigh, ranking: Ranking, runner: Runner) -> Pairs:
+    """A row for each left side, best first. Items that conflict, by --hierarchy, --bulk or --across, are no partners.
 
-    The rows are counted for one range of items at a time, so all the pairs are never in memory together. How the
-    ranges are cut has no effect on the result. There must be room for `rules_each` rules of each item afterwards.
+    The rows are counted for one range at a time, so all the pairs are never in memory together. How the ranges are cut
+    has no effect on the result.
     """
-    item_count, extents = len(data.item_ids), data.items.extents
-    steps = sum_by_item(data, _lengths, runner)  # by item: the work of counting its row
+    item_count, steps = len(data.item_ids), _steps(data, lefts, runner)
     kept = int(np.minimum(steps, min(ranking.most, item_count)).sum())
-    size = max(kept * _BYTES_A_KEPT_PAIR, int(np.minimum(steps, rules_each).sum()) * _BYTES_A_RULE)
-    require_memory(size, "The best pairs of all items", "Lower --top, or use --focus or --level.")
-    if (partition := data.shared_partition) is not None:
-        return _in_memory(partition, weigh(partition), extents, ranking, steps, runner.local)
-    # A pair's rank is known only once the counts of all partitions are added, so a range's pairs have to fit whole.
-    workers, longest = data.runner_for(runner), np.minimum(steps, item_count)
-    room = min(workers.memory // workers.threads, runner.local.memory) // _BYTES_A_PAIR
-    blocks = []
-    for items in _ranges(longest, 1 + int(longest.sum()) // max(room, 1)):
-        counting = partial(_count, weigh, item_count, extents, items)
-        pairs = data.total(_PHASE, counting, runner, partial(_add, item_count, None))
-        nothing = Pairs(np.zeros_like(pairs.offsets), pairs.items[:0], pairs.supports[:0], pairs.weights[:0])
-        blocks.append(_add(item_count, ranking, pairs, nothing))
-    return Pairs.join(blocks)
+    require_memory(kept * _BYTES_A_KEPT_PAIR, "The best pairs of all items", FEWER_PAIRS)
+    if (partition := data.shared_partition) is None:
+        # A pair's rank is known only once the counts of all partitions are added.
+        blocks = _all_partners(data, lefts, weigh, steps, runner)
+        return Pairs.join([added(item_count, ranking, pairs, pairs.keep(np.empty(0, np.bool_))) for _, pairs in blocks])
+
+    # Each thread takes a range, and ranks each row as soon as it has counted it.
+    ranges, counted = _ranges(steps, _RANGES_A_CORE * runner.local.cores), dict[tuple[int, int], Pairs]()
+    weights, extents = weigh(partition), data.items.extents
+
+    def count(_: None, rows: tuple[int, int], stop: Stop) -> Pairs:
+        own = slice(*rows)
+        return Pairs(*count_pairs(partition, weights, item_count, extents, lefts[own], steps[own], ranking, stop))
+
+    def collect(rows: tuple[int, int], pairs: Pairs) -> list[tuple[int, int]]:
+        counted[rows] = pairs
+        return []
+
+    runner.local.unfold(_PHASE, count, None, ranges, collect)
+    return Pairs.join([counted.pop(rows) for rows in ranges])
+
+
+def all_partners(data: Transactions, lefts: Codes, weigh: Weigh, runner: Runner) -> Iterator[tuple[Codes, Pairs]]:
+    """As many of the left sides at a time as memory has room for, with their whole rows, which are in no order."""
+    return _all_partners(data, lefts, weigh, _steps(data, lefts, runner), runner)
+
+
+def added(item_count: int, ranking: Ranking | None, left: Pairs, right: Pairs) -> Pairs:
+    return Pairs(*add_pairs(left, right, item_count, ranking))
 
 
 def sum_by_item(data: Transactions, weigh: Weigh, runner: Runner) -> Counts:
@@ -88,31 +110,29 @@ def sum_by_item(data: Transactions, weigh: Weigh, runner: Runner) -> Counts:
     return data.in_pieces(PIECE_ENTRIES).total(_PHASE, partial(_sum_by_item, weigh, len(data.item_ids)), runner)
 
 
-def _in_memory(
-    partition: Partition, weights: Counts, extents: Codes | None, ranking: Ranking, steps: Counts, threads: Runner
-) -> Pairs:
-    """Each thread takes a range, and ranks each row as soon as it has counted it."""
-    ranges, blocks = _ranges(steps, _RANGES_A_CORE * threads.cores), dict[tuple[int, int], Pairs]()
+def _all_partners(
+    data: Transactions, lefts: Codes, weigh: Weigh, steps: Counts, runner: Runner
+) -> Iterator[tuple[Codes, Pairs]]:
+    item_count, workers = len(data.item_ids), data.runner_for(runner)
+    longest, room = np.minimum(steps, item_count), min(workers.memory // workers.threads, runner.local.memory)
+    most = room // _BYTES_A_PAIR
+    if data.shared_partition is not None:  # the data takes some of the room
+        most = min(most // 2, max(_PAIRS_A_RANGE, data.entries))
+    for first, end in _ranges(longest, 1 + int(longest.sum()) // max(most, 1)):
+        counting = partial(_count, weigh, item_count, data.items.extents, lefts[first:end])
+        yield lefts[first:end], data.total(_PHASE, counting, runner, partial(added, item_count, None))
 
-    def count(_: None, items: tuple[int, int], stop: Stop) -> Pairs:
-        return Pairs(*count_pairs(partition, weights, len(steps), extents, *items, ranking, stop))
 
-    def collect(items: tuple[int, int], pairs: Pairs) -> list[tuple[int, int]]:
-        blocks[items] = pairs
-        return []
-
-    threads.unfold(_PHASE, count, None, ranges, collect)
-    return Pairs.join([blocks.pop(items) for items in ranges])
+def _steps(data: Transactions, lefts: Codes, runner: Runner) -> Counts:
+    """By left side: how many steps it takes to count its row, which has at most as many pairs."""
+    counting = partial(count_steps, item_count=len(data.item_ids), lefts=lefts)
+    return data.in_pieces(PIECE_ENTRIES).total(_PHASE, counting, runner)
 
 
 def _ranges(costs: Counts, count: int) -> list[tuple[int, int]]:
-    """Cut the items into at most `count` ranges of about equal cost. There is at least one."""
+    """Cut the rows into at most `count` ranges of about equal cost. There is at least one."""
     cuts = np.searchsorted(np.cumsum(costs), np.arange(1, count) * (costs.sum() / count)).tolist()
     return list(pairwise(sorted({0, *cuts, len(costs)}))) or [(0, 0)]
-
-
-def _lengths(partition: Partition) -> Counts:
-    return partition.lengths
 
 
 def _sum_by_item(weigh: Weigh, item_count: int, partition: Partition) -> Counts:
@@ -120,9 +140,6 @@ def _sum_by_item(weigh: Weigh, item_count: int, partition: Partition) -> Counts:
     return np.bincount(partition.items, partition.per_entry(weigh(partition)), item_count).astype(np.int64)
 
 
-def _count(weigh: Weigh, item_count: int, extents: Codes | None, items: tuple[int, int], partition: Partition) -> Pairs:
-    return Pairs(*count_pairs(partition, weigh(partition), item_count, extents, *items, None, bytearray(1)))
-
-
-def _add(item_count: int, ranking: Ranking | None, left: Pairs, right: Pairs) -> Pairs:
-    return Pairs(*add_pairs(left, right, item_count, ranking))
+def _count(weigh: Weigh, item_count: int, extents: Codes | None, lefts: Codes, partition: Partition) -> Pairs:
+    steps = count_steps(partition, item_count, lefts)
+    return Pairs(*count_pairs(partition, weigh(partition), item_count, extents, lefts, steps, None, bytearray(1)))
