@@ -17,22 +17,10 @@ import pyarrow.compute as pc
 from huodist._kernels.input.decimals import tidied
 from huodist.errors import InputError
 from huodist.input.cells.amounts import Numbers
-from huodist.input.cells.arrow import (
-    Rows,
-    decoded,
-    filled,
-    flags,
-    for_distinct,
-    known,
-    plain,
-    present,
-    shown,
-    strings,
-    trimmed,
-)
+from huodist.input.cells.arrow import Rows, decoded, filled, for_distinct, known, plain, shown, strings, trimmed
 from huodist.input.cells.ids import composed, encode
 from huodist.input.cells.times import Clock, period_of, times
-from huodist.model.arrays import Flags, is_number, is_text, to_arrow, to_numpy
+from huodist.model.arrays import Flags, flags, is_number, is_text, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from huodist.database.lookup import as_texts
 from huodist.errors import InputError
-from huodist.input.cells.arrow import decoded, flags
+from huodist.input.cells.arrow import decoded
 from huodist.input.columns import folded
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources
-from huodist.model.arrays import Flags, is_number, is_text, strings
+from huodist.model.arrays import Flags, flags, is_number, is_text, strings
 from huodist.model.frozen import Frozen
 from huodist.runtime.storage.location import locate
 

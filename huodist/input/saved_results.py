@@ -16,13 +16,13 @@ import pyarrow.parquet as pq
 
 from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
-from huodist.input.cells.arrow import TEXT, filled, flags, plain, strings
+from huodist.input.cells.arrow import TEXT, filled, plain, strings
 from huodist.input.lines.shapes import split_cells
 from huodist.input.options import Options
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.text import best_header, split
 from huodist.model.about import About
-from huodist.model.arrays import is_list, is_number, is_text, to_arrow
+from huodist.model.arrays import flags, is_list, is_number, is_text, to_arrow
 from huodist.model.measures import MEASURES, measures_in
 from huodist.model.rows import IDS, LISTS, NAMES_OF, TYPES, decoded, kind_of, sides_of
 from huodist.model.spelling import unguarded

@@ -47,7 +47,7 @@ cdef class Editor:
     """One attempt to hide the item. `holds` flags the transactions that have the item now."""
 
     cdef readonly object holds
-    cdef readonly int64_t in_hand  # how many times the item has been removed and not yet added elsewhere
+    cdef int64_t in_hand  # how many times the item has been removed and not yet added elsewhere
 
     cdef const int64_t[::1] basket_offsets, holder_offsets, offsets, supports, child_offsets, needed
     cdef const int32_t[::1] basket_items, holders, items, subsets, children, child_items, singles

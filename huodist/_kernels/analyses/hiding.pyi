@@ -8,7 +8,6 @@ _Runs = tuple[np.ndarray, np.ndarray]
 
 class Editor:
     holds: np.ndarray
-    in_hand: int
     def __init__(
         self,
         itemsets: Itemsets,

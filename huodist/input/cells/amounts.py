@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from huodist._kernels.input.decimals import widened
 from huodist._kernels.input.spelling import numbers
 from huodist.errors import InputError
-from huodist.input.cells.arrow import TEXT, Rows, decoded, present, shown, text_buffers
-from huodist.model.arrays import Floats, is_number, is_text, to_arrow, to_numpy
+from huodist.input.cells.arrow import TEXT, Rows, decoded, shown, text_buffers
+from huodist.model.arrays import Floats, is_number, is_text, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 HUGE = 1e140  # below it, no product or sum of amounts overflows

@@ -11,20 +11,8 @@ import pyarrow.compute as pc
 from huodist._kernels.input.returns import text_keys
 from huodist._kernels.input.spelling import integers
 from huodist.errors import InputError
-from huodist.input.cells.arrow import (
-    TEXT,
-    Coded,
-    decoded,
-    distinct,
-    flags,
-    only_where,
-    present,
-    rank,
-    strings,
-    text_buffers,
-    trimmed,
-)
-from huodist.model.arrays import Codes, is_text, to_arrow, to_numpy
+from huodist.input.cells.arrow import TEXT, Coded, decoded, distinct, only_where, rank, strings, text_buffers, trimmed
+from huodist.model.arrays import Codes, flags, is_text, present, to_arrow, to_numpy
 
 _ZEROS = r"^(-?(?:0|[1-9]\d*))(?:[.,]00?|\.0{4,})$"  # 123.000 can have a thousands mark
 _FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"

@@ -11,19 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.cells.arrow import (
-    TEXT,
-    Rows,
-    decoded,
-    distinct,
-    flags,
-    present,
-    shown,
-    strings,
-    trimmed,
-    without_nulls,
-)
-from huodist.model.arrays import Counts, Flags, is_text, to_arrow, to_numpy
+from huodist.input.cells.arrow import TEXT, Rows, decoded, distinct, shown, strings, trimmed, without_nulls
+from huodist.model.arrays import Counts, Flags, flags, is_text, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # ----------------------------------------------------------------------------------------------------------------------

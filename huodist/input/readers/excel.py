@@ -16,13 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.errors import InputError
-from huodist.input.cells.arrow import filled, flags, only_where, present, strings
+from huodist.input.cells.arrow import filled, only_where, strings
 from huodist.input.columns import find, folded, listed
 from huodist.input.conditions import Condition
 from huodist.input.options import ROLES, VALUE_ROLES
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import HEAD_ROWS, File, Header, RowLoader, find_header
-from huodist.model.arrays import is_text
+from huodist.model.arrays import flags, is_text, present
 from huodist.runtime.memory import require_memory
 
 _BYTES_A_CELL = 48  # of memory, for each cell up to the last row and column that are filled

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.input.cells.arrow import TEXT, Rows, decoded, filled, flags
+from huodist.input.cells.arrow import TEXT, Rows, decoded, filled
 from huodist.input.cells.times import timestamp_of
 from huodist.input.columns import Layout, find
 from huodist.input.conditions import Condition
 from huodist.input.lines.shapes import flattened
 from huodist.input.plan import ReadPlan
 from huodist.input.readers.source import RowLoader, Source
-from huodist.model.arrays import Flags, to_arrow
+from huodist.model.arrays import Flags, flags, to_arrow
 
 
 class FilledDown(Source):
