@@ -34,7 +34,10 @@ class ItemList(Frozen):
             return ItemList((("", strings(as_texts(given.to_pylist() if hasattr(given, "to_pylist") else given))),))
         if isinstance(given, str | PathLike) and str(given).lower().endswith(".txt"):  # a name can hold a comma
             location = locate(given)
-            lines = location.read().decode("utf-8-sig", "replace").splitlines()
+            try:
+                lines = location.read().decode("utf-8-sig").splitlines()
+            except UnicodeDecodeError:
+                raise InputError(f"--only {location} is not UTF-8 text. Save it as UTF-8.") from None
             return ItemList((("", strings(lines)),), (str(location),))
         options = Options(format="lines", no_header=True)
         sources, paths = open_sources(given, options, threads=1)
