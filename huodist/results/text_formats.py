@@ -25,6 +25,7 @@ from huodist.results.parquet import overlapped
 Spell = Callable[[pa.Array], pa.StringArray]
 
 _PIECE_BYTES = 1 << 22  # rows that take about this much memory are turned into text at a time
+_SAMPLE = 4096  # rows that show whether a column's values repeat
 _MOST_THREADS = 8  # more would wait for the disk
 
 # These characters are escaped although JSON allows them: a terminal would obey the controls, and a
@@ -136,6 +137,9 @@ def _cell(column: pa.Array) -> list[str | pa.StringArray]:
         return ['"', *json_parts(column, quote='""'), '"']
     if pa.types.is_dictionary(column.type):
         return _cell(column.dictionary_decode())
+    if column.type == pa.float64() and len(column) >= _SAMPLE and len(column[:_SAMPLE].unique()) < 0.75 * _SAMPLE:
+        # Finding a float's digits is slow, and ratios of small counts repeat. As bits, 0 and -0 stay apart.
+        return [each_distinct(lambda bits: plain(bits.view(pa.float64())), column.view(pa.int64()))]
     return [each_distinct(_quoted, column) if is_text(column.type) else plain(column)]
 
 

@@ -145,6 +145,16 @@ def test_csv_has_lists_as_json_arrays(tmp_path):
     ]
 
 
+def test_csv_spells_floats_that_repeat_as_it_spells_them_once(tmp_path):
+    def lifts(times):
+        values = [0.0, -0.0, 1 / 3, None, float("inf"), float("nan")] * times
+        ones = [1] * len(values)
+        result = patterns([[1]] * len(values), support=ones, occupancy=ones, lift=values)
+        return [line.rpartition(",")[2] for line in written(result, tmp_path / "out.csv").splitlines()[1:]]
+
+    assert lifts(1000) == lifts(1) * 1000
+
+
 def test_no_cell_of_csv_is_a_formula(tmp_path):
     texts = [*HOSTILE, "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
     patterns([[text] for text in texts], segment=texts).write(tmp_path / "out.csv")
