@@ -206,7 +206,7 @@ def best_holders(stage: Turn, random: np.random.Generator, threads: Runner) -> F
     count = min(max(_WORK // work, _FEWEST_ATTEMPTS), _MOST_ATTEMPTS)
     found: dict[int, Flags] = {}
     attempts = list(enumerate(random.spawn(count)))
-    threads.unfold("hide", _attempt, stage, attempts, lambda task, holds: found.update({task[0]: holds}) or ())
+    threads.run("hide", _attempt, stage, attempts, lambda task, holds: found.update({task[0]: holds}))
     return min((found[number] for number in range(count)), key=lambda holds: _cost(stage.held, holds))
 
 

@@ -379,7 +379,7 @@ class PatternRowMaker(Frozen, eq=False):
 
 class PatternMiner(SearchMiner):
     def __init__(self, request: Request, details: bool = False) -> None:
-        self.request, self._details = request, details
+        self.request, self.details = request, details
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "PatternMiner":
@@ -390,9 +390,6 @@ class PatternMiner(SearchMiner):
     def asked(self) -> About:
         return About("patterns", self.request.ranked_by, self.request.given)
 
-    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
-        return {"the input": data.digest} | self.request.identity | ({"--details": "True"} if self._details else {})
-
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         return super().prepare(for_measure(data, self.request.by, self.request.negative, runner), runner)
 
@@ -401,13 +398,9 @@ class PatternMiner(SearchMiner):
             return data
         return replace(data, done=tallied(scope := Scope.of(data), self.request.question(scope), runner))
 
-    @property
-    def measures_rows(self) -> bool:
-        return self._details or super().measures_rows
-
     def about(self, data: Transactions, runner: Runner) -> About:
         """Rows that have no utility spare the pass for the value of the data. `explain` gives it to a report."""
-        has_utility = self._details or self.request.by == "utility"
+        has_utility = self.details or self.request.by == "utility"
         return replace(super().about(data, runner), value=data.value if has_utility else None)
 
     def schema(self, scope: Scope) -> pa.Schema:
@@ -431,7 +424,7 @@ class PatternMiner(SearchMiner):
             columns = evaluator.measure(patterns, EXPLAINED, runner) | evaluator.by_item(patterns, runner)
             return pa.table(columns | {"all_value": to_arrow(np.full(len(places), scope.database.value or 0.0))})
 
-        if self._details:  # all the patterns are measured at once, since they then share the most work
+        if self.details:  # all the patterns are measured at once, since they then share the most work
             return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
         return ScopeRows(len(rows), batches, explain)
 
@@ -479,8 +472,8 @@ class PatternMiner(SearchMiner):
         return too_many(limit)
 
     def _rows(self, scope: Scope, filters: Filters) -> PatternRowMaker:
-        evaluator = Evaluator(scope) if self._details or filters else None
-        return PatternRowMaker(scope.catalog, self.request.ranked_by, scope.members, self._details, filters, evaluator)
+        evaluator = Evaluator(scope) if self.details or filters else None
+        return PatternRowMaker(scope.catalog, self.request.ranked_by, scope.members, self.details, filters, evaluator)
 
 
 def _run_task(search: Search, make: PatternRowMaker, text: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:

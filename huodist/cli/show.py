@@ -32,18 +32,11 @@ def show(
     _summarize(result)
     if output is not None:
         show_fact("Wrote", without_secrets(str(output)))
-    elif sys.stdout.isatty() and result.about.kind in ("offers", "matches"):
-        from huodist.cli.terminal import show_listing
-
-        show_listing(result)
-    elif sys.stdout.isatty() and result.about.kind == "comparisons":
-        from huodist.cli.terminal import show_sparklines
-
-        show_sparklines(result)
     elif sys.stdout.isatty():
-        from huodist.cli.terminal import show_table  # rich takes long to import
+        from huodist.cli.terminal import show_listing, show_sparklines, show_table  # rich takes long to import
 
-        show_table(result)
+        shows = {"offers": show_listing, "matches": show_listing, "comparisons": show_sparklines}
+        shows.get(result.about.kind, show_table)(result)
     else:
         _pipe(result, threads, long)
     if report is not None:

@@ -10,6 +10,7 @@ from huodist.database.items import conflict
 from huodist.database.transactions import Transactions
 from huodist.errors import InputError
 from huodist.model.arrays import strings
+from huodist.model.options import check
 
 Item = str | int
 Items = Item | Iterable[Item] | None
@@ -20,10 +21,8 @@ _MOST_COMPARED = 20_000  # ids and names that are searched for near misses
 
 
 def as_texts(items: Items) -> tuple[str, ...]:
-    """One item or several, as text."""
-    if items is None:
-        return ()
-    return tuple(map(str, items)) if isinstance(items, Iterable) and not isinstance(items, str) else (str(items),)
+    """One item or several, as text, in the way that --include takes them."""
+    return check("include", items) or ()
 
 
 def find_items(flag: str, wanted: Sequence[str], data: Transactions, *, namesakes: bool = False) -> tuple[int, ...]:

@@ -253,6 +253,7 @@ class Scanner:
     def __init__(self, scope: Scope, groups: dict[Strata, list[StrataGroup]] | None = None) -> None:
         self.scope, self._groups = scope, groups or {}
         self._supports: Counts | None = None
+        self._items: Counts | None = None
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), (self.scope, self._groups)
@@ -284,7 +285,8 @@ class Scanner:
 
     def items(self, runner: Runner) -> Counts:
         """By label: the item codes, rarest first."""
-        self.supports(runner)
+        if self._items is None:
+            self._items = np.argsort(self.supports(runner), kind="stable")
         return self._items
 
     def labels(self, offsets: Counts, codes: Codes, runner: Runner) -> Codes:
@@ -356,13 +358,9 @@ class Scanner:
         return self.scope.data.shared_partition is not None
 
     @cached_property
-    def _items(self) -> Counts:
-        assert self._supports is not None
-        return np.argsort(self._supports, kind="stable")
-
-    @cached_property
     def holders(self) -> Holders:
-        """The holders of the shared partition. The supports must have been counted first."""
+        """The holders of the shared partition. `items` must have been called first."""
+        assert self._items is not None
         return Holders(self.scope.data.whole(), self._items)
 
 

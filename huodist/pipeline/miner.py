@@ -352,6 +352,7 @@ class SearchMiner(Miner):
     """A miner of patterns or rules. It has a search's options, and can search a group of small segments at once."""
 
     request: Request
+    details: bool  # whether the rows get every measure
 
     @property
     def max_rows(self) -> int | None:
@@ -364,7 +365,10 @@ class SearchMiner(Miner):
     @property
     def measures_rows(self) -> bool:
         """Whether the rows need further passes over the transactions after the search."""
-        return bool(self.request.filters)
+        return self.details or bool(self.request.filters)
+
+    def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
+        return {"the input": data.digest} | self.request.identity | ({"--details": "True"} if self.details else {})
 
     @property
     def use(self) -> Use:

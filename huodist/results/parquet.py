@@ -21,7 +21,6 @@ from huodist.model.about import About, LeftOut, Origin
 from huodist.model.arrays import is_list
 from huodist.model.frozen import Frozen
 from huodist.model.rows import decoded
-from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.storage.location import Location
 from huodist.runtime.storage.unfinished import new_folder
@@ -240,13 +239,6 @@ def write_dataset(
     Each table is a part, whose `name` is formatted with the numbers of its task and of the table. `encoding` has
     options of Arrow's writer. If a worker doesn't see the folder, that is an error unless `driver_may_write`.
     """
-    done, watcher = 0, current_watcher()
-
-    def collect(task: int, value: None) -> list[int]:
-        nonlocal done
-        done += 1
-        watcher.advance(phase, done / tasks)
-        return []
 
     def write(tables_of: Callable[[int], Iterable[pa.Table]], task: int, stop: Stop) -> None:
         writer = PartWriter(folder, partial(name.format, task), partial(_write_table, encoding or {}))
@@ -259,7 +251,7 @@ def write_dataset(
         elif worker_without(runner, folder):
             runner = runner.local
         try:
-            runner.unfold(phase, write, tables_of, range(tasks), collect)
+            runner.run(phase, write, tables_of, range(tasks), lambda *_: None)
         except BaseException:  # so that the folder is free for another try
             for part in filter(_DATASET_NAME.fullmatch, folder.contents()):
                 discard(folder / part)

@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 from huodist.runtime.progress import current_watcher
@@ -58,18 +59,28 @@ class Runner(ABC):
         the other tasks, and is raised here. A task can run twice if its worker is lost.
         """
 
-    def map(self, name: str, function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
-        """`function(task)` for each task, in the tasks' order. The function travels once to each worker."""
-        numbered = list(enumerate(tasks))
-        values: dict[int, Value] = {}
-        watcher = current_watcher()
+    def run(
+        self,
+        name: str,
+        function: Callable[[Shared, Task, Stop], Value],
+        shared: Shared,
+        tasks: Sequence[Task],
+        keep: Callable[[Task, Value], object],
+    ) -> None:
+        """`unfold` for tasks that lead to no others, so that their number gives the progress."""
+        watcher, done = current_watcher(), count(1)
 
-        def collect(task: tuple[int, Task], value: Value) -> list[tuple[int, Task]]:
-            values[task[0]] = value
-            watcher.advance(name, len(values) / len(numbered))
+        def collect(task: Task, value: Value) -> list[Task]:
+            keep(task, value)
+            watcher.advance(name, next(done) / len(tasks))
             return []
 
-        self.unfold(name, _apply, function, numbered, collect)
+        self.unfold(name, function, shared, tasks, collect)
+
+    def map(self, name: str, function: Callable[[Task], Value], tasks: Iterable[Task]) -> list[Value]:
+        """`function(task)` for each task, in the tasks' order. The function travels once to each worker."""
+        numbered, values = list(enumerate(tasks)), dict[int, Value]()
+        self.run(name, _apply, function, numbered, lambda task, value: values.update({task[0]: value}))
         return [values.pop(number) for number, _ in numbered]
 
 
@@ -93,17 +104,12 @@ def fold(
     """
     if len(parts) == 1 and not runner.client:
         return runner.map(name, function, parts)[0]
-    count = min(len(parts), _TASKS_PER_CORE * runner.cores)
-    total: list[Value] = []
-    watcher, done = current_watcher(), 0
+    step, total = min(len(parts), _TASKS_PER_CORE * runner.cores), list[Value]()
 
-    def collect(group: Sequence[Task], value: Value) -> list[Sequence[Task]]:
-        nonlocal done
+    def add(_: Sequence[Task], value: Value) -> None:
         total.append(combine(total.pop(), value) if total else value)
-        watcher.advance(name, (done := done + len(group)) / len(parts))
-        return []
 
-    runner.unfold(name, _fold_group, (function, combine), [parts[at::count] for at in range(count)], collect)
+    runner.run(name, _fold_group, (function, combine), [parts[at::step] for at in range(step)], add)
     return total[0]
 
 

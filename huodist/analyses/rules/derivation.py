@@ -19,7 +19,6 @@ from huodist.model.arrays import Codes, Counts, Floats, Runs, offsets_of, to_num
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
 from huodist.runtime.memory import require_memory
-from huodist.runtime.progress import current_watcher
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import Accumulator, all_patterns, bands
@@ -264,17 +263,9 @@ class Derivation(Frozen, eq=False):
     ) -> None:
         """Run the function on tasks that cover the rows, and give each value to `keep`."""
         runner = self.chance.evaluator.scope.data.runner_for(runner) if self.chance else runner
-        tasks, watcher, done = self.tasks(runner.cores), current_watcher(), 0
-
-        def collect(task: slice, value: Value) -> list[slice]:
-            nonlocal done
-            keep(value)
-            done += 1
-            watcher.advance("rules", done / len(tasks))
-            return []
-
+        tasks = self.tasks(runner.cores)
         # One short task is over before the lattice could reach a worker.
-        (runner if len(tasks) > 1 else runner.local).unfold("rules", function, self, tasks, collect)
+        (runner if len(tasks) > 1 else runner.local).run("rules", function, self, tasks, lambda _, value: keep(value))
 
 
 def count_rules(derivation: Derivation, limit: int, runner: Runner) -> int:

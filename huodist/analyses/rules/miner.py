@@ -63,7 +63,7 @@ class RuleRowMaker(Frozen, eq=False):
 
 class RuleMiner(SearchMiner):
     def __init__(self, request: RuleRequest, details: bool = False) -> None:
-        self._rules, self.request, self._given, self._details = request, request.shared, request.given, details
+        self._rules, self.request, self._given, self.details = request, request.shared, request.given, details
 
     @staticmethod
     def of(details: bool = False, **options: Any) -> "RuleMiner":
@@ -75,9 +75,8 @@ class RuleMiner(SearchMiner):
         return About("rules", self._rules.by, self._given)
 
     def identify(self, data: Transactions, runner: Runner) -> dict[str, str]:
-        identity = {"the input": data.digest} | self.request.identity | options_set(self._rules)
         chance = {flag_of(name): str(value) for name, value in self._rules.chance.items()}
-        return identity | ({"--details": "True"} if self._details else {}) | chance
+        return super().identify(data, runner) | options_set(self._rules) | chance
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
         self._given = self._given | {name: data.origin.chosen[name] for name in SIDES if name in data.origin.chosen}
@@ -115,7 +114,7 @@ class RuleMiner(SearchMiner):
             columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
-        if self._details:  # measuring takes passes over the data, so it is done now, while the workers are there
+        if self.details:  # measuring takes passes over the data, so it is done now, while the workers are there
             return ScopeRows(len(rows), list(batches()).__iter__, explain)
         return ScopeRows(len(rows), batches, explain)
 
@@ -155,12 +154,12 @@ class RuleMiner(SearchMiner):
         return GroupRows(np.where(counts == LEFT, LEFT, np.bincount(owners[rows], minlength=len(counts))), batch)
 
     def streams(self, data: Transactions) -> bool:
-        measures = self._details or self._rules.chance
+        measures = self.details or self._rules.chance
         return not (self.request.top or self._rules.representative or (measures and data.entries_to_load))
 
     @property
     def measures_rows(self) -> bool:
-        return bool(self._details or self._rules.chance) or super().measures_rows
+        return bool(self._rules.chance) or super().measures_rows
 
     def tasks(self, scope: Scope, limit: int, runner: Runner, sizes: Sizes) -> Iterator[TaskSet]:
         derivation = next(self._derivations(scope, runner))
@@ -221,7 +220,7 @@ class RuleMiner(SearchMiner):
         return AgainstChance(Evaluator(scope), self._rules.chance)
 
     def _rows(self, scope: Scope, lattice: Lattice) -> RuleRowMaker:
-        return RuleRowMaker(scope.catalog, scope.members, lattice, self._chance(scope) if self._details else None)
+        return RuleRowMaker(scope.catalog, scope.members, lattice, self._chance(scope) if self.details else None)
 
 
 def _run_task(derivation: Derivation, make: RuleRowMaker, task: str, emit: Emit, stop: Stop) -> tuple[int, list[str]]:
