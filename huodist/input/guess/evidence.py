@@ -79,7 +79,7 @@ _PATTERNS = {
         f"{_WORTH}$|^{_WORTH}",
     ),
     "customer": (f"^{_ID}?{_PERSON}(unique)?{_ID}?$", f"{_PERSON}{_ID}$|email$|^{_PERSON}name$"),
-    "time": ("(date|time|timestamp|datum|fecha)$",),
+    "time": ("(date|time|timestamp|datum|fecha|^created|^createdat)$",),
     "sale": (f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$",),  # as against a day of shipping
     "place": (
         f"(store|shop|branch|outlet|filiale)({_ID}|name|location)?$",
@@ -232,11 +232,11 @@ class Field:
         clash = (other.codes[later] != other.codes[earlier]) & other.there[later] & other.there[earlier]
         return bool(len(np.unique(self.codes[later[clash]])) <= strays * np.count_nonzero(self.counts > 1))
 
-    def steadies(self, numbers: Floats, despite: np.ndarray) -> float:
+    def steadies(self, numbers: Floats, despite: np.ndarray, slack: float = ROUNDING) -> float:
         """How often two rows that agree here have the same number, though they differ in `despite`; or NaN."""
         later, earlier = self._followers
         differ = despite[later] != despite[earlier]
-        same = np.isclose(numbers[later[differ]], numbers[earlier[differ]], rtol=ROUNDING)
+        same = np.isclose(numbers[later[differ]], numbers[earlier[differ]], rtol=slack)
         return float(same.mean()) if len(same) else np.nan
 
     def paired(self, other: "Field") -> "Field":

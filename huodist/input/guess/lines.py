@@ -183,7 +183,7 @@ def items_in(key: Field, sample: Sample) -> Choices:
 
 def _could_be_item(field: Field, sample: Sample) -> bool:
     named = field.is_named("item")
-    if not field.repeats and sample.size > (ENOUGH if named else FEW):  # mostly the id of the line itself
+    if not field.repeats and sample.size >= (ENOUGH if named else FEW):  # mostly the id of the line itself
         of_line = field.is_row_number or field.says("transaction") or re.search("(?i)line|row", field.name)
         return not of_line and bool(field.says("item") == SURELY or field.says("id") or sample.size <= ENOUGH)
     other = field.says("customer") or field.says("time") or field.is_named("transaction") or rules.only_sales(field)
@@ -203,7 +203,7 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
             words = pc.utf8_trim_whitespace(lists.values)
             parts = Field.of("", pc.replace_substring_regex(words, f"{COUNT_FIRST}|{COUNT_LAST}", r"\2\3"))
             recur = expected and separator in _SEPARATORS and several >= HALF * len(cells) and parts.repeats
-            if recur or rules.is_one_list(parts, to_numpy(lists.value_parent_indices())):
+            if recur or rules.is_one_list(parts, np.isin(np.arange(len(words)), to_numpy(lists.offsets))):
                 return separator
     return None
 
@@ -276,7 +276,8 @@ def values_of(sample: Sample, key: Field, item: Field) -> list[tuple[Keywords, s
     if quantity:  # another with as good a name is its rival, as qty_sold is that of stock_qty
         alike = [field for field in counts if field.says("quantity") == quantity.says("quantity")]
         counts = [quantity] if sample.named("quantity") else alike
-    ways = [_Value(n, it, rules.role_of(it, n, item)) for n in counts[:FEW] for it in amounts if it is not n]
+    pairs = [(count, amount) for count in counts[:FEW] for amount in amounts if amount is not count]
+    ways = [_Value(count, amount, role) for count, amount in pairs for role in rules.roles_of(amount, count, item)]
     # With no amount, a line is worth its quantity, or else 1. The keywords also keep a run from taking another column.
     if quantity:
         unasked = amounts or sample.spelled("price") or sample.spelled("utility")
@@ -316,7 +317,10 @@ def _weighed(ways: list[_Value], totals: list[Field], key: Field) -> tuple[list[
         return [value, *(way for way in others if way in sure and way.rank == value.rank)], ""
     if not any(value.rank):
         doubt = "No column is plainly a line's value. With --no-values each line counts as 1."
-        return [value, *(way for way in others if way.amount not in (value.amount, value.quantity))], doubt
+        return [
+            value,
+            *(way for way in others if way.quantity or way.amount not in (value.amount, value.quantity)),
+        ], doubt
     # A discount or a tax can part a total from quantity times price, but not by half.
     firm = [way for way in others if way in sure or (way.role == "price" and way.amount.says("price") == SURELY)]
     firm = [way for way in firm if not rules.agree(way.numbers, value.numbers, HALF)]

@@ -210,7 +210,8 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     numbered = all(re.search(r"\d$", name) for name in sample.rows.columns) and len(sample.rows.columns) > 1
     if numbered and len(sample.rows) == 1 and not sample.rows.untyped:  # its keys are the numbers of rows
         return [], "it is one record. Give a list of them, as pandas does with orient='records'."
-    if sample.options.no_header and sum(it.filled * it.share(rules.PACKED) for it in sample.fields) > HALF:
+    like_baskets = sample.options.no_header or any(re.search(rules.PACKED, name) for name in sample.rows.columns)
+    if like_baskets and sum(field.filled * field.share(rules.PACKED) for field in sample.fields) > HALF:
         return [], "its cells pack items with their numbers. Export a row for each item."
     guesses, top = _guesses(sample), [field for field in sample.fields if field.there[0]]
     *others, title = [field.first_cells[0].as_py() for field in top] or [""]
@@ -258,7 +259,7 @@ def _broken_roles(sample: Sample) -> set[str]:
     for role in ("utility", "price"):
         if amount := sample.named(role):
             is_total = sample.size > ENOUGH and rules.is_total(amount, key, item)
-            breaks[role] = is_total or bool(quantity and rules.role_of(amount, quantity, item) != role)
+            breaks[role] = is_total or bool(quantity and role not in rules.roles_of(amount, quantity, item))
     return {role for role in breaks if breaks[role]}
 
 

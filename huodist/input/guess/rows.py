@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from huodist.input.guess import rules
-from huodist.input.guess.evidence import ENOUGH, FEW, HALF, MOST, PROBABLY, STRAYS, SURELY, Field, Sample, best
+from huodist.input.guess.evidence import ENOUGH, FEW, HALF, MOST, NEARLY_ALL, STRAYS, SURELY, Field, Sample, best
 from huodist.input.guess.lines import Guess, about_basket, about_item, item_separator, items_in, values_of
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST, from_lists
 from huodist.input.options import VALUE_ROLES
@@ -76,8 +76,8 @@ def _joined(sample: Sample) -> list[Guess]:
     guesses: dict[int, list[Guess]] = {}
     for field in [item] if (item := sample.named("item")) else sample.free:
         rank = SURELY if item else field.says("item")
-        plural = rank >= PROBABLY and field.name.rstrip(")").casefold().endswith(("s", "list", "basket"))
-        expected = plural or len(sample.fields) == 1
+        plural = field.name.rstrip(")").casefold().endswith(("s", "list", "basket"))
+        expected = (plural and (field is item or field.is_named("item"))) or len(sample.fields) == 1
         if field.filled < HALF or not (separator := sample.options.item_separator or item_separator(field, expected)):
             continue
         if separator == " " and sample.options.no_header and len(sample.fields) == 1:
@@ -108,12 +108,13 @@ def _onehot(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     """The columns are true or false, or else they are quantities with many zeros. No table mixes the two."""
     items = [field for field in fields if field.is_flag]
     words = [field for field in items if field.kind == "text"]
-    in_words, answers = len(words) > HALF * len(fields), any(field.share("(?i)^(y|n|yes|no)$") for field in words)
+    in_words = len(words) > HALF * len(fields)
+    answers = any(cell.casefold() in ("y", "n", "yes", "no") for field in words for cell in field.texts.to_pylist())
     if not in_words and not sample.options.no_header:
-        counts = [it for it in fields if it.is_number and not (it.is_flag or it.says("utility") or it.share("^-"))]
-        sparse = {field for field in counts if (field.numbers > 0).mean() <= MOST}
+        counts = [field for field in fields if field.is_number and not (field.is_flag or field.says("utility"))]
+        sparse = {field for field in counts if (field.numbers > 0).mean() <= MOST and not (field.numbers < 0).any()}
         items += [field for field in counts if field in sparse or (sparse and field.is_count)]
-    fields, doubt = [field for field in fields if field.repeats or field.is_flag], ""
+    fields, doubt = [field for field in fields if field.repeats or field.is_flag or field.kind == "amount"], ""
     if len(items) < max(2, len(fields) * (HALF if in_words and not answers else MOST)):
         return
     if answers and len(items) < len(fields):
@@ -135,10 +136,12 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     named = len(numbered) > 1 and (len(numbered) > HALF * len(cells) or numbered[0].says("item"))  # Item 1, Item 2
     if len(items := numbered if named else cells) < 2:
         return
-    pooled = Field.of("", pa.concat_arrays([field.first_cells for field in items]))
+    pooled, rows = Field.of("", pa.concat_arrays([field.first_cells for field in items])), len(items[0].first_cells)
     ragged, sizes = rules.is_ragged(items), [field.distinct for field in items]
-    shared = rules.is_one_list(pooled, np.arange(len(pooled.codes)) % len(items[0].first_cells))
-    shared = shared and (ragged or max(sizes) <= FEW * min(sizes))
+    # In a table whose columns share their values, such as answers, a row often has one twice.
+    once = pooled.paired(Field.of("", to_arrow(np.arange(len(pooled.codes)) % rows))).distinct / pooled.counts.sum()
+    alike = ragged or (once >= NEARLY_ALL and max(sizes) <= FEW * min(sizes))
+    shared = alike and rules.is_one_list(pooled, np.arange(len(pooled.codes)) // rows, HALF if once == 1 else MOST)
     # Under a header of other names it takes both, since the two towns that a flight joins come from one list too.
     if (shared or ragged) if headless or named else (shared and ragged):
         fixed = not (ragged or named) and all(field.is_number for field in items)

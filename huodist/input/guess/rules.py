@@ -6,7 +6,7 @@
 4. `is_item`: the item differs between the lines of a basket, and doesn't just number them.
 5. `is_one_list`: items that share a row or a cell change places. What keeps its place is a column, or part of a name.
 6. `is_total`: a line's value differs between the lines of a basket. What doesn't is the basket's total.
-7. `role_of`: among the lines of one item a price stays the same, and a line's value grows with the quantity.
+7. `roles_of`: among the lines of one item a price stays the same, and a line's value grows with the quantity.
 8. `adds_up`: the lines' values add up to the total, if the table has one.
 9. `only_sales`: a line that is marked as viewed or cancelled is no sale.
 
@@ -38,14 +38,13 @@ def has_header(fields: Sequence[Field]) -> bool:
     names = [field.name for field in named]
     if sum(map(is_known, names)) >= min(2, len(names)) or names == [str(number) for number in range(len(names))]:
         return True
-    if is_ragged(fields) and any(re.search(PACKED, name) for name in names):
-        return False
     if typed := [field for field in named if field.is_time or (field.is_number and not field.is_flag)]:
         return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > HALF * len(typed)
     # Among words, a header's don't come again, unless each column is for the item that heads it.
-    if flags(pc.is_in(strings(names), pa.concat_arrays([field.texts for field in named]))).mean() >= HALF:
+    if flags(pc.is_in(strings(names), pa.concat_arrays([field.texts for field in named]))).mean() > SOME:
         return all(field.texts.to_pylist() in ([field.name], []) for field in fields)
-    could_be_basket = len(named) == 1 or (is_ragged(fields) and not (len(named) == len(fields) and named[0].repeats))
+    stands_out = len(named) == len(fields) and named[0].distinct < HALF * len(named[0].codes)
+    could_be_basket = len(named) == 1 or (is_ragged(fields) and not stands_out)
     return not could_be_basket or any(is_known(name) or re.search(r"\D1$", name) for name in names)
 
 
@@ -90,12 +89,11 @@ def numbers_lines(field: Field, key: Field) -> bool:
     return bool(counted.mean() >= NEARLY_ALL and np.nanmin(field.numbers) in _FIRSTS)
 
 
-def is_one_list(cells: Field, row_of: Counts) -> bool:
-    """Whether the cells that come later in their row mostly come first in another, and a row seldom has one twice."""
-    items, rows = cells.codes[cells.there], row_of[cells.there].astype(np.int64)
-    first = np.unique(rows, return_index=True)[1]
-    later, pairs = np.delete(items, first), np.unique(rows * len(items) + items)
-    return bool(len(later) and np.isin(later, items[first]).mean() >= HALF and len(pairs) >= MOST * len(items))
+def is_one_list(cells: Field, places: Counts, least: float = HALF) -> bool:
+    """Whether at least this part of the cells that come again do so in several places, which are numbered."""
+    taken = np.unique((places * cells.distinct + cells.codes)[cells.there]) % (cells.distinct or 1)
+    moving = cells.counts[np.bincount(taken, minlength=cells.distinct) > 1].sum()
+    return bool(moving and moving >= least * cells.counts[cells.counts > 1].sum())
 
 
 def is_total(amount: Field, key: Field, item: Field) -> bool:
@@ -105,19 +103,20 @@ def is_total(amount: Field, key: Field, item: Field) -> bool:
     """
     if amount.is_named("quantity") or (amount.says("price") and item.repeats and item.holds(amount, SOME)):
         return False
-    if np.isnan(alike := key.steadies(amount.numbers, item.codes)):  # no basket has two items
+    if np.isnan(alike := key.steadies(amount.numbers, item.codes, 0)) or amount.distinct == 1:  # the rows can't tell
         return "order" in amount.name.casefold()
     by_chance = ((amount.counts / amount.counts.sum()) ** 2).sum()
     return bool(1 - alike < SOME * (1 - by_chance))
 
 
-def role_of(amount: Field, quantity: Field, item: Field) -> str:
-    """Whether the amount is a `price` or a `utility`. Its name decides only where the rows don't."""
+def roles_of(amount: Field, quantity: Field, item: Field) -> list[str]:
+    """Whether the amount is a `price` or a `utility`. Its name decides where the rows don't. Else it may be either."""
     sold = np.where(quantity.numbers > 0, quantity.numbers, np.nan)
     stays, grows = (item.steadies(numbers, np.nan_to_num(sold)) for numbers in (amount.numbers, amount.numbers / sold))
     if abs(stays - grows) > HALF and amount.name.casefold() != "utility":
-        return "price" if stays > grows else "utility"
-    return "price" if amount.says("price") and not amount.is_named("utility") else "utility"
+        return ["price" if stays > grows else "utility"]
+    named = [role for role in ("utility", "price") if amount.is_named(role)]
+    return named[:1] or [role for role in ("price", "utility") if amount.says(role)][:1] or ["utility", "price"]
 
 
 def adds_up(values: Floats, total: Field, key: Field, slack: float = ROUNDING) -> bool:
