@@ -213,7 +213,7 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     like_baskets = sample.options.no_header or any(re.search(rules.PACKED, name) for name in sample.rows.columns)
     if like_baskets and sum(field.filled * field.share(rules.PACKED) for field in sample.fields) > HALF:
         return [], "its cells pack items with their numbers. Export a row for each item."
-    guesses, top = _guesses(sample), [field for field in sample.fields if field.there[0]]
+    guesses, top = _guesses(sample), [field for field in sample.fields if field.there[:1].any()]
     *others, title = [field.first_cells[0].as_py() for field in top] or [""]
     is_title = sample.options.no_header and is_known(title) and top[-1].counts[top[-1].codes[0]] == 1
     if is_title and len(top) < len(sample.fields):
@@ -252,10 +252,10 @@ def _broken_roles(sample: Sample) -> set[str]:
     key, item, quantity = map(sample.named, ("transaction", "item", "quantity"))
     if not key or not item or sample.lists or sample.options.item_separator or sample.size < FEW:
         return set()
-    if key.is_kind or not (key.repeats or key.is_on_first_lines):
-        return {"transaction", "item"}
-    breaks = {"transaction": not rules.is_one_purchase(key, sample.fields)}
-    breaks["item"] = bool(item_separator(item)) or rules.numbers_lines(item, key)
+    single = not (key.repeats or key.is_on_first_lines)
+    breaks = {"transaction": single or key.is_kind or not rules.is_one_purchase(key, sample.fields)}
+    beside = single and any(re.fullmatch(r"item.?\d+", folded(field.name)) for field in sample.free)
+    breaks["item"] = beside or bool(item_separator(item)) or rules.numbers_lines(item, key)
     for role in ("utility", "price"):
         if amount := sample.named(role):
             is_total = sample.size > ENOUGH and rules.is_total(amount, key, item)

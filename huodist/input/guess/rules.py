@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 
 from huodist.input.cells.arrow import flags, strings
 from huodist.input.guess.evidence import ENOUGH, HALF, MOST, NEARLY_ALL, ROUNDING, SOME, Field, is_known
-from huodist.model.arrays import Counts, Floats
+from huodist.model.arrays import Counts, Flags, Floats
 
 PACKED = r"[^\d\s][:=]\W{0,2}\d+(?:[:|]|$)|^[^(]*\)|\([^)]*$"  # as in tea=2, jam:3:1, or the halves of (7,2)
 _FIRSTS = (0, 1, 10, 100, 1000, 10000)  # the numbers that an order's first line may have
@@ -89,7 +89,7 @@ def numbers_lines(field: Field, key: Field) -> bool:
     return bool(counted.mean() >= NEARLY_ALL and np.nanmin(field.numbers) in _FIRSTS)
 
 
-def is_one_list(cells: Field, places: Counts, least: float = HALF) -> bool:
+def is_one_list(cells: Field, places: Counts | Flags, least: float = HALF) -> bool:
     """Whether at least this part of the cells that come again do so in several places, which are numbered."""
     taken = np.unique((places * cells.distinct + cells.codes)[cells.there]) % (cells.distinct or 1)
     moving = cells.counts[np.bincount(taken, minlength=cells.distinct) > 1].sum()

@@ -71,6 +71,13 @@ def test_a_table_with_the_documented_columns_is_never_refused(lines):
     assert len(huodist.read(frame)) == frame["transaction"].nunique()
 
 
+@pytest.mark.parametrize("named", [{}, {"transaction": "transaction"}])
+def test_the_column_called_item_stays_the_item_where_each_basket_has_one(write, named):
+    path = write("a.csv", as_text(table({"transaction": LINES.index, "item": NAME, "sku": lambda it: f"S{it.code}"})))
+    assert huodist.read(path, **named).origin.columns["item"] == "item"
+    assert "item" not in complete(path, Options.of(**named)).found
+
+
 @pytest.mark.parametrize("kind", ["bakery", "headless_till", "onehot", "wide", "joined"])
 def test_a_table_is_not_read_as_baskets(write, kind):
     [advised] = commands_in(mine(write("sales.csv", as_text(getattr(exports, kind)())), "--format", "baskets"))

@@ -54,3 +54,27 @@ def test_typed_columns_are_judged_by_their_rows_too(write, kind, form):
     if form == "parquet":
         frame.to_parquet(source := path.with_suffix(".parquet"))
     assert_reads_the_orders(source, kind)
+
+
+@pytest.mark.parametrize("header", [["id", "items"], ["id", "first", "second", "third", "fourth", "fifth", "sixth"]])
+def test_a_header_above_rows_of_items_is_no_basket(write, header):
+    assert_reads_the_orders(write("export.csv", as_text([header, *exports.numbered_baskets()])), "baskets")
+
+
+def test_a_few_baskets_of_mostly_rare_items_are_no_table(write):
+    draws = random.Random(0)
+    goods = [f"{colour} {name}" for colour in ("red", "blue", "big", "small", "old") for name in exports.PRICES]
+    [reading] = readings(write("a.csv", as_text([draws.sample(goods, 3) for _ in range(40)])), Options())
+    assert reading.found == {"format": "baskets"}
+
+
+def test_answers_on_one_scale_are_no_baskets(write):
+    draws = random.Random(0)
+    rows = [draws.choices(["agree", "neutral", "disagree", "never", "always"], k=4) for _ in range(40)]
+    [reading] = readings(write("a.csv", as_text([["Q1", "Q2", "Q3", "Q4"], *rows])), Options())
+    assert reading.found == {"format": "attributes"}
+
+
+def test_a_quantity_that_happens_to_count_the_lines_is_kept(write):
+    [reading] = readings(write("a.csv", "order,sku,qty,price\n7,a,1,2.5\n7,b,2,4\n8,a,1,2.5\n8,c,2,3\n"), Options())
+    assert (reading.found["quantity"], reading.found["price"]) == ("qty", "price")
