@@ -15,9 +15,9 @@ from huodist.analyses.hints import PatternCount, Trials
 from huodist.database.profile import Histogram, Profile, profile_of, ranked_totals
 from huodist.database.segments import Scope
 from huodist.database.transactions import Basket, Transactions, first_baskets
-from huodist.input.lines.block import MATCHED, UNMATCHED
+from huodist.input.lines.block import MATCHED
 from huodist.measures.evaluator import Evaluator
-from huodist.model.about import Origin
+from huodist.model.about import UNMATCHED, Origin
 from huodist.model.arrays import Counts, Floats, is_text, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import By, Patterns, Question
@@ -74,7 +74,7 @@ def _top_by_value(scope: Scope, values: Floats, runner: Runner) -> Iterator[Chec
         for item, part in zip(top, largest.to_pylist(), strict=True)
     ]
     if examples:
-        advice = "If one is no product, such as postage, leave its lines out with --where."
+        advice = "If one is no product, such as postage, --exclude leaves it out."
         yield Check("top items", "The top items by value, with their part of all", tuple(examples), advice)
 
 

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from huodist.model.frozen import Frozen
 
+UNMATCHED = "returns with no sale to cancel"  # the one reason that a summary rewords
+
 
 class LeftOut(Frozen):
     """Something in the input that the patterns don't count as it stands, such as 9,000 returns."""

@@ -404,11 +404,7 @@ def _require_room(size: int) -> None:
 
 
 def _condensed_rows(patterns: Patterns, kind: Condensed, runner: Runner) -> Counts:
+    """It runs as a task, so that Ctrl-C stops it."""
     found: list[Counts] = []
-
-    def collect(task: Condensed, rows: Counts) -> list[Condensed]:
-        found.append(rows)
-        return []
-
-    runner.local.unfold("condense", condense, patterns, [kind], collect)  # as a task, so that Ctrl-C stops it
+    runner.local.run("condense", condense, patterns, [kind], lambda _, rows: found.append(rows))
     return found[0]

@@ -41,12 +41,7 @@ def frequent_pairs(scope: Scope, question: Question, runner: Runner) -> Patterns
     labels[codes] = np.arange(len(codes))
     shares = [data.partitions[at::tables] for at in range(tables)]
     counts = np.zeros(slots, np.uint32)
-
-    def collect(share: Sequence[AnyPartition], own: np.ndarray) -> list:
-        np.add(counts, own, out=counts)
-        return []
-
-    threads.unfold("search", partial(_count, slots), labels, shares, collect)
+    threads.run("search", partial(_count, slots), labels, shares, lambda _, own: np.add(counts, own, out=counts))
 
     found, starts = np.flatnonzero(counts >= question.min_support), offsets_of(np.arange(len(codes)))
     higher = starts.searchsorted(found, "right") - 1

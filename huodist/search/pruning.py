@@ -139,11 +139,7 @@ def _shared_may_reach(rows: Partition, weights: Counts, least: int, threads: Run
         steps = _STEPS_AN_ENTRY * len(items)
         return any(reached) or shared_may_reach(*lists, items, basket, len(rows), least, steps, stop)
 
-    def collect(basket: int, may: bool) -> list[int]:
-        reached.append(may)
-        return []
-
-    threads.unfold("baskets", walk, None, range(len(rows)), collect)
+    threads.run("baskets", walk, None, range(len(rows)), lambda _, may: reached.append(may))
     return any(reached)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.analyses.pairs import sum_over_baskets
-from huodist.analyses.applying import owners_of, pieces_of
+from huodist.analyses.applying import pieces_of
 from huodist.analyses.evaluate import reproduces
 from huodist.analyses.recommend.learning import DAY
 from huodist.analyses.recommend.offers import OfferFinder, Recommender, RuleIndex
@@ -24,7 +24,7 @@ from huodist.errors import InputError
 from huodist.input.conditions import Condition, parse
 from huodist.measures.given import GivenRules, positions
 from huodist.model.about import About, Origin
-from huodist.model.arrays import Codes, Counts, Flags, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, offsets_of, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.text import counted
 from huodist.pipeline.miner import Segments

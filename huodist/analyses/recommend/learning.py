@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 
 from huodist._kernels.analyses.pairs import share_out
-from huodist.analyses.applying import owners_of
 from huodist.analyses.charges import Charges
 from huodist.analyses.recommend.pairs import (
     FEWER_PAIRS,
@@ -34,7 +33,7 @@ from huodist.input.lines.block import NO_TIME
 from huodist.measures.evaluator import of_supports
 from huodist.measures.given import GivenPatterns, GivenRules
 from huodist.model.about import About, LeftOut
-from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.rows import Catalog
 from huodist.pipeline.miner import Segments

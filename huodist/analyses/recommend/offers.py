@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from huodist._kernels.analyses.offers import Offerer, first_offers, useful_offers
 from huodist._kernels.common import ragged
-from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, owners_of, rarest_first
+from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, rarest_first
 from huodist.analyses.recommend.learning import Learner, as_result
 from huodist.database.lookup import find_items, folded_label
 from huodist.database.partition import Partition
@@ -23,7 +23,7 @@ from huodist.errors import InputError
 from huodist.input.item_list import ItemList
 from huodist.measures.given import GivenRules, as_sets, by_segment, in_levels_of, positions
 from huodist.model.about import About, LeftOut, Origin
-from huodist.model.arrays import Codes, Counts, Flags, to_arrow
+from huodist.model.arrays import Codes, Counts, Flags, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.rows import Catalog, decoded, value_codes
 from huodist.model.text import counted

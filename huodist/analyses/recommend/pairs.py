@@ -88,11 +88,7 @@ def best_partners(data: Transactions, lefts: Codes, weigh: Weigh, ranking: Ranki
         own = slice(*rows)
         return Pairs(*count_pairs(partition, weights, item_count, extents, lefts[own], steps[own], ranking, stop))
 
-    def collect(rows: tuple[int, int], pairs: Pairs) -> list[tuple[int, int]]:
-        counted[rows] = pairs
-        return []
-
-    runner.local.unfold(_PHASE, count, None, ranges, collect)
+    runner.local.run(_PHASE, count, None, ranges, counted.__setitem__)
     return Pairs.join([counted.pop(rows) for rows in ranges])
 
 

@@ -12,8 +12,8 @@ from huodist._kernels.input.repeats import mix_in
 from huodist.input.cells.arrow import distinct, rank
 from huodist.input.grouping.codes import ArrayTable, id_hashes
 from huodist.input.grouping.drafts import Cancelled, Draft, Finishing, HeldDraft, Ranges
-from huodist.input.lines.block import CANCELLED, MATCHED, NO_TIME, UNMATCHED, Precision
-from huodist.model.about import LeftOut
+from huodist.input.lines.block import CANCELLED, MATCHED, NO_TIME, Precision
+from huodist.model.about import UNMATCHED, LeftOut
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 

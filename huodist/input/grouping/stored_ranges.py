@@ -13,7 +13,7 @@ import pyarrow as pa
 from huodist._kernels.input.hashing import find_rows, index_rows
 from huodist.database import partition as stored_partition
 from huodist.database.partition import AnyPartition, Partition
-from huodist.input.cells.arrow import TEXT, present, text_buffers
+from huodist.input.cells.arrow import TEXT, text_buffers
 from huodist.input.grouping.codes import Codebook, Dictionary, Mapper
 from huodist.input.grouping.drafts import Draft, HeldDraft, Ranges
 from huodist.input.grouping.spilling import (
@@ -27,7 +27,7 @@ from huodist.input.grouping.spilling import (
     unpacked,
 )
 from huodist.input.lines.block import Lines, Packed, positions_in
-from huodist.model.arrays import Codes, Counts, narrowed, offsets_of, short_offsets, to_arrow, to_numpy
+from huodist.model.arrays import Codes, Counts, narrowed, offsets_of, present, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.runtime.memory import release_memory, release_memory_above, require_memory
 from huodist.runtime.progress import current_watcher

@@ -14,7 +14,7 @@ from pyarrow.types import is_struct
 
 from huodist.errors import InputError
 from huodist.input.cells.amounts import read_text
-from huodist.input.cells.arrow import TEXT, Rows, decoded, flags, merged, present, strings, trimmed, without_nulls
+from huodist.input.cells.arrow import TEXT, Rows, decoded, merged, strings, trimmed, without_nulls
 from huodist.input.cells.times import YEAR_FIRST, parse_dates, pattern_of
 from huodist.input.columns import folded
 from huodist.input.lines.shapes import flattened, records_of
@@ -23,7 +23,7 @@ from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources
 from huodist.input.readers.source import RowLoader, Source
 from huodist.input.reading import with_joined_columns
-from huodist.model.arrays import Counts, Floats, is_list, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Floats, flags, is_list, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
 # No rule holds in all of a real file, so each is asked of a part of its rows or ids. These are the only such parts.

@@ -21,9 +21,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from huodist.input.cells.arrow import flags, strings
+from huodist.input.cells.arrow import strings
 from huodist.input.guess.evidence import ENOUGH, HALF, MOST, NEARLY_ALL, ROUNDING, SOME, Field, is_known
-from huodist.model.arrays import Counts, Flags, Floats
+from huodist.model.arrays import Counts, Flags, Floats, flags
 
 PACKED = r"[^\d\s][:=]\W{0,2}\d+(?:[:|]|$)|^[^(]*\)|\([^)]*$"  # as in tea=2, jam:3:1, or the halves of (7,2)
 _FIRSTS = (0, 1, 10, 100, 1000, 10000)  # the numbers that an order's first line may have

@@ -13,7 +13,7 @@ from huodist._kernels.input import decimals
 from huodist.input.cells.amounts import Spelling
 from huodist.input.cells.arrow import TEXT, Coded, decoded, distinct, strings, text_buffers
 from huodist.input.cells.ids import encode, unify
-from huodist.model.about import LeftOut, added_up
+from huodist.model.about import UNMATCHED, LeftOut, added_up
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of, short_offsets, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.spelling import unguarded
@@ -34,7 +34,6 @@ NO_QUANTITY = "items whose quantity sums to 0"
 RETURNS = "returns, not matched with sales"
 MATCHED = "returns matched with a sale"
 CANCELLED = "sales that a return cancels, in whole or in part"
-UNMATCHED = "returns with no sale to cancel"
 
 UNJOINED = "lines with no match in {flag}, without its columns"
 UNLISTED = "lines with no item, as part of the total"

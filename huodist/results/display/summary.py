@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from huodist.model.about import About, LeftOut, Origin
+from huodist.model.about import UNMATCHED, About, LeftOut, Origin
 from huodist.model.options import OPTIONS, Option, flag_of
 from huodist.model.text import counted, listed, printable, shell_word, shortened
 from huodist.results.display.wording import percentage, segment_column
@@ -17,8 +17,7 @@ _CUT = (
     "--where took items out of their baskets, so the measures are of what is left. "
     "To choose items and keep baskets whole, use --focus."
 )
-# The reason that reading gives for a return that it didn't match, and what it means if no customer is known.
-_UNMATCHED, _UNMATCHABLE = "returns with no sale to cancel", "returns that can't be matched without a customer"
+_UNMATCHABLE = "returns that can't be matched without a customer"
 _NAME_CUSTOMER = "The sales of unmatched returns still count. If a column says who bought, name it with --customer{}."
 
 
@@ -84,7 +83,7 @@ def what_was_left_out(origin: Origin) -> list[str]:
 
 
 def _left_out(origin: Origin) -> list[LeftOut]:
-    reasons = {} if "customer" in origin.columns else {_UNMATCHED: _UNMATCHABLE}
+    reasons = {} if "customer" in origin.columns else {UNMATCHED: _UNMATCHABLE}
     return [replace(part, reason=reasons.get(part.reason, part.reason)) for part in origin.left_out]
 
 
