@@ -214,7 +214,8 @@ def test_with_no_threshold_huge_baskets_in_a_scrap_of_a_period_do_not_stop_it():
     days = np.append(np.arange(2100) // 100, [21] * 6)
     held = np.zeros((len(days), 400), bool)
     held[:, 0], held[days == 21], held[(days >= 14) & (np.arange(len(days)) % 3 == 0), 1] = True, True, True
-    found = huodist.compare(sales(held, day=START + days), per="day:week", recent=2, max_patterns=10_000)
+    lines = sales(held, day=START + days)  # its items look like line numbers, so their column has to be named
+    found = huodist.compare(lines, item="item", per="day:week", recent=2, max_patterns=10_000)
     assert verdicts(found)[1,]["verdict"] == "new"
 
 

@@ -161,7 +161,9 @@ def test_a_shell_can_give_a_pipe_by_name():
     reader, writer = os.pipe()
     os.write(writer, LINES.encode())
     os.close(writer)
-    assert baskets_of(huodist.read(f"/dev/fd/{reader}")) == BASKETS
+    assert baskets_of(data := huodist.read(f"/dev/fd/{reader}")) == BASKETS
+    with pytest.raises(huodist.InputError, match="save this one as a file"):
+        huodist.evaluate(data, f"/dev/fd/{reader}")
     os.close(reader)
 
 

@@ -211,14 +211,14 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
 def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
     """The item's name, and as `groups` the columns that group the items, from narrow to broad.
 
-    An item has one of each. Few items share a name, and a sentence is none.
+    An item has one of each. Few items share a name, and a sentence is none. A group differs within baskets.
     """
     texts = [it for it in sample.free if it.kind == "text" and it.filled >= HALF and it.name not in key.names]
     texts = [it for it in texts if it is not item and item.holds(it, HALF) and not (it.is_code or it.says("customer"))]
     texts = [field for field in texts if field.share(r"(?s)\w \w+[.!]$|^.{150}") < HALF]
     groups: list[Field] = []
     for field in sorted(texts, key=lambda field: field.distinct):
-        fits = field.says("group") and item.repeats and 1 < field.distinct < MOST * item.distinct
+        fits = field.says("group") and item.repeats and field.distinct < MOST * item.distinct and not key.holds(field)
         if fits and (not groups or (field.holds(groups[0], SOME) and field.distinct > groups[0].distinct)):
             groups.insert(0, field)
     is_id = item.is_code and (item.repeats or item.says("id"))

@@ -161,11 +161,10 @@ def _with_date_formats(guess: Guess, sample: Sample) -> list[Guess]:
 
 
 def _unread_time(sample: Sample) -> str:
-    """The note for a reading without a time, if some column holds dates or is named like the time of the sale."""
+    """The note for a reading without a time, if some column holds dates or is named like them."""
     for field in sample.free:
-        if field.is_date or (field.says("time") and field.says("sale") and field.kind != "clock"):
-            fix = f"give --time {shell_word(field.name)}, with a --date-format for {field.texts[0].as_py()!r:.40}"
-            return f"{field.name} is not taken as the time. If it is that, {fix}."
+        if field.is_date or (field.says("time") and field.kind != "clock" and not field.is_count):
+            return f"{field.name} is not taken as the time. If it is that, give --time {shell_word(field.name)}."
     return ""
 
 
@@ -206,7 +205,7 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     if sample and is_text and not told and not rules.has_header(sample.fields[:_WIDEST]):
         sample = Sample.of(given, replace(options, no_header=True))
     if not sample:
-        return [], ""
+        return [], "it has none."
     numbered = all(re.search(r"\d$", name) for name in sample.rows.columns) and len(sample.rows.columns) > 1
     if numbered and len(sample.rows) == 1 and not sample.rows.untyped:  # its keys are the numbers of rows
         return [], "it is one record. Give a list of them, as pandas does with orient='records'."

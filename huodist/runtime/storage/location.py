@@ -200,6 +200,8 @@ class Location(Frozen):
             advice = " It is cut short or damaged, so copy or export it again."
         elif not self.is_local:
             advice = " Check the URL, credentials and endpoint."
+        elif "lseek" in cause:
+            advice = " Only the sales can come through a pipe, so save this one as a file."
         else:
             advice = " Check the path and its permissions." if number in _ABOUT_THE_PATH else ""
         return f"{cause.rstrip('. ')}.{advice}"

@@ -101,6 +101,16 @@ def test_the_shop_and_the_groups_of_products_are_found(write):
     assert "within" not in complete(path, Options.of(per="store"), within=True).found
 
 
+def test_a_type_that_describes_the_basket_is_no_group_of_products(write):
+    path = write("a.csv", as_text(table(SALES | {"event_type": lambda it: "Refund" if it.order == 1 else "Payment"})))
+    assert complete(path, Options()).groups == ()
+
+
+def test_a_header_alone_is_said_to_have_no_rows(write):
+    with pytest.raises(InputError, match="first rows: it has none"):
+        complete(write("a.csv", "order_id,sku,amount\n"), Options())
+
+
 def test_products_with_the_key_id_give_a_name_in_several_columns(write):
     rows = {(it.code, "ABCD"[it.code % 4] * 4, f"{it.code % 16 // 4} oz") for it in LINES}
     products = write("products.csv", as_text([["id", "kind", "size"], *rows]))
@@ -112,6 +122,13 @@ def test_products_with_the_key_id_give_a_name_in_several_columns(write):
 def test_a_time_that_cannot_be_read_is_left_out_with_a_warning(write, cell):
     with pytest.warns(UserWarning, match="date is not taken as the time"):
         huodist.bundles(write("a.csv", as_text(table(SALES | {"date": cell}))))
+
+
+def test_a_spreadsheets_numbers_for_days_are_left_out_with_a_warning(write):
+    columns = {name: cell for name, cell in SALES.items() if name != "date"}
+    path = write("a.csv", as_text(table(columns | {"Posting Date": lambda it: 45_000 + it.order // 9})))
+    with pytest.warns(UserWarning, match="Posting Date is not taken as the time"):
+        huodist.bundles(path)
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
