@@ -161,7 +161,8 @@ def test_a_shell_can_give_a_pipe_by_name():
     reader, writer = os.pipe()
     os.write(writer, LINES.encode())
     os.close(writer)
-    assert baskets_of(data := huodist.read(f"/dev/fd/{reader}")) == BASKETS
+    data = huodist.read(f"/dev/fd/{reader}")
+    assert baskets_of(data) == BASKETS
     with pytest.raises(huodist.InputError, match="save this one as a file"):
         huodist.evaluate(data, f"/dev/fd/{reader}")
     os.close(reader)
