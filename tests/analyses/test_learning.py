@@ -14,7 +14,7 @@ from layouts import in_partitions
 from rule_oracle import learnt_rules
 
 import huodist
-from huodist.analyses.recommend import pairs
+from huodist.analyses.recommend import learning, pairs
 from huodist.cli import huodist as command
 
 
@@ -37,6 +37,7 @@ def offered(data, **options):
 def test_the_rules_equal_brute_force_on_any_layout(seed, items, top, tmp_path, monkeypatch):
     baskets = skewed(seed, items=items)
     monkeypatch.setattr(pairs, "_BYTES_A_PAIR", 10**6)  # so that stored partitions take several ranges of items
+    monkeypatch.setattr(learning, "_CANDIDATES", 1000)
     for layout in [(1, False), (3, False), (4, True)]:
         rules = saved(in_partitions(huodist.read(baskets), *layout), tmp_path, top=top, memory="1GB")
         assert rules.to_arrow().select(["antecedent", "consequent", "support"]).to_pylist() == learnt_rules(
@@ -163,16 +164,68 @@ def test_only_takes_parquet_and_frames_and_refuses_a_table_with_two_columns_of_i
         offered(named, only=pa.table({"sku": [2, 3], "left": [4, 2]}))
 
 
+SHOPS = {"north": skewed(0, 60, 20), "south": [[item + 15 for item in basket] for basket in skewed(1, 60, 90)]}
+
+
+def in_two_shops():
+    rows = [(f"{shop}{t:02}", shop, i) for shop, own in SHOPS.items() for t, basket in enumerate(own) for i in basket]
+    return dict(zip(("transaction", "shop", "item"), zip(*rows, strict=True), strict=True))
+
+
 def test_each_segment_learns_alone():
-    shops = {"north": skewed(0, 60, 20), "south": skewed(1, 60, 20)}
-    rows = [(f"{shop}{t:02}", shop, i) for shop, own in shops.items() for t, basket in enumerate(own) for i in basket]
-    lines = dict(zip(("transaction", "shop", "item"), zip(*rows, strict=True), strict=True))
+    lines = in_two_shops()
     for asked in ({}, {"each_item": True}):
         together = [row | {"rule": 0} for row in huodist.recommend(lines, per="shop", **asked)]
-        apart = {shop: huodist.recommend(lines, where=f"shop = {shop}", **asked) for shop in shops}
+        apart = {shop: huodist.recommend(lines, where=f"shop = {shop}", **asked) for shop in SHOPS}
         assert together == [row | {"rule": 0, "segment": shop} for shop, rows in apart.items() for row in rows]
-    hits = sum(huodist.recommend(baskets, test=True).hits for baskets in shops.values())
+    hits = sum(huodist.recommend(baskets, test=True).hits for baskets in SHOPS.values())
     assert huodist.recommend(lines, per="shop", test=True).hits == hits > 0
+
+
+def peak_bytes(data, **options):
+    tracemalloc.start()
+    try:
+        huodist.recommend(data, threads=1, **options)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def in_shops(count, items):
+    """Each shop has one basket, of its own items."""
+    ids = np.arange(count * items)
+    return huodist.read({"transaction": ids // items, "item": ids, "shop": ids // items}, per="shop")
+
+
+def test_the_memory_of_a_segment_does_not_grow_with_the_items_of_the_others():
+    assert peak_bytes(in_shops(600, 5)) < 600 * 3000 * 8
+
+
+def test_the_rules_of_all_segments_must_fit_in_memory_together(monkeypatch):
+    monkeypatch.setattr(learning, "_BYTES_A_RULE", 10**6)
+    with pytest.raises(huodist.RunError, match=r"The first 120 learnt rules .* --memory 600MB"):
+        huodist.recommend(in_shops(10, 5), memory="300MB")
+
+
+def test_offers_name_their_rule_among_those_of_all_segments(tmp_path):
+    offers = huodist.recommend(in_two_shops(), per="shop", save_rules=tmp_path / "rules.parquet")
+    rules = list(huodist.load(tmp_path / "rules.parquet"))
+    assert {offer["segment"] for offer in offers} == set(SHOPS)
+    for offer in offers:
+        named = [rules[offer["rule"] - 1][column] for column in ("antecedent", "consequent", "segment", "lift")]
+        assert named == [offer["because"], [offer["item"]], offer["segment"], offer["lift"]]
+
+
+def test_one_basket_among_segments_is_refused_before_any_rules_are_saved(tmp_path):
+    with pytest.raises(huodist.InputError, match="Leave --per out"):
+        huodist.recommend(in_two_shops(), per="shop", basket=1, save_rules=tmp_path / "rules.parquet")
+    assert not any(tmp_path.iterdir())
+
+
+def test_two_items_keep_at_most_a_hundred_rules_however_long_a_page_is(tmp_path):
+    baskets = [list(range(130))] * 3 + [[item] for item in range(130)] * 5
+    lefts = Counter(tuple(row["antecedent"]) for row in saved(baskets, tmp_path, top=1000))
+    assert {(len(left), count) for left, count in lefts.items()} == {(1, 129), (2, 100)}
 
 
 def test_the_pairs_of_a_huge_basket_are_never_all_in_memory():

@@ -108,7 +108,8 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
             known, later = _split(scope.data, runner)
             tested, offerable = _hidden(later, seed, runner), learner.offerable(known, runner)
             index = RuleIndex.of(learner.as_given([learner.learn(known, offerable, runner)]))
-            finder = OfferFinder(None, index, index.trie(), positions(data.item_ids, index.catalog.item_ids), top)
+            in_data = positions(index.catalog.item_ids, data.item_ids)
+            finder = OfferFinder(None, index, index.trie(), in_data, len(data.item_ids), top)
         else:  # the other two methods learn from what is not hidden
             known = tested = _hidden(scope.data, seed, runner)
             finder, offerable = recommender.finder(scope), listed
@@ -158,7 +159,7 @@ def _by_rules(finder: OfferFinder, shown: Partition) -> _Tally:
     hits, served, offered = 0, 0, np.zeros(len(finder.index.catalog.item_ids), np.bool_)
     for baskets, offers in finder.hits(shown):
         offered[items := finder.index.offered[offers]] = True
-        hits += int((items == finder.codes[shown.columns["hidden"][baskets]]).sum())
+        hits += int((finder.items[items] == shown.columns["hidden"][baskets]).sum())
         served += 1 + int((np.diff(baskets) > 0).sum())
     return np.array([hits, served]), offered
 

@@ -8,6 +8,8 @@ That is its confidence, lowered where few baskets stand behind it, and where b i
 `python -m benchmarks acting quality` has the shops that the constants were tuned on, and shows what they achieve.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,6 +54,8 @@ _DISCOUNT, _SHRINKAGE, _DAMPING, _POPULARITY = 0.3, 1, 0.85, 0.2  # the constant
 _BEST_JOINED, _LEAST_JOINED = 10, 3
 # The pages of rules that are kept for each item, since a basket may hold some of the best. More change no hit rate.
 _PAGES_KEPT = 2
+_MOST_FOR_TWO = 100  # rules for a left side of two items. These are many, and single items fill a long page anyway.
+_CANDIDATES = 1 << 21  # rules of two items that are judged at a time
 _BYTES_A_RULE = 150  # with its measures and its place in the index
 _MOST_SHARE = 0.19  # of the pages of five offers that one item may be on
 _EVEN_SHARES = 4  # where there are few items to offer, one may still be on so many times its even share of the pages
@@ -64,6 +68,15 @@ class LearntRules(Frozen, eq=False):
     lefts: Codes  # by rule: its two items, or its one item twice
     consequents: Codes
     measures: dict[str, np.ndarray]
+
+
+class _Rules(Frozen, eq=False):
+    """Some left sides, with a row of offers for each."""
+
+    lefts: Codes
+    supports: Counts  # by left side
+    offers: Pairs
+    scores: Floats  # by offer
 
 
 class Learner:
@@ -90,69 +103,82 @@ class Learner:
     def learn(self, data: Transactions, offerable: Flags, runner: Runner) -> LearntRules:
         """The rules of one scope, best first."""
         supports = data.supports(runner)
-        factors = offerable / np.maximum(supports, 1) ** _POPULARITY
-        lefts, pairs = each_alone(np.arange(len(supports))), self._of_one(data, supports, factors, runner)
-        _require_room(len(pairs.items))
-        rows, right, both, left_supports = owners_of(pairs.offsets), pairs.items, pairs.supports, supports
+        data, items = _with_own_items(data, supports)
+        supports = supports[items]
+        factors = offerable[items] / np.maximum(supports, 1) ** _POPULARITY
+        offers = self._of_one(data, supports, factors, self._usable[items], runner)
+        _require_room(len(offers.items))
+        lefts, left_supports, order = each_alone(np.arange(len(items))), supports, np.arange(len(offers.items))
         if not self._pages_only:
-            scores = _scores(pairs, factors, sum_by_item(data, _weights, runner))
-            twos, shared, more, their_scores = self._of_two(data, supports, factors, pairs, scores, runner)
-            _require_room(len(pairs.items) + len(more.items))
-            order = np.argsort(-np.concatenate([scores, their_scores]), kind="stable")
-            rows = np.concatenate([rows, len(lefts) + owners_of(more.offsets)])[order]
-            right, both = np.concatenate([right, more.items])[order], np.concatenate([both, more.supports])[order]
-            lefts, left_supports = np.concatenate([lefts, twos]), np.concatenate([supports, shared])
-        measures = of_supports(both, left_supports[rows], supports[right], len(data))
-        return LearntRules(lefts.take(rows, axis=0), right, measures)
+            parts = [_Rules(lefts, supports, offers, _scores(offers, factors, sum_by_item(data, _weights, runner)))]
+            parts += self._of_two(data, parts[0], factors, runner)
+            lefts, left_supports = np.concatenate([p.lefts for p in parts]), np.concatenate([p.supports for p in parts])
+            offers = Pairs.join([part.offers for part in parts])
+            order = np.argsort(-np.concatenate([part.scores for part in parts]), kind="stable")
+            del parts
+        rows, right = owners_of(offers.offsets)[order], offers.items[order]
+        measures = of_supports(offers.supports[order], left_supports[rows], supports[right], len(data))
+        return LearntRules(items[lefts].take(rows, axis=0), items[right], measures)
 
-    def _of_one(self, data: Transactions, supports: Counts, factors: Floats, runner: Runner) -> Pairs:
+    def _of_one(self, data: Transactions, supports: Counts, factors: Floats, usable: Flags, runner: Runner) -> Pairs:
         """A row for each item, with the offers that it keeps, best first."""
         most = self._page if self._pages_only else _PAGES_KEPT * self._page
         ranking = Ranking(most + _MOST_FULL, factors, _DISCOUNT)
         pairs = best_partners(data, each_alone(np.arange(len(supports))), _weights, ranking, runner)
 
         # The items that sell most choose their pages first, since theirs are seen most.
-        choosers = np.flatnonzero(self._usable & (np.diff(pairs.offsets) > 0))
+        choosers = np.flatnonzero(usable & (np.diff(pairs.offsets) > 0))
         choosers = choosers[np.argsort(-supports[choosers], kind="stable")]
         share = max(_MOST_SHARE / PAGE, _EVEN_SHARES / (np.count_nonzero(factors[choosers]) or 1))
         return pairs.keep(share_out(pairs, choosers, self._page, int(share * self._page * len(choosers)), most))
 
-    def _of_two(
-        self, data: Transactions, supports: Counts, factors: Floats, ones: Pairs, scores: Floats, runner: Runner
-    ) -> tuple[Codes, Counts, Pairs, Floats]:
-        """The left sides of two items, their supports, a row of offers for each, and the scores of those offers.
+    def _of_two(self, data: Transactions, ones: _Rules, factors: Floats, runner: Runner) -> Iterator[_Rules]:
+        """The rules of two items that add something to those of one item, for some left sides at a time.
 
-        The left sides come from the rules of one item, which have these scores. So counting takes at most
-        `_BEST_JOINED` times the steps that it took for them.
+        A rule is kept if it would get on the page of each of its items, and neither makes its offer sooner.
         """
-        owners, starts = owners_of(ones.offsets), ones.offsets[:-1]
-        at = np.flatnonzero((np.arange(len(owners)) - starts[owners] < _BEST_JOINED) & (ones.supports >= _LEAST_JOINED))
-        low, high = np.minimum(owners[at], ones.items[at]), np.maximum(owners[at], ones.items[at])
-        rarer = np.where(supports[low] <= supports[high], low, high)  # its baskets are searched for the other item
-        keys, firsts = np.unique(rarer << 32 | (low + high - rarer), return_index=True)
-        lefts, at = np.column_stack([keys >> 32, keys]).astype(np.int32), at[firsts]
-        ranking = Ranking(_PAGES_KEPT * self._page, factors, _DISCOUNT)
-        pairs = best_partners(data, lefts, _weights, ranking, runner)
-        own, rows = _scores(pairs, factors, ones.weights[at]), owners_of(pairs.offsets)
+        all_lefts, supports, weights = _left_sides(ones)
+        if not len(all_lefts):
+            return
+        offsets = ones.offers.offsets
+        full = np.diff(offsets) >= self._page
+        last_on_page = np.zeros(len(full))  # by item: the score to beat
+        last_on_page[full] = ones.scores[offsets[:-1][full] + self._page - 1]
+        keys = owners_of(offsets) << 32 | ones.offers.items
+        by_key = np.argsort(keys)
+        keys, scores_by_key = keys[by_key], ones.scores[by_key]
 
-        # A rule is kept if it would get on the page of each of its items, and neither makes its offer sooner.
-        lengths = np.minimum(np.diff(ones.offsets), self._page)
-        last_on_page = np.append(scores, 0)[np.where(lengths == self._page, starts + lengths - 1, -1)]
-        kept = own > last_on_page[lefts].max(axis=1)[rows]
-        by_key = np.argsort(keys := owners << 32 | ones.items)
-        keys, scores = keys[by_key], scores[by_key]
-        for items in lefts.T.astype(np.int64):
-            wanted = items[rows] << 32 | pairs.items
+        def score_alone(items: Codes, offered: Codes) -> Floats:
+            """The scores of these rules of one item, or 0 for those that were not kept."""
+            wanted = items.astype(np.int64) << 32 | offered
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-            kept &= (keys[found] != wanted) | (scores[found] < own)
-        return lefts, ones.supports[at], pairs.keep(kept), own[kept]
+            return np.where(keys[found] == wanted, scores_by_key[found], 0)
+
+        ranking = Ranking(min(_PAGES_KEPT * self._page, _MOST_FOR_TWO), factors, _DISCOUNT)
+        step, count = _CANDIDATES // ranking.most, len(ones.scores)
+        for first in range(0, len(all_lefts), step):
+            own = slice(first, first + step)
+            lefts = all_lefts[own]
+            offers = best_partners(data, lefts, _weights, ranking, runner)
+            scores, rows = _scores(offers, factors, weights[own]), owners_of(offers.offsets)
+            kept = scores > last_on_page[lefts].max(axis=1)[rows]
+            for items in lefts.T:
+                kept[kept] = scores[kept] > score_alone(items[rows[kept]], offers.items[kept])
+            count += int(kept.sum())
+            _require_room(count, growth=len(all_lefts) / own.stop)
+            yield _Rules(lefts, supports[own], offers.keep(kept), scores[kept])
 
     def learn_all(self, runner: Runner) -> GivenRules:
         """The rules of each segment, one segment after another."""
         data, found = self._data, dict[int, LearntRules]()
+        count = entries = 0  # the rules so far, and the entries that they were learnt from
 
         def alone(scope: Scope) -> LearntRules:
-            return self.learn(scope.data, self.offerable(scope.data, runner), runner)
+            nonlocal count, entries
+            rules = self.learn(scope.data, self.offerable(scope.data, runner), runner)
+            count, entries = count + len(rules.lefts), entries + scope.data.entries
+            _require_room(count, growth=data.entries / max(entries, 1))
+            return rules
 
         Segments(data, runner).visit(alone, None, lambda places, rules: found.update({int(places[0]): rules}))
         parts = [found[place] for place in sorted(found)]
@@ -191,8 +217,44 @@ def as_result(rules: GivenRules) -> Result:
     return Result.of(pa.table(columns | ({} if sides.segments is None else {"segment": sides.segments})), rules.about)
 
 
-def _require_room(rules: int) -> None:
-    require_memory(rules * _BYTES_A_RULE, f"The {rules:,} learnt rules", FEWER_PAIRS)
+def _with_own_items(data: Transactions, supports: Counts) -> tuple[Transactions, Codes]:
+    """The transactions with a table of only the items that they hold, and those items' former codes.
+
+    A small segment then costs no time for the items of the others. It is not worth a copy if most items are held.
+    """
+    held = np.flatnonzero(supports)
+    if not 0 < 2 * len(held) < len(supports):
+        return data, np.arange(len(supports), dtype=np.int32)
+    partitions = tuple(part.through(partial(_recoded, held)) for part in data.partitions)
+    return replace(data, partitions=partitions, items=data.items.take(held)), held.astype(np.int32)
+
+
+def _recoded(held: Counts, partition: Partition) -> Partition:
+    codes = np.empty(held[-1] + 1, np.int32)
+    codes[held] = np.arange(len(held))
+    return replace(partition, items=codes[partition.items])
+
+
+def _left_sides(ones: _Rules) -> tuple[Codes, Counts, Counts]:
+    """The left sides of two items, with their supports and weights. Each is an item and one of its best offers.
+
+    So counting their rows takes at most `_BEST_JOINED` times the steps that the rules of one item took.
+    """
+    offers, owners = ones.offers, owners_of(ones.offers.offsets)
+    ranks = np.arange(len(owners)) - offers.offsets[owners]
+    joined = np.flatnonzero((ranks < _BEST_JOINED) & (offers.supports >= _LEAST_JOINED))
+    low, high = np.minimum(owners[joined], offers.items[joined]), np.maximum(owners[joined], offers.items[joined])
+    # The rarer item comes first, since its baskets are searched for the other.
+    lefts = np.where(ones.supports[low] <= ones.supports[high], [low, high], [high, low])
+    _, distinct = np.unique(lefts[0] << 32 | lefts[1], return_index=True)
+    joined = joined[distinct]
+    return np.ascontiguousarray(lefts.T[distinct], np.int32), offers.supports[joined], offers.weights[joined]
+
+
+def _require_room(rules: int, growth: float = 1) -> None:
+    """`growth` is how many times as many rules there may be in the end."""
+    what = f"The {'first ' if growth > 1 else ''}{rules:,} learnt rules"
+    require_memory(rules * _BYTES_A_RULE, what, FEWER_PAIRS, growth)
 
 
 def _scores(pairs: Pairs, factors: Floats, weights: Counts) -> Floats:

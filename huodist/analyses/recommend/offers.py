@@ -46,6 +46,7 @@ class RuleIndex(Frozen, eq=False):
     offered: Codes  # by offer: its item
     rules: Counts  # by offer: its rule
     segments: pa.Array | None  # by rule
+    numbers: Counts | None = None  # by rule: its place among all the rules, if these are only some
 
     @staticmethod
     def of(given: GivenRules) -> "RuleIndex":
@@ -70,24 +71,33 @@ class RuleIndex(Frozen, eq=False):
             return self
         return replace(self, catalog=self.catalog.named(data.names, positions(self.catalog.item_ids, data.item_ids)))
 
-    def trie(self, rules: Counts | None = None) -> Trie:
-        """The trie of the antecedents of all the rules, or of these ascending ones."""
-        rules = np.arange(len(self.antecedents[0]) - 1) if rules is None else rules
-        offsets, items = ragged.take(*self.antecedents, rules)
-        paths, item_count = rarest_first(offsets, items), len(self.catalog.item_ids)
+    def part(self, rules: Counts) -> tuple["RuleIndex", Codes]:
+        """The index of only these ascending rules and of their items, and the codes that those items have here."""
+        offsets, lefts = ragged.take(*self.antecedents, rules)
         starts = np.searchsorted(self.rules, rules)
         counts = np.searchsorted(self.rules, rules, side="right") - starts
         owners = np.repeat(np.arange(len(rules)), counts)
-        offers = np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]
-        whole = Trie.of(offsets, paths, item_count, owners, offers)
-        if len(paths) == len(rules):  # each has one item on its left
+        offered = self.offered[np.arange(len(owners)) + (starts + counts - np.cumsum(counts))[owners]]
+        items, codes = np.unique(np.concatenate([lefts, offered]), return_inverse=True)
+        lefts, offered = np.split(codes.astype(np.int32), [len(lefts)])
+        ids, names, rows = self.catalog.item_ids, self.catalog.names, to_arrow(items)
+        catalog = Catalog(ids.take(rows), None if names is None else names.take(rows))
+        measures = {name: values.take(to_arrow(rules)) for name, values in self.measures.items()}
+        return RuleIndex(catalog, (offsets, lefts), measures, offered, owners, None, rules), items
+
+    def trie(self) -> Trie:
+        """The trie of the antecedents, with their offers as its values."""
+        (offsets, items), item_count = self.antecedents, len(self.catalog.item_ids)
+        paths, offers = rarest_first(offsets, items), np.arange(len(self.offered))
+        whole = Trie.of(offsets, paths, item_count, self.rules, offers)
+        if len(paths) == len(offsets) - 1:  # each has one item on its left
             return whole
         # Most rules of a long itemset repeat an offer of a shorter rule, and the trie is far smaller without them.
-        useful = useful_offers(whole, self.offered)[offers]
+        useful = useful_offers(whole, self.offered)
         if useful.all():  # as learnt rules are
             return whole
         del whole
-        kept, owners = np.unique(owners[useful], return_inverse=True)
+        kept, owners = np.unique(self.rules[useful], return_inverse=True)
         return Trie.of(*ragged.take(offsets, paths, kept), item_count, owners, offers[useful])
 
     def columns(self, baskets: np.ndarray, offers: Codes) -> dict[str, pa.Array]:
@@ -99,7 +109,7 @@ class RuleIndex(Frozen, eq=False):
             "rank": to_arrow(places - firsts + 1),
             **self.catalog.cells(self.offered[offers]),
             **self.catalog.lists(*ragged.take(*self.antecedents, rules), "because"),
-            "rule": to_arrow(rules + 1),
+            "rule": to_arrow(1 + (rules if self.numbers is None else self.numbers[rules])),
             **{name: values.take(to_arrow(rules)) for name, values in self.measures.items()},
         }
 
@@ -114,14 +124,19 @@ _NONE_TO_ADD = "Nothing that was bought with these items is left to offer."
 
 
 class OfferFinder(Finder, eq=False):
+    """A result keeps the finder of each segment, so its size must depend only on that segment's rules."""
+
     index: RuleIndex
     trie: Trie
-    codes: Codes  # by the data's item code: the index's, or -1
+    items: Codes  # by the index's item code: the data's, or -1
+    item_count: int  # of the data
     top: int
 
     def search(self, partition: Partition) -> Callable[[int, int], tuple[Codes, Codes, int]]:
-        offerer = Offerer(self.trie, self.index.offered)
-        return lambda first, enough: offerer.for_baskets(partition, self.codes, first, self.top, enough)
+        offerer, known = Offerer(self.trie, self.index.offered), np.flatnonzero(self.items >= 0)
+        codes = np.full(self.item_count, -1, np.int32)
+        codes[self.items[known]] = known
+        return lambda first, enough: offerer.for_baskets(partition, codes, first, self.top, enough)
 
     def columns(self, partition: Partition, hits: Hits) -> dict[str, pa.Array]:
         return {"transaction": ids_at(partition.ids, hits[0]), **self.index.columns(*hits)}
@@ -172,11 +187,17 @@ class Recommender(Applier):
         segments = self.index.segments
         if segments is not None and data.segment_ids is None:
             require_one_segment(segments, "Give the same --per, so that each basket gets those of its own segment.")
-        self._trie = by_segment(segments, data, self.index.trie)
+        items = positions(self.index.catalog.item_ids, data.item_ids)
+
+        def finder_of(rules: Counts | None) -> OfferFinder:
+            index, own = (self.index, slice(None)) if rules is None else self.index.part(rules)
+            return OfferFinder(None, index, index.trie(), items[own], len(data.item_ids), self.top)
+
+        self._finder = by_segment(segments, data, finder_of)
         return data
 
     def finder(self, scope: Scope) -> OfferFinder:
-        return OfferFinder(scope.segment, self.index, self._trie(scope), self.codes, self.top)
+        return replace(self._finder(scope), segment=scope.segment)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
         if self.given is None:
@@ -198,6 +219,8 @@ class OtherBaskets(Analysis):
         return About("offers", "rank", self._recommender.asked.options | asking)
 
     def prepare(self, data: Transactions, runner: Runner) -> Transactions:
+        if self._basket is not None and len(data.segment_ids or ()) > 1:
+            raise InputError("--basket is in no segment of --per. Leave --per out, and choose a segment with --where.")
         return self._recommender.indexed(data, runner, pages_only=self._basket is None)
 
     def result(self, data: Transactions, runner: Runner) -> Result:
@@ -209,13 +232,8 @@ class OtherBaskets(Analysis):
         basket = [*self._basket, *_levels_over(self._basket, data, recommender.codes >= 0)]
         offers = BasketRecommender(recommender.index).offers(basket, recommender.top)
         notes = tuple(f"Ignored in --basket: {counted(each.count, UNKNOWN)}." for each in offers.about.origin.left_out)
-        find_hint = (
-            None
-            if len(offers)
-            else hint
-            if offers.known or not len(recommender.index.rules)
-            else offers.about.find_hint
-        )
+        all_unknown = len(recommender.index.rules) and not offers.known
+        find_hint = offers.about.find_hint if len(offers) or all_unknown else hint
         return Result.of(offers.to_arrow(), replace(about, notes=notes, find_hint=find_hint))
 
 
