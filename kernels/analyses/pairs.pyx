@@ -146,18 +146,22 @@ def count_steps(partition, int64_t item_count, const int32_t[:, ::1] lefts):
 
 def count_pairs(
     partition, const int64_t[::1] weights, int64_t item_count, const int32_t[:, ::1] extents,
-    const int32_t[:, ::1] lefts, steps, ranking, const uint8_t[::1] stop,
+    const int32_t[:, ::1] lefts, steps, earlier, ranking, const uint8_t[::1] stop,
 ):
     """A row for each of `lefts`, from the baskets that hold both its items. Their first items must ascend.
 
     `weights` is by basket, `steps` is from `count_steps`, and the ranking can be None. `extents` is
-    `ItemTable.extents`, or None. With extents, two items that conflict make no pair.
+    `ItemTable.extents`, or None. With extents, two items that conflict make no pair. `earlier` has the same rows from
+    other baskets, which are added before the ranking.
     """
     cdef const Extent* covers = NULL
     if extents is not None:
         covers = <const Extent*> &extents[0, 0]
     cdef const int64_t[::1] offsets = partition.offsets
     cdef const int32_t[::1] items = partition.items
+    cdef const int64_t[::1] old_offsets = earlier.offsets, old_supports = earlier.supports
+    cdef const int64_t[::1] old_weights = earlier.weights
+    cdef const int32_t[::1] old_items = earlier.items
     cdef int32_t first = 0, end = 0, one, other
     if lefts.shape[0]:
         first, end = lefts[0, 0], lefts[lefts.shape[0] - 1, 0] + 1
@@ -170,7 +174,7 @@ def count_pairs(
                     starts[items[at] - first + 2] += 1
     starts = np.cumsum(starts)
     cdef int64_t[::1] holders = np.zeros(starts[end - first + 1] + 2 * AHEAD, np.int64)  # the baskets of each item
-    cdef _Rows rows = _Rows(item_count, steps, ranking)
+    cdef _Rows rows = _Rows(item_count, steps + np.diff(earlier.offsets), ranking)
     with nogil:
         for basket in range(offsets.shape[0] - 1):
             for at in range(offsets[basket], offsets[basket + 1]):
@@ -181,6 +185,8 @@ def count_pairs(
             if stop[0]:
                 break
             one, other, count = lefts[row, 0], lefts[row, 1], 0
+            for at in range(old_offsets[row], old_offsets[row + 1]):
+                count = rows.add(count, old_items[at], old_supports[at], old_weights[at])
             for place in range(starts[one - first], starts[one - first + 1]):
                 prefetch(&offsets[holders[place + 2 * AHEAD]])
                 prefetch(&weights[holders[place + 2 * AHEAD]])

@@ -38,6 +38,7 @@ def test_the_rules_equal_brute_force_on_any_layout(seed, items, top, tmp_path, m
     baskets = skewed(seed, items=items)
     monkeypatch.setattr(pairs, "_BYTES_A_PAIR", 10**6)  # so that stored partitions take several ranges of items
     monkeypatch.setattr(learning, "_CANDIDATES", 1000)
+    monkeypatch.setattr(pairs, "_HUGE", [7, 1000, 1, 1000][seed])
     for layout in [(1, False), (3, False), (4, True)]:
         rules = saved(in_partitions(huodist.read(baskets), *layout), tmp_path, top=top, memory="1GB")
         assert rules.to_arrow().select(["antecedent", "consequent", "support"]).to_pylist() == learnt_rules(
@@ -238,6 +239,13 @@ def test_the_pairs_of_a_huge_basket_are_never_all_in_memory():
         tracemalloc.stop()
     assert peak < 3000**2 * 2  # bytes, where a pair takes 20
     assert Counter(row["because"][0] for row in pages) == dict.fromkeys(range(3000), 5)
+
+
+def test_beyond_memory_no_partition_returns_the_pairs_of_huge_baskets(monkeypatch):
+    data, sent, count = huodist.read([list(range(1000)), [1, 2], [1, 3]] * 3), [], pairs._count
+    monkeypatch.setattr(pairs, "_count", lambda *given: sent.append(count(*given)) or sent[-1])
+    assert list(huodist.recommend(in_partitions(data, 3, stored=True))) == list(huodist.recommend(data)) != []
+    assert 0 < sum(len(each.items) for each in sent) < 100
 
 
 def test_more_rules_than_fit_in_memory_are_refused_before_they_are_counted():

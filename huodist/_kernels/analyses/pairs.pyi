@@ -12,6 +12,7 @@ def count_pairs(
     extents: np.ndarray | None,
     lefts: np.ndarray,
     steps: np.ndarray,
+    earlier: Any,
     ranking: Any,
     stop: bytearray,
 ) -> _Arrays: ...

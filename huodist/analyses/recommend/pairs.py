@@ -4,12 +4,15 @@ A row of a matrix belongs to a *left side*: two item codes, which are the same f
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from huodist._kernels.analyses.pairs import add_pairs, count_pairs, count_steps
+from huodist.database.items import ItemTable
 from huodist.database.partition import Partition
 from huodist.database.transactions import Transactions
 from huodist.model.arrays import Codes, Counts, Flags, Floats, offsets_of
@@ -28,6 +31,8 @@ _BYTES_A_PAIR = 160  # 20 in each of a task's three matrices, and room for those
 _BYTES_A_KEPT_PAIR = 30  # 20 in a matrix, and 8 for the column that is being joined
 _RANGES_A_CORE = 2
 _PAIRS_A_RANGE = 1 << 21  # for data in memory, where a pass costs little, larger ranges save no time
+_HUGE = 1000  # items in a basket, from which on it is cheaper to fetch the basket than its pairs
+_BYTES_A_HUGE_ENTRY = 200  # 30 while they are fetched, and the rest leaves room for the pairs
 
 
 class Pairs(Frozen, eq=False):
@@ -41,6 +46,14 @@ class Pairs(Frozen, eq=False):
     def keep(self, kept: Flags) -> "Pairs":
         at = np.flatnonzero(kept)
         return Pairs(np.searchsorted(at, self.offsets), self.items[at], self.supports[at], self.weights[at])
+
+    def between(self, first: int, end: int) -> "Pairs":
+        own = slice(self.offsets[first], self.offsets[end])
+        return Pairs(self.offsets[first : end + 1] - own.start, self.items[own], self.supports[own], self.weights[own])
+
+    @staticmethod
+    def empty(rows: int) -> "Pairs":
+        return Pairs(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int64))
 
     @staticmethod
     def join(blocks: list["Pairs"]) -> "Pairs":
@@ -75,21 +88,16 @@ def best_partners(data: Transactions, lefts: Codes, weigh: Weigh, ranking: Ranki
     item_count, steps = len(data.item_ids), _steps(data, lefts, runner)
     kept = int(np.minimum(steps, min(ranking.most, item_count)).sum())
     require_memory(kept * _BYTES_A_KEPT_PAIR, "The best pairs of all items", FEWER_PAIRS)
-    if (partition := data.shared_partition) is None:
-        # A pair's rank is known only once the counts of all partitions are added.
-        blocks = _all_partners(data, lefts, weigh, steps, runner)
-        return Pairs.join([added(item_count, ranking, pairs, pairs.keep(np.empty(0, np.bool_))) for _, pairs in blocks])
+    if (partition := data.shared_partition) is not None:
+        return _ranked(partition, data.items, lefts, steps, Pairs.empty(len(lefts)), weigh, ranking, runner)
 
-    # Each thread takes a range, and ranks each row as soon as it has counted it.
-    ranges, counted = _ranges(steps, _RANGES_A_CORE * runner.local.cores), dict[tuple[int, int], Pairs]()
-    weights, extents = weigh(partition), data.items.extents
-
-    def count(_: None, rows: tuple[int, int], stop: Stop) -> Pairs:
-        own = slice(*rows)
-        return Pairs(*count_pairs(partition, weights, item_count, extents, lefts[own], steps[own], ranking, stop))
-
-    runner.local.run(_PHASE, count, None, ranges, counted.__setitem__)
-    return Pairs.join([counted.pop(rows) for rows in ranges])
+    # A pair's rank is known only once the counts of all partitions are added. The huge baskets are added last.
+    huge, others = _huge_apart(data, runner)
+    blocks = []
+    for own, pairs in _all_partners(others, lefts, weigh, steps - count_steps(huge, item_count, lefts), runner):
+        own_steps = count_steps(huge, item_count, own)
+        blocks.append(_ranked(huge, data.items, own, own_steps, pairs, weigh, ranking, runner))
+    return Pairs.join(blocks)
 
 
 def all_partners(data: Transactions, lefts: Codes, weigh: Weigh, runner: Runner) -> Iterator[tuple[Codes, Pairs]]:
@@ -104,6 +112,46 @@ def added(item_count: int, ranking: Ranking | None, left: Pairs, right: Pairs) -
 def sum_by_item(data: Transactions, weigh: Weigh, runner: Runner) -> Counts:
     """By item: the weight of the baskets that hold it."""
     return data.in_pieces(PIECE_ENTRIES).total(_PHASE, partial(_sum_by_item, weigh, len(data.item_ids)), runner)
+
+
+def _ranked(
+    partition: Partition,
+    items: ItemTable,
+    lefts: Codes,
+    steps: Counts,
+    earlier: Pairs,
+    weigh: Weigh,
+    ranking: Ranking,
+    runner: Runner,
+) -> Pairs:
+    """The best of the partition's pairs plus the earlier ones. Each thread ranks a row as soon as it has counted it."""
+    ranges = _ranges(steps + np.diff(earlier.offsets), _RANGES_A_CORE * runner.local.cores)
+    counting = partial(count_pairs, partition, weigh(partition), len(items), items.extents)
+    counted = dict[tuple[int, int], Pairs]()
+
+    def count(_: None, rows: tuple[int, int], stop: Stop) -> Pairs:
+        own = slice(*rows)
+        return Pairs(*counting(lefts[own], steps[own], earlier.between(*rows), ranking, stop))
+
+    runner.local.run(_PHASE, count, None, ranges, counted.__setitem__)
+    return Pairs.join([counted.pop(rows) for rows in ranges])
+
+
+def _huge_apart(data: Transactions, runner: Runner) -> tuple[Partition, Transactions]:
+    """The huge baskets in memory, or none if they don't fit, and the other transactions."""
+    if not 0 < data.total(_PHASE, _huge_entries, runner) * _BYTES_A_HUGE_ENTRY <= runner.local.memory:
+        return Partition(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), pa.nulls(0)), data
+    huge = Partition.join(list(data.each(_PHASE, partial(_of_size, True), runner)))
+    return huge, replace(data, partitions=tuple(part.through(partial(_of_size, False)) for part in data.partitions))
+
+
+def _huge_entries(partition: Partition) -> int:
+    return int(partition.lengths.sum(where=partition.lengths >= _HUGE))
+
+
+def _of_size(huge: bool, partition: Partition) -> Partition:
+    chosen = (partition.lengths >= _HUGE) == huge
+    return partition if chosen.all() else partition.take(np.flatnonzero(chosen))
 
 
 def _all_partners(
@@ -137,5 +185,5 @@ def _sum_by_item(weigh: Weigh, item_count: int, partition: Partition) -> Counts:
 
 
 def _count(weigh: Weigh, item_count: int, extents: Codes | None, lefts: Codes, partition: Partition) -> Pairs:
-    steps = count_steps(partition, item_count, lefts)
-    return Pairs(*count_pairs(partition, weigh(partition), item_count, extents, lefts, steps, None, bytearray(1)))
+    steps, none = count_steps(partition, item_count, lefts), Pairs.empty(len(lefts))
+    return Pairs(*count_pairs(partition, weigh(partition), item_count, extents, lefts, steps, none, None, bytearray(1)))
