@@ -23,14 +23,14 @@ from huodist.input.plan import ReadPlan
 from huodist.input.readers.choice import open_sources
 from huodist.input.readers.source import RowLoader, Source
 from huodist.input.reading import with_joined_columns
-from huodist.model.arrays import Counts, Floats, flags, is_list, present, to_arrow, to_numpy
+from huodist.model.arrays import Counts, Flags, Floats, flags, is_list, present, to_arrow, to_numpy
 from huodist.model.frozen import Frozen
 
-# No rule holds in all of a real file, so each is asked of a part of its rows or ids. These are the only such parts.
+# No rule holds in every row of a real file, so each must hold in a share of the rows or ids. These are the shares.
 STRAYS, SOME, HALF, MOST, NEARLY_ALL = 0.02, 0.1, 0.5, 0.8, 0.9
-FEW = 4  # So few rows show nothing, so few words are kinds such as cash and card, and a question has so many answers.
-ROUNDING = 0.01  # Two amounts that differ by no more than this part are the same.
-ENOUGH = 30  # In more rows than these, ids and items come again.
+FEW = 4  # the fewest rows that are evidence, the most values of a kind (cash, card), the most answers to a question
+ROUNDING = 0.01  # Two amounts that differ by no more than this share are the same.
+ENOUGH = 30  # In a table of more rows than this, ids and items are expected to repeat.
 
 # ----------------------------------------------------------------------------------------------------------------------
 # What a column's name says about its role. Names only propose: the rows decide.
@@ -41,20 +41,21 @@ _SALE = (
     "|bon|beleg|rechnung|bestellung|bestell|auftrag|commande|facture|pedido|factura|venta|ordine|transaksi)s?"
 )
 _PRODUCT = (
-    "(item|product|prod|article|goods|stock|material|variant|artikel|produkt|produit|producto|produto|articulo)s?"
+    "(item|product|prod|article|goods|stock|material|variant|drug|medicine|dish"
+    "|artikel|produkt|produit|producto|produto|articulo)s?"
 )
 _LABEL = "(name|title|desc|description|detail|label|bezeichnung|libelle|designation|nombre|descripcion)s?"
+_ORDER_ID = f"^{_ID}?(de|sales)?{_SALE}{_ID}?$|^tid$"
+_SHOP = "(store|shop|branch|outlet|filiale|sucursal|tienda|magasin|loja)"
 _PERSON = "(customer|cust|client|member|user|household|buyer|shopper|visitor|patient|kunde|kunden|cliente)s?"
 _WORTH = "(sales|revenue|amount|amt|total|subtotal|value|spend|spent|turnover|umsatz|betrag|summe|montant|importe)s?"
 _PRICE = "(price|preis|prix|precio|preco|prezzo)s?"
+_UNIT_PRICE = f"(unit|item|lineitem|lines?|product|sales?|selling|einzel)?{_PRICE}(each|perunit|unitaire|unitario)?"
+_QUANTITY = "(quantity|quantities|qty|menge|anzahl|quantite|cantidad|quantidade)"
 
-# For each role, the patterns of a name's letters that speak for it surely, probably and perhaps.
+# For each role, up to three patterns for the letters of a name. They suggest the role surely, probably and perhaps.
 _PATTERNS = {
-    "transaction": (
-        f"^{_ID}?(de)?{_SALE}{_ID}?$|^tid$",
-        f"({_SALE}|document|doc){_ID}$|session$",
-        f"^({_ID}|name|index)$",
-    ),
+    "transaction": (_ORDER_ID, f"({_SALE}|document|doc){_ID}$|session$", f"^({_ID}|name|index)$"),
     "item": (
         f"(sku|upc|gtin|barcode)s?{_ID}?$|^(ean|plu|asin|isbn){_ID}?$|{_PRODUCT}({_ID}s?|{_LABEL}|list)?$"
         f"|^{_PRODUCT}(purchased|bought|ordered|sold)$|^({_ID}|{_LABEL})(de)?{_PRODUCT}$",
@@ -63,16 +64,8 @@ _PATTERNS = {
     ),
     "name": (f"{_PRODUCT}(name|title)?$", f"^({_PRODUCT}|lines?)?{_LABEL}$|{_PRODUCT}{_LABEL}$", "name$"),
     "group": ("(categor(y|ie|ia)|department|aisle|group|gruppe|class|family|section|genre|type)(name|desc)?$",),
-    "quantity": (
-        "^(quantity|quantities|qty|menge|anzahl|quantite|cantidad|quantidade)$",
-        "quantit|qty|^units(sold)?$",
-        "^(count|pieces|pcs|amount)$",
-    ),
-    "price": (
-        f"^(unit|item|lineitem|line|lines|product|sales?|selling|einzel)?{_PRICE}(each|perunit|unitaire|unitario)?$",
-        f"{_PRICE}$",
-        f"{_PRICE}|(item|unit)cost$|^rate$",
-    ),
+    "quantity": (f"^{_QUANTITY}$", "quantit|qty|^units(sold)?$", "^(count|pieces|pcs|amount)$"),
+    "price": (f"^{_UNIT_PRICE}$", f"{_PRICE}$", f"{_PRICE}|(item|unit)cost$|^rate$"),
     "utility": (
         f"^utilit(y|ies)$|^(net|line|lineitem)({_WORTH})+$",
         f"^({_WORTH})+$|(total|extended|gesamt){_PRICE}$|{_PRICE}total$",
@@ -80,17 +73,17 @@ _PATTERNS = {
     ),
     "customer": (f"^{_ID}?{_PERSON}(unique)?{_ID}?$", f"{_PERSON}{_ID}$|email$|^{_PERSON}name$"),
     "time": ("(date|time|timestamp|datum|fecha|^created|^createdat)$",),
-    "sale": (f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$",),  # as against a day of shipping
-    "place": (
-        f"(store|shop|branch|outlet|filiale)({_ID}|name|location)?$",
-        f"^(till|register|terminal|pos(?=id)|kasse)({_ID}|name)?$",
-    ),
+    "sale": (
+        f"{_SALE}|created|^(date|time|datetime|timestamp|day|datum|fecha)$",
+    ),  # the sale's date, not the shipping's
+    "place": (f"{_SHOP}({_ID}|name|location)?$", f"^(till|register|terminal|pos(?=id)|kasse)({_ID}|name)?$"),
     "cancelled": ("^(is|was)?(cancell?ed|void(ed)?|storniert)$",),
     "id": (f"{_ID}$|^(index|unnamed|row|)$|^indexlevel$",),
+    "cost": ("cost|cogs|purchaseprice|profit|margin|commission",),  # a line's value only if the table has no other
     # These numbers stand beside a line's value, and are not it.
     "aside": (
         "tax(es)?(amount|value|total|rate)?$|^tax|^vat|vat$|disc|coupon|ship|freight|^fee|fees$|tips?$|refund|compare"
-        "|weight|percent|rating|balance|instock|onhand|returned",
+        "|weight|percent|rating|balance|instock|onhand|returned|points",
     ),
 }
 SURELY, PROBABLY, PERHAPS = 3, 2, 1
@@ -108,7 +101,7 @@ def says(name: str, role: str) -> int:
 
 
 def is_known(name: str) -> bool:
-    """Whether the text is one that headers have."""
+    """Whether the text is a usual name for a column, such as `Order No`."""
     sure = any(says(name, role) == SURELY for role in ("item", "quantity", "price", "customer", "place"))
     sure = sure or any(says(name, role) >= PROBABLY for role in ("transaction", "utility"))
     return sure and not re.search(r"\d", name)
@@ -118,10 +111,11 @@ def is_known(name: str) -> bool:
 # What the cells of a sample show about each column, and about two columns together.
 
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|[A-Z]{3,4}|[-+][\d:]+)?"
-_DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
+_DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|(\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3,9}[- ]\d\d?,?)[-/. ](\d\d|\d{4}))"
 _YES_OR_NO = r"(?i)^([01](\.0+)?|true|false|t|f|yes|no|y|n|x|\?|nan)$"
-_PACKED_DAY = r"(19|20)\d\d[01]\d[0-3]\d"
-_HUGE = 1e100  # below it, nothing that is worked out here overflows
+_PACKED_DAY = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_FEW_ROWS = 5000  # for a brief sample, and for the search for items within cells
+_HUGE = 1e100  # Larger numbers are ignored, so that no sum or product overflows.
 
 
 class Field:
@@ -131,7 +125,7 @@ class Field:
         self.names, self.name = names, names[0]
         self.texts = texts  # the distinct cells
         self.codes = codes  # each cell's position in `texts`, or -1 if it is blank
-        self.mark = mark  # the decimal one
+        self.mark = mark  # the decimal mark
         self.there = codes >= 0
         self.counts = np.bincount(codes[self.there], minlength=len(texts))
         self.distinct, cells = len(texts), int(self.counts.sum())
@@ -142,7 +136,9 @@ class Field:
         # Equal cells that stand together make a run, as the lines of a transaction mostly do.
         self.runs = int(np.count_nonzero(np.diff(codes[self.there], prepend=-1)))
         self.in_runs = cells - self.runs >= MOST * (cells - self.distinct) > 0
-        self.comes_back = self.runs > (1 + STRAYS) * self.distinct  # after other cells have stood between
+        # Most cells equal the one above, and not because one value is usual, as 1 is among quantities.
+        self.is_steady = bool(self.runs <= HALF * cells and self.counts.max(initial=0) < (1 - MOST) * cells)
+        self.comes_back = self.runs > (1 + STRAYS) * self.distinct  # some values have several runs
 
     @classmethod
     def of(cls, name: str, cells: pa.Array, mark: str = ".") -> "Field":
@@ -161,7 +157,7 @@ class Field:
         return says(self.name, role) >= PROBABLY
 
     def share(self, pattern: str) -> float:
-        """The part of the filled cells that match."""
+        """The share of the filled cells that match."""
         return float(self.counts[flags(pc.match_substring_regex(self.texts, pattern))].sum() / (self.there.sum() or 1))
 
     @cached_property
@@ -177,7 +173,8 @@ class Field:
             return "whole" if any(cell[0] in "01" for cell in self.texts.to_pylist()) else "text"
         least = NEARLY_ALL * (1 - self.share(r"^\?$"))
         times = [("day", _DAY), ("moment", f"{_DAY}[ T,]+{_CLOCK}"), ("clock", _CLOCK)] * (self.share(r"\d\D+\d") > 0)
-        for kind, pattern in times + [("day", _PACKED_DAY), ("moment", r"1\d{9}")] * bool(self.says("time")):
+        times += [("day", _PACKED_DAY)] * bool(self.says("time") or (self.distinct > FEW and not self.says("id")))
+        for kind, pattern in times + [("moment", r"1\d{9}")] * bool(self.says("time")):
             if self.share(f"^{pattern}$") >= least:
                 return kind
         if len(numbers := self.numbers[np.isfinite(self.numbers)]) < least * self.there.sum():
@@ -198,6 +195,7 @@ class Field:
 
     @property
     def is_kind(self) -> bool:
+        """Whether it holds just a few words, such as cash and card."""
         return self.distinct <= FEW and self.share(r"^\pL{3}[\pL ]*$") == 1
 
     @cached_property
@@ -215,25 +213,25 @@ class Field:
     def is_row_number(self) -> bool:
         return self.kind == "whole" and len(self.codes) >= FEW and bool((np.diff(self.numbers) == 1).all())
 
-    @property
-    def first_cells(self) -> pa.Array:
-        return self.texts.take(to_arrow(self.codes[:_FEW_ROWS], self.there[:_FEW_ROWS]))
+    def cells(self, rows: slice | Flags = slice(_FEW_ROWS)) -> pa.Array:
+        """The cells of these rows, or else of the first few thousand."""
+        return self.texts.take(to_arrow(self.codes[rows], self.there[rows]))
 
     @cached_property
     def _followers(self) -> tuple[Counts, Counts]:
-        """The rows whose cell an earlier row has too, and the last such row for each."""
+        """The rows that repeat an earlier cell, and for each of them the previous row with that cell."""
         order = np.argsort(self.codes, kind="stable")
         same = (np.diff(self.codes[order]) == 0) & self.there[order[1:]]
         return order[1:][same], order[:-1][same]
 
     def holds(self, other: "Field", strays: float = STRAYS) -> bool:
-        """Whether the other column is constant within all ids here but for this part of them. A blank agrees."""
+        """Whether `other` is constant for each value of this column, but for a share of `strays`. Blanks agree."""
         later, earlier = self._followers
         clash = (other.codes[later] != other.codes[earlier]) & other.there[later] & other.there[earlier]
         return bool(len(np.unique(self.codes[later[clash]])) <= strays * np.count_nonzero(self.counts > 1))
 
     def steadies(self, numbers: Floats, despite: np.ndarray, slack: float = ROUNDING) -> float:
-        """How often two rows that agree here have the same number, though they differ in `despite`; or NaN."""
+        """Of the pairs of rows that agree here and differ in `despite`, the share with equal numbers; NaN if none."""
         later, earlier = self._followers
         differ = despite[later] != despite[earlier]
         same = np.isclose(numbers[later[differ]], numbers[earlier[differ]], rtol=slack)
@@ -300,11 +298,8 @@ def _form_of(text: str, order: str) -> str:
 # ----------------------------------------------------------------------------------------------------------------------
 # The first rows of the input: as columns to judge, and as a source to try a reading on.
 
-_MOST_ROWS = 50_000  # in which ids repeat even if a billion lines are shuffled
-_FEW_ROWS = 5000  # for a brief sample, and for the search for items within cells
-_LEAST_ROWS = 200
-_MOST_CELLS = 500_000
-_MOST_FILES = 200
+_MOST_ROWS = 50_000  # enough for some ids to repeat, even if a billion lines are shuffled
+_LEAST_ROWS, _MOST_CELLS, _MOST_FILES = 200, 500_000, 200
 
 
 class Head(Source):
@@ -342,7 +337,7 @@ class Held(Source):
 
 class Sample(Frozen):
     rows: Rows
-    options: Options  # that it was read with
+    options: Options  # those that the rows were read with
     whole: bool  # whether the input has no more rows
     fields: tuple[Field, ...]  # the columns of plain values, also joined ones, without the rows that are blank in all
     wrapped: Rows | None = None  # the one record that these rows were taken from
@@ -355,7 +350,7 @@ class Sample(Frozen):
         if not rows:
             return None
         sample = cls.of_rows(flattened(rows), options, len(rows) < head.most)
-        # In a file such as {"orders": [...]} the rows are those of the list. One order has an id beside its lines.
+        # In a file such as {"orders": [...]} the rows are those of the list. A single order has an id beside its list.
         roots = [name for name, it in rows.columns.items() if is_list(it.type) and is_struct(it.type.value_type)]
         is_order = "transaction" in options.columns or any(
             says(it, "transaction") for it in rows.columns.keys() - roots
@@ -380,7 +375,7 @@ class Sample(Frozen):
         return cls(rows, options, whole, tuple(fields))
 
     def source(self, given: Any, options: Options) -> Source:
-        """The same rows for a run with these options. Only in text do they change what a reader gives."""
+        """The same rows for a run with these options. Text is read again, since the options change how it is split."""
         rows = self.wrapped or self.rows
         return Head(given, options, len(rows)) if rows.separator else Held(flattened(rows))
 
@@ -417,7 +412,7 @@ class Sample(Frozen):
 
     @cached_property
     def free(self) -> list[Field]:
-        """The columns that hold something, and that the user didn't name for a part of a line."""
+        """The columns that hold something, and that the user didn't give as the transaction, item, name or value."""
         roles = ("transaction", "item", "name", *VALUE_ROLES)
         named = {self.spelled(name) for role in roles for name in self.options.columns.get(role, ())}
         return [each for each in self.fields if each.name not in named and each.distinct]

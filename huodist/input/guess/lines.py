@@ -5,13 +5,14 @@ Each role gets a list of the columns that keep the rules, the likeliest first. A
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pyarrow.compute as pc
 
 from huodist.input.guess import rules
-from huodist.input.guess.evidence import ENOUGH, FEW, HALF, MOST, NEARLY_ALL, SOME, SURELY, Field, Sample, best
+from huodist.input.guess.evidence import ENOUGH, FEW, HALF, MOST, NEARLY_ALL, SOME, STRAYS, SURELY, Field, Sample, best
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import Floats, to_numpy
@@ -19,9 +20,9 @@ from huodist.model.frozen import Frozen
 from huodist.model.options import Keywords
 
 LINES = "a row for each item sold"
-_MOST_COLUMNS = 12  # that are weighed against each other for one role
+_MOST_COLUMNS = 12  # the most that are weighed against each other for one role
 _SEPARATORS = (",", ";", "|", " + ")
-_WITHIN_NAMES = ("/", " ")  # so they count only in a column that is expected to hold lists
+_WITHIN_NAMES = ("/", " ")  # Names have these too, so they separate only where a list is expected.
 
 Choices = list[tuple[Field, str]]  # columns, each with its doubt
 
@@ -37,6 +38,7 @@ class Guess(Frozen):
 def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
     """The likeliest guess and those that differ from it in one role, and whether the rows are plainly lines."""
     guesses, plain, told = list[Guess](), False, sample.options.columns.keys() >= {"transaction", "item"}
+    sample, where = sales_in(sample)
     for key, key_doubt in _keys(sample):
         if (items := items_in(key, sample)) and not guesses:
             named = sample.named("transaction") or key.is_named("transaction")
@@ -44,17 +46,28 @@ def line_guesses(sample: Sample) -> tuple[list[Guess], bool]:
         for item, item_doubt in items[: 1 if guesses else FEW]:
             keywords: Keywords = {"transaction": key.names, "fill_down": key.filled > sample.column(*key.names).filled}
             keywords |= {"item": item.name, "item_separator": not told and item_separator(item)}
-            keywords |= about_item(sample, key, item) | about_basket(sample, key)
+            keywords |= about_item(sample, key, item) | about_basket(sample, key) | {"where": where}
             for values, doubt in values_of(sample, key, item)[: 1 if guesses else FEW]:
                 guesses.append(Guess(LINES, keywords | values, key_doubt or item_doubt or doubt))
     return guesses, plain
+
+
+def sales_in(sample: Sample) -> tuple[Sample, tuple[str, ...]]:
+    """The rows to judge, and the conditions that keep the sales. A log's views have no order, so they aren't judged."""
+    used = set(map(sample.spelled, sample.options.mentioned))  # the user knows what these columns hold
+    marks = {it: found for it in sample.fields if it.name not in used and (found := rules.only_sales(it))}
+    for field, bought in [(it, words) for it, (_, words) in marks.items() if words][:1]:
+        if (rows := np.isin(field.codes, [field.texts.index(word).as_py() for word in bought])).sum() > ENOUGH:
+            sample = replace(sample, fields=tuple(Field.of(it.name, it.cells(rows), it.mark) for it in sample.fields))
+    return sample, tuple(condition for condition, _ in marks.values())
 
 
 def _labels(sample: Sample) -> list[Field]:
     """The columns that could say which basket or which item a line has: no times, amounts, shops or joined ones."""
     own = [field for field in sample.free if field.kind in ("whole", "text") and not sample.is_joined(field)]
     valued = [it for it in own if any(map(it.says, (*VALUE_ROLES, "aside"))) and it.share(r"^\PL*$") >= MOST]
-    return [it for it in own if (it not in valued or it.says("id")) and (it.is_named("item") or not it.says("place"))]
+    valued = [it for it in valued if not it.says("id") and (it.is_named("utility") or it.says("transaction") < SURELY)]
+    return [it for it in own if it not in valued and (it.is_named("item") or not it.says("place"))]
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -66,7 +79,7 @@ def _keys(sample: Sample) -> Choices:
         return [(key.filled_down() if sample.options.fill_down or key.is_on_first_lines else key, "")]
     ids = [field for field in _labels(sample) if field.says("item") < SURELY]
     named = [field for field in ids if field.is_named("transaction") and not field.is_kind]
-    # A few rows need not repeat an id, nor need the first rows of lines that are sorted by item.
+    # An id may not have repeated yet if there are only a few rows, or if the lines are sorted by item.
     by_item = not sample.whole and any(field.is_named("item") and field.in_runs for field in sample.free)
     early = [key for key in named if by_item or (sample.size < FEW and not key.says("item"))]
     named = [key for key in named if key.filled >= MOST and (key.repeats or key in early)] or [
@@ -74,10 +87,10 @@ def _keys(sample: Sample) -> Choices:
     ]
     # With no name to propose it, an id must make more baskets than a basket has lines.
     others = [it for it in ids if not (it.is_named("transaction") or it.is_flag) and rules.makes_baskets(it)]
-    others = [field for field in others if sample.size <= ENOUGH or field.distinct**2 >= sample.size]
+    many = [field for field in others if sample.size <= ENOUGH or field.distinct**2 >= sample.size]
     date, clock = _date(sample.fields), next((field for field in sample.fields if field.kind == "clock"), None)
     moment = date.paired(clock) if date and clock else date
-    shown = [it for it in others if (it.holds(moment) if moment and moment.distinct > 1 else it.in_runs)]
+    shown = [it for it in many if (it.holds(moment) if moment and moment.distinct > 1 else it.in_runs)]
     shown = [it for it in shown if it.is_code and not it.says("customer") and rules.is_one_purchase(it, sample.fields)]
     if named:
         named = [key for key in named if rules.is_one_purchase(key, sample.fields)] or named
@@ -86,26 +99,31 @@ def _keys(sample: Sample) -> Choices:
         # If the lines stand together by another id and not by this one, the name may mislead.
         keys += [(key, "") for key in shown if keys[0][0].comes_back and not key.comes_back]
     else:
-        keys = [(key, "") for key in shown] or _stand_ins(others, date, moment, sample)
+        # A code of which a shop has one a day may stand for that day, as the number of a shift does.
+        day = date and sample.column(date.by_day.name, *(it.name for it in sample.fields if it.says("place")))
+        keys = [(key, "") for key in shown if not (day and day.holds(key))]
+        keys = keys or _stand_ins([it for it in others if it in many or it.is_steady], date, moment, sample)
     return [it for at, it in enumerate(keys) if not any(it[0].holds(key) and key.holds(it[0]) for key, _ in keys[:at])]
 
 
 def _stand_ins(fields: Sequence[Field], date: Field | None, moment: Field | None, sample: Sample) -> Choices:
-    """With no id, a customer's visit is a basket. A till's moment or another column may be one, which is a question."""
+    """With no id, a customer's visit is a basket. Any other stand-in, such as a till's timestamp, is a question."""
     customer = best(sample.fields, "customer")
-    for visit in [customer.paired(moment), customer.paired(date.by_day)] if customer and date and moment else []:
-        if rules.makes_baskets(visit) and rules.is_one_purchase(visit, sample.fields):
+    visits = [customer.paired(moment), customer.paired(date.by_day)] if customer and date and moment else []
+    walk_ins = customer and customer.counts.max() > max(ENOUGH, (1 - MOST) * sample.size)  # who share one id
+    for visit in (visits := [*filter(rules.makes_baskets, visits)]):
+        if rules.is_one_purchase(visit, sample.fields) and not walk_ins:
             return [(visit, "")]
-    fields = [field for field in fields if field.says("customer") or field.in_runs or field.is_code]
-    fields = sorted(fields, key=lambda field: (not field.says("customer"), not field.in_runs))[:2]
-    if date and moment and moment.repeats:  # a time of day tells baskets apart better than a day does
-        fields.insert(0 if moment.distinct > date.by_day.distinct else len(fields), moment)
-    doubt = "No column is plainly a transaction's id, and {} may be none."
-    return [(key, doubt.format(" with ".join(key.names))) for field in fields for key, _ in _made_whole(field, sample)]
+    likely = [field for field in fields if field.says("customer") or field.in_runs or field.is_steady]
+    likely = sorted(likely, key=lambda field: -field.distinct)[:FEW] + ([moment] if moment and moment.repeats else [])
+    keys = visits[-1:] + [key for field in likely for key, _ in _made_whole(field, sample)]
+    keys.sort(key=lambda key: -key.distinct)  # a key that is too coarse merges baskets, so the finest comes first
+    keys += [field for field in fields if field.is_code and field not in likely][:1]
+    return [(it, f"No column is plainly a transaction's id, and {' with '.join(it.names)} may be none.") for it in keys]
 
 
 def _made_whole(key: Field, sample: Sample) -> Choices:
-    """The id, with what makes it one purchase. That is a question, unless a shop or a day starts the ids again."""
+    """The id and the columns that it needs to be one purchase. Only ids that restart by shop or day leave no doubt."""
     if rules.is_one_purchase(key, sample.fields):
         return [(key, "")]
     placed, doubt = key, f"The same {key.name} seems to stand for several baskets."
@@ -114,6 +132,8 @@ def _made_whole(key: Field, sample: Sample) -> Choices:
             placed = placed.paired(place)
     usual = [placed, placed.paired(date.by_day)] if (date := _date(sample.fields)) else [placed]
     fields = [it for it in sample.free if it.filled == 1 and 1 < it.distinct < key.distinct and it.kind != "amount"]
+    # A column that describes the line, as its item or its quantity does, would cut the baskets up.
+    fields = [it for it in fields if not it.says("quantity") and key.paired(it).runs <= (1 + HALF) * key.runs]
     pairs = [it.paired(more) for it in usual for more in fields[:_MOST_COLUMNS]]
     for whole in sorted(usual + pairs, key=lambda pair: pair.distinct):
         if rules.makes_baskets(whole) and rules.is_one_purchase(whole, sample.fields):
@@ -140,16 +160,13 @@ def why_no_key(sample: Sample) -> str:
 
 
 def about_basket(sample: Sample, key: Field) -> Keywords:
-    """The customer, the time and the shop, each of which is constant within a basket. And the lines that count."""
+    """The customer, the time and the shop, each of which is constant within a basket."""
     ids = [field for field in sample.fields if field.distinct > 1 and field.kind in ("whole", "text")]
     customer = best((field for field in ids if field.says("customer") and key.holds(field)), "customer")
     shops = [field for field in ids if field.says("place") == SURELY and field.repeats and not field.is_flag]
     shop = next((field for field in shops if key.holds(field) and field.distinct < key.distinct), None)
     time = _date([field for field in sample.fields if field.is_date and key.holds(field.by_day, SOME)])
-    used = set(map(sample.spelled, sample.options.mentioned))  # the user knows what these columns hold
-    where = tuple(filter(None, (rules.only_sales(field) for field in sample.fields if field.name not in used)))
-    found = {"customer": customer, "time": time, "within": shop}
-    return {role: field.name for role, field in found.items() if field} | {"where": where}
+    return {role: field.name for role, field in (("customer", customer), ("time", time), ("within", shop)) if field}
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -173,12 +190,15 @@ def items_in(key: Field, sample: Sample) -> Choices:
     item, *others = fitting
     plain = rank[item] or item in ids or not (item.is_number or (item.is_kind and sample.size > ENOUGH))
     doubt = "" if plain else f"No column is plainly the item, and {item.name} may be none."
-    # A rival is named as well and tells other things apart, or else it divides the items or fills their blanks.
+    # Another column is a rival if it has as good a name and cuts across the items, subdivides them or fills blanks.
     apart = [field for field in others if not item.holds(field, 1 - MOST)]
     within = [field for field in others if field.distinct <= HALF * field.counts.sum() and field.holds(item, SOME)]
     rivals = [field for field in apart if rank[field] >= rank[item] or field in within]
     rivals += [field for field in within if field not in apart and item.filled < NEARLY_ALL * field.filled]
-    return [(field, doubt) for field in sorted([item, *rivals], key=lambda field: field.filled < NEARLY_ALL)]
+    # A basket often has two lines of one category. A coarser column that never has is the product, and this its batch.
+    coarser = [it for it in others if it.distinct < MOST * item.distinct and item.holds(it) and not it.is_number]
+    products = [it for it in coarser if not rank[item] and sample.size > ENOUGH and rules.is_item(it, key, 1 - STRAYS)]
+    return [(field, doubt) for field in sorted([*products, item, *rivals], key=lambda field: field.filled < NEARLY_ALL)]
 
 
 def _could_be_item(field: Field, sample: Sample) -> bool:
@@ -196,7 +216,7 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
         return None
     if field.share(r"^\[.*\]$") >= NEARLY_ALL:
         return ","
-    cells = field.first_cells.drop_null()
+    cells = field.cells().drop_null()
     for separator in _SEPARATORS + _WITHIN_NAMES * expected:
         lists = pc.split_pattern(cells, separator)
         if (several := np.count_nonzero(to_numpy(lists.value_lengths()) > 1)) > SOME * len(cells):
@@ -211,7 +231,7 @@ def item_separator(field: Field, expected: bool = False) -> str | None:
 def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
     """The item's name, and as `groups` the columns that group the items, from narrow to broad.
 
-    An item has one of each. Few items share a name, and a sentence is none. A group differs within baskets.
+    Both are constant for an item. A name is nearly unique to it, and is no sentence. A group varies within baskets.
     """
     texts = [it for it in sample.free if it.kind == "text" and it.filled >= HALF and it.name not in key.names]
     texts = [it for it in texts if it is not item and item.holds(it, HALF) and not (it.is_code or it.says("customer"))]
@@ -228,7 +248,7 @@ def about_item(sample: Sample, key: Field, item: Field) -> Keywords:
     if not name and len(joined) > 1:  # two columns of the products may tell them apart together
         pair = max((one.paired(other) for one, other in combinations(joined, 2)), key=lambda pair: pair.distinct)
         name = pair if pair.distinct >= HALF * item.distinct else None
-    if not name and sample.spelled("name") not in (None, item.name, *key.names):  # it would serve unasked
+    if not name and sample.spelled("name") not in (None, item.name, *key.names):  # or a run would take `name`
         name = item
     return {"name": name and name.names, "groups": tuple(field.name for field in groups)}
 
@@ -249,9 +269,11 @@ class _Value(Frozen, eq=False):
         return self.amount.numbers * (self.quantity.numbers if self.quantity and self.role == "price" else 1)
 
     @property
-    def rank(self) -> tuple[int, int]:
-        """A column that is named like a line's total comes before one that is named like a price."""
+    def rank(self) -> tuple[float, float]:
+        """By their names, a line's total comes before a price, and both before a cost or a profit."""
         total, price = self.amount.says("utility"), self.amount.says("price")
+        if self.amount.says("cost"):
+            return 0, max(total, price) / (SURELY + 1)
         return total if self.amount.is_named("utility") or not price else 0, price
 
 
@@ -305,8 +327,8 @@ def _could_be_amount(field: Field, key: Field, item: Field, sample: Sample) -> b
 
 
 def _weighed(ways: list[_Value], totals: list[Field], key: Field) -> tuple[list[_Value], str]:
-    """The way that most speaks for with its rivals, which give other values, and the doubt about it."""
-    # A sum confirms a way: the basket's total, or a quantity times a price that gives another column.
+    """The likeliest way, then its rivals that give other values; and the doubt about the likeliest."""
+    # A way is confirmed if its values add up to the basket's total, or if other columns give the same values.
     sure = {way for way in ways if any(rules.adds_up(way.numbers, total, key) for total in totals)}
     for one, other in combinations(ways, 2):
         if rules.agree(one.numbers, other.numbers) and not rules.agree(one.amount.numbers, other.amount.numbers):
@@ -316,14 +338,12 @@ def _weighed(ways: list[_Value], totals: list[Field], key: Field) -> tuple[list[
     if value in sure:
         return [value, *(way for way in others if way in sure and way.rank == value.rank)], ""
     if not any(value.rank):
-        doubt = "No column is plainly a line's value. With --no-values each line counts as 1."
-        return [
-            value,
-            *(way for way in others if way.quantity or way.amount not in (value.amount, value.quantity)),
-        ], doubt
-    # A discount or a tax can part a total from quantity times price, but not by half.
+        others = [way for way in others if way.quantity or way.amount not in (value.amount, value.quantity)]
+        return [value, *others], "No column is plainly a line's value. With --no-values each line counts as 1."
+    # A discount or a tax can make a line's total differ from quantity times price, but not by half.
     firm = [way for way in others if way in sure or (way.role == "price" and way.amount.says("price") == SURELY)]
-    firm = [way for way in firm if not rules.agree(way.numbers, value.numbers, HALF)]
+    slack = HALF if value.amount.is_named(value.role) else 1 - MOST  # a vague name is trusted less far
+    firm = [way for way in firm if not rules.agree(way.numbers, value.numbers, slack)]
     stated = [total for total in totals if total.says("utility")]
     contradicted = stated and not any(rules.adds_up(value.numbers, total, key, HALF) for total in stated)
     doubt = f"The values from {value.amount.name} don't add up to {stated[0].name}." if contradicted else ""

@@ -33,8 +33,6 @@ from huodist.runtime.threads import Threads
 # ----------------------------------------------------------------------------------------------------------------------
 # A reading of the input, as options and as a command.
 
-_ORDER = ("format", "no_header", *ROLES)
-
 
 class Reading(Frozen):
     """A way to read some input."""
@@ -63,11 +61,8 @@ class Reading(Frozen):
 
 
 def as_flags(keywords: Keywords) -> list[str]:
-    words = []
-    for name, value in keywords.items():
-        for part in value if isinstance(value, list) else [value]:
-            words += [flag_of(name), *([] if part is True else [str(part)])]
-    return words
+    pairs = [(name, it) for name, value in keywords.items() for it in (value if isinstance(value, list) else [value])]
+    return [str(word) for name, value in pairs for word in (flag_of(name), value) if word is not True]
 
 
 def _typed(keywords: Keywords) -> str:
@@ -75,7 +70,7 @@ def _typed(keywords: Keywords) -> str:
 
 
 def _in_order(keywords: Keywords) -> Keywords:
-    return dict(sorted(keywords.items(), key=lambda pair: (*_ORDER, pair[0]).index(pair[0])))
+    return dict(sorted(keywords.items(), key=lambda pair: ("format", "no_header", *ROLES, pair[0]).index(pair[0])))
 
 
 def _new_in(keywords: Keywords, options: Options) -> Keywords:
@@ -104,7 +99,7 @@ _WIDEST = 500  # cells of a first row, in which a header is looked for
 
 
 def _guesses(sample: Sample) -> list[Guess]:
-    """Rows that are plainly lines are nothing else. Otherwise lines are the last resort, or a rival."""
+    """The guesses of all shapes, the likeliest first. Rows that are plainly lines get no other shape."""
     item = sample.named("item")
     if item and (item.name in sample.lists or sample.options.item_separator) and (rows := row_guesses(sample)):
         return rows
@@ -122,9 +117,9 @@ def _guesses(sample: Sample) -> list[Guess]:
 
 
 def _tried(given: Any, options: Options, sample: Sample, guesses: Sequence[Guess]) -> tuple[list[Reading], str]:
-    """The guesses that read the first rows, or else why the likeliest doesn't. A less likely one can't stand in."""
+    """The guesses that can read the first rows. If the likeliest can't, there are none, and its error is returned."""
     choices = [it for guess in guesses[:FEW] for it in _with_date_formats(guess, sample)][:FEW]
-    # A column that is called as its role needs no flag. But the answer to a question names all that it settles.
+    # A column with its default name, such as `item`, needs no flag, except in the answers to a question.
     settled = len(choices) == 1 and not choices[0].doubt
     unasked = ("transaction", "item", "name", *sample.options.columns) * settled
     readings: list[Reading] = []
@@ -170,7 +165,7 @@ def _unread_time(sample: Sample) -> str:
 
 def _trial(given: Any, options: Options, sample: Sample, found: Keywords) -> tuple[Keywords, tuple[str, ...]]:
     """The keywords with which a run reads the first rows, and the first basket. An InputError says why none do."""
-    choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())  # the user's choice among the rows has no say
+    choices: dict[str, Any] = dict.fromkeys(("where", *ON_ITEMS), ())  # the trial ignores the user's filters
     bare = sample.options.joins != options.joins
 
     def read(found: Keywords) -> Transactions:
@@ -213,7 +208,7 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
     if like_baskets and sum(field.filled * field.share(rules.PACKED) for field in sample.fields) > HALF:
         return [], "its cells pack items with their numbers. Export a row for each item."
     guesses, top = _guesses(sample), [field for field in sample.fields if field.there[:1].any()]
-    *others, title = [field.first_cells[0].as_py() for field in top] or [""]
+    *others, title = [field.cells()[0].as_py() for field in top] or [""]
     is_title = sample.options.no_header and is_known(title) and top[-1].counts[top[-1].codes[0]] == 1
     if is_title and len(top) < len(sample.fields):
         # The readers have passed over a header such as `id,items`, since the rows below it are longer.
@@ -225,14 +220,14 @@ def _from_scratch(given: Any, options: Options) -> tuple[list[Reading], str]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Input that a run accepts as it is. A column that is called as its role has it, unless it breaks that role's rule.
+# Input that a run accepts as it is. A column with a role's default name has that role, unless it breaks its rule.
 
 _MAIN = ("transaction", "item", *VALUE_ROLES)
 
 
 def _with_defaults(given: Any, options: Options, roles: Collection[str], brief: bool = False) -> Sample | None:
-    """The sample, in which the columns that are called as these roles have them, unless a named one does better."""
-    with suppress(InputError):  # a run that has its columns isn't to fail for a column that it doesn't use
+    """The sample with these roles given to the columns of the same names, unless those break a rule and others fit."""
+    with suppress(InputError):  # a run must not fail over a column that it doesn't use
         if sample := Sample.of(given, options, brief):
             called = {role: name for role in _MAIN if role in roles and (name := sample.spelled(role))}
             broken = _broken_roles(sample.naming(called)) - options.columns.keys()
@@ -263,7 +258,7 @@ def _broken_roles(sample: Sample) -> set[str]:
 
 
 def _bare(options: Options) -> Options:
-    """For a run that may need no advice, little is read again: no joined table but those about items."""
+    """The options with only the joins that describe items, so that checking a run's columns reads little."""
     about_items = ("", folded(options.asked("item")[0]))
     joins = tuple(join for join in options.joins if folded(join.column or "") in about_items)
     columns = {role: names for role, names in options.columns.items() if role in DEFAULT_COLUMNS}
@@ -352,7 +347,7 @@ def complete(given: Any, options: Options, within: bool = False) -> Reading:
 
 
 def readings(given: Any, options: Options) -> list[Reading]:
-    """The readings that fit, the likeliest first. If the options say all that there is to say, it has found nothing."""
+    """The readings that fit, the likeliest first. If the options are complete, the one reading adds nothing."""
     given = reusable(given, options)
     sources, paths = open_sources(given, options, threads=1)
     if isinstance(given, list | dict) and len(sources) == 1 and not paths:  # they are slow to convert
@@ -375,7 +370,7 @@ def readings(given: Any, options: Options) -> list[Reading]:
 
 
 def advised(error: MissingColumns, given: Any, options: Options) -> InputError:
-    """The error, with the calls that would work. A column that the user named is only ever spelled anew."""
+    """The error, with the calls that would work. A column that the user named is respelled, but never replaced."""
     if options.format not in (None, "lines") or not error.roles.issubset(ROLES):
         return InputError(str(error))
     if not (named := error.roles & options.columns.keys()):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from huodist.input.guess import rules
 from huodist.input.guess.evidence import ENOUGH, FEW, HALF, MOST, NEARLY_ALL, STRAYS, SURELY, Field, Sample, best
-from huodist.input.guess.lines import Guess, about_basket, about_item, item_separator, items_in, values_of
+from huodist.input.guess.lines import Guess, about_basket, about_item, item_separator, items_in, sales_in, values_of
 from huodist.input.lines.shapes import COUNT_FIRST, COUNT_LAST, from_lists
 from huodist.input.options import VALUE_ROLES
 from huodist.model.arrays import to_arrow
@@ -20,7 +20,7 @@ BASKETS, WIDE, ATTRIBUTES = "a basket on each line", "items across each row", "a
 
 
 def row_guesses(sample: Sample) -> list[Guess]:
-    """The guesses of the first shape that fits. The shapes come in the order of how plainly cells show them."""
+    """The guesses of the first shape that fits. The shapes that are hardest to mistake are tried first."""
     spread = not sample.named("item") and sample.options.format is None
     own = [field for field in sample.free if spread and field.name and not sample.is_joined(field)]
     # A column that says which transaction this is holds no items.
@@ -29,7 +29,8 @@ def row_guesses(sample: Sample) -> list[Guess]:
     guesses = [*_in_lists(sample)] or [*_onehot(sample, fields)] or [*_across(sample, fields)] or _joined(sample)
     if all(guess.doubt for guess in guesses):
         guesses += _attributes(sample, fields)
-    about = about_basket(sample, Field.of("", to_arrow(np.arange(sample.size)))) if guesses else {}
+    each_row = Field.of("", to_arrow(np.arange(sample.size)))
+    about = about_basket(sample, each_row) | {"where": sales_in(sample)[1]} if guesses else {}
     for at, guess in enumerate(guesses):  # a column that holds items has no other role
         spare = guess.keywords.get("ignore", ()) if "format" in guess.keywords else about.values()
         guesses[at] = replace(guess, keywords={role: it for role, it in about.items() if it in spare} | guess.keywords)
@@ -49,7 +50,7 @@ def _unvalued(sample: Sample) -> Keywords:
 
 
 def _in_lists(sample: Sample) -> Iterator[Guess]:
-    """Each set of lists that are in step is a table of lines, whose transactions are the rows."""
+    """List columns whose lengths agree in every row make a table of lines, in which each row is a transaction."""
     in_step: dict[bytes, list[str]] = {}
     for name in sample.lists:
         in_step.setdefault(Field.of("", sample.rows.columns[name].value_lengths()).numbers.tobytes(), []).append(name)
@@ -82,7 +83,7 @@ def _joined(sample: Sample) -> list[Guess]:
             continue
         if separator == " " and sample.options.no_header and len(sample.fields) == 1:
             return [Guess(BASKETS, {"format": "baskets", "separator": separator})]
-        parts = Field.of("", pc.split_pattern(field.first_cells, separator).values)
+        parts = Field.of("", pc.split_pattern(field.cells(), separator).values)
         counted = parts.share(f"{COUNT_FIRST}|{COUNT_LAST}") > STRAYS  # as in "2 x Tea, Mug"
         keywords = _id(sample) | {"item": field.name, "item_separator": separator}
         keywords |= {"quantity": field.name} if counted else _unvalued(sample)
@@ -93,7 +94,7 @@ def _joined(sample: Sample) -> list[Guess]:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Items all over the row. The columns that hold them are alike, and are most of those that aren't about the row.
+# Items all over the row. Their columns are alike, and make up most of the table apart from ids and times.
 
 
 def _spread(sample: Sample, form: str, items: Sequence[Field]) -> Keywords:
@@ -136,13 +137,13 @@ def _across(sample: Sample, fields: Sequence[Field]) -> Iterator[Guess]:
     named = len(numbered) > 1 and (len(numbered) > HALF * len(cells) or numbered[0].says("item"))  # Item 1, Item 2
     if len(items := numbered if named else cells) < 2:
         return
-    pooled, rows = Field.of("", pa.concat_arrays([field.first_cells for field in items])), len(items[0].first_cells)
+    pooled, rows = Field.of("", pa.concat_arrays([field.cells() for field in items])), len(items[0].cells())
     ragged, sizes = rules.is_ragged(items), [field.distinct for field in items]
     # In a table whose columns share their values, such as answers, a row often has one twice.
     once = pooled.paired(Field.of("", to_arrow(np.arange(len(pooled.codes)) % rows))).distinct / pooled.counts.sum()
     alike = ragged or (once >= NEARLY_ALL and max(sizes) <= FEW * min(sizes))
     shared = alike and rules.is_one_list(pooled, np.arange(len(pooled.codes)) // rows, HALF if once == 1 else MOST)
-    # Under a header of other names it takes both, since the two towns that a flight joins come from one list too.
+    # Under any other header both signs are needed, since a flight's origin and destination share one list too.
     if (shared or ragged) if headless or named else (shared and ragged):
         fixed = not (ragged or named) and all(field.is_number for field in items)
         doubt = "Rows of equally many numbers can be baskets, or a table without a header." * fixed

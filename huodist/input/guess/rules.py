@@ -4,8 +4,8 @@
 2. `makes_baskets`: a transaction's id is filled, and repeats.
 3. `is_one_purchase`: a basket has one customer, one shop and one day.
 4. `is_item`: the item differs between the lines of a basket, and doesn't just number them.
-5. `is_one_list`: items that share a row or a cell change places. What keeps its place is a column, or part of a name.
-6. `is_total`: a line's value differs between the lines of a basket. What doesn't is the basket's total.
+5. `is_one_list`: items that share a row or a cell change places. A value with a fixed place is no such item.
+6. `is_total`: a line's value differs between the lines of a basket. An amount that doesn't is the basket's total.
 7. `roles_of`: among the lines of one item a price stays the same, and a line's value grows with the quantity.
 8. `adds_up`: the lines' values add up to the total, if the table has one.
 9. `only_sales`: a line that is marked as viewed or cancelled is no sale.
@@ -40,7 +40,7 @@ def has_header(fields: Sequence[Field]) -> bool:
         return True
     if typed := [field for field in named if field.is_time or (field.is_number and not field.is_flag)]:
         return sum(Field.of("", strings([field.name])).kind == "text" for field in typed) > HALF * len(typed)
-    # Among words, a header's don't come again, unless each column is for the item that heads it.
+    # In a table of words, a header's don't recur below it, unless each column holds only the item that heads it.
     if flags(pc.is_in(strings(names), pa.concat_arrays([field.texts for field in named]))).mean() > SOME:
         return all(field.texts.to_pylist() in ([field.name], []) for field in fields)
     stands_out = len(named) == len(fields) and named[0].distinct < HALF * len(named[0].codes)
@@ -60,9 +60,9 @@ def makes_baskets(key: Field) -> bool:
 
 
 def is_one_purchase(key: Field, fields: Sequence[Field]) -> bool:
-    """It is not if an id stands for several baskets, as where the numbers start again in each shop or on each day."""
+    """Whether each id stands for one basket. It doesn't where the numbers restart in each shop or on each day."""
     fields = [field for field in fields if field.name not in key.names]
-    # Several baskets would hardly have one customer, or one time of day. So then an order may span shops.
+    # One customer or one time of day for each id proves it to be one purchase, even if that spans several shops.
     signs = [it for it in fields if (it.says("customer") or it.kind in ("moment", "clock")) and it.filled > HALF]
     if not key.repeats or any(sign.counts.max() < HALF * sign.counts.sum() and key.holds(sign) for sign in signs):
         return True
@@ -73,7 +73,7 @@ def is_one_purchase(key: Field, fields: Sequence[Field]) -> bool:
 
 
 def is_item(field: Field, key: Field, least: float = SOME) -> bool:
-    """Whether more than this part of the baskets' later lines bring another item."""
+    """Whether, of the lines that follow a basket's first, more than the share `least` add a new value to it."""
     pairs = key.paired(field)
     baskets = np.count_nonzero(np.bincount(key.codes[pairs.there]))
     later = int(pairs.counts.sum()) - baskets
@@ -90,7 +90,7 @@ def numbers_lines(field: Field, key: Field) -> bool:
 
 
 def is_one_list(cells: Field, places: Counts | Flags, least: float = HALF) -> bool:
-    """Whether at least this part of the cells that come again do so in several places, which are numbered."""
+    """Whether, of the cells that repeat, at least the share `least` occur in more than one of the `places`."""
     taken = np.unique((places * cells.distinct + cells.codes)[cells.there]) % (cells.distinct or 1)
     moving = cells.counts[np.bincount(taken, minlength=cells.distinct) > 1].sum()
     return bool(moving and moving >= least * cells.counts[cells.counts > 1].sum())
@@ -110,7 +110,7 @@ def is_total(amount: Field, key: Field, item: Field) -> bool:
 
 
 def roles_of(amount: Field, quantity: Field, item: Field) -> list[str]:
-    """Whether the amount is a `price` or a `utility`. Its name decides where the rows don't. Else it may be either."""
+    """Whether the amount is a `price` or a `utility`, by the rows or else by its name. Both, if neither tells."""
     sold = np.where(quantity.numbers > 0, quantity.numbers, np.nan)
     stays, grows = (item.steadies(numbers, np.nan_to_num(sold)) for numbers in (amount.numbers, amount.numbers / sold))
     if abs(stays - grows) > HALF and amount.name.casefold() != "utility":
@@ -131,12 +131,13 @@ def agree(numbers: Floats, others: Floats, slack: float = ROUNDING) -> bool:
     return bool((np.abs(numbers - others) <= slack * np.maximum(np.abs(numbers), np.abs(others))).mean() >= NEARLY_ALL)
 
 
-def only_sales(field: Field) -> str | None:
-    """The condition that keeps the sales, if the column marks some lines as none."""
+def only_sales(field: Field) -> tuple[str, list[str]] | None:
+    """If the column marks some lines as no sales: the condition that drops them, and a log's words for a purchase."""
     if field.distinct > ENOUGH or field.counts.max(initial=0) == len(field.codes):
         return None
     cells = sorted(field.texts.to_pylist())
     marks = r"(?i)^(1|t(rue)?|y(es)?|x)$" if field.is_flag and field.says("cancelled") else _CANCELLED
     sold, seen, cancelled = ([cell for cell in cells if re.search(form, cell)] for form in (_SOLD, _SEEN, marks))
     cells, one, several = (sold, "=", "in") if sold and seen else (cancelled, "!=", "not in")
-    return f"{field.name} {one if len(cells) == 1 else several} {','.join(cells)}" if cells else None
+    condition = f"{field.name} {one if len(cells) == 1 else several} {','.join(cells)}"
+    return (condition, sold if seen else []) if cells else None
