@@ -109,7 +109,7 @@ def learnt_rules(baskets, top=5):
     kept = [((a,), b) for a in sorted(offers) for b in offers[a]]
     joined = {frozenset({a, b}) for a in offers for b in offers[a][:10] if support[frozenset({a, b})] >= 3}
     for left in sorted(tuple(sorted(two, key=lambda a: (sold[a], a))) for two in joined):
-        for b in ranked(left)[: 2 * page]:
+        for b in ranked(left)[: min(2 * page, 100)]:
             rivals = [score[(a,), c] for a in left for c in offers[a] if c == b or [c] == offers[a][page - 1 : page]]
             kept += [(left, b)] * (score[left, b] > max(rivals, default=0))
     return [

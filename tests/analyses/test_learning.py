@@ -183,6 +183,20 @@ def test_each_segment_learns_alone():
     assert huodist.recommend(lines, per="shop", test=True).hits == hits > 0
 
 
+@pytest.mark.parametrize("small", [0, 1000])
+@pytest.mark.parametrize("asked", [{}, {"each_item": True}, {"test": True}])
+def test_stored_segments_equal_those_in_memory_and_small_ones_stay_on_the_driver(
+    asked, small, cluster_client, monkeypatch
+):
+    monkeypatch.setattr(learning, "_SMALL", small)
+    data, sent, count = huodist.read(in_two_shops(), per="shop"), [], pairs._all_partners
+    outcome = (lambda rates: rates.scores) if "test" in asked else list
+    expected = outcome(huodist.recommend(data, **asked))
+    monkeypatch.setattr(pairs, "_all_partners", lambda *given: sent.append(given[0].entries_to_load) or count(*given))
+    assert outcome(huodist.recommend(in_partitions(data, 3, stored=True), client=cluster_client, **asked)) == expected
+    assert any(sent) == (not small)
+
+
 def peak_bytes(data, **options):
     tracemalloc.start()
     try:
