@@ -51,7 +51,7 @@ _PERSON = "(customer|cust|client|member|user|household|buyer|shopper|visitor|pat
 _WORTH = "(sales|revenue|amount|amt|total|subtotal|value|spend|spent|turnover|umsatz|betrag|summe|montant|importe)s?"
 _PRICE = "(price|preis|prix|precio|preco|prezzo)s?"
 _UNIT_PRICE = f"(unit|item|lineitem|lines?|product|sales?|selling|einzel)?{_PRICE}(each|perunit|unitaire|unitario)?"
-_QUANTITY = "(quantity|quantities|qty|menge|anzahl|quantite|cantidad|quantidade)"
+_QUANTITY = "(quantity|quantities|qty|qte|qtde?|menge|anzahl|quantite|cantidad|quantidade)"
 
 # For each role, up to three patterns for the letters of a name. They suggest the role surely, probably and perhaps.
 _PATTERNS = {

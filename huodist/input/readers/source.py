@@ -139,6 +139,11 @@ def find_header(head: Sequence[Sequence[str | None]], options: Options) -> Heade
     if holds_words := options.format in ("attributes", "wide"):  # their data can hold a word such as "item"
         asked -= set(DEFAULT_COLUMNS) - {"transaction"}
     matches = [len(asked.intersection(map(folded, row))) for row in rows]
+    if options.format in (None, "lines"):
+        # One such word beside numbers, below a row that is as full, is a value, as "transaction" is in a log of events.
+        for at, row in enumerate(rows):
+            if matches[at] == 1 and max(filled[:at], default=0) >= filled[at] and any(it[:1].isdigit() for it in row):
+                matches[at] = 0
     at = matches.index(max(matches))
     if not matches[at] and options.format == "wide":
         at = _wide_header(rows, filled, options)

@@ -117,3 +117,9 @@ def test_dates_are_known_by_their_cells(read, form):
 def test_a_sales_order_is_an_id_and_no_amount(read):
     found, settled = read({"Sales Order": "order", "Material": "item", "Sales": lambda it: int(it.price) * it.quantity})
     assert settled and (found["transaction"], found["utility"]) == ("Sales Order", "Sales")
+
+
+def test_an_event_called_transaction_does_not_make_its_row_the_header(read):
+    event = {"event": lambda it: "transaction" if it.order % 3 else "view"}
+    found, _ = read({"orderid": "order", "itemid": "item"} | event)
+    assert (found["transaction"], found["item"], found["where"]) == ("orderid", "itemid", "event = transaction")
