@@ -17,7 +17,7 @@ PLANTED = {(f"{verdict} 1", f"{verdict} 2"): verdict for verdict in _RATES}
 def lines_of(days, held):
     """`held` has, by item, whether each transaction holds it."""
     numbers, items = np.nonzero(np.column_stack(list(held.values())))
-    dates = np.datetime64("2025-01-01") + days[numbers]
+    dates = np.datetime64("2025-01-01") + days[numbers].astype("m8[D]")
     return pa.table({"transaction": numbers, "day": dates, "item": np.array(list(held))[items]})
 
 

@@ -33,7 +33,8 @@ class Visits:
 
     def read(self, bought: np.ndarray, within: str | None) -> huodist.Transactions:
         rows, items = np.nonzero(bought)
-        columns = {"customer": self.customers, "store": self.stores, "time": np.datetime64("2025-01-01") + self.days}
+        dates = np.datetime64("2025-01-01") + self.days.astype("m8[D]")
+        columns = {"customer": self.customers, "store": self.stores, "time": dates}
         table = pa.table({"transaction": rows, "item": items} | {name: own[rows] for name, own in columns.items()})
         return huodist.read(table, customer="customer", time="time", within=within, no_values=True)
 

@@ -14,6 +14,7 @@ from huodist.analyses.compare import allowances, miner
 from huodist.input.generated.shop import shop_lines
 
 START = np.datetime64("2025-01-06")  # a Monday
+DAY = np.timedelta64(1, "D")
 
 
 def sales(held, **columns):
@@ -54,7 +55,7 @@ def test_days_that_differ_are_no_trend_and_hide_no_new_item(per, recent):
     days = random.integers(364, size=20_000)
     held = drawn(random, random.gamma(1, size=(364, 12))[days], random.integers(1, 4, len(days)))
     new = (days >= 350) & (random.random(len(days)) < 0.1)
-    lines = sales(np.column_stack([held, new]), day=START + days)
+    lines = sales(np.column_stack([held, new]), day=START + days * DAY)
     found = found_in(lines, per=per, recent=recent)
     assert found[12,]["verdict"] == "new"
     assert all(12 in items for items in found)
@@ -67,7 +68,7 @@ def test_an_item_is_new_also_if_it_came_just_before_a_period_began(per, recent, 
     random = np.random.default_rng(0)
     days = random.integers(364, size=30_000)
     new = (days >= launch) & (random.random(len(days)) < 0.3)
-    found = found_in(sales(np.column_stack([new, ~new]), day=START + days), per=per, recent=recent)
+    found = found_in(sales(np.column_stack([new, ~new]), day=START + days * DAY), per=per, recent=recent)
     assert (found[0,]["verdict"], found[0,]["p_value"] < 1e-10) == ("new", True)
 
 
@@ -76,7 +77,7 @@ def test_larger_baskets_are_no_change_and_do_not_take_the_standout_from_a_real_o
     days, weights = random.integers(364, size=8000), np.ones((8000, 40))
     weights[days >= 238, 0] = 3
     sizes = np.where((days < 26) & (random.random(len(days)) < 0.6), 25, random.integers(1, 5, len(days)))
-    found = found_in(sales(drawn(random, weights, sizes), day=START + days), per="day:month")
+    found = found_in(sales(drawn(random, weights, sizes), day=START + days * DAY), per="day:month")
     assert (found[0,]["verdict"], found[0,]["standout"]) == ("rising", "2025-09 to 2026-01")
     assert all(0 in items for items in found)
 
@@ -86,7 +87,7 @@ def test_a_new_set_that_makes_its_baskets_large_is_a_change():
     days = random.integers(364, size=3000)
     held = drawn(random, np.ones((len(days), 10)), random.integers(1, 3, len(days)))
     new = (days >= 300) & (random.random(len(days)) < 0.2)
-    found = found_in(sales(np.column_stack([held, new, new, new]), day=START + days), per="day:month")
+    found = found_in(sales(np.column_stack([held, new, new, new]), day=START + days * DAY), per="day:month")
     assert [found[items]["verdict"] for items in [(10,), (10, 11)]] == ["new", "new"]
 
 
@@ -95,7 +96,7 @@ def test_a_store_that_opens_is_no_change_within_stores():
     days, weights = random.integers(364, size=6000), np.ones((6000, 10))
     opened = (days >= 200) & (random.random(len(days)) < 0.5)
     weights[opened, 0], weights[days >= 300, 1] = 6, 3
-    lines = sales(drawn(random, weights, np.ones(len(days), int)), day=START + days, store=opened)
+    lines = sales(drawn(random, weights, np.ones(len(days), int)), day=START + days * DAY, store=opened)
     assert found_in(lines, per="day:month").keys() >= {(0,), (1,)}
     assert found_in(lines, per="day:month", within="store").keys() == {(1,)}
 
@@ -105,7 +106,7 @@ def test_a_walk_in_account_does_not_hide_a_change():
     days, weights = random.integers(364, size=6000), np.ones((6000, 10))
     weights[days >= 200, 0] = 2
     customers = random.integers(1, 500, len(days)) * (random.random(len(days)) < 0.3)
-    lines = sales(drawn(random, weights, np.ones(len(days), int)), day=START + days, customer=customers)
+    lines = sales(drawn(random, weights, np.ones(len(days), int)), day=START + days * DAY, customer=customers)
     assert found_in(lines, per="day:month", customer="customer").keys() == {(0,)}
 
 
@@ -135,7 +136,7 @@ def test_the_design_effect_of_days_equals_its_definition(shared):
     stores = (random.random(8000) < 0.4).astype(int)
     days = np.where(stores, 100 - shared + random.integers(60, size=8000), random.integers(100, size=8000))
     holds = random.random(len(days)) < 0.15 * stores + 0.4 * random.random((2, 160))[stores, days]
-    lines = sales(np.column_stack([holds, ~holds]), store=stores, day=START + days)
+    lines = sales(np.column_stack([holds, ~holds]), store=stores, day=START + days * DAY)
     plain, allowed = (
         math.log(next(iter(huodist.compare(lines, per="store", patterns=[[0]], time=time)))["p_value"] / 2)
         for time in (None, "day")
@@ -161,7 +162,7 @@ def test_the_allowances_give_the_same_bits_in_every_layout(per, cluster_client):
     held, customers, days = habits(0)
     held[:, 0] |= (days > 250) & (customers % 3 == 0)
     customers = np.where(days % 8 == 0, 0, customers)  # one who fills a group, and is no walk-in
-    lines = sales(held, customer=customers, day=START + days, store=customers % 3, till=days % 4)
+    lines = sales(held, customer=customers, day=START + days * DAY, store=customers % 3, till=days % 4)
     data = huodist.read(lines, per=per, customer="customer", time="day", within="till")
     options = {"patterns": [[0], *([0, item] for item in range(1, 6)), [1, 2], [3]]}
     expected = huodist.compare(data, threads=1, **options).to_arrow()
@@ -196,7 +197,7 @@ def test_recent_leaves_out_what_changed_long_ago():
     days = random.integers(364, size=30_000)
     seasons = np.column_stack([days < 250, days >= 250, days < 350, days >= 350])
     held = seasons & (random.integers(6, size=(len(days), 1)) == np.arange(4))
-    lines = sales(np.column_stack([held, ~held.any(axis=1)]), day=START + days)
+    lines = sales(np.column_stack([held, ~held.any(axis=1)]), day=START + days * DAY)
     found = verdicts(huodist.compare(lines, per="day:week", recent=2, patterns=[[item] for item in range(4)]))
     assert [found[item,]["verdict"] for item in range(4)] == ["steady", "steady", "gone", "new"]
 
@@ -214,7 +215,7 @@ def test_with_no_threshold_huge_baskets_in_a_scrap_of_a_period_do_not_stop_it():
     days = np.append(np.arange(2100) // 100, [21] * 6)
     held = np.zeros((len(days), 400), bool)
     held[:, 0], held[days == 21], held[(days >= 14) & (np.arange(len(days)) % 3 == 0), 1] = True, True, True
-    lines = sales(held, day=START + days)  # its items look like line numbers, so their column has to be named
+    lines = sales(held, day=START + days * DAY)  # its items look like line numbers, so their column has to be named
     found = huodist.compare(lines, item="item", per="day:week", recent=2, max_patterns=10_000)
     assert verdicts(found)[1,]["verdict"] == "new"
 

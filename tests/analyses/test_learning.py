@@ -117,7 +117,7 @@ def test_an_item_that_has_stopped_selling_keeps_its_page_and_is_on_none():
     days = {"tea": range(365), "holly": [5, 200], "rare": [5, 300], "sunhat": range(150, 320), "gap": range(350)}
     sales = [(day, item) for item, own in days.items() for day in own] + [(30_000, "tea")]  # one date is mistyped
     ids, items = zip(*sales, strict=True)
-    lines = {"transaction": ids, "item": items, "day": np.datetime64("2024-01-01") + np.array(ids)}
+    lines = {"transaction": ids, "item": items, "day": np.datetime64("2024-01-01") + np.array(ids, "m8[D]")}
     for layout in [(1, False), (3, True)]:
         pages = huodist.recommend(in_partitions(huodist.read(lines, time="day"), *layout), each_item=True)
         assert {row["item"] for row in pages} == {"tea", "rare", "gap"}

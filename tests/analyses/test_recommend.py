@@ -245,9 +245,7 @@ def test_a_test_on_the_rules_own_data_says_so(rules, tmp_path):
 )
 def test_a_test_says_so_if_it_overlaps_the_rules_data_in_part(tmp_path, mined, tested, time, warning):
     ids = np.array([t for t, basket in enumerate(shop(0)) for _ in basket])
-    lines = pa.table(
-        {"transaction": ids, "item": np.concatenate(shop(0)), "day": np.datetime64("2025-01-01") + ids % 30}
-    )
+    lines = pa.table({"transaction": ids, "item": np.concatenate(shop(0)), "day": (ids % 30 + 20_089).astype("M8[D]")})
     pq.write_table(lines, path := tmp_path / "sales.parquet")
     rules = huodist.rules(huodist.read(path, where=mined, time=time), min_support=2, min_confidence=0.2)
     caution = huodist.recommend(huodist.read(path, where=tested, time=time), rules, test=True).caution

@@ -265,7 +265,7 @@ def labelled(
 
     def codes_of(pairs: list[IdPairs]) -> Codes:
         codes = np.concatenate(codebook.items.codes([part.left for part in pairs]))
-        return codes if items is None else np.append(items, -1)[codes]
+        return codes if items is None else np.append(items, np.int32(-1))[codes]
 
     def values_of(flag: str, column: str) -> pa.DictionaryArray:
         pairs = survey.pairs[f"column {column}"]

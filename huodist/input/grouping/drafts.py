@@ -57,7 +57,7 @@ class Unlisted(ArrayTable, Frozen):
 
         Under `levels`, a line whose product has no level has no item either, but it is never a subtotal.
         """
-        lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, -1)[entries.items] < 0)
+        lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, np.int32(-1))[entries.items] < 0)
         rows, owners = np.unique(entries.owners(lines), return_inverse=True)
 
         def total(amounts: np.ndarray) -> np.ndarray:
