@@ -25,13 +25,15 @@ hypothesis.settings.load_profile("repeatable")
 def cluster_client():
     """A client of two worker processes on loopback. It is not the default client: pass it as `client=`.
 
-    Its key is in Dask's settings, so `--scheduler` reaches it too, also from other processes.
+    Its key is in Dask's settings, so `--scheduler` reaches it too, also from other processes. Even the tiny segments of
+    a test go to its workers.
     """
     import dask.config
 
     from huodist.runtime.cluster import start_local
 
     with start_local(workers=2, threads=1) as client, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huodist.database.transactions._SMALL_SEGMENT", 0)
         key = client.security.get_tls_config_for_role("client")
         settings = {"ca-file": key["ca_file"], "client.cert": key["cert"], "client.key": key["key"]}
         for name, text in settings.items():

@@ -174,7 +174,7 @@ class Applier(Miner):
             self.asked.kind,
             lambda cores: list(map(str, range(len(pieces)))),
             lambda: partial(_run_task, self.finder(scope), pieces),
-            runner=scope.data.runner_with_access(runner),
+            runner=runner.local if scope.data.is_small_segment else scope.data.runner_with_access(runner),
         )
 
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 
 _BYTES_AN_ENTRY = 30  # of the partitions and of their copy, while they are joined
+_SMALL_SEGMENT = 250_000  # entries. A pass over so few takes less time than a round trip to a cluster.
 
 _shared: dict[tuple[object, str], bool] = {}  # by scratch folder and client: whether its workers see the folder
 
@@ -193,9 +194,14 @@ class Transactions(Frozen, eq=False):
         pieces = (piece for part in self.partitions for piece in part.cut(1 + part.entries // entries))
         return replace(self, partitions=tuple(pieces))
 
+    @property
+    def is_small_segment(self) -> bool:
+        """Whether its passes should stay on the driver. There can be thousands of such segments."""
+        return self.segment_ids is not None and self.entries < _SMALL_SEGMENT
+
     def runner_for(self, runner: Runner) -> Runner:
         """Where a pass runs: on the driver if it has the entries, and else wherever they can be loaded."""
-        return self.runner_with_access(runner) if self.entries_to_load else runner.local
+        return self.runner_with_access(runner) if self.entries_to_load and not self.is_small_segment else runner.local
 
     def runner_with_access(self, runner: Runner) -> Runner:
         """Where tasks that are sent these transactions can run: on the workers, unless they can't load them."""

@@ -16,6 +16,7 @@ from rule_oracle import learnt_rules
 import huodist
 from huodist.analyses.recommend import learning, pairs
 from huodist.cli import huodist as command
+from huodist.runtime.cluster import Cluster
 
 
 def skewed(seed, count=400, items=150):
@@ -188,13 +189,13 @@ def test_each_segment_learns_alone():
 def test_stored_segments_equal_those_in_memory_and_small_ones_stay_on_the_driver(
     asked, small, cluster_client, monkeypatch
 ):
-    monkeypatch.setattr(learning, "_SMALL", small)
-    data, sent, count = huodist.read(in_two_shops(), per="shop"), [], pairs._all_partners
+    monkeypatch.setattr("huodist.database.transactions._SMALL_SEGMENT", small)
+    data, sent, submit = huodist.read(in_two_shops(), per="shop"), [], Cluster.unfold
     outcome = (lambda rates: rates.scores) if "test" in asked else list
     expected = outcome(huodist.recommend(data, **asked))
-    monkeypatch.setattr(pairs, "_all_partners", lambda *given: sent.append(given[0].entries_to_load) or count(*given))
+    monkeypatch.setattr(Cluster, "unfold", lambda *given: sent.append(given[1]) or submit(*given))
     assert outcome(huodist.recommend(in_partitions(data, 3, stored=True), client=cluster_client, **asked)) == expected
-    assert any(sent) == (not small)
+    assert bool(sent) == (not small)
 
 
 def peak_bytes(data, **options):

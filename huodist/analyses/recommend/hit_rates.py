@@ -14,7 +14,7 @@ import pyarrow as pa
 from huodist._kernels.analyses.pairs import sum_over_baskets
 from huodist.analyses.applying import pieces_of
 from huodist.analyses.evaluate import reproduces
-from huodist.analyses.recommend.learning import DAY, loaded_if_small
+from huodist.analyses.recommend.learning import DAY
 from huodist.analyses.recommend.offers import OfferFinder, Recommender, RuleIndex
 from huodist.analyses.recommend.pairs import Pairs, Ranking, added, all_partners, each_alone
 from huodist.database.partition import Partition, Step
@@ -105,13 +105,13 @@ def hit_rates(recommender: Recommender, each_item: bool, seed: int, data: Transa
 
     def score(scope: Scope) -> tuple[Counts, list[pa.Array]]:
         if learner:
-            known, later = _split(loaded_if_small(scope), runner)
+            known, later = _split(scope.data, runner)
             tested, offerable = _hidden(later, seed, runner), learner.offerable(known, runner)
             index = RuleIndex.of(learner.as_given([learner.learn(known, offerable, runner)]))
             in_data = positions(index.catalog.item_ids, data.item_ids)
             finder = OfferFinder(None, index, index.trie(), in_data, len(data.item_ids), top)
         else:  # the other two methods learn from what is not hidden
-            known = tested = _hidden(loaded_if_small(scope), seed, runner)
+            known = tested = _hidden(scope.data, seed, runner)
             finder, offerable = recommender.finder(scope), listed
         shown = replace(tested, partitions=tuple(pieces_of(tested))).through(_PHASE, partial(_shown, each_item), runner)
         supports = known.supports(runner)

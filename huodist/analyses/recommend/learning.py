@@ -56,7 +56,6 @@ _BEST_JOINED, _LEAST_JOINED = 10, 3
 _PAGES_KEPT = 2
 _MOST_FOR_TWO = 100  # rules for a left side of two items. These are many, and single items fill a long page anyway.
 _CANDIDATES = 1 << 21  # rules of two items that are judged at a time
-_SMALL = 100_000  # entries, which any --memory has room for
 _BYTES_A_RULE = 150  # with its measures and its place in the index
 _MOST_SHARE = 0.19  # of the pages of five offers that one item may be on
 _EVEN_SHARES = 4  # where there are few items to offer, one may still be on so many times its even share of the pages
@@ -176,8 +175,7 @@ class Learner:
 
         def alone(scope: Scope) -> LearntRules:
             nonlocal count, entries
-            own = loaded_if_small(scope)
-            rules = self.learn(own, self.offerable(own, runner), runner)
+            rules = self.learn(scope.data, self.offerable(scope.data, runner), runner)
             count, entries = count + len(rules.lefts), entries + scope.data.entries
             _require_room(count, growth=data.entries / max(entries, 1))
             return rules
@@ -217,15 +215,6 @@ def as_result(rules: GivenRules) -> Result:
     columns = catalog.lists(sides.offsets[: count + 1], sides.entries, "antecedent")
     columns |= catalog.lists(sides.offsets[count:], sides.entries, "consequent") | rules.measures
     return Result.of(pa.table(columns | ({} if sides.segments is None else {"segment": sides.segments})), rules.about)
-
-
-def is_small_segment(scope: Scope) -> bool:
-    """Whether the scope is so small that sending each pass to a cluster costs more than all the work on it."""
-    return scope.segment is not None and scope.data.entries <= _SMALL
-
-
-def loaded_if_small(scope: Scope) -> Transactions:
-    return replace(scope.data, partitions=(scope.data.whole(),)) if is_small_segment(scope) else scope.data
 
 
 def _with_own_items(data: Transactions, supports: Counts) -> tuple[Transactions, Codes]:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from huodist._kernels.analyses.offers import Offerer, first_offers, useful_offers
 from huodist._kernels.common import ragged
 from huodist.analyses.applying import Applier, Finder, Hits, Trie, ids_at, rarest_first
-from huodist.analyses.recommend.learning import Learner, as_result, is_small_segment
+from huodist.analyses.recommend.learning import Learner, as_result
 from huodist.database.lookup import find_items, folded_label
 from huodist.database.partition import Partition
 from huodist.database.segments import Scope
@@ -27,7 +27,7 @@ from huodist.model.arrays import Codes, Counts, Flags, owners_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.rows import Catalog, decoded, value_codes
 from huodist.model.text import counted
-from huodist.pipeline.miner import Analysis, ScopeRows
+from huodist.pipeline.miner import Analysis
 from huodist.pipeline.run import Destination
 from huodist.results.result import Result
 from huodist.runtime.memory import release_memory_above
@@ -198,9 +198,6 @@ class Recommender(Applier):
 
     def finder(self, scope: Scope) -> OfferFinder:
         return replace(self._finder(scope), segment=scope.segment)
-
-    def find(self, scope: Scope, limit: int, runner: Runner) -> ScopeRows:
-        return super().find(scope, limit, runner.local if is_small_segment(scope) else runner)
 
     def hint(self, scope: Scope, runner: Runner) -> str:
         if self.given is None:

@@ -57,7 +57,8 @@ class Unlisted(ArrayTable, Frozen):
 
         Under `levels`, a line whose product has no level has no item either, but it is never a subtotal.
         """
-        lines = np.flatnonzero(entries.items < 0 if levels is None else np.append(levels, np.int32(-1))[entries.items] < 0)
+        items = entries.items if levels is None else np.append(levels, np.int32(-1))[entries.items]
+        lines = np.flatnonzero(items < 0)
         rows, owners = np.unique(entries.owners(lines), return_inverse=True)
 
         def total(amounts: np.ndarray) -> np.ndarray:
