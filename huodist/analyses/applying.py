@@ -163,7 +163,8 @@ class Applier(Miner):
                     partition = piece.load()
                     yield from (finder.batch(partition, hits) for hits in kept or finder.hits(partition))
 
-        return ScopeRows(sum(count for count, _ in found), partial(batches, scope.data), None)
+        held = _BYTES_A_HIT * sum(count for count, kept in found if kept)
+        return ScopeRows(sum(count for count, _ in found), partial(batches, scope.data), None, held)
 
     def streams(self, data: Transactions) -> bool:
         return True
@@ -174,7 +175,7 @@ class Applier(Miner):
             self.asked.kind,
             lambda cores: list(map(str, range(len(pieces)))),
             lambda: partial(_run_task, self.finder(scope), pieces),
-            runner=runner.local if scope.data.is_small_segment else scope.data.runner_with_access(runner),
+            runner=scope.data.runner_with_access(runner),
         )
 
 

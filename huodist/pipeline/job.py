@@ -34,6 +34,7 @@ from huodist.search.lists import Sizes
 
 _SIZES = "sizes"  # the file in the folder of receipts that records the `Sizes` that the job began with
 _LEAST_PART_BYTES = 2**22
+_FEW_TASKS = 8  # A plan for one core has no more, unless it has much work.
 
 
 class Receipt(Frozen):
@@ -113,7 +114,8 @@ def write_parts(
 
     def alone(scope: Scope) -> Receipt | None:
         for tasks in miner.tasks(scope, limit, runner, sizes):
-            _finish(tasks, replace(of_groups, name=f"{scope.place} {tasks.name}"), ledger, tasks.runner or runner)
+            files = replace(of_groups, name=f"{scope.place} {tasks.name}")
+            _finish(tasks, files, ledger, tasks.runner or runner, scope.data.is_small_segment)
         return None  # its tasks' receipts are in the ledger already
 
     def keep(places: Counts, receipt: Receipt | None) -> None:
@@ -132,9 +134,10 @@ def write_parts(
     return ledger.parts, schema
 
 
-def _finish(tasks: TaskSet, files: _Files, ledger: _Ledger, runner: Runner) -> None:
+def _finish(tasks: TaskSet, files: _Files, ledger: _Ledger, runner: Runner, small: bool) -> None:
+    """A `small` segment starts on the driver, since its first tasks mostly finish it."""
     if not (planned := ledger.earlier.get(files.receipt(None).name)):
-        planned = Receipt(0, [], tasks.plan(runner.cores))
+        planned = Receipt(0, [], tasks.plan(1 if small else runner.cores))
         _write_receipt(files.receipt(None), planned)
     if not (waiting := ledger.enter(files, planned)):
         return
@@ -148,7 +151,12 @@ def _finish(tasks: TaskSet, files: _Files, ledger: _Ledger, runner: Runner) -> N
         watcher.advance("search", 1 - to_do / whole, f"{ledger.found:,} {files.about.kind}")
         return more
 
-    runner.unfold("search", _write_task, (files, tasks.function()), waiting, collect)
+    shared = files, tasks.function()
+    if small and len(waiting) <= _FEW_TASKS:
+        first, waiting = waiting, []
+        runner.local.run("search", _write_task, shared, first, lambda *done: waiting.extend(collect(*done)))
+    if waiting:
+        runner.unfold("search", _write_task, shared, waiting, collect)
 
 
 def _write_task(shared: tuple[_Files, RunTask], task: str, stop: Stop) -> Receipt:
