@@ -19,7 +19,7 @@ from huodist.model.arrays import Counts, Flags, occurring, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
 from huodist.model.rows import Catalog, pattern_batch
-from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, slices
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, own_bytes, slices
 from huodist.runtime.progress import Watcher, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -425,8 +425,9 @@ class PatternMiner(SearchMiner):
             return pa.table(columns | {"all_value": to_arrow(np.full(len(places), scope.database.value or 0.0))})
 
         if self.details:  # all the patterns are measured at once, since they then share the most work
-            return ScopeRows(len(rows), partial(slices, make(rows.take(slice(None)), runner)), explain)
-        return ScopeRows(len(rows), batches, explain)
+            batch = make(rows.take(slice(None)), runner)
+            return ScopeRows(len(rows), partial(slices, batch), explain, rows.nbytes + own_bytes(batch))
+        return ScopeRows(len(rows), batches, explain, rows.nbytes)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
         patterns, counts = find_in_group(group, self.request, thread)

@@ -25,12 +25,13 @@ from huodist.database.transactions import PartWork, Transactions
 from huodist.errors import TooManyPatterns
 from huodist.input.options import Use
 from huodist.model.about import About
-from huodist.model.arrays import Counts, Flags, offsets_of, to_arrow
+from huodist.model.arrays import Counts, Flags, is_list, offsets_of, to_arrow
 from huodist.model.frozen import Frozen
 from huodist.model.numbers import Threshold
 from huodist.model.patterns import MOST_PATTERNS, Question
 from huodist.model.text import counted, shortened
 from huodist.results.result import Result
+from huodist.runtime.memory import require_memory
 from huodist.runtime.progress import Watcher, phase, watching
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
@@ -175,6 +176,7 @@ class ScopeRows(Frozen):
     count: int
     batches: Callable[[], Iterator[pa.RecordBatch]]
     explain: Callable[[Counts], pa.Table] | None  # computes the further measures of the rows at given positions
+    nbytes: int  # that the driver holds until the rows are written
 
 
 class GroupRows(NamedTuple):
@@ -302,14 +304,20 @@ class Miner(Analysis):
 
     def result(self, data: Transactions, runner: Runner) -> Result:
         """Find the rows of all the segments, and put them in the order of the segments."""
-        limit, total, found = self.max_rows or MOST_PATTERNS, 0, dict[int, ScopeRows]()
+        limit, found = self.max_rows or MOST_PATTERNS, dict[int, ScopeRows]()
+        total = held = done = 0
 
         def keep(places: Counts, rows: ScopeRows | GroupRows) -> None:
-            nonlocal total
+            nonlocal total, held, done
             runs = (
                 {int(places[0]): rows} if isinstance(rows, ScopeRows) else self._runs(data, limit, runner, places, rows)
             )
             total = self._within(limit, total + sum(run.count for run in runs.values()))
+            held, done = held + sum(run.nbytes for run in runs.values()), done + len(places)
+            if segments := len(data.segment_ids or ()):  # each search has only checked that its own rows fit
+                what = f"The {total:,} {self.asked.kind} of {done:,} of the {segments:,} segments"
+                fix = "Write them to a folder, with -o FOLDER/." if self.streams(data) else "Ask for fewer."
+                require_memory(held, what, fix, segments / max(done, 1))
             found.update(runs)
 
         in_group = partial(_find_in_group, self) if isinstance(self, SearchMiner) else None
@@ -339,7 +347,7 @@ class Miner(Analysis):
         for first, end in pairwise(np.flatnonzero(np.diff(places, prepend=-2, append=-2) != 1)):
             batch = rows.batch[starts[first] : starts[end]]
             explain = partial(_explained, counts[first:end], partial(explainers, places[first:end]))
-            runs[int(places[first])] = ScopeRows(len(batch), partial(slices, batch), explain)
+            runs[int(places[first])] = ScopeRows(len(batch), partial(slices, batch), explain, own_bytes(batch))
         return runs
 
     def _within(self, limit: int | None, count: int) -> int:
@@ -399,6 +407,12 @@ class SearchMiner(Miner):
 
     def count_in_group(self, group: SegmentGroup, thread: Runner) -> Counts:
         return self.find_in_group(group, thread).counts
+
+
+def own_bytes(batch: pa.RecordBatch) -> int:
+    """About the bytes of some rows, without the ids and the names that all rows share."""
+    lists = [column for column in batch.columns if is_list(column.type)]
+    return 8 * len(batch) * batch.num_columns + 4 * sum(len(column.flatten()) for column in lists)
 
 
 def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

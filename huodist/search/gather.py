@@ -48,6 +48,10 @@ class OrderedPatterns(Frozen, eq=False):
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def nbytes(self) -> int:
+        return self.patterns.nbytes + self.rows.nbytes
+
     def take(self, places: Counts | slice) -> Patterns:
         return self.patterns.take(self.rows[places])
 
@@ -178,6 +182,10 @@ class PackedPatterns(Frozen, eq=False):
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes
 
     def take(self, places: Counts | slice) -> Patterns:
         packing = self.packing

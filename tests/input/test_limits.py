@@ -5,6 +5,7 @@ import json
 import re
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -173,6 +174,28 @@ def test_patterns_beyond_the_memory_go_to_a_folder_in_smaller_parts(tmp_path):
         found = huodist.mine([range(19)], min_support=1, memory=size, threads=2, output=f"{tmp_path / name}/")
         assert len(found) == 2**19 - 1
     assert len(list(tmp_path.glob("small/*.parquet"))) > len(list(tmp_path.glob("large/*.parquet")))
+
+
+@pytest.mark.parametrize(
+    ("function", "items", "asked"),
+    [(huodist.mine, 10, {}), (huodist.mine, 9, {"details": True}), (huodist.rules, 6, {"min_confidence": 0.5})],
+)
+@pytest.mark.parametrize("baskets", [2, 700])  # segments that share a search, and segments with one of their own
+def test_the_rows_of_all_segments_must_fit_together(tmp_path, monkeypatch, function, items, asked, baskets):
+    ids = np.arange(40 * baskets * items) // items
+    lines = pa.table({"transaction": ids, "item": np.arange(len(ids)) % items, "store": ids // baskets})
+    data = huodist.read(lines, per="store")
+    asked = asked | {"min_support": 2, "memory": "300MB"} | ({"by": "support"} if function is huodist.mine else {})
+    rows = len(function(data, **asked))
+    monkeypatch.setattr("huodist.runtime.memory.memory_room", lambda: 300_000)
+    with pytest.raises(huodist.RunError, match=r"of the 40 segments would take .* -o FOLDER/"):
+        function(data, **asked)
+    assert len(function(data, **asked, output=f"{tmp_path}/parts/")) == rows
+
+
+def test_rules_beyond_the_memory_are_refused_before_they_are_listed():
+    with pytest.raises(huodist.RunError, match=r"4,750,202 rules would take"):
+        huodist.rules([list(range(14))] * 2, min_support=2, min_confidence=0.5, memory="300MB")
 
 
 def test_text_that_seldom_repeats_is_not_read_as_a_dictionary(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from huodist.measures.evaluator import Evaluator, Filters, of_sides
 from huodist.model.arrays import Codes, Counts, Floats, Runs, offsets_of, to_numpy
 from huodist.model.frozen import Frozen
 from huodist.model.patterns import MOST_PATTERNS, Patterns, Question
-from huodist.runtime.memory import require_memory
+from huodist.runtime.memory import memory_room, require_memory
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import Accumulator, all_patterns, bands
@@ -58,6 +58,10 @@ class Lattice:
         return kernel.Itemsets(
             itemsets.offsets, itemsets.items, itemsets.support, self.keys, self.item_keys, self.slots
         )
+
+    @property
+    def nbytes(self) -> int:
+        return self.itemsets.nbytes + self.item_keys.nbytes + self.slots.nbytes + self.keys.nbytes
 
     @property
     def transactions(self) -> int:
@@ -283,7 +287,7 @@ def count_rules(derivation: Derivation, limit: int, runner: Runner) -> int:
 def list_rules(derivation: Derivation, limit: int, runner: Runner) -> Patterns:
     """Every rule, unsorted. If there can be very many, they are counted before any memory goes to them."""
     size = _COPIES * (28 + 4 * int(derivation.lattice.itemsets.lengths.max()))
-    if derivation.possible_rules().sum() > min(limit, 2**30 // size):
+    if derivation.possible_rules().sum() > min(limit, 2**30 // size, memory_room() // size):
         found = count_rules(derivation, limit, runner)
         require_memory(found * size, f"The {found:,} rules", _NARROW)
     blocks: list[Patterns] = []

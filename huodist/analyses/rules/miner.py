@@ -24,7 +24,7 @@ from huodist.model.frozen import Frozen
 from huodist.model.options import SIDES, flag_of
 from huodist.model.patterns import Patterns
 from huodist.model.rows import Catalog
-from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet
+from huodist.pipeline.miner import BATCH_ROWS, Emit, GroupRows, ScopeRows, SearchMiner, TaskSet, own_bytes
 from huodist.runtime.runner import Runner, Stop
 from huodist.runtime.threads import Threads
 from huodist.search.gather import Accumulator, result_order
@@ -114,9 +114,11 @@ class RuleMiner(SearchMiner):
             columns = {name: with_nulls(values) for name, values in chance.measure(chosen, runner).items()}
             return pa.table(columns | chance.evaluator.measure(itemsets, _EXPLAINED, runner))
 
+        held = rules.nbytes + rows.nbytes + lattice.nbytes
         if self.details:  # measuring takes passes over the data, so it is done now, while the workers are there
-            return ScopeRows(len(rows), list(batches()).__iter__, explain)
-        return ScopeRows(len(rows), batches, explain)
+            made = list(batches())
+            return ScopeRows(len(rows), made.__iter__, explain, held + sum(map(own_bytes, made)))
+        return ScopeRows(len(rows), batches, explain, held)
 
     def find_in_group(self, group: SegmentGroup, thread: Runner) -> GroupRows:
         """One search finds the itemsets of all the segments.
